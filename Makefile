@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m uv pip install --quiet --python $(BIN)/python
+PYTEST := $(BIN)/python -m pytest -n 2
+
+.PHONY: lab test check interop bench screenshot tools
+
+lab: .venv/.lab ## Open the quickstart notebook
+	$(BIN)/jupyter lab notebooks/quickstart.ipynb
+
+test: check ## Every check and test, with the real agents and a real browser
+	$(PYTEST)
+
+check: tools ## Lint and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	npm run --silent check
+
+interop: tools ## One scenario against OpenCode, Claude, Codex and Gemini
+	$(PYTEST) tests/interop
+
+bench: tools ## The figures of docs/performance.md
+	$(BIN)/python -m benchmarks.run
+
+screenshot: tools ## The README's picture
+	$(BIN)/python -m scripts.screenshot
+
+tools: .venv/.dev node_modules/.installed
+	@sh scripts/get-browser.sh $(BIN)/python
+
+.venv/.made:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+	touch $@
+
+.venv/.lab: .venv/.made pyproject.toml
+	$(INSTALL) --editable '.[lab]'
+	touch $@
+
+# The oldest ipykernel that we support goes in a folder of its own, for the tests to start.
+.venv/.dev: .venv/.made pyproject.toml
+	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --target .venv/ipykernel6 --no-deps ipykernel==6.29.5 nest-asyncio
+	touch $@
+
+node_modules/.installed: package.json
+	npm install --no-package-lock --no-audit --no-fund --loglevel error
+	touch $@

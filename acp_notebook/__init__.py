@@ -1,0 +1,72 @@
+"""Work with any Agent Client Protocol agent from a Jupyter notebook, or from a script."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from acp_notebook.errors import (
+    AcpError,
+    AgentTimeout,
+    AuthRequired,
+    ConnectError,
+    ConnectionLost,
+    LimitExceeded,
+    RpcError,
+    SchemaError,
+    TurnStopped,
+    Unsupported,
+    UsageError,
+)
+from acp_notebook.version import __version__
+
+if TYPE_CHECKING:
+    from acp_notebook.api import connect
+    from acp_notebook.client.agent import Agent
+    from acp_notebook.client.session import Session
+    from acp_notebook.client.turn import Turn
+
+__all__ = [
+    "AcpError",
+    "Agent",
+    "AgentTimeout",
+    "AuthRequired",
+    "ConnectError",
+    "ConnectionLost",
+    "LimitExceeded",
+    "RpcError",
+    "SchemaError",
+    "Session",
+    "Turn",
+    "TurnStopped",
+    "Unsupported",
+    "UsageError",
+    "__version__",
+    "connect",
+]
+
+# Imported on first use, so that `%load_ext` is quick.
+_HOMES = {
+    "connect": "api",
+    "Agent": "client.agent",
+    "Session": "client.session",
+    "Turn": "client.turn",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    import_module(f"{__name__}.jupyter.magics").load(shell)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    import_module(f"{__name__}.jupyter.magics").unload(shell)

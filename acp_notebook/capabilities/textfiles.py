@@ -1,0 +1,149 @@
+"""Reads and writes text files so that what an edit does not touch stays byte for byte."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import stat
+import uuid
+import warnings
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from io import StringIO
+from pathlib import Path
+
+from acp_notebook.errors import RpcError, invalid
+
+FILE_LIMIT = 16 * 2**20
+BOM = "\ufeff"
+
+
+@contextlib.contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turns what can go wrong with a file into an error for the agent."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise RpcError(RpcError.NOT_FOUND, f"{path} does not exist.") from None
+    except UnicodeDecodeError as error:
+        raise invalid(
+            f"{path} is not UTF-8 text (byte 0x{error.object[error.start]:02x} cannot be "
+            "decoded). If it is text in another encoding, save it as UTF-8."
+        ) from None
+    except UnicodeEncodeError:
+        raise invalid(f"The text for {path} holds a lone surrogate.") from None
+    except OSError as error:
+        raise RpcError(RpcError.INTERNAL, f"{path}: {error.strerror}.") from None
+
+
+def too_large(path: Path, advice: str = "") -> RpcError:
+    return invalid(f"{path} is too large: the limit is {FILE_LIMIT >> 20} MB.{advice}")
+
+
+def _regular_size(path: Path) -> int:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        kind = "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file"
+        raise invalid(f"{path} is {kind}.")
+    return status.st_size
+
+
+def _textual(path: Path, text: str) -> str:
+    if "\0" in text:
+        raise invalid(f"{path} is binary, or text that is not UTF-8: it holds NUL bytes.")
+    return text
+
+
+def read_bytes(path: Path) -> bytes | None:
+    """None if there is no such file."""
+    with explained(path), contextlib.suppress(FileNotFoundError):
+        if _regular_size(path) > FILE_LIMIT:
+            raise too_large(path)
+        return path.read_bytes()
+    return None
+
+
+def read_exact(path: Path) -> str | None:
+    """The text with its BOM and line endings, or None if there is no such file."""
+    data = read_bytes(path)
+    with explained(path):
+        return None if data is None else _textual(path, data.decode())
+
+
+def read_text(path: Path, line: int = 1, limit: int | None = None) -> str:
+    """`limit` lines from `line` on, without a BOM and with `\\n` endings."""
+    with explained(path):
+        if _regular_size(path) > FILE_LIMIT and limit is None:
+            raise too_large(path, ' Read a part of it with "line" and "limit".')
+        kept, number, size = [], 1, 0
+        with path.open(encoding="utf-8-sig") as file:
+            while (limit is None or number < line + limit) and (text := file.readline(2**20)):
+                if number >= line:
+                    kept.append(_textual(path, text))
+                    if (size := size + len(text)) > FILE_LIMIT:
+                        raise too_large(path, " Ask for fewer lines.")
+                number += text.endswith("\n")
+        return "".join(kept)
+
+
+def normalised(text: str) -> str:
+    return StringIO(text.removeprefix(BOM), newline=None).read()
+
+
+def in_style_of(original: str, text: str) -> str:
+    """`text` with the BOM and line endings of `original`, unless it brings its own."""
+    bom = BOM if original.startswith(BOM) and not text.startswith(BOM) else ""
+    if "\r" in text or "\r" not in original:
+        return bom + text
+    old = list(StringIO(original.removeprefix(BOM), newline=""))
+    new = list(StringIO(text, newline=""))
+    bodies = [line.rstrip("\r\n") for line in old]
+    endings = [line[len(body) :] for line, body in zip(old, bodies, strict=True)]
+    usual = Counter(filter(None, endings)).most_common(1)[0][0]
+    # The unchanged end is matched from the back, and the rest by content from the front.
+    tail = 0
+    while tail < min(len(old), len(new)) and normalised(old[-1 - tail]) == new[-1 - tail]:
+        tail += 1
+    known: defaultdict[str, deque[str]] = defaultdict(deque)
+    for body, ending in zip(bodies[: len(old) - tail], endings, strict=False):
+        known[body].append(ending or usual)
+    styled = []
+    for line in new[: len(new) - tail]:
+        body = line.removesuffix("\n")
+        ending = known[body].popleft() if known[body] else usual
+        styled.append(body + ending if line != body else body)
+    return bom + "".join(styled + old[len(old) - tail :])
+
+
+def check_notebook(path: Path, text: str) -> None:
+    import nbformat
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nbformat.validate(json.loads(text.removeprefix(BOM)))
+    except Exception as error:  # nbformat raises many types for a document of the wrong shape.
+        reason = str(error).partition("\n")[0][:300]
+        raise invalid(f"Not written: {path} would not be a valid notebook: {reason}") from None
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Replaces the file whole or not at all, and keeps its mode and owner."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    before = path.stat() if path.exists() else None
+    if before and not (before.st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise PermissionError(0, "the file is read-only")
+    draft = path.with_name(f".acp-{uuid.uuid4().hex[:12]}.tmp")
+    try:
+        mode = 0o600 if before else 0o666
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if before:
+            with contextlib.suppress(OSError, AttributeError):
+                os.chown(draft, before.st_uid, before.st_gid)
+            draft.chmod(stat.S_IMODE(before.st_mode))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,161 @@
+"""Turns what the user typed as a target into how to reach that agent."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+from acp_notebook.capabilities.roots import Roots
+from acp_notebook.client import presets, registry, settings_files
+from acp_notebook.client.presets import PRESETS, Preset
+from acp_notebook.client.settings_files import Server
+from acp_notebook.errors import UsageError
+from acp_notebook.masking import secrets
+from acp_notebook.shapes import Json
+from acp_notebook.wire.process import join_command, split_command
+from acp_notebook.wire.remote import public_url
+
+PathLike = str | os.PathLike[str]
+Target = PathLike | Sequence[str]
+
+_ELSEWHERE = {"ssh", "docker", "podman", "nerdctl", "kubectl", "wsl"}
+"""Programs that run the agent where our ports and files are out of its reach."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    name: str
+    argv: tuple[str, ...]
+    url: str = field(repr=False)
+    env: Mapping[str, str] = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    roots: Roots
+    preset: Preset
+    settings: Mapping[str, str | bool]
+    mcp_servers: Sequence[Json] = field(repr=False)
+    kernel: bool
+    downloads: bool = False
+    """It comes from the registry, so the user must agree before it runs."""
+
+    @property
+    def remote(self) -> bool:
+        return bool(self.url) or presets.program_name(self.argv[0]) in _ELSEWHERE
+
+    @property
+    def local_folder(self) -> Path:
+        return self.roots.cwd if self.roots.local else Path.cwd()
+
+    @property
+    def label(self) -> str:
+        if self.preset is PRESETS["demo"]:
+            return "demo"
+        return secrets.mask(public_url(self.url) if self.url else join_command(self.argv))
+
+
+def _named(name: str, config: Path | None) -> tuple[Server, bool] | None:
+    """The agent that a name stands for, and whether starting it downloads it."""
+    own = settings_files.configured_agents(config)
+    server = own.get(name) or next((own[key] for key in own if key.lower() == name.lower()), None)
+    if server and (server.argv or server.url):
+        return server, False
+    # Zed also has entries that only add settings to an agent that it knows by name.
+    if preset := PRESETS.get(name.lower().removesuffix("-acp")) if server else PRESETS.get(name):
+        server = server or Server()
+        server.argv = list(preset.command)
+        return server, False
+    if not shutil.which(name) and (listing := registry.cached().get(name)):
+        if not listing.argv:
+            raise UsageError(f"{listing.name} has to be installed first. {listing.install}")
+        return Server(listing.argv, env=listing.env | (server.env if server else {})), True
+    if server:
+        raise UsageError(f'Your agent "{name}" needs a "command" or a "url". Add one to its entry.')
+    return None
+
+
+def _server(target: Target, config: Path | None) -> tuple[str, Server, bool]:
+    words = [os.fspath(target)] if isinstance(target, str | os.PathLike) else list(map(str, target))
+    if not words or not words[0].strip():
+        raise UsageError('Name the agent to connect to, as in "%acp connect demo".')
+    if len(words) == 1:
+        line = words[0].strip()
+        if re.match(r"(wss?|https?)://", line, re.IGNORECASE):
+            return "", Server(url=line), False
+        if named := _named(line, config):
+            return line, *named
+        try:
+            words = [line] if os.path.isfile(os.path.expanduser(line)) else split_command(line)
+        except ValueError as error:
+            raise UsageError(f"The command cannot be read: {error}. Check its quotes.") from None
+    if os.path.dirname(words[0]):
+        words[0] = os.path.abspath(os.path.expanduser(words[0]))
+    return "", Server(words), False
+
+
+def _roots(folders: list[PathLike], *, shares_files: bool, remote: bool) -> Roots:
+    paths = [Path(folder).expanduser() for folder in folders]
+    if not remote or (shares_files and paths[0].is_dir()):
+        for path in paths:
+            if not path.is_dir():
+                raise UsageError(f"{path} is not a folder. Create it, or correct the path.")
+        return Roots(paths[0].resolve(), tuple(path.resolve() for path in paths[1:]))
+    paths = [Path(folder) for folder in folders]
+    for path in paths:
+        if not (path.root or path.drive):
+            raise UsageError(f"A remote agent's folder must be an absolute path, not {path}.")
+    return Roots(paths[0], tuple(paths[1:]), local=False)
+
+
+def resolve(
+    target: Target,
+    *,
+    cwd: PathLike | None = None,
+    add_dirs: Iterable[PathLike] = (),
+    env: Mapping[str, str] | None = None,
+    headers: Mapping[str, str] | None = None,
+    config: PathLike | None = None,
+    mcp: PathLike | None = None,
+    kernel: bool = True,
+) -> Launch:
+    name, server, downloads = _server(target, Path(config).expanduser() if config else None)
+    env, headers = server.env | dict(env or {}), server.headers | dict(headers or {})
+    if (server.url and env) or (headers and not server.url):
+        raise UsageError("--env is for a command, and --header is for a URL. Remove the other.")
+    try:
+        url = urlsplit(server.url)
+        if server.url and not (url.hostname and url.port != 0):
+            raise ValueError("it has no host")
+    except ValueError as error:
+        raise UsageError(f"The URL cannot be used: {error}.") from None
+    flags = zip(server.argv, server.argv[1:], strict=False)
+    secrets.keep_named({k.lstrip("-"): v for k, v in flags if k.startswith("-")})
+    secrets.keep_named({k.lstrip("-"): v for k, _, v in (w.partition("=") for w in server.argv)})
+    secrets.keep_named({**env, **dict(parse_qsl(url.query)), "url": server.url})
+    settings_files.keep_header_secrets(headers)
+    program = presets.program_name(server.argv[0]) if server.argv else ""
+    preset = presets.by_command(server.argv) if server.argv else presets.GENERIC
+    if tuple(server.argv) == PRESETS["demo"].command:
+        preset = PRESETS["demo"]
+    extra = [add_dirs] if isinstance(add_dirs, str | os.PathLike) else list(add_dirs)
+    roots = _roots(
+        [cwd or os.getcwd(), *extra],
+        shares_files=url.hostname in ("localhost", "127.0.0.1", "::1"),
+        remote=bool(server.url) or program in _ELSEWHERE,
+    )
+    return Launch(
+        name or preset.name or program or str(url.hostname),
+        tuple(server.argv),
+        server.url,
+        env,
+        headers,
+        roots,
+        preset,
+        server.settings,
+        settings_files.mcp_servers(Path(mcp).expanduser()) if mcp else [],
+        kernel,
+        downloads,
+    )

@@ -1,0 +1,119 @@
+"""OpenCode, which never asks unless its configuration tells it to."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from secrets import token_urlsafe
+
+from acp_notebook.client.presets.base import Preset
+from acp_notebook.client.settings_files import parse_jsonc
+from acp_notebook.masking import secrets
+from acp_notebook.shapes import Json, as_dict, dig
+from acp_notebook.tools.catalog import SERVER_NAME, TOOLS
+from acp_notebook.wire.process import Process
+
+_CONTENT, _PASSWORD = "OPENCODE_CONFIG_CONTENT", "OPENCODE_SERVER_PASSWORD"
+_WORKERS, _READERS = ("build", "general"), ("plan", "explore")
+_TOOLLESS = ("title", "summary", "compaction")
+
+
+def _rules(permissions: list[object], tool: str) -> list[tuple[str, str]]:
+    """The user's rules that bear on a tool, in order. OpenCode follows the last that matches."""
+    rules: list[tuple[str, str]] = []
+    for permission in permissions:
+        table = {"*": permission} if isinstance(permission, str) else as_dict(permission)
+        for key, value in table.items():
+            if fnmatchcase(tool, key.replace("[", "[[]")):
+                rules += [("*", value)] if isinstance(value, str) else as_dict(value).items()
+    return rules
+
+
+def asking_rules(config: Json) -> Json:
+    """For each of OpenCode's agents, the user's own rules with every `allow` turned to `ask`.
+
+    They go under keys such as `bas?`, which match the tool but merge with nothing of the user's,
+    and so come last. They are set by agent since a global rule would undo plan mode's `deny`.
+    Our own tools ask too: that is how calls from two sessions are told apart.
+    """
+    agents = {}
+    for name in dict.fromkeys([*_WORKERS, *_READERS, *as_dict(config.get("agent"))]):
+        if name in _TOOLLESS:
+            continue
+        own = [config.get("permission"), dig(config, "agent", name, "permission")]
+        permission = {}
+        for tool in ("edit", "bash", *(f"{SERVER_NAME}_{tool}" for tool in TOOLS)):
+            built_in_deny = (name, tool) == ("plan", "edit") or (
+                name == "explore" and tool != "bash"
+            )
+            table = {} if built_in_deny else {"*": "ask"}
+            for pattern, action in _rules(own, tool):
+                table.pop(pattern, None)
+                table[pattern] = "deny" if action == "deny" else "ask"
+            if table:
+                permission[tool[:-1] + "?"] = table
+        agents[name] = permission
+    return agents
+
+
+class OpenCode(Preset):
+    name = "opencode"
+    command = ("opencode", "acp")
+    package = "opencode-ai"
+    aliases = ("opencode-ai", "OpenCode")
+    shares_mcp_servers = True
+    unprepared = (
+        "This OpenCode was not started directly, so it may edit and run commands without asking. "
+        'Put "permission": {"edit": "ask", "bash": "ask"} in its opencode.json.'
+    )
+
+    def __init__(self) -> None:
+        self._last_seen: dict[Path, Json] = {}
+
+    def environment(self, env: Mapping[str, str], cwd: Path) -> dict[str, str]:
+        added = self._asking(env, self._last_seen.get(cwd) or asking_rules({}))
+        # Its HTTP server is otherwise open to every user of the machine.
+        added[_PASSWORD] = env.get(_PASSWORD) or token_urlsafe(24)
+        secrets.keep(_PASSWORD, added[_PASSWORD])
+        return added
+
+    def _asking(self, env: Mapping[str, str], rules: Json) -> dict[str, str]:
+        content = parse_jsonc(env.get(_CONTENT) or "{}", _CONTENT)
+        agents = content["agent"] = as_dict(content.get("agent"))
+        for name, permission in rules.items():
+            agent = agents[name] = as_dict(agents.get(name))
+            own = agent.get("permission")
+            agent["permission"] = (
+                {"*": own} if isinstance(own, str) else as_dict(own)
+            ) | permission
+        return {_CONTENT: json.dumps(content)}
+
+    async def corrected(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path
+    ) -> dict[str, str]:
+        """Only OpenCode knows all the places that its rules come from, so it is asked."""
+        if "acp" not in argv:
+            return {}
+        output = bytearray()
+        process = Process(lambda fd, data: output.extend(data if fd == 1 else b""))
+        try:
+            await process.start([*argv[: argv.index("acp")], "debug", "config"], env, cwd)
+            try:
+                process.stdin.close()
+                await asyncio.shield(process.exited)
+            finally:
+                await process.end()
+            config = json.loads(output)
+        except (OSError, ValueError):
+            raise ValueError(
+                '"opencode debug config" failed, so your own permission rules could not be read. '
+                "OpenCode will ask about every edit and command, even those that they deny."
+            ) from None
+        self._last_seen[cwd] = asking_rules(as_dict(config))
+        return self._asking(env, self._last_seen[cwd])
+
+    def login_command(self, argv: Sequence[str]) -> list[str] | None:
+        return [*argv[: argv.index("acp")], "auth", "login"] if "acp" in argv else None

@@ -1,0 +1,85 @@
+"""Every failure that the package raises."""
+
+from __future__ import annotations
+
+from difflib import get_close_matches
+from typing import Any
+
+from acp_notebook.shapes import Json
+
+
+class AcpError(Exception):
+    """The base of all failures. `turn` holds what had streamed, if a turn was running."""
+
+    turn: Any = None
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of our internal frames."""
+        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}"]
+
+
+class UsageError(AcpError):
+    """What was typed or passed cannot be used."""
+
+
+class ConnectError(AcpError):
+    """The agent could not be started or reached, or failed the handshake."""
+
+
+class ConnectionLost(AcpError):
+    """The agent exited, or its connection dropped."""
+
+
+class LimitExceeded(AcpError):
+    """The agent passed a documented limit of size or rate."""
+
+
+class Unsupported(AcpError):
+    """This agent does not offer what was asked for."""
+
+
+class AgentTimeout(AcpError, TimeoutError):
+    """The agent did not finish in time."""
+
+
+class TurnStopped(AcpError):
+    """The user pressed Stop."""
+
+
+class SchemaError(AcpError):
+    """The answer does not fit the type that was asked for."""
+
+
+class RpcError(AcpError):
+    """A JSON-RPC error, from the agent or for it."""
+
+    AUTH_REQUIRED = -32000
+    NOT_FOUND = -32002
+    METHOD_NOT_FOUND = -32601
+    INVALID_PARAMS = -32602
+    INTERNAL = -32603
+    CANCELLED = -32800
+
+    def __init__(self, code: int, message: str, data: Any = None) -> None:
+        super().__init__(message)
+        self.code, self.data = code, data
+
+    def to_json(self) -> Json:
+        return {"code": self.code, "message": str(self)}
+
+
+class AuthRequired(RpcError):
+    """The agent wants the user to sign in. If `connect` raised it, call `agent.login()`."""
+
+    agent: Any = None
+
+
+def invalid(message: str) -> RpcError:
+    """The error for a request of the agent's that cannot be carried out as written."""
+    return RpcError(RpcError.INVALID_PARAMS, message)
+
+
+def did_you_mean(word: str, known: list[str]) -> str:
+    """A sentence with a leading space that offers the nearest known word, or nothing."""
+    near = get_close_matches(word, known, n=1)
+    return f' Did you mean "{near[0]}"?' if near else ""

@@ -1,0 +1,154 @@
+"""What `%acp connect` and `%acp restart` do."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import importlib
+import os
+import time
+from argparse import Namespace
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from acp_notebook.client import runtime
+from acp_notebook.client.agent import Agent, Progress
+from acp_notebook.client.launch import Launch, resolve
+from acp_notebook.client.prompter import seconds
+from acp_notebook.errors import AuthRequired, UsageError
+from acp_notebook.jupyter.hosts import KernelHost
+from acp_notebook.jupyter.reports import agent_card
+from acp_notebook.jupyter.state import State
+from acp_notebook.permissions.policy import Policy
+from acp_notebook.views.cards import Card
+
+
+def _pairs(items: list[str], separator: str, example: str) -> dict[str, str]:
+    pairs = {}
+    for item in items:
+        name, found, value = item.partition(separator)
+        if not (found and name.strip()):
+            raise UsageError(f"Write it as {example}.")
+        pairs[name.strip()] = os.path.expandvars(value.strip() if separator == ":" else value)
+    return pairs
+
+
+def launch_of(options: Namespace) -> Launch:
+    return resolve(
+        options.target,
+        cwd=options.cwd,
+        add_dirs=options.add_dir,
+        env=_pairs(options.env, "=", "--env NAME=VALUE"),
+        headers=_pairs(options.header, ":", "--header 'Name: value'"),
+        config=options.config,
+        mcp=options.mcp,
+        kernel=not options.no_kernel,
+    )
+
+
+def _warm_up(state: State) -> None:
+    """Does the first turn's imports while the agent starts."""
+    from acp_notebook.views.markdown import to_html
+
+    to_html("")
+    if isinstance(state.host, KernelHost):
+        importlib.import_module("acp_notebook.views.widget")
+
+
+def _with_progress(
+    state: State,
+    agent: Agent,
+    work: Callable[[Progress], Awaitable[None]],
+    done: Callable[[], Card],
+) -> None:
+    show, label, stage = state.host.display(), agent._launch.label, "starting"
+    started = time.monotonic()
+
+    def note(new_stage: str) -> None:
+        nonlocal stage
+        stage = new_stage
+
+    async def run() -> None:
+        task = asyncio.ensure_future(work(note))
+        warming = asyncio.get_running_loop().run_in_executor(None, _warm_up, state)
+        try:
+            show(Card(f"Connecting to {label} ...").bundle(), False)
+            while not (await asyncio.wait([task], timeout=1))[0]:
+                if isinstance(state.host, KernelHost):
+                    waited = time.monotonic() - started
+                    show(Card(f"Connecting to {label}: {stage}, {waited:.0f} s").bundle(), False)
+        finally:
+            task.cancel()
+            await asyncio.wait([task, warming])
+        task.result()
+
+    try:
+        runtime.block(run)
+    except BaseException as error:
+        verdict = (
+            "Waiting for you to sign in" if isinstance(error, AuthRequired) else "Not connected"
+        )
+        show(Card(f"{verdict} to {label}.").bundle(), False)
+        raise
+    show(done().bundle(), True)
+
+
+def restart(state: State, agent: Agent) -> None:
+    def done() -> Card:
+        note = ["The conversation goes on."] * agent.session._has_history
+        return agent_card(agent, f"Restarted {agent.name}", *note)
+
+    _with_progress(state, agent, agent._restart, done)
+
+
+def connect(state: State, options: Namespace) -> None:
+    launch, policy = launch_of(options), Policy.of(options.allow, options.deny)
+    agent = Agent(launch, policy, seconds(options.timeout), state.host, options.name or "")
+    typed = (options.name, options.cwd, options.add_dir)
+    old = state.agents.get(agent.name)
+    # Folders are compared as typed, so that `%cd` does not make the same cell a different one.
+    if (
+        old
+        and state.typed[old] == typed
+        and replace(launch, roots=old._launch.roots) == old._launch
+    ):
+        old._timeout = agent._timeout
+        return _keep(state, old, policy)
+    replaced = [
+        other
+        for other, how in state.typed.items()
+        if other.name == agent.name or not (options.name or how[0])
+    ]
+
+    def register() -> Card:
+        for other in replaced:
+            with contextlib.suppress(KeyboardInterrupt):
+                state.drop(other)
+        state.typed[agent] = typed
+        state.use(agent)
+        notes = [f"It replaces {other.name}. To keep both, use --name." for other in replaced]
+        return agent_card(agent, f"Connected to {agent.name}", *notes)
+
+    agent._confirm_download()
+    try:
+        _with_progress(state, agent, agent._start, register)
+    except AuthRequired:
+        register()
+        raise
+    except BaseException:
+        if agent not in state.typed:
+            agent.close()
+        raise
+
+
+def _keep(state: State, agent: Agent, policy: Policy) -> None:
+    changed = policy != agent._first_policy
+    if changed:
+        agent._first_policy = policy
+        agent.permissions(reset=True)
+    state.use(agent)
+    if agent._connection and not (agent.connected and agent.session.id):
+        return restart(state, agent)
+    notes = ["Kept the process and the conversation.", *["The new policy applies."] * changed]
+    card = agent_card(agent, f"Already connected to {agent.name}", " ".join(notes))
+    state.host.display()(card.bundle(), True)

@@ -1,0 +1,69 @@
+"""What `%%prompt` does."""
+
+from __future__ import annotations
+
+import keyword
+from typing import Any
+
+from acp_notebook.client import runtime
+from acp_notebook.client.agent import Agent
+from acp_notebook.client.mentions import mentioned
+from acp_notebook.client.prompting import Request
+from acp_notebook.client.turn import Turn
+from acp_notebook.errors import UsageError
+from acp_notebook.jupyter.arguments import prompt_parser, quote_schema
+from acp_notebook.jupyter.state import State
+from acp_notebook.shapes import pretty
+from acp_notebook.views.cards import Card
+
+
+def _schema(state: State, expression: str | None) -> Any:
+    try:
+        return None if expression is None else state.shell.ev(expression)
+    except Exception as error:
+        raise UsageError(
+            f"--schema {expression} failed: {error}. Define the type in an earlier cell."
+        ) from None
+
+
+def _dry_run(agent: Agent, request: Request) -> Card:
+    blocks, labels = request.blocks(runtime.block(agent._connected))
+    for block in blocks:
+        if "data" in block:
+            block["data"] = f"<{len(block['data']):,} characters of base64>"
+    notes = [f"Attached: {', '.join(labels)}"] * bool(labels)
+    title = "Dry run: nothing was sent. This would be the prompt."
+    return Card(title, text=pretty(blocks), notes=notes, warnings=request.warnings)
+
+
+def run(state: State, line: str, cell: str) -> None:
+    options = prompt_parser().read(quote_schema(state.shell.var_expand(line)))
+    name, text = options.output, cell.removesuffix("\n").removesuffix("\r")
+    if name is not None and (not name.isidentifier() or keyword.iskeyword(name)):
+        raise UsageError(f'-o takes the name of a variable, such as answer, and "{name}" is not.')
+    if not text.strip():
+        raise UsageError("The prompt is empty. Write it on the lines below %%prompt.")
+    agent = state.agent(options.agent)
+    request = agent._request(
+        text,
+        (),
+        allow=options.allow,
+        deny=options.deny,
+        timeout=options.timeout,
+        schema=_schema(state, options.schema),
+        context=not options.no_context,
+    )
+    assert state.host.kernel
+    variables, folder = state.host.kernel.variables(), agent._launch.local_folder
+    request.attachments, request.warnings = mentioned(text, variables, folder)
+    if options.dry_run:
+        return state.host.display()(_dry_run(agent, request).bundle(), True)
+    state.freeze_selectors()
+    agent._require_usable()
+    turn = Turn(text)
+    turn._control.alone = True
+    try:
+        agent._send(turn, request, background=options.background)
+    finally:
+        if name:
+            state.shell.user_ns[name] = turn

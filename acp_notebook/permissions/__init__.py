@@ -1,0 +1,1 @@
+"""The policy, and questions awaiting an answer."""

@@ -1,0 +1,1 @@
+"""For learning ACP: the demo agent."""

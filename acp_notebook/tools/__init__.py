@@ -1,0 +1,1 @@
+"""The notebook's capabilities as MCP tools."""

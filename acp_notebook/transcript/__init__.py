@@ -1,0 +1,1 @@
+"""What happened: entries, turns and the reducer. No I/O."""

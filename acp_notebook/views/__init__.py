@@ -1,0 +1,1 @@
+"""A transcript as text, as HTML and as a live widget."""

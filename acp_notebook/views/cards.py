@@ -1,0 +1,44 @@
+"""Small static reports: a connection, a list of sessions, the help."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from acp_notebook.views.fragments import console, escape, plain, tag
+from acp_notebook.views.turns import document
+
+
+@dataclass
+class Card:
+    title: str
+    rows: list[list[str]] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    """Without these, each row's first cell is its label."""
+    text: str = ""
+    """Preformatted."""
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def html(self) -> str:
+        rows = [tag("tr", "".join(f"<th>{escape(name)}</th>" for name in self.columns))]
+        for row in self.rows:
+            names = ["td" if self.columns or index else "th" for index in range(len(row))]
+            cells = zip(names, row, strict=True)
+            rows.append(tag("tr", "".join(f"<{n}>{escape(cell)}</{n}>" for n, cell in cells)))
+        parts = [tag("div", tag("b", escape(self.title))), tag("table", "".join(rows))]
+        parts.append(console(self.text))
+        parts += [tag("div", escape(note), "acp-muted") for note in self.notes]
+        parts += [tag("div", escape(text), "acp-notice acp-warning") for text in self.warnings]
+        return tag("div", "".join(parts), "acp-card")
+
+    def plain(self) -> str:
+        rows = [[plain(cell) for cell in row] for row in [self.columns, *self.rows] if row]
+        widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+        table = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        warnings = [f"Warning: {text}" for text in self.warnings]
+        return plain(
+            "\n".join(filter(None, [self.title, *table, self.text, *self.notes, *warnings]))
+        )
+
+    def bundle(self) -> dict[str, str]:
+        return {"text/html": document(self.html()), "text/plain": self.plain()}

@@ -1,0 +1,161 @@
+"""Small pieces of HTML. All foreign text enters HTML through this module or `markdown`."""
+
+from __future__ import annotations
+
+import html
+import re
+from functools import lru_cache
+from typing import Any
+
+from acp_notebook.masking import secrets
+from acp_notebook.shapes import Json, as_dict, as_text, clip, well_formed
+
+HIGHLIGHT_LIMIT = 50_000
+MEDIA_LIMIT = 8_000_000
+_HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]")
+_BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
+_MEDIA_TYPE = re.compile(r"(image|audio)/[\w.+-]+")
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
+
+
+def clean(text: str) -> str:
+    return well_formed(secrets.mask(text))
+
+
+def escape(text: str) -> str:
+    return html.escape(clean(text))
+
+
+def revealed(text: str) -> str:
+    """Spells out the characters that could make a command look like another."""
+    return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def tag(name: str, content: str, css_class: str = "") -> str:
+    """`content` is HTML. Without any, there is no element."""
+    attribute = f' class="{css_class}"' if css_class else ""
+    return f"<{name}{attribute}>{content}</{name}>" if content else ""
+
+
+def details(summary: str, body: str, css_class: str = "", *, open: bool = False) -> str:
+    start = f'<details class="{css_class}"{" open" * open}>'
+    return f"{start}<summary>{summary}</summary>{body}</details>"
+
+
+def link(url: str, label: str) -> str:
+    if not re.match(r"https?://", url, re.IGNORECASE):
+        return f"{escape(label)} <code>{escape(url)}</code>" if label != url else escape(url)
+    return f'<a href="{escape(url)}" target="_blank" rel="noopener noreferrer">{escape(label)}</a>'
+
+
+@lru_cache(maxsize=128)
+def _lexer(language: str) -> Any:
+    from pygments.lexers import get_all_lexers, get_lexer_by_name
+
+    # Asking for an unknown name would search every installed package for plugins.
+    if any(language in aliases for _, aliases, _, _ in get_all_lexers(plugins=False)):
+        return get_lexer_by_name(language, stripnl=False)
+    return None
+
+
+def code(source: str, language: str = "") -> str:
+    source = revealed(clean(source)).removesuffix("\n")
+    lexer = _lexer(language.lower()) if language and len(source) < HIGHLIGHT_LIMIT else None
+    if lexer is None:
+        body = html.escape(source)
+    else:
+        from pygments import highlight
+        from pygments.formatters import HtmlFormatter
+
+        body = highlight(source, lexer, HtmlFormatter(nowrap=True)).removesuffix("\n")
+    return f'<pre class="acp-code"><code>{body}</code></pre>'
+
+
+def as_displayed(text: str) -> str:
+    """What a terminal would be left showing of lines that a progress bar rewrote."""
+    if "\r" not in text:
+        return text
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+
+
+def plain(text: str) -> str:
+    """Text that is safe to print to a terminal."""
+    return revealed(_ESCAPES.sub("", as_displayed(clean(text))))
+
+
+def console(text: str, css_class: str = "") -> str:
+    """Terminal output, with its colours."""
+    text = as_displayed(clean(text)).rstrip("\n")
+    body = _coloured(text) if "\x1b" in text else html.escape(text)
+    return tag("pre", body, f"acp-output {css_class}".strip())
+
+
+def _coloured(text: str) -> str:
+    from rich.ansi import AnsiDecoder
+    from rich.style import Style
+
+    names = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
+    decoder, lines = AnsiDecoder(), []
+    for source in text.split("\n"):
+        line, parts, at = decoder.decode_line(source), [], 0
+        for span in line.spans:
+            style, piece = span.style, html.escape(line.plain[span.start : span.end])
+            assert isinstance(style, Style)
+            classes, css = ["ansi-bold"] * bool(style.bold), ""
+            if style.color and style.color.number is not None and style.color.number < 16:
+                classes.append(f"ansi-{names[style.color.number % 8]}-fg")  # Jupyter's own class.
+            elif style.color and not style.color.is_default:
+                css = f' style="color:{style.color.get_truecolor().hex}"'
+            parts.append(html.escape(line.plain[at : span.start]))
+            parts.append(f'<span class="{" ".join(classes)}"{css}>{piece}</span>')
+            at = span.end
+        lines.append("".join(parts) + html.escape(line.plain[at:]))
+    return "\n".join(lines)
+
+
+def media(mime: str, data: str) -> str:
+    if len(data) > MEDIA_LIMIT:
+        return tag(
+            "p", f"{escape(mime)} of {len(data) * 3 // 4:,} bytes, too large to show", "acp-muted"
+        )
+    if not (_MEDIA_TYPE.fullmatch(mime) and _BASE64.fullmatch(data)):
+        return tag("p", f"{escape(mime[:80]) or 'Content'} that cannot be shown", "acp-muted")
+    source = f"data:{mime};base64,{''.join(data.split())}"
+    if mime.startswith("audio"):
+        return f'<audio controls src="{source}">Audio ({mime})</audio>'
+    return f'<img class="acp-image" alt="Image" src="{source}">'
+
+
+def content_block(block: Json) -> str:
+    """Any ACP content block but text."""
+    kind, resource = as_text(block.get("type")), as_dict(block.get("resource"))
+    if kind in ("image", "audio"):
+        if not block.get("data") and (uri := as_text(block.get("uri"))):
+            return tag("p", link(uri, f"{kind}: {uri}"))
+        return media(as_text(block.get("mimeType")), as_text(block.get("data")))
+    if kind == "resource_link":
+        uri = as_text(block.get("uri"))
+        name = as_text(block.get("title")) or as_text(block.get("name")) or uri
+        about = tag("span", escape(as_text(block.get("description"))), "acp-muted")
+        return tag("p", f"{link(uri, name)} {about}")
+    if kind == "resource":
+        body = console(clip(as_text(resource.get("text")), 100_000))
+        if "blob" in resource:
+            body = media(as_text(resource.get("mimeType")), as_text(resource["blob"]))
+        return details(escape(as_text(resource.get("uri")) or "Resource"), body, "acp-fold")
+    return tag("p", f"Content of unknown type “{escape(kind[:80])}”", "acp-muted")
+
+
+def foreign_html(source: str) -> str:
+    """HTML that code displayed, such as a table, with nothing left that runs or fetches."""
+    import nh3
+
+    def only_inline_images(element: str, name: str, value: str) -> str | None:
+        is_data = value.lstrip().lower().startswith("data:")
+        return value if is_data == (name == "src") else None
+
+    return nh3.clean(
+        clean(source),
+        url_schemes={"http", "https", "data"},
+        attribute_filter=only_inline_images,
+    )

@@ -1,0 +1,223 @@
+// Applies the kernel's patches to the page, and reports clicks. All HTML is made in the kernel.
+
+/**
+ * @typedef {["reset"] | ["head", string] | ["set", number, string]
+ *   | ["text", number, string, string] | ["more", number, string]} Op
+ * @typedef {{ops: Op[], elapsed?: number, silent?: number}} Patch
+ * @typedef {{
+ *   send(message: object): void,
+ *   on(event: string, handler: (patch: Patch) => void): void,
+ *   off(event: string, handler: (patch: Patch) => void): void,
+ * }} Model
+ */
+
+const SILENCE_SECONDS = 5;
+const SETTLE_MS = 400;
+const CONTROLS = "button, summary, input, select";
+
+/** @param {Element} parent @param {string} [className] */
+function appendDiv(parent, className = "") {
+  const div = parent.appendChild(document.createElement("div"));
+  div.className = className;
+  return div;
+}
+
+/** @param {HTMLFormElement} form */
+function valuesOf(form) {
+  /** @type {Record<string, string | boolean | string[]>} */
+  const values = {};
+  for (const input of form.querySelectorAll("input")) {
+    values[input.name] = input.type === "checkbox" ? input.checked : input.value;
+  }
+  for (const select of form.querySelectorAll("select")) {
+    const chosen = Array.from(select.selectedOptions, (option) => option.value);
+    values[select.name] = select.multiple && chosen.length ? chosen : select.value;
+  }
+  return values;
+}
+
+/**
+ * Replaces an element's content, and keeps what the user did to it: folds, typing and focus.
+ * @param {HTMLElement} node @param {string} html
+ */
+function redraw(node, html) {
+  const folds = Array.from(node.querySelectorAll("details"));
+  const fields = Array.from(node.querySelectorAll("form input, form select"));
+  const focused = Array.from(node.querySelectorAll(CONTROLS)).indexOf(
+    /** @type {Element} */ (document.activeElement),
+  );
+  const before = node.querySelector(".acp-question")?.getBoundingClientRect().top;
+  node.innerHTML = html;
+  const question = node.querySelector(".acp-question");
+  node.querySelectorAll("details").forEach((fold, index) => {
+    if (folds[index]?.dataset.chosen && !(question && before === undefined)) {
+      fold.open = folds[index].open;
+      fold.dataset.chosen = "yes";
+    }
+  });
+  node.querySelectorAll("form input, form select").forEach((field, index) => {
+    if (fields[index]) field.replaceWith(fields[index]);
+  });
+  if (focused >= 0) {
+    /** @type {NodeListOf<HTMLElement>} */ (node.querySelectorAll(CONTROLS))[focused]?.focus({
+      preventScroll: true,
+    });
+  }
+  for (const output of node.querySelectorAll(".acp-output")) output.scrollTop = output.scrollHeight;
+  if (question && before !== undefined && question.getBoundingClientRect().top !== before) {
+    // The buttons moved because there is more to read, so a click already under way is void.
+    const buttons = question.querySelectorAll("button");
+    buttons.forEach((button) => (button.disabled = true));
+    setTimeout(() => buttons.forEach((button) => (button.disabled = false)), SETTLE_MS);
+  }
+}
+
+class Canvas {
+  /** @param {Model} model @param {HTMLElement} el */
+  constructor(model, el) {
+    this.model = model;
+    this.root = appendDiv(el, "acp acp-live jp-RenderedHTMLCommon tex2jax_ignore mathjax_ignore");
+    this.head = appendDiv(this.root);
+    this.body = appendDiv(this.root);
+    this.announcer = appendDiv(this.root, "jp-sr-only");
+    this.announcer.setAttribute("role", "alert");
+    this.announcer.style.cssText = "position:absolute;clip-path:inset(50%)";
+    /** @type {Map<number, {node: HTMLElement, tail?: HTMLElement, raw?: HTMLElement}>} */
+    this.entries = new Map();
+    /** @type {Op[]} */
+    this.held = [];
+    this.synced = false;
+    this.started = this.heard = performance.now();
+    this.root.addEventListener("click", (event) => this.onClick(event));
+    this.root.addEventListener("change", (event) => this.onChange(event));
+    this.root.addEventListener("submit", (event) => event.preventDefault());
+    this.root.addEventListener("keydown", (event) => this.onKey(event));
+    // Keeps the notebook's own shortcuts off the keys that work these controls.
+    this.root.dataset.lmSuppressShortcuts = "true";
+  }
+
+  /** @param {Patch} patch */
+  receive(patch) {
+    const now = performance.now();
+    this.started = now - 1000 * (patch.elapsed ?? 0);
+    this.heard = now - 1000 * (patch.silent ?? 0);
+    if (patch.ops[0]?.[0] === "reset") this.synced = true;
+    if (this.synced) this.held = this.held.concat(patch.ops);
+    this.tick();
+  }
+
+  tick() {
+    // Nothing above a question may change while the pointer is on its buttons.
+    const aimed = this.root.querySelector(".acp-question:hover button:enabled");
+    const ops = this.held;
+    this.held = [];
+    for (const op of ops) {
+      const node = typeof op[1] === "number" ? this.entries.get(op[1])?.node : undefined;
+      const position = aimed && node ? node.compareDocumentPosition(aimed) : 0;
+      if (op[0] === "reset") this.held = [];
+      if (position === Node.DOCUMENT_POSITION_FOLLOWING) this.held.push(op);
+      else this.apply(op);
+    }
+    const clock = this.head.querySelector(".acp-clock");
+    if (!clock) return;
+    const now = performance.now();
+    const silent = Math.floor((now - this.heard) / 1000);
+    const question = this.root.querySelector(".acp-question");
+    const label = question?.getAttribute("aria-label") ?? "";
+    let text = ` · ${Math.floor((now - this.started) / 1000)} s`;
+    if (question) text += " · waiting for you";
+    else if (silent >= SILENCE_SECONDS) text += ` · silent for ${silent} s`;
+    if (clock.textContent !== text) clock.textContent = text;
+    if (this.announcer.textContent !== label) this.announcer.textContent = label;
+  }
+
+  /** @param {Op} op */
+  apply(op) {
+    if (op[0] === "reset") {
+      this.entries.clear();
+      this.body.replaceChildren();
+      return;
+    }
+    if (op[0] === "head") {
+      redraw(this.head, op[1]);
+      return;
+    }
+    const entry = this.entries.get(op[1]) ?? { node: appendDiv(this.body) };
+    this.entries.set(op[1], entry);
+    if (op[0] === "set") {
+      redraw(entry.node, op[2]);
+      return;
+    }
+    entry.tail ??= appendDiv(entry.node.querySelector(".acp-text") ?? entry.node);
+    if (op[0] === "text") {
+      entry.tail.insertAdjacentHTML("beforebegin", op[2]);
+      entry.tail.innerHTML = op[3];
+      entry.raw = undefined;
+      return;
+    }
+    if (!entry.raw) {
+      const last = entry.tail.lastElementChild;
+      entry.raw = document.createElement("span");
+      entry.raw.className = "acp-raw";
+      (last?.matches("p, pre") ? last : entry.tail).append(entry.raw);
+    }
+    entry.raw.append(op[2]);
+  }
+
+  /** @param {MouseEvent} event */
+  onClick(event) {
+    const target = /** @type {HTMLElement} */ (event.target);
+    const fold = target.closest("summary")?.parentElement;
+    if (fold) fold.dataset.chosen = "yes";
+    const button = target.closest("button");
+    // The second half of a double click may have landed on the next question.
+    if (!button?.dataset.act || event.detail > 1) return;
+    const { act, id, value } = button.dataset;
+    if (act === "form" && value === "accept" && button.form?.dataset.url) {
+      window.open(button.form.dataset.url, "_blank", "noopener,noreferrer");
+    }
+    this.model.send({ act, id, value, values: button.form && valuesOf(button.form) });
+    if (act !== "form") {
+      button.parentElement?.querySelectorAll("button").forEach((each) => (each.disabled = true));
+    }
+  }
+
+  /** @param {Event} event */
+  onChange(event) {
+    const control = /** @type {HTMLInputElement} */ (event.target);
+    if (control.dataset.act !== "set") return;
+    const value = control.type === "checkbox" ? control.checked : control.value;
+    this.model.send({ act: "set", id: control.dataset.id, value });
+  }
+
+  /** @param {KeyboardEvent} event */
+  onKey(event) {
+    const target = event.target;
+    if (event.key === "Enter" && target instanceof HTMLInputElement) {
+      event.preventDefault();
+      target.form?.querySelector("button")?.click();
+    }
+  }
+}
+
+export default {
+  // Runs even while the cell is off screen, and tells the kernel that buttons will work.
+  /** @param {{model: Model}} context */
+  initialize({ model }) {
+    model.send({ act: "hello" });
+  },
+
+  /** @param {{model: Model, el: HTMLElement}} context */
+  render({ model, el }) {
+    const canvas = new Canvas(model, el);
+    /** @param {Patch} patch */
+    const receive = (patch) => canvas.receive(patch);
+    const timer = setInterval(() => canvas.tick(), 250);
+    model.on("msg:custom", receive);
+    model.send({ act: "sync" });
+    return () => {
+      clearInterval(timer);
+      model.off("msg:custom", receive);
+    };
+  },
+};

@@ -1,0 +1,177 @@
+"""A turn as plain text and as Markdown: whole, or printed as it happens."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from acp_notebook.capabilities.kernel import output_text
+from acp_notebook.masking import MaskedStream
+from acp_notebook.shapes import as_dict, as_text, clip, well_formed
+from acp_notebook.transcript.entries import (
+    Compaction,
+    Entry,
+    Form,
+    Media,
+    Message,
+    Notice,
+    Plan,
+    Subagent,
+    ToolCall,
+)
+from acp_notebook.transcript.turn import Transcript
+from acp_notebook.views import describe, forms, markdown, turns
+from acp_notebook.views.describe import CallView
+from acp_notebook.views.fragments import clean, plain, revealed
+
+DETAIL_LIMIT = 4000
+TEXT_LIMIT = 2_000_000
+
+
+def call_line(view: CallView) -> str:
+    return f"[{view.kind}] {view.title} ({view.status})"
+
+
+def call_subject(view: CallView) -> str:
+    """What a question is about."""
+    diffs = ["\n".join([path, *lines]) for path, lines in view.diffs]
+    places = [describe.short(path, view.cwd) for path, _ in view.locations]
+    return revealed(clean("\n".join(filter(None, diffs or [*places, view.source[0]]))))
+
+
+def call_result(view: CallView) -> str:
+    if not view.shows_output:
+        return ""
+    texts = [as_text(block.get("text")) for block in view.blocks]
+    return plain("\n".join([*texts, "".join(map(output_text, view.call.outputs))])).strip("\n")
+
+
+def _lines(entry: Entry, cwd: str) -> tuple[str, str]:
+    """An entry other than a message, as a heading and a detail."""
+    match entry:
+        case ToolCall() if not entry.merged:
+            view = CallView(entry, cwd)
+            notes = "".join(f" {question.note}" for question in entry.questions)
+            subject = call_subject(view) if view.diffs or view.kind == "kernel" else ""
+            parts = (clip(part, DETAIL_LIMIT) for part in (subject, call_result(view)))
+            return call_line(view) + notes, "\n".join(filter(None, parts))
+        case Plan() if not entry.removed:
+            steps = [
+                f"{describe.PLAN_MARKS.get(as_text(item.get('status')), '☐')} {item.get('content')}"
+                for item in entry.items
+            ]
+            return "Plan", "\n".join(steps) or entry.markdown
+        case Media():
+            where = entry.block.get("uri") or as_dict(entry.block.get("resource")).get("uri")
+            return f"[{entry.block.get('type')}] {where or entry.block.get('mimeType') or ''}", ""
+        case Notice():
+            return f"[{entry.severity}] {entry.title}", entry.detail
+        case Form():
+            page = f" ({forms.host_of(entry.url)}: {entry.url})" if entry.url else ""
+            outcome = describe.FORM_OUTCOMES.get(entry.outcome, "")
+            return f"[question] {entry.message}{page} {outcome} {entry.note}", ""
+        case Compaction():
+            return f"[compaction] {entry.status} {entry.error}", ""
+        case Subagent():
+            return f"[subagent] {entry.title} {entry.state}", ""
+    return "", ""
+
+
+def _indented(heading: str, detail: str) -> str:
+    lines = [plain(heading).strip(), *plain(detail).splitlines()]
+    return "\n    ".join(lines)
+
+
+def _is_answer(entry: Entry) -> bool:
+    return isinstance(entry, Message) and entry.role == "agent" and not entry.source
+
+
+def turn_text(turn: Transcript, *, with_prompt: bool = False) -> tuple[str, str]:
+    """The turn as plain text, and as Markdown."""
+    notes = [f"Attached: {', '.join(turn.attachments)}"] * bool(turn.attachments)
+    notes = [f"> {turn.prompt}"] * with_prompt + notes
+    texts = [plain(note) for note in notes]
+    marked, size = [markdown.literal(" ".join(text.split())) for text in texts], 0
+    for entry in turn.entries:
+        if size > TEXT_LIMIT and entry is not turn.entries[-1]:
+            continue
+        if isinstance(entry, Message) and _is_answer(entry):
+            text = clip(clean(entry.text), turns.MESSAGE_LIMIT)
+            texts.append(plain(text).strip("\n"))
+            marked.append(markdown.to_safe_markdown(text))
+        elif (lines := _lines(entry, turn.cwd))[0]:
+            heading, detail = (plain(clip(part, 3 * DETAIL_LIMIT)).rstrip() for part in lines)
+            texts.append(_indented(heading, detail))
+            marked.append(markdown.literal(" ".join(heading.split())))
+            marked += [markdown.fenced(detail)] * bool(detail)
+        else:
+            continue
+        size += len(texts[-1])
+    for note in (
+        "(Some of this large turn is left out.)" * (size > TEXT_LIMIT),
+        describe.ending(turn),
+    ):
+        if note:
+            texts.append(plain(note))
+            marked.append(markdown.literal(" ".join(texts[-1].split())))
+    return "\n\n".join(texts), "\n\n".join(marked)
+
+
+def bundle(turn: Transcript, *, with_prompt: bool = False) -> dict[str, str]:
+    """The output that is saved in the notebook."""
+    text, marked = turn_text(turn, with_prompt=with_prompt)
+    html = turns.document(turns.turn_html(turn, with_prompt=with_prompt))
+    return {"text/html": html, "text/markdown": marked, "text/plain": text}
+
+
+class Printer:
+    """Prints a turn's changes, for a place that cannot take back what it has shown."""
+
+    def __init__(self, turn: Transcript, write: Callable[[str], None]) -> None:
+        self._turn, self._write = turn, write
+        self._said: dict[Entry, str] = {}
+        self._chunks: dict[Message, int] = {}
+        self._mask, self._speaker = MaskedStream(), Entry()
+        self._at_line_start, self._ended = True, False
+        self._half = ""
+
+    def _put(self, text: str) -> None:
+        if text:
+            self._write(text)
+            self._at_line_start = text.endswith("\n")
+
+    def new_line(self) -> None:
+        self._put(revealed(self._mask.feed("", last=True)))
+        self._put("" if self._at_line_start else "\n")
+
+    def show(self, entry: Entry) -> None:
+        if isinstance(entry, Message):
+            return self._message(entry) if _is_answer(entry) else None
+        if isinstance(entry, ToolCall) and entry.active and not entry.open_questions:
+            view = CallView(entry, self._turn.cwd)
+            text = plain(call_line(view)) if entry.status == "in_progress" else ""
+            text = "" if entry in self._said else text
+        elif isinstance(entry, ToolCall) and entry.open_questions:
+            text = ""  # The question prints it.
+        else:
+            text = _indented(*_lines(entry, self._turn.cwd))
+        if text and text != self._said.get(entry):
+            self._said[entry], self._speaker = text, entry
+            self.new_line()
+            self._put(text + "\n")
+
+    def _message(self, message: Message) -> None:
+        if self._speaker is not message:
+            self.new_line()
+        self._speaker, start = message, self._chunks.get(message, 0)
+        piece = self._half + "".join(message.chunks[start:])
+        self._chunks[message] = len(message.chunks)
+        self._half = piece[-1:] if "\ud800" <= piece[-1:] <= "\udbff" else ""
+        self._put(revealed(self._mask.feed(well_formed(piece.removesuffix(self._half)))))
+
+    def end(self) -> None:
+        self.new_line()
+        if not self._ended and (ending := describe.ending(self._turn)):
+            self._put(plain(ending) + "\n")
+        if not self._ended:
+            self._chunks = dict.fromkeys(self._chunks, 1)  # The turn now joins each message's.
+        self._ended = True

@@ -1,0 +1,1 @@
+"""How messages move: processes, transports and JSON-RPC."""

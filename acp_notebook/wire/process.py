@@ -1,0 +1,156 @@
+"""A child process whose whole tree ends with it, and never outlives the kernel."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+_REAPER = str(Path(__file__).with_name("reaper.py"))
+_lifelines: set[int] = set()
+
+# Its own session keeps a child out of reach of the kernel's interrupt.
+_DETACHED: dict[str, Any]
+if sys.platform == "win32":
+    _DETACHED = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+else:
+    _DETACHED = {"start_new_session": True}
+
+    def _drop_lifelines() -> None:
+        """A forked worker that held these open would keep agents alive after the kernel."""
+        while _lifelines:
+            os.close(_lifelines.pop())
+
+    os.register_at_fork(after_in_child=_drop_lifelines)
+
+
+def split_command(line: str, *, windows: bool = os.name == "nt") -> list[str]:
+    """Splits as a shell would. On Windows a backslash is part of a path, not an escape."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if windows:
+        lexer.escape = ""
+    return list(lexer)
+
+
+def join_command(argv: Sequence[str]) -> str:
+    return subprocess.list2cmdline(argv) if os.name == "nt" else shlex.join(argv)
+
+
+def locate(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> list[str]:
+    """`argv` with the program's full path, which is how Windows finds a `.cmd` shim."""
+    program = os.path.expanduser(argv[0])
+    if os.path.dirname(program):
+        program = str(cwd / program)
+    found = shutil.which(program, path=env.get("PATH", os.defpath))
+    if found is None:
+        raise (PermissionError if os.path.isfile(program) else FileNotFoundError)(argv[0])
+    if found.lower().endswith((".cmd", ".bat")) and re.search(r'[&|<>^%"\n]', "".join(argv[1:])):
+        raise ValueError(f'{argv[0]} is a batch file, so its arguments cannot hold & | < > ^ % "')
+    return [os.path.abspath(found), *argv[1:]]
+
+
+class Process(asyncio.SubprocessProtocol):
+    """Calls `on_data(fd, bytes)` with its output; `exited` holds its return code."""
+
+    def __init__(self, on_data: Callable[[int, bytes], None]) -> None:
+        self._on_data = on_data
+        self._loop = asyncio.get_running_loop()
+        self.exited: asyncio.Future[int] = self._loop.create_future()
+        self.stdout_closed = asyncio.Event()
+        self._ending: asyncio.Task[None] | None = None
+
+    async def start(
+        self,
+        command: Sequence[str] | str,
+        env: Mapping[str, str],
+        cwd: Path,
+        *,
+        terminal: bool = False,
+    ) -> None:
+        """A string is a shell line. A terminal has no stdin, and one stream of output."""
+        mark = f"ACP_NOTEBOOK_TREE_{uuid.uuid4().hex[:12].upper()}"
+        options: dict[str, Any] = {"env": {**env, mark: "1"}, "cwd": cwd, **_DETACHED}
+        if terminal:
+            options |= {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+        if isinstance(command, str):
+            bash = None if os.name == "nt" else shutil.which("bash")
+            spawn = self._loop.subprocess_shell(lambda: self, command, executable=bash, **options)
+        else:
+            spawn = self._loop.subprocess_exec(lambda: self, *locate(command, env, cwd), **options)
+        await spawn
+        self.pid = self._transport.get_pid()
+        watched, self._lifeline = os.pipe()
+        _lifelines.add(self._lifeline)
+        try:
+            self._reaper = subprocess.Popen(
+                [sys.executable, "-P", _REAPER, str(self.pid), mark],
+                stdin=watched,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                **_DETACHED,
+            )
+        finally:
+            os.close(watched)
+
+    @property
+    def stdin(self) -> asyncio.WriteTransport:
+        return self._transport.get_pipe_transport(0)  # type: ignore[return-value]
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        assert isinstance(data, bytes)
+        self._on_data(fd, data)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self.stdout_closed.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._settle()
+
+    def process_exited(self) -> None:
+        # Its last output may still be in the pipes, but a grandchild can hold them open for ever.
+        self._loop.call_later(0.2, self._settle)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        self._transport = transport
+
+    def _settle(self) -> None:
+        if not self.exited.done():
+            self.exited.set_result(self._transport.get_returncode() or 0)
+
+    async def end(self) -> None:
+        """Ends the process and all that it started."""
+        if self._ending is None:
+            self._ending = asyncio.create_task(self._end())
+        await asyncio.shield(self._ending)
+
+    async def _end(self) -> None:
+        _lifelines.discard(self._lifeline)
+        os.close(self._lifeline)
+        while self._reaper.poll() is None:
+            await asyncio.sleep(0.01)
+        if self._reaper.returncode:
+            with contextlib.suppress(ProcessLookupError):
+                self._transport.kill()
+        await asyncio.wait([self.exited], timeout=2)
+        self._transport.close()
+
+
+def signal_name(code: int) -> str | None:
+    """The signal that a return code stands for, if any."""
+    try:
+        return signal.Signals(-code).name if code < 0 else None
+    except ValueError:
+        return f"signal {-code}"

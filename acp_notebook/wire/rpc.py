@@ -1,0 +1,182 @@
+"""JSON-RPC over a transport. Every message is handed over as it arrives, in wire order."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import json
+from collections.abc import Callable, Coroutine
+from typing import Any, Protocol
+
+from acp_notebook.errors import AcpError, ConnectionLost, LimitExceeded, RpcError
+from acp_notebook.shapes import Json, as_dict, as_text
+from acp_notebook.wire.transport import Transport
+
+OPEN_REQUEST_LIMIT = 256
+NESTING_LIMIT = 100
+STRAY_LIMIT = 64 * 2**20
+CANCEL_REQUEST = "$/cancel_request"
+
+Reply = Coroutine[Any, Any, Json]
+Observer = Callable[[bool, str], None]
+"""Called with whether a message is outgoing, and its text."""
+
+
+class Handler(Protocol):
+    def on_request(self, method: str, params: Json) -> Reply:
+        """Takes note of a request at once, and returns the work that answers it."""
+
+    def on_notification(self, method: str, params: Json, size: int) -> None: ...
+
+    def on_lost(self, error: AcpError) -> AcpError:
+        """Returns the error that waiting callers should see."""
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(NESTING_LIMIT):
+        inner = (v.values() if isinstance(v, dict) else v for v in level)
+        level = [v for values in inner for v in values if isinstance(v, dict | list)]
+        if not level:
+            return False
+    return True
+
+
+class Peer:
+    def __init__(self, transport: Transport, handler: Handler) -> None:
+        self.transport, self._handler = transport, handler
+        self.observers: list[Observer] = []
+        self.error: AcpError | None = None
+        """Why the connection is over, once it is."""
+        self._ids = itertools.count()
+        self._waiting: dict[int, tuple[asyncio.Future[Json], Callable[[Json], None] | None]] = {}
+        self._serving: dict[asyncio.Task[Json], object] = {}
+        self._stray = 0
+        self._closing: asyncio.Task[None] | None = None
+
+    def request(
+        self, method: str, params: Any, on_result: Callable[[Json], None] | None = None
+    ) -> asyncio.Future[Json]:
+        """Sends now. `on_result` runs before any later message is handled.
+
+        Cancelling the future sends `$/cancel_request`.
+        """
+        if self.error:
+            raise type(self.error)(*self.error.args)
+        id = next(self._ids)
+        future: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self._waiting[id] = future, on_result
+
+        def forget(_: object) -> None:
+            if self._waiting.pop(id, None):
+                self.notify(CANCEL_REQUEST, {"requestId": id})
+            elif not future.cancelled():
+                future.exception()  # Nobody has to be waiting any more.
+
+        future.add_done_callback(forget)
+        self._send({"id": id, "method": method, "params": params})
+        return future
+
+    def notify(self, method: str, params: Any) -> None:
+        self._send({"method": method, "params": params})
+
+    def _send(self, message: Json) -> None:
+        if self.error is None:
+            text = json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":"))
+            for observer in self.observers:
+                observer(True, text)
+            self.transport.send(text)
+
+    def received(self, text: str) -> None:
+        if self.error or not text:
+            return
+        try:
+            message = json.loads(text)
+            brackets = len(text) > 2 * NESTING_LIMIT and text.count("{") + text.count("[")
+            if brackets > NESTING_LIMIT and _too_deep([message]):
+                raise RecursionError
+        except RecursionError:
+            deep = f"The agent sent JSON nested over {NESTING_LIMIT} levels deep."
+            return self.lost(LimitExceeded(deep))
+        except ValueError:
+            message = None
+        if not isinstance(message, dict) or not ("method" in message or "id" in message):
+            return self._on_stray(text)
+        for observer in self.observers:
+            observer(False, text)
+        method, params = as_text(message.get("method")), as_dict(message.get("params"))
+        if not method:
+            self._on_response(message)
+        elif "id" in message:
+            self._on_request(message["id"], method, params)
+        elif method == CANCEL_REQUEST:
+            for task, id in self._serving.items():
+                if id == params.get("requestId"):
+                    # Later, so that a handler that has not begun still gets to clean up.
+                    task.get_loop().call_soon(task.cancel)
+        else:
+            self._handler.on_notification(method, params, len(text))
+
+    def _on_stray(self, text: str) -> None:
+        if text.strip():
+            self.transport.log.write(f"[stdout, not ACP] {text[:2000]}\n")
+        self._stray += len(text) + 100
+        if self._stray > STRAY_LIMIT:
+            self.lost(LimitExceeded("The agent keeps writing text that is not ACP to stdout."))
+
+    def _on_response(self, message: Json) -> None:
+        id = message.get("id")
+        if type(id) is not int or id not in self._waiting:
+            if "error" in message:
+                self.transport.log.write(f"[error for no request] {str(message)[:2000]}\n")
+            return
+        future, on_result = self._waiting.pop(id)
+        if future.done():
+            return
+        if message.get("error") is not None:
+            error = as_dict(message["error"])
+            code = error["code"] if type(error.get("code")) is int else RpcError.INTERNAL
+            future.set_exception(RpcError(code, as_text(error.get("message")), error.get("data")))
+            return
+        result = as_dict(message.get("result"))
+        if on_result:
+            on_result(result)
+        future.set_result(result)
+
+    def _on_request(self, id: object, method: str, params: Json) -> None:
+        if len(self._serving) >= OPEN_REQUEST_LIMIT:
+            flood = f"The agent had over {OPEN_REQUEST_LIMIT} requests open at once."
+            return self.lost(LimitExceeded(flood))
+        try:
+            task = asyncio.create_task(self._handler.on_request(method, params))
+        except RpcError as error:
+            return self._send({"id": id, "error": error.to_json()})
+        self._serving[task] = id
+        task.add_done_callback(self._respond)
+
+    def _respond(self, task: asyncio.Task[Json]) -> None:
+        id = self._serving.pop(task)
+        error = RpcError(RpcError.CANCELLED, "Cancelled") if task.cancelled() else task.exception()
+        if error is None:
+            return self._send({"id": id, "result": task.result()})
+        if not isinstance(error, RpcError):
+            error = RpcError(RpcError.INTERNAL, f"{type(error).__name__}: {error}")
+        self._send({"id": id, "error": error.to_json()})
+
+    def lost(self, error: AcpError) -> None:
+        if self.error:
+            return
+        self.error = error
+        self.error = self._handler.on_lost(error)
+        waiting, self._waiting = self._waiting, {}
+        for future, _ in waiting.values():
+            if not future.done():
+                future.set_exception(type(self.error)(*self.error.args))
+        for task in self._serving:
+            task.get_loop().call_soon(task.cancel)
+        self._closing = asyncio.create_task(self.transport.close())
+
+    async def close(self) -> None:
+        self.lost(ConnectionLost("The agent was disconnected."))
+        assert self._closing
+        await asyncio.shield(self._closing)

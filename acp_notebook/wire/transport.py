@@ -1,0 +1,54 @@
+"""What every transport offers: text messages in and out, and a log."""
+
+from __future__ import annotations
+
+import codecs
+from typing import Protocol
+
+from acp_notebook.errors import AcpError
+from acp_notebook.masking import secrets
+
+MESSAGE_LIMIT = 64 * 2**20
+LOG_LIMIT = 200_000
+
+
+class Receiver(Protocol):
+    def received(self, text: str) -> None: ...
+
+    def lost(self, error: AcpError) -> None: ...
+
+
+class Log:
+    """The end of the agent's stderr, and whatever else it said that was not ACP."""
+
+    def __init__(self) -> None:
+        self._text = ""
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+
+    def feed(self, data: bytes) -> None:
+        self.write(self._decode(data))
+
+    def write(self, text: str) -> None:
+        self._text += text
+        if len(self._text) > 2 * LOG_LIMIT:
+            self._text = self._text[-LOG_LIMIT:]
+
+    @property
+    def text(self) -> str:
+        return secrets.mask(self._text)[-LOG_LIMIT:]
+
+    def ending(self) -> str:
+        """The last lines, laid out to close an error message."""
+        lines = self.text.strip()[-1500:].splitlines()[-12:]
+        return "\nIts log ends with:\n" + "\n".join(f"  {x}" for x in lines) if lines else ""
+
+
+class Transport(Protocol):
+    log: Log
+
+    async def open(self, receiver: Receiver) -> None: ...
+
+    def send(self, text: str) -> None:
+        """Queues a message, and never blocks."""
+
+    async def close(self) -> None: ...

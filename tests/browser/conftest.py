@@ -1,0 +1,34 @@
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.support.lab import Server, Tab, launch_browser
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("lab"))
+    yield server
+    server.close()
+
+
+# Playwright keeps an event loop running on the main thread, so it must not outlast these tests.
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield launch_browser(playwright)
+
+
+@pytest.fixture
+def new_tab(browser, server):
+    tabs = []
+
+    def new_tab(**options):
+        tabs.append(Tab(browser, server, **options))
+        return tabs[-1]
+
+    yield new_tab
+    for tab in tabs:
+        tab.shoot("last")
+        tab.page.close()
+    server.end_kernels()
+    assert "rate exceeded" not in server.log.read_text()

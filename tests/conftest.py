@@ -1,0 +1,93 @@
+import json
+
+import psutil
+import pytest
+from hypothesis import settings
+
+import acp_notebook
+from tests.support import PUPPET, alive, schema, until
+from tests.support.kernel import Kernel
+from tests.support.real_agents import Model
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def work(tmp_path, monkeypatch):
+    """Every test runs in an empty folder, with no settings of the user's."""
+    folder = tmp_path.resolve() / "work"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR"):
+        monkeypatch.setenv(name, str(tmp_path / name.lower()))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def sent(tmp_path, monkeypatch):
+    """What we sent to the puppet. All of it must fit the official schema."""
+    log = tmp_path / "puppet.jsonl"
+    log.touch()
+    monkeypatch.setenv("PUPPET_LOG", str(log))
+
+    def read(method=None):
+        lines = log.read_text().split("\n")[:-1]
+        messages = [json.loads(line) for line in lines]
+        return [m.get("params") for m in messages if m.get("method") == method] if method else messages
+
+    yield read
+    for message in read():
+        schema.validate(message)
+
+
+@pytest.fixture
+def connect():
+    """Connects from this process, and checks afterwards that no process is left."""
+    agents, before = [], set(psutil.Process().children(recursive=True))
+
+    def connect(target, **options):
+        agents.append(acp_notebook.connect(target, **options))
+        return agents[-1]
+
+    yield connect
+    for agent in agents:
+        agent.close()
+    until(lambda: not [p for p in set(psutil.Process().children(recursive=True)) - before if alive(p.pid)])
+
+
+@pytest.fixture
+def puppet(connect):
+    return lambda *setup, **options: connect([*PUPPET, *setup], **options)
+
+
+@pytest.fixture
+def start_kernel(work):
+    kernels = []
+
+    def start(*args, **options):
+        kernels.append(Kernel(work, *args, **options))
+        return kernels[-1]
+
+    yield start
+    for kernel in kernels:
+        kernel.close()
+
+
+@pytest.fixture
+def kernel(start_kernel):
+    return start_kernel()
+
+
+@pytest.fixture(params=[6, 7], ids=["ipykernel6", "ipykernel7"])
+def any_kernel(request, start_kernel):
+    kernel = start_kernel(request.param)
+    assert kernel.value("__import__('ipykernel').version_info[0]") == request.param
+    return kernel
+
+
+@pytest.fixture
+def model(tmp_path):
+    model = Model(tmp_path)
+    yield model
+    model.close()

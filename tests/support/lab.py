@@ -1,0 +1,136 @@
+"""Real JupyterLab, in Chromium."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import urllib.request
+import uuid
+
+import nbformat
+from playwright.sync_api import expect
+
+from tests.support import until
+
+expect.set_options(timeout=45_000)
+
+
+def launch_browser(playwright):
+    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    return playwright.chromium.launch(executable_path=next(found, None), args=quiet)
+
+
+class Server:
+    """Serves `folder / "root"` under a base URL, as JupyterHub does."""
+
+    def __init__(self, folder, *arguments):
+        self.root, self.token, self._data = folder / "root", uuid.uuid4().hex, folder / "data"
+        self.root.mkdir()
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{port}/user/someone"
+        env = {"HOME": str(folder), "PATH": os.defpath, "JUPYTER_DATA_DIR": str(self._data)}
+        self.log = folder / "server.log"
+        options = [
+            f"--ServerApp.root_dir={self.root}",
+            f"--ServerApp.port={port}",
+            "--ServerApp.ip=127.0.0.1",
+            "--ServerApp.base_url=/user/someone/",
+            "--ServerApp.allow_root=True",
+            f"--IdentityProvider.token={self.token}",
+            "--LabApp.expose_app_in_browser=True",
+            "--JupyterNotebookApp.expose_app_in_browser=True",
+            "--LabApp.news_url=None",
+            "--LabApp.extension_manager=readonly",
+            "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        ]
+        settings = folder / ".jupyter/lab/user-settings/@jupyterlab/apputils-extension"
+        settings.mkdir(parents=True)
+        (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
+        (settings / "themes.jupyterlab-settings").write_text('{"adaptive-theme": true}')
+        with self.log.open("w") as log:
+            command = [sys.executable, "-m", "jupyterlab", "--no-browser", *options, *arguments]
+            self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+        until(lambda: "is running at" in self.log.read_text(), 90)
+
+    def api(self, path, method="GET"):
+        headers = {"Authorization": f"token {self.token}"}
+        request = urllib.request.Request(f"{self.url}/api/{path}", headers=headers, method=method)
+        with urllib.request.urlopen(request) as response:
+            return json.loads(response.read() or "null")
+
+    def end_kernels(self):
+        for session in self.api("sessions"):
+            self.api(f"sessions/{session['id']}", "DELETE")
+
+    def close(self):
+        self.process.terminate()
+        self.process.wait(30)
+
+    def notebook(self, cells, env, name="analysis.ipynb", module="ipykernel_launcher"):
+        """Writes a notebook in a folder of its own, with a kernel that has `env`."""
+        id = uuid.uuid4().hex[:8]
+        spec = self._data / "kernels" / id
+        spec.mkdir(parents=True)
+        argv = [sys.executable, "-m", module, "-f", "{connection_file}"]
+        described = {"display_name": "Python 3", "language": "python"}
+        (spec / "kernel.json").write_text(json.dumps(described | {"argv": argv, "env": env}))
+        path = self.root / id / name
+        path.parent.mkdir()
+        notebook = nbformat.v4.new_notebook(metadata={"kernelspec": described | {"name": id}})
+        notebook.cells = [nbformat.v4.new_code_cell(source) for source in cells]
+        nbformat.write(notebook, path)
+        return path
+
+
+class Tab:
+    def __init__(self, browser, server, *, width=1100, height=1300, dark=False):
+        self.server = server
+        self.page = browser.new_page(
+            viewport={"width": width, "height": height}, color_scheme="dark" if dark else "light"
+        )
+        self.page.set_default_timeout(60_000)
+        self.requested = []
+        self.page.on("request", lambda request: self.requested.append(request.url))
+
+    def open(self, path, *, kernel=True, app="lab"):
+        self.path, relative = path, path.relative_to(self.server.root).as_posix()
+        where = f"lab/workspaces/{uuid.uuid4().hex}/tree" if app == "lab" else app
+        self.page.goto(f"{self.server.url}/{where}/{relative}?token={self.server.token}")
+        self.ready(kernel=kernel)
+        if app == "lab":
+            self.page.evaluate("jupyterapp.shell.collapseLeft()")
+        return self
+
+    def ready(self, *, kernel=True):
+        self.page.locator(".jp-Notebook .jp-Cell").first.wait_for()
+        if kernel:
+            status = "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status"
+            self.page.wait_for_function(f"{status} === 'idle'")
+
+    def command(self, name, **arguments):
+        self.page.evaluate("([n, a]) => { jupyterapp.commands.execute(n, a) }", [name, arguments])
+
+    def run_all(self):
+        self.command("notebook:run-all-cells")
+
+    def cell(self, index):
+        return self.page.locator(f'.jp-Notebook:visible [data-windowed-list-index="{index}"]')
+
+    def output(self, index):
+        return self.cell(index).locator(".jp-OutputArea")
+
+    def button(self, name):
+        return self.page.locator(".acp").get_by_role("button", name=name, exact=True)
+
+    def save(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+        return nbformat.read(self.path, 4)
+
+    def shoot(self, name):
+        """Keeps a screenshot in the folder named by SCREENSHOTS, for a person to look at."""
+        if folder := os.environ.get("SCREENSHOTS"):
+            self.page.screenshot(path=f"{folder}/{name}.png")

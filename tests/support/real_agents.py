@@ -1,0 +1,44 @@
+"""Real agents, cut off from everything but a scripted model on loopback."""
+
+import json
+import os
+import sys
+import threading
+
+from tests.agents.scripted_model import ScriptedModel
+from tests.support import NODE_BIN, ROOT
+
+OFFLINE = json.loads((ROOT / "tests" / "agents" / "offline.json").read_text())
+
+
+class Model(ScriptedModel):
+    def __init__(self, folder):
+        self._log = folder / "model-requests.jsonl"
+        super().__init__({"no trigger": [{"text": ["ok"]}]}, log=str(self._log))
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    @property
+    def received(self):
+        """All that the agent has sent to the model."""
+        return self._log.read_text()
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+def offline_env(agent, model, home):
+    """The whole environment for a kernel that starts `agent`, with an empty HOME."""
+    assert (NODE_BIN / OFFLINE[agent]["command"][0]).exists(), 'run "make tools" first'
+
+    def fill(value):
+        text = value if isinstance(value, str) else json.dumps(value)
+        return text.replace("$MODEL_URL", model.url).replace("$HOME", str(home))
+
+    home.mkdir(exist_ok=True)
+    for name, content in OFFLINE[agent]["files"].items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(fill(content))
+    path = os.pathsep.join([str(NODE_BIN), os.path.dirname(sys.executable), os.defpath])
+    own = {name: fill(value) for name, value in OFFLINE[agent]["env"].items()}
+    return {"HOME": str(home), "PATH": path, "LANG": "C.UTF-8", **own}

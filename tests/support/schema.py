@@ -1,0 +1,57 @@
+"""Checks what we send against the official JSON schema."""
+
+import json
+from functools import cache
+
+from jsonschema import Draft202012Validator
+
+from tests.support import ROOT
+
+# We use these knowing that the stable schema lacks them.
+UNSTABLE = {"session/fork", "mcp/message"}
+LEGACY = {"session/set_model"}
+
+
+@cache
+def definitions(name="schema.json"):
+    path = ROOT / "node_modules" / "@agentclientprotocol" / "sdk" / "schema" / "v1" / name
+    return json.loads(path.read_text())["$defs"]
+
+
+@cache
+def validator(method, endings, unstable):
+    defs = definitions("schema.unstable.json" if unstable else "schema.json")
+    (name,) = (n for n, d in defs.items() if d.get("x-method") == method and n.endswith(endings))
+    return Draft202012Validator({"$defs": defs, "$ref": f"#/$defs/{name}"}), defs[name]
+
+
+def validate(message):
+    """A response must carry the method that it `answers`."""
+    assert message["jsonrpc"] == "2.0"
+    method = message.get("method") or message["answers"]
+    if "error" in message:
+        assert type(message["error"]["code"]) is int and message["error"]["message"]
+    elif not method.startswith("_") and method not in LEGACY:
+        is_reply = "result" in message
+        body = message["result" if is_reply else "params"]
+        ending = "Response" if is_reply else "Request" if "id" in message else "Notification"
+        over_acp = any(server.get("type") == "acp" for server in body.get("mcpServers", []))
+        check, definition = validator(method, ending, method in UNSTABLE or over_acp)
+        check.validate(body)
+        if not definition.keys() & {"anyOf", "oneOf"}:  # The schema itself allows a misspelt key.
+            assert body.keys() <= definition["properties"].keys()
+
+
+class Recorder:
+    """Watches a connection from our own side, for agents that keep no log."""
+
+    def __init__(self):
+        self.sent, self._asked = [], {}
+
+    def __call__(self, outgoing, text):
+        message = json.loads(text)
+        if not outgoing and "method" in message:
+            self._asked[message.get("id")] = message["method"]
+        elif outgoing:
+            answers = {} if "method" in message else {"answers": self._asked[message["id"]]}
+            self.sent.append(message | answers)
