@@ -9,7 +9,9 @@ from tests.support import PUPPET, alive, schema, until
 from tests.support.kernel import Kernel
 from tests.support.real_agents import Model
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+)
 settings.load_profile("seeded")
 
 
@@ -34,7 +36,9 @@ def sent(tmp_path, monkeypatch):
     def read(method=None):
         lines = log.read_text().split("\n")[:-1]
         messages = [json.loads(line) for line in lines]
-        return [m.get("params") for m in messages if m.get("method") == method] if method else messages
+        return (
+            [m.get("params") for m in messages if m.get("method") == method] if method else messages
+        )
 
     yield read
     for message in read():
@@ -53,7 +57,11 @@ def connect():
     yield connect
     for agent in agents:
         agent.close()
-    until(lambda: not [p for p in set(psutil.Process().children(recursive=True)) - before if alive(p.pid)])
+    until(
+        lambda: (
+            not [p for p in set(psutil.Process().children(recursive=True)) - before if alive(p.pid)]
+        )
+    )
 
 
 @pytest.fixture

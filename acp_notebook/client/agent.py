@@ -244,8 +244,12 @@ class Agent(Prompter):
         if self._connection and (error := self._connection.peer.error):
             raise type(error)(*error.args)
 
-    async def _connected(self, progress: Progress = lambda state: None) -> Connection:
+    async def _connected(
+        self, progress: Progress = lambda state: None, *, replacing: Connection | None = None
+    ) -> Connection:
         async with self._connecting:
+            if replacing:
+                await replacing.close()
             self._require_usable()
             if self._connection is None:
                 progress("starting")
@@ -259,8 +263,19 @@ class Agent(Prompter):
 
                 self._connection = await Handshake(
                     launch, self._timeout, self._extensions, self._observers, on_transport
-                ).connect()
+                ).connect(verify=replacing is None)
             return self._connection
+
+    async def _stands(self, connection: Connection) -> bool:
+        """False if the agent had to be started again, with other settings."""
+        if check := connection.verifying:
+            await asyncio.wait([check])
+            if not check.cancelled() and not check.result():
+                if self._connection is connection:
+                    self._connection = None
+                    await self._connected(replacing=connection)
+                return False
+        return True
 
     async def _reopen(self, session_id: str, verb: str, *capability: str) -> Session:
         connection = await self._connected()

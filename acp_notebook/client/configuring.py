@@ -48,7 +48,7 @@ async def configure(
     setting = find_setting(settings, key)
     value, params = _value(setting, typed), {"sessionId": session_id}
     if setting.legacy:
-        method = f"session/set_{setting.id}"
+        method = "session/set_mode" if setting.id == "mode" else "session/set_model"
         await connection.request(method, params | {f"{setting.id}Id": value}, timeout)
         setting.value = value
     else:

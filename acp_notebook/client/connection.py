@@ -31,7 +31,6 @@ from acp_notebook.wire.rpc import Peer, Reply
 from acp_notebook.wire.transport import Transport
 
 TURN_BYTES, TURN_ENTRIES = 128 * 2**20, 50_000
-SESSION_METHODS = ("session/request_permission", *LOCAL_METHODS)
 
 Extension = Callable[[Json], Any]
 
@@ -64,6 +63,8 @@ class Connection:
         self.hello: Json = {}
         """The agent's answer to `initialize`."""
         self.warnings: list[str] = []
+        self.verifying: asyncio.Task[bool] | None = None
+        """Whether it was started with the right settings. No prompt goes out before it says."""
         self.routes: dict[str, Route] = {}
         self.endpoints: list[Endpoint] = []
         self.errand: Turn | None = None
@@ -210,7 +211,10 @@ class Connection:
         workspaces = {route.workspace for route in self.routes.values()}
         for workspace in workspaces:
             workspace.kernel.close()
+        if self.verifying:
+            self.verifying.cancel()
         self._tidying = asyncio.gather(
+            *([asyncio.wait([self.verifying])] if self.verifying else []),
             *(workspace.terminals.close() for workspace in workspaces),
             *(endpoint.close() for endpoint in self.endpoints),
         )

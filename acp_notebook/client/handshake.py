@@ -85,28 +85,20 @@ class Handshake:
         self._env = {**os.environ, **launch.env}
         self._cwd = launch.local_folder
 
-    async def connect(self) -> Connection:
+    async def connect(self, *, verify: bool) -> Connection:
         launch = self._launch
-        added = launch.preset.environment(self._env, self._cwd)
-        check = asyncio.create_task(launch.preset.corrected(launch.argv, self._env, self._cwd))
-        connection = None
-        try:
-            connection = await self._initialize(added)
+        connection = await self._initialize(launch.preset.environment(self._env, self._cwd))
+
+        async def verified() -> bool:
             try:
-                corrected = await asyncio.wait_for(check, self._timeout)
-            except (ValueError, TimeoutError) as warning:
-                connection.warnings.append(str(warning) or "Its settings could not be checked.")
-                return connection
-            if added | corrected != added:
-                await connection.close()
-                connection = await self._initialize(added | corrected)
-            return connection
-        except BaseException:
-            check.cancel()
-            await asyncio.gather(check, return_exceptions=True)
-            if connection:
-                await connection.close()
-            raise
+                return await launch.preset.verify(launch.argv, self._env, self._cwd)
+            except ValueError as warning:
+                connection.warnings.append(str(warning))
+                return True
+
+        if verify:
+            connection.verifying = asyncio.create_task(verified())
+        return connection
 
     async def open(self, added: dict[str, str]) -> Connection:
         """Opens the transport, and sends nothing."""

@@ -70,8 +70,7 @@ class Errand:
             first = asyncio.FIRST_COMPLETED
             await asyncio.wait([work, stopping], timeout=self._timeout, return_when=first)
             if not work.done():
-                control.why = control.why or "timeout"
-                control.stopping.set()
+                control.stop_now("timeout")
                 turn.set_state("stopping")
                 await self.wind_down(work)
                 work.cancel()

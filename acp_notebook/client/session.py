@@ -146,17 +146,22 @@ class Session(Prompter):
         if self._closed:
             raise UsageError('This session is closed. Start another with "%acp new".')
         async with self._opening:
-            connection = await self.agent._connected(progress)
-            if self._connection is not connection:
-                progress("opening a session")
-                if not (self._has_history and await self._pick_up(connection)):
-                    lost, self._has_history = self._has_history, False
-                    await self._attach(connection, "session/new")
-                    if lost:
-                        self.warnings.append(
-                            "The agent could not pick the conversation up, so this is a new one."
-                        )
-            return connection
+            while True:
+                connection = await self.agent._connected(progress)
+                if self._connection is not connection:
+                    progress("opening a session")
+                    await self._open_on(connection)
+                if await self.agent._stands(connection):
+                    return connection
+
+    async def _open_on(self, connection: Connection) -> None:
+        if not (self._has_history and await self._pick_up(connection)):
+            lost = self._has_history
+            await self._attach(connection, "session/new")
+            if lost:
+                self.warnings.append(
+                    "The agent could not pick the conversation up, so this is a new one."
+                )
 
     async def _pick_up(self, connection: Connection) -> bool:
         for method, capability in (
@@ -197,6 +202,8 @@ class Session(Prompter):
         if keeps_id:
             connection.bind(source, route)
         try:
+            if toolbox.endpoint:
+                await toolbox.endpoint.ready()
             await connection.request(method, params, self.agent._timeout, on_result)
             if self._connection is not connection:
                 raise ConnectError(f"The agent answered {method} without a session id.")

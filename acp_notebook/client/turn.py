@@ -32,12 +32,14 @@ class Control:
         """Whether the cell that started the turn is the one that is running."""
 
     def stop(self, why: str) -> None:
-        runtime.soon(self._stop, why)
+        runtime.soon(self.stop_now, why)
 
     def interrupt(self) -> None:
         self.stop("interrupt")
 
-    def _stop(self, why: str) -> None:
+    def stop_now(self, why: str) -> None:
+        """Call on the event loop."""
+        self.desk.withdrawn = True
         if self.why and why == "interrupt":
             self.giving_up.set()
         self.why = self.why or why

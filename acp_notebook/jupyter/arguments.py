@@ -55,8 +55,8 @@ class Parser(argparse.ArgumentParser):
                 )
             flag = word.partition("=")[0]
             hint = did_you_mean(flag, list(self.flags))
-            if self.name == "connect" and not hint:
-                hint = " If it is the agent's, put the whole command in quotes."
+            if self.name == "connect":
+                hint += " If it is the agent's, put the whole command in quotes."
             raise UsageError(f'{self.prog} has no flag {flag}.{hint} See "%acp help {self.name}".')
         return options
 

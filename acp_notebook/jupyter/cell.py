@@ -82,7 +82,7 @@ class CellView:
             case "sync":
                 self._live.sync()
             case "stop":
-                self._control.stop("button")
+                self._control.stop_now("button")
             case "form":
                 desk.answer(id, {"action": message.get("value"), "values": message.get("values")})
             case "answer":

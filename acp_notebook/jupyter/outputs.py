@@ -50,9 +50,11 @@ class Widget:
     ) -> None:
         from acp_notebook.views.widget import Canvas
 
-        self._canvas, self._tap = Canvas(), tap
-        self._id, self.send = self._canvas.model_id, self._canvas.send
+        self._id, self._tap = uuid.uuid4().hex, tap
+        # First, since the front end may answer as soon as the widget exists.
         tap.listeners[self._id] = lambda message: runtime.soon(on_message, message)
+        self._canvas = Canvas(model_id=self._id)
+        self.send = self._canvas.send
         slot.show(self._canvas.bundle(fallback))
 
     def close(self) -> None:

@@ -37,7 +37,7 @@ class Desk:
 
     def answer(self, id: str, value: Any) -> None:
         """Only the first answer counts; one for a question that is not open is ignored."""
-        if (future := self._open.get(id)) and not future.done():
+        if (future := self._open.get(id)) and not future.done() and not self.withdrawn:
             future.set_result(value)
 
     def leave(self) -> None:

@@ -44,6 +44,9 @@ class Endpoint:
 
         return build(self.dispatcher)
 
+    async def ready(self) -> None:
+        """Returns when the agent can be told of it."""
+
     async def close(self) -> None:
         raise NotImplementedError
 
@@ -137,6 +140,9 @@ class AcpEndpoint(Endpoint):
         self.id, self._notify = token_urlsafe(12), notify
         self.entry = {"type": "acp", "name": SERVER_NAME, "serverId": self.id}
         self._built = asyncio.create_task(self._server())
+
+    async def ready(self) -> None:
+        await asyncio.shield(self._built)
 
     async def message(self, params: Json) -> Json:
         method, request_id = as_text(params.get("method")), as_text(params.get("requestId"))

@@ -25,6 +25,13 @@ E = TypeVar("E", bound=Entry)
 
 RECENT_TURNS = 20
 """How far back a late update can find its own turn. Older ones go to the newest."""
+_SESSION_STATE = {
+    "available_commands_update",
+    "config_option_update",
+    "current_mode_update",
+    "session_info_update",
+    "usage_update",
+}
 
 
 def describe_exit(code: object, signal: object) -> str:
@@ -40,7 +47,9 @@ class Conversation:
         """The running turn, else the last; before the first, a holder for early updates."""
         self._begun = False
         self._recent: deque[Transcript] = deque(maxlen=RECENT_TURNS)
-        self._history: list[Transcript] | None = None
+        self._history: Conversation | None = None
+        self._replayed: list[Transcript] = []
+        self._asked_as = ""
         self.settings = Settings()
         self.commands: list[Json] = []
         self.title = ""
@@ -64,28 +73,28 @@ class Conversation:
         self._active.clear()
 
     def start_history(self) -> None:
-        """From now on, what the agent sends is a replay of earlier turns."""
-        self._history, self._live = [self._new_turn()], (self.turn, self._begun, self.on_tool_call)
-        self.turn, self._begun, self.on_tool_call = self._history[0], True, lambda call: None
-        self._speaking.clear()
+        """From now on, what the agent sends is a replay of earlier turns, kept apart from ours."""
+        self._history = Conversation(self._new_turn)
+        self._history.begin(self._new_turn())
+        self._history._replayed = [self._history.turn]
 
     def end_history(self) -> list[Transcript]:
-        if self._history is None:
+        history, self._history = self._history, None
+        if history is None:
             return []
-        turns = [turn for turn in self._history if turn.prompt or turn.entries]
+        turns = [turn for turn in history._replayed if turn.prompt or turn.entries]
         for turn in turns:
             turn.finish("end_turn")
             turn.elapsed = None
-        self._history = None
-        self.turn, self._begun, self.on_tool_call = self._live
-        self._speaking.clear()
         return turns
 
     def apply(self, update: Json, child: str = "", size: int = 0) -> None:
         """Folds in one update; `child` is the session id of the subagent that sent it."""
         kind = as_text(update.get("sessionUpdate"))
         self.turn.heard = time.monotonic()
-        if fold := FOLDS.get(kind):
+        if self._history and kind not in _SESSION_STATE:
+            self._history.apply(update, child)
+        elif fold := FOLDS.get(kind):
             fold(self, update, child)
         elif not kind.startswith("_"):
             notice = self._upsert("unknown", kind, "", lambda: Notice("info", ""))
@@ -143,10 +152,11 @@ class Conversation:
     def _user_chunk(self, update: Json, child: str) -> None:
         block = as_dict(update.get("content"))
         text = as_text(block.get("text"))
-        if self._history is not None and not child:
-            if self.turn.entries:
-                self._history.append(self._new_turn())
-                self.begin(self._history[-1])
+        if self._replayed and not child:
+            asked_as, self._asked_as = self._asked_as, as_text(update.get("messageId"))
+            if self.turn.entries or (self.turn.prompt and asked_as != self._asked_as):
+                self._replayed.append(self._new_turn())
+                self.begin(self._replayed[-1])
             if dig(block, "annotations", "audience") == ["assistant"]:
                 return
             if text:

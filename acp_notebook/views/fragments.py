@@ -13,6 +13,17 @@ from acp_notebook.shapes import Json, as_dict, as_text, clip, well_formed
 HIGHLIGHT_LIMIT = 50_000
 MEDIA_LIMIT = 8_000_000
 _HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]")
+# JupyterLab's own, but with a black and a white that show on any theme.
+_ANSI_COLOURS = (
+    "#75797f",
+    "#e75c58",
+    "#00a250",
+    "#ddb62b",
+    "#208ffb",
+    "#d160c4",
+    "#60c6c8",
+    "#999",
+)
 _BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
 _MEDIA_TYPE = re.compile(r"(image|audio)/[\w.+-]+")
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
@@ -94,20 +105,20 @@ def _coloured(text: str) -> str:
     from rich.ansi import AnsiDecoder
     from rich.style import Style
 
-    names = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
     decoder, lines = AnsiDecoder(), []
     for source in text.split("\n"):
         line, parts, at = decoder.decode_line(source), [], 0
         for span in line.spans:
             style, piece = span.style, html.escape(line.plain[span.start : span.end])
             assert isinstance(style, Style)
-            classes, css = ["ansi-bold"] * bool(style.bold), ""
-            if style.color and style.color.number is not None and style.color.number < 16:
-                classes.append(f"ansi-{names[style.color.number % 8]}-fg")  # Jupyter's own class.
-            elif style.color and not style.color.is_default:
-                css = f' style="color:{style.color.get_truecolor().hex}"'
+            css = ["font-weight:bold"] * bool(style.bold)
+            for name, colour in (("color", style.color), ("background-color", style.bgcolor)):
+                if colour and colour.number is not None and colour.number < 16:
+                    css.append(f"{name}:{_ANSI_COLOURS[colour.number % 8]}")
+                elif colour and not colour.is_default:
+                    css.append(f"{name}:{colour.get_truecolor().hex}")
             parts.append(html.escape(line.plain[at : span.start]))
-            parts.append(f'<span class="{" ".join(classes)}"{css}>{piece}</span>')
+            parts.append(f'<span style="{";".join(css)}">{piece}</span>')
             at = span.end
         lines.append("".join(parts) + html.escape(line.plain[at:]))
     return "\n".join(lines)

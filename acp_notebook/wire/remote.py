@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from acp_notebook.errors import AcpError, ConnectError, ConnectionLost, LimitExceeded
+from acp_notebook.shapes import as_text, dig
 from acp_notebook.wire.transport import MESSAGE_LIMIT, Log, Receiver
 
 
@@ -132,17 +133,42 @@ class WebSocketTransport(_Remote):
 
 
 class HttpTransport(_Remote):
+    """The SDK's transport, but a response also names the session that its request was about.
+
+    Servers built on the TypeScript SDK refuse one that does not.
+    """
+
     async def _connect(self) -> Any:
+        import httpx2
         from acp.http import create_http_stream
 
-        return create_http_stream(self._url, headers=self._headers)
+        self._asked: dict[str, str] = {}
+        self._answering = ""
+
+        async def name_session(request: httpx2.Request) -> None:
+            if request.method == "POST" and self._answering:
+                request.headers["Acp-Session-Id"] = self._answering
+
+        hooks = {"request": [name_session]}
+        self._client = httpx2.AsyncClient(http2=True, timeout=None, event_hooks=hooks)
+        return create_http_stream(self._url, client=self._client, headers=self._headers)
 
     async def _put(self, text: str) -> None:
-        await self._link.send(json.loads(text))
+        message = json.loads(text)
+        self._answering = "" if "method" in message else self._asked.pop(repr(message["id"]), "")
+        await self._link.send(message)
 
     async def _get(self) -> str | None:
-        message = await self._link.receive()
-        return None if message is None else json.dumps(message)
+        if (message := await self._link.receive()) is None:
+            return None
+        if "id" in message and "method" in message:
+            self._asked[repr(message["id"])] = as_text(dig(message, "params", "sessionId"))
+        return json.dumps(message)
+
+    async def close(self) -> None:
+        await super().close()
+        if self._link is not None:
+            await self._client.aclose()
 
 
 def remote_transport(url: str, headers: Mapping[str, str]) -> WebSocketTransport | HttpTransport:

@@ -136,7 +136,9 @@ def mcp(method, **params):
             "Mcp-Method": method,
             "Mcp-Name": params.get("name", ""),
         }
-        lines = urllib.request.urlopen(urllib.request.Request(server["url"], body.encode(), headers))
+        lines = urllib.request.urlopen(
+            urllib.request.Request(server["url"], body.encode(), headers)
+        )
     else:
         env = {variable["name"]: variable["value"] for variable in server["env"]}
         relay = subprocess.Popen([server["command"], *server["args"]], env=env, stdin=-1, stdout=-1)

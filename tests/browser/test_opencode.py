@@ -16,7 +16,12 @@ def test_run_all_streams_asks_and_reads_the_same_when_reopened(
 ):
     command = {"command": "echo made > effect.txt; echo written", "description": "Make a file"}
     model.script["Make the file"] = [
-        {"thought": "A shell will do.", "text": ["I will ", "**make** it."], "tool": "bash", "args": command},
+        {
+            "thought": "A shell will do.",
+            "text": ["I will ", "**make** it."],
+            "tool": "bash",
+            "args": command,
+        },
         {"text": ["Done. ", "It cost $5 and $10."], "delay": 0.05},
     ]
     cells = [
@@ -47,7 +52,9 @@ def test_run_all_streams_asks_and_reads_the_same_when_reopened(
     server.end_kernels()
     tab.page.close()
     reopened = new_tab()
-    reopened.page.route("**/api/sessions?*", lambda r: r.abort() if r.request.method == "POST" else r.continue_())
+    reopened.page.route(
+        "**/api/sessions?*", lambda r: r.abort() if r.request.method == "POST" else r.continue_()
+    )
     reopened.open(path, kernel=False)
     expect(reopened.output(1)).to_have_text(before, use_inner_text=True)
     assert server.api("kernels") == []

@@ -54,8 +54,12 @@ class Kernel:
 
     def __init__(self, cwd, ipykernel=7, *, widgets=True, stdin=True, env=None, name="python3"):
         self.widgets, self.stdin = widgets, stdin
-        self.manager = KernelManager(kernel_name=name, transport="ipc", ip=f"/tmp/acp-{os.urandom(6).hex()}")
-        self.manager.start_kernel(cwd=str(cwd), env={**(env or os.environ), **kernel_env(ipykernel)})
+        self.manager = KernelManager(
+            kernel_name=name, transport="ipc", ip=f"/tmp/acp-{os.urandom(6).hex()}"
+        )
+        self.manager.start_kernel(
+            cwd=str(cwd), env={**(env or os.environ), **kernel_env(ipykernel)}
+        )
         self.client = self.manager.client()
         self.client.start_channels()
         self.client.wait_for_ready(60)
@@ -133,13 +137,15 @@ class Kernel:
         self.client.input(text)
         return prompt
 
-    def until(self, condition, seconds=60):
+    def until(self, condition, seconds=40):
         import zmq
 
         channels = self.client.iopub_channel, self.client.shell_channel, self.client.stdin_channel
         deadline = time.monotonic() + seconds
         while not (value := condition()):
-            assert time.monotonic() < deadline, f"waited in vain; the live view is: {self.live}"
+            assert time.monotonic() < deadline, (
+                f"waited in vain: {self.live} {[*self.cells.values()][-1].outputs}"
+            )
             ready = zmq.select([channel.socket for channel in channels], [], [], 0.02)[0]
             for channel in channels:
                 try:

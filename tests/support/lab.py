@@ -132,5 +132,5 @@ class Tab:
 
     def shoot(self, name):
         """Keeps a screenshot in the folder named by SCREENSHOTS, for a person to look at."""
-        if folder := os.environ.get("SCREENSHOTS"):
+        if (folder := os.environ.get("SCREENSHOTS")) and not self.page.is_closed():
             self.page.screenshot(path=f"{folder}/{name}.png")

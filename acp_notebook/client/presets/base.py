@@ -38,14 +38,10 @@ class Preset:
         """Variables to add when starting it."""
         return {}
 
-    async def corrected(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path
-    ) -> dict[str, str]:
-        """Runs while it starts. If these differ from `environment`'s, it is started again.
-
-        Raises ValueError with a warning for the user.
-        """
-        return {}
+    async def verify(self, argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> bool:
+        """Runs after the handshake. False means that `environment` now knows better, so the agent
+        is started again. Raises ValueError with a warning for the user."""
+        return True
 
     def asking_mode(self, mode: str, env: Mapping[str, str], cwd: Path) -> str:
         """The mode to switch to so that it asks, unless `mode` is the user's own choice."""

@@ -17,7 +17,7 @@ from acp_notebook.tools.catalog import SERVER_NAME, TOOLS
 from acp_notebook.wire.process import Process
 
 _CONTENT, _PASSWORD = "OPENCODE_CONFIG_CONTENT", "OPENCODE_SERVER_PASSWORD"
-_WORKERS, _READERS = ("build", "general"), ("plan", "explore")
+_BUILT_IN = {"build": "primary", "plan": "primary", "general": "subagent", "explore": "subagent"}
 _TOOLLESS = ("title", "summary", "compaction")
 
 
@@ -38,23 +38,28 @@ def asking_rules(config: Json) -> Json:
     They go under keys such as `bas?`, which match the tool but merge with nothing of the user's,
     and so come last. They are set by agent since a global rule would undo plan mode's `deny`.
     Our own tools ask too: that is how calls from two sessions are told apart.
+
+    OpenCode never passes on a subagent's question, and waits for its answer for ever. So subagents
+    are denied these tools, and an agent that does ask cannot be used as a subagent.
     """
+    modes = _BUILT_IN | {
+        name: dig(agent, "mode") or _BUILT_IN.get(name, "all")
+        for name, agent in as_dict(config.get("agent")).items()
+        if name not in _TOOLLESS
+    }
     agents = {}
-    for name in dict.fromkeys([*_WORKERS, *_READERS, *as_dict(config.get("agent"))]):
-        if name in _TOOLLESS:
-            continue
+    for name, mode in modes.items():
         own = [config.get("permission"), dig(config, "agent", name, "permission")]
         permission = {}
         for tool in ("edit", "bash", *(f"{SERVER_NAME}_{tool}" for tool in TOOLS)):
-            built_in_deny = (name, tool) == ("plan", "edit") or (
-                name == "explore" and tool != "bash"
-            )
-            table = {} if built_in_deny else {"*": "ask"}
+            table = {} if (name, tool) == ("plan", "edit") else {"*": "ask"}
             for pattern, action in _rules(own, tool):
                 table.pop(pattern, None)
                 table[pattern] = "deny" if action == "deny" else "ask"
             if table:
-                permission[tool[:-1] + "?"] = table
+                permission[tool[:-1] + "?"] = {"*": "deny"} if mode == "subagent" else table
+        if either := [other for other in modes if modes[other] == "all"]:
+            permission["tas?"] = dict.fromkeys(either, "deny")
         agents[name] = permission
     return agents
 
@@ -73,8 +78,11 @@ class OpenCode(Preset):
     def __init__(self) -> None:
         self._last_seen: dict[Path, Json] = {}
 
+    def _rules_for(self, cwd: Path) -> Json:
+        return self._last_seen.get(cwd) or asking_rules({})
+
     def environment(self, env: Mapping[str, str], cwd: Path) -> dict[str, str]:
-        added = self._asking(env, self._last_seen.get(cwd) or asking_rules({}))
+        added = self._asking(env, self._rules_for(cwd))
         # Its HTTP server is otherwise open to every user of the machine.
         added[_PASSWORD] = env.get(_PASSWORD) or token_urlsafe(24)
         secrets.keep(_PASSWORD, added[_PASSWORD])
@@ -91,19 +99,22 @@ class OpenCode(Preset):
             ) | permission
         return {_CONTENT: json.dumps(content)}
 
-    async def corrected(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path
-    ) -> dict[str, str]:
-        """Only OpenCode knows all the places that its rules come from, so it is asked."""
+    async def verify(self, argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> bool:
+        """Only OpenCode knows all the places that its rules come from, so it is asked.
+
+        Asking first would add half to the time to connect. Asking at the same moment would have
+        two processes race to migrate its database.
+        """
         if "acp" not in argv:
-            return {}
+            return True
+        assumed = json.dumps(self._rules_for(cwd))
         output = bytearray()
         process = Process(lambda fd, data: output.extend(data if fd == 1 else b""))
         try:
             await process.start([*argv[: argv.index("acp")], "debug", "config"], env, cwd)
             try:
                 process.stdin.close()
-                await asyncio.shield(process.exited)
+                await asyncio.wait_for(asyncio.shield(process.exited), 30)
             finally:
                 await process.end()
             config = json.loads(output)
@@ -113,7 +124,7 @@ class OpenCode(Preset):
                 "OpenCode will ask about every edit and command, even those that they deny."
             ) from None
         self._last_seen[cwd] = asking_rules(as_dict(config))
-        return self._asking(env, self._last_seen[cwd])
+        return json.dumps(self._last_seen[cwd]) == assumed  # As text, since order matters.
 
     def login_command(self, argv: Sequence[str]) -> list[str] | None:
         return [*argv[: argv.index("acp")], "auth", "login"] if "acp" in argv else None

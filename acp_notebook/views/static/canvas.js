@@ -64,7 +64,8 @@ function redraw(node, html) {
     });
   }
   for (const output of node.querySelectorAll(".acp-output")) output.scrollTop = output.scrollHeight;
-  if (question && before !== undefined && question.getBoundingClientRect().top !== before) {
+  const moved = before !== undefined && question?.getBoundingClientRect().top !== before;
+  if (question && moved && !fields.length) {
     // The buttons moved because there is more to read, so a click already under way is void.
     const buttons = question.querySelectorAll("button");
     buttons.forEach((button) => (button.disabled = true));
