@@ -282,9 +282,6 @@ class Agent(Prompter):
         connection.require(f"session/{verb}", *capability)
         session = next((s for s in self._open if s.id == session_id), None) or Session(self)
         session._require_idle()
-        if session._toolbox:
-            await session._toolbox.close()
-        session._connection = None
         await session._attach(connection, f"session/{verb}", session_id)
         return session
 

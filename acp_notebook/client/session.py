@@ -181,8 +181,10 @@ class Session(Prompter):
     async def _attach(self, connection: Connection, method: str, source: str = "") -> None:
         """Opens this session with `session/new`, `load`, `resume` or `fork`."""
         launch, conversation = self.agent._launch, self._conversation
-        toolbox = Toolbox(connection, launch, self._workspace)
-        route, warnings = Route(self._workspace, toolbox.dispatcher), toolbox.warnings
+        # An agent that has the session open already may keep the servers that it was first given.
+        kept = self._toolbox if self._connection is connection else None
+        toolbox = kept or Toolbox(connection, launch, self._workspace)
+        route, warnings = Route(self._workspace, toolbox.dispatcher), list(toolbox.warnings)
         params: Json = {"cwd": launch.roots.named[0], "mcpServers": toolbox.servers}
         if connection.offers("sessionCapabilities", "additionalDirectories") and launch.roots.extra:
             params["additionalDirectories"] = launch.roots.named[1:]
@@ -208,9 +210,10 @@ class Session(Prompter):
             if self._connection is not connection:
                 raise ConnectError(f"The agent answered {method} without a session id.")
         except BaseException:
-            if keeps_id:
-                del connection.routes[source]
-            await toolbox.close(failed=True)
+            if not kept:
+                if keeps_id:
+                    del connection.routes[source]
+                await toolbox.close(failed=True)
             raise
         finally:
             replayed = conversation.end_history()

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import contextvars
 import select
-import sys
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
@@ -87,12 +86,13 @@ class Tap:
                 frame = frame.f_back
             stream.flush(zmq.POLLIN)
 
-        def poll() -> None:
+        def poll(count: int = 0) -> None:
             nonlocal polling
             if polling := main_thread.busy:
-                if sys.platform == "win32" or select.select([descriptor], [], [], 0)[0]:
+                # Signals are kept rare. The descriptor can miss a message, so one goes each second.
+                if count % 10 == 9 or select.select([descriptor], [], [], 0)[0]:
                     nudge()
-                runtime.loop().call_later(0.1, poll)
+                runtime.loop().call_later(0.1, poll, count + 1)
 
         main_thread.pump = pump
         main_thread.wakers.append(lambda: None if polling else poll())

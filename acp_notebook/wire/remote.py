@@ -133,7 +133,7 @@ class WebSocketTransport(_Remote):
 
 
 class HttpTransport(_Remote):
-    """The SDK's transport, but a response also names the session that its request was about.
+    """The SDK's transport, but every message about a session names it in a header, responses too.
 
     Servers built on the TypeScript SDK refuse one that does not.
     """
@@ -143,11 +143,11 @@ class HttpTransport(_Remote):
         from acp.http import create_http_stream
 
         self._asked: dict[str, str] = {}
-        self._answering = ""
+        self._about = ""
 
         async def name_session(request: httpx2.Request) -> None:
-            if request.method == "POST" and self._answering:
-                request.headers["Acp-Session-Id"] = self._answering
+            if request.method == "POST" and self._about:
+                request.headers["Acp-Session-Id"] = self._about
 
         hooks = {"request": [name_session]}
         self._client = httpx2.AsyncClient(http2=True, timeout=None, event_hooks=hooks)
@@ -155,7 +155,9 @@ class HttpTransport(_Remote):
 
     async def _put(self, text: str) -> None:
         message = json.loads(text)
-        self._answering = "" if "method" in message else self._asked.pop(repr(message["id"]), "")
+        self._about = as_text(dig(message, "params", "sessionId"))
+        if "method" not in message:
+            self._about = self._asked.pop(repr(message["id"]), "")
         await self._link.send(message)
 
     async def _get(self) -> str | None:

@@ -66,7 +66,8 @@ def test_what_cannot_be_read_says_why(fs, work):
 
 
 def test_a_write_makes_folders_keeps_the_mode_and_follows_a_link(fs, work):
-    assert fs("write", path := work / "a/b/run.sh", content="one") == {}
+    path = work / "a/b/run.sh"
+    assert fs("write", path, content="one") == {}
     path.chmod(0o751)
     (work / "link").symlink_to(path)
     fs("write", work / "link", content="two")
