@@ -103,7 +103,7 @@ class MainThread:
         self._bell: SimpleQueue[None] = SimpleQueue()
         self._breaker: Breaker | None = None
         self._on_interrupt: list[Callable[[], None]] = []
-        self._interrupts = 0
+        self._interrupts, self._pumping = 0, False
         self.running: Job[Any] | None = None
         self.wakers: list[Callable[[], object]] = []
         """Told of each new job, so that they can have `drain` called at a fit moment."""
@@ -199,10 +199,14 @@ class MainThread:
             self._breaker(frame)
 
     def _on_nudge(self, signum: int, frame: FrameType | None) -> None:
+        if self.running and self.pump and not self._pumping:
+            breaker, self._breaker, self._pumping = self._breaker, None, True
+            try:
+                self.pump(frame)
+            finally:
+                self._breaker, self._pumping = breaker, False
         if self.running and self.running.cancelled and self._breaker:
             self._breaker(frame)
-        elif self.running and self.pump:
-            self.pump(frame)
 
 
 main_thread = MainThread()

@@ -21,7 +21,7 @@ _STOP_REASONS = {
     "refusal": "Stopped: the model refused to go on (refusal).",
     "error": "The turn failed.",
 }
-PLAN_MARKS = {"completed": "☑", "in_progress": "▶"}
+PLAN_MARKS = {"completed": "☑", "in_progress": "→"}
 FORM_OUTCOMES = {
     "accept": "Accepted.",
     "complete": "Completed.",

@@ -11,8 +11,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from acp_notebook.errors import AcpError, ConnectError, ConnectionLost, LimitExceeded
-from acp_notebook.shapes import as_text, dig
-from acp_notebook.wire.transport import MESSAGE_LIMIT, Log, Receiver
+from acp_notebook.shapes import as_dict, as_text, dig
+from acp_notebook.wire.transport import MESSAGE_LIMIT, Lines, Log, Receiver, too_long
 
 
 def public_url(url: str) -> str:
@@ -61,7 +61,7 @@ class _Remote:
             self._link = await self._connect()
         except Exception as error:
             raise ConnectError(_explain(error, self._url)) from None
-        self._tasks = [asyncio.create_task(job) for job in (self._read(), self._write())]
+        self._tasks = [asyncio.create_task(self._write())]
 
     def send(self, text: str) -> None:
         self._outbox.put_nowait(text)
@@ -73,15 +73,6 @@ class _Remote:
         except Exception as error:
             self._receiver.lost(self._lost(error))
 
-    async def _read(self) -> None:
-        try:
-            while (text := await self._get()) is not None:
-                self._receiver.received(text)
-        except Exception as error:
-            self._receiver.lost(self._lost(error))
-        else:
-            self._receiver.lost(self._dropped())
-
     def _dropped(self) -> AcpError:
         return ConnectionLost(f"The connection to {public_url(self._url)} dropped.")
 
@@ -90,7 +81,7 @@ class _Remote:
             task.cancel()
         if self._link is not None:
             with contextlib.suppress(Exception):
-                await asyncio.wait_for(self._link.close(), 3)
+                await asyncio.wait_for(self._shut(), 3)
 
     def _lost(self, error: Exception) -> AcpError:
         return ConnectionLost(_explain(error, self._url))
@@ -101,7 +92,7 @@ class _Remote:
     async def _put(self, text: str) -> None:
         raise NotImplementedError
 
-    async def _get(self) -> str | None:
+    async def _shut(self) -> None:
         raise NotImplementedError
 
 
@@ -118,59 +109,131 @@ class WebSocketTransport(_Remote):
     async def _put(self, text: str) -> None:
         await self._link.send(text)
 
-    async def _get(self) -> str | None:
-        while not isinstance(frame := await self._link.recv(), str):
-            pass
-        return frame
+    async def open(self, receiver: Receiver) -> None:
+        await super().open(receiver)
+        self._tasks.append(asyncio.create_task(self._read()))
+
+    async def _read(self) -> None:
+        try:
+            while True:
+                if isinstance(frame := await self._link.recv(), str):
+                    self._receiver.received(frame)
+        except Exception as error:
+            self._receiver.lost(self._lost(error))
+
+    async def _shut(self) -> None:
+        await self._link.close()
 
     def _lost(self, error: Exception) -> AcpError:
         too_big = 1009
+        if getattr(getattr(error, "rcvd", None), "code", None) == too_big:
+            return LimitExceeded("The server refused a message as too large.")
         if getattr(getattr(error, "sent", None), "code", None) == too_big:
-            sides = "The server refused a message as too large"
-            ours = f"The agent sent a message of over {MESSAGE_LIMIT >> 20} MB"
-            return LimitExceeded(f"{sides if getattr(error, 'rcvd_then_sent', 0) else ours}.")
+            return too_long()
         return self._dropped()
 
 
 class HttpTransport(_Remote):
-    """The SDK's transport, but every message about a session names it in a header, responses too.
+    """Messages go out as POSTs, and come in on event streams: one, and one more per session.
 
-    Servers built on the TypeScript SDK refuse one that does not.
+    The Python SDK's transport cannot answer a request of the TypeScript SDK's server, or resume a
+    session on it, since it leaves out the session's header and opens its stream too late.
     """
 
     async def _connect(self) -> Any:
         import httpx2
-        from acp.http import create_http_stream
 
+        self._id = ""
         self._asked: dict[str, str] = {}
-        self._about = ""
+        """For each open request of the agent's, its session."""
+        self._attaching: dict[str, str] = {}
+        """For each open load or resume, its session."""
+        self._followed: dict[str, asyncio.Task[None]] = {}
+        self._again: set[str] = set()
+        return httpx2.AsyncClient(http2=True, timeout=None, headers=self._headers)
 
-        async def name_session(request: httpx2.Request) -> None:
-            if request.method == "POST" and self._about:
-                request.headers["Acp-Session-Id"] = self._about
-
-        hooks = {"request": [name_session]}
-        self._client = httpx2.AsyncClient(http2=True, timeout=None, event_hooks=hooks)
-        return create_http_stream(self._url, client=self._client, headers=self._headers)
+    def _about(self, session: str) -> dict[str, str]:
+        headers = {"Acp-Connection-Id": self._id, "Acp-Session-Id": session}
+        return {name: value for name, value in headers.items() if value}
 
     async def _put(self, text: str) -> None:
         message = json.loads(text)
-        self._about = as_text(dig(message, "params", "sessionId"))
+        id, session = repr(message.get("id")), as_text(dig(message, "params", "sessionId"))
         if "method" not in message:
-            self._about = self._asked.pop(repr(message["id"]), "")
-        await self._link.send(message)
+            session = self._asked.pop(id, "")
+        elif message["method"] in ("session/load", "session/resume"):
+            self._attaching[id] = session
+        headers = {"Content-Type": "application/json", **self._about(session)}
+        response = await self._link.post(self._url, content=text, headers=headers)
+        if response.status_code == 404 and id in self._attaching:
+            # The Python SDK's server wants no header for a session that it has yet to open.
+            del headers["Acp-Session-Id"]
+            response = await self._link.post(self._url, content=text, headers=headers)
+        response.raise_for_status()
+        if not self._id:
+            if not (connection := response.headers.get("Acp-Connection-Id")):
+                raise ValueError("its answer has no Acp-Connection-Id header")
+            self._id = connection
+            self._follow("")
+        if response.status_code == 200:
+            self._deliver(response.text)
+        self._follow(session)
 
-    async def _get(self) -> str | None:
-        if (message := await self._link.receive()) is None:
-            return None
-        if "id" in message and "method" in message:
-            self._asked[repr(message["id"])] = as_text(dig(message, "params", "sessionId"))
-        return json.dumps(message)
+    def _deliver(self, text: str) -> None:
+        with contextlib.suppress(ValueError, RecursionError):  # The receiver reports those.
+            message = as_dict(json.loads(text))
+            id = repr(message.get("id"))
+            if "method" not in message:
+                attached = self._attaching.pop(id, "")
+                self._follow(as_text(dig(message, "result", "sessionId")) or attached)
+            elif "id" in message:
+                self._asked[id] = as_text(dig(message, "params", "sessionId"))
+            if dig(message, "params", "update", "sessionUpdate") == "subagent_update":
+                self._follow(as_text(dig(message, "params", "update", "sessionId")))
+        self._receiver.received(text)
 
-    async def close(self) -> None:
-        await super().close()
-        if self._link is not None:
-            await self._client.aclose()
+    def _follow(self, session: str) -> None:
+        self._again.add(session)
+        if session not in self._followed:
+            self._followed[session] = asyncio.create_task(self._listen(session))
+
+    async def _listen(self, session: str) -> None:
+        """A session's stream may be refused until the server knows it, and ends when it closes."""
+        headers = {"Accept": "text/event-stream", **self._about(session)}
+        try:
+            while session in self._again:
+                self._again.discard(session)
+                async with self._link.stream("GET", self._url, headers=headers) as response:
+                    if response.status_code == 200:
+                        await self._read_events(response)
+                        self._again.discard(session)
+            if not session:
+                self._receiver.lost(self._dropped())
+        except Exception as error:
+            self._receiver.lost(error if isinstance(error, AcpError) else self._dropped())
+        finally:
+            del self._followed[session]
+
+    async def _read_events(self, response: Any) -> None:
+        lines, data = Lines(), list[str]()
+        async for chunk in response.aiter_bytes():
+            for line in lines.feed(chunk):
+                if line.startswith("data:"):
+                    data.append(line[5:].strip())
+                elif data and not line.strip():
+                    self._deliver("\n".join(data))
+                    data = []
+            if sum(map(len, data)) > MESSAGE_LIMIT:
+                raise too_long()
+
+    async def _shut(self) -> None:
+        for task in self._followed.values():
+            task.cancel()
+        try:
+            if self._id:
+                await self._link.delete(self._url, headers=self._about(""), timeout=2)
+        finally:
+            await self._link.aclose()
 
 
 def remote_transport(url: str, headers: Mapping[str, str]) -> WebSocketTransport | HttpTransport:

@@ -9,27 +9,7 @@ from typing import Any
 
 from acp_notebook.errors import ConnectionLost, LimitExceeded
 from acp_notebook.wire.process import Process, signal_name
-from acp_notebook.wire.transport import MESSAGE_LIMIT, Log, Receiver
-
-
-class Lines:
-    """Splits bytes into lines, in time linear in their length."""
-
-    def __init__(self) -> None:
-        self._partial = bytearray()
-
-    def feed(self, data: bytes) -> list[str]:
-        whole, newline, rest = data.rpartition(b"\n")
-        lines = []
-        if newline:
-            self._partial += whole
-            lines = self._partial.decode(errors="replace").split("\n")
-            self._partial.clear()
-        self._partial += rest
-        if len(self._partial) > MESSAGE_LIMIT:
-            self._partial.clear()
-            raise LimitExceeded(f"The agent sent a message of over {MESSAGE_LIMIT >> 20} MB.")
-        return lines
+from acp_notebook.wire.transport import MESSAGE_LIMIT, Lines, Log, Receiver
 
 
 class StdioTransport:

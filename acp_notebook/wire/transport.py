@@ -5,11 +5,35 @@ from __future__ import annotations
 import codecs
 from typing import Protocol
 
-from acp_notebook.errors import AcpError
+from acp_notebook.errors import AcpError, LimitExceeded
 from acp_notebook.masking import secrets
 
 MESSAGE_LIMIT = 64 * 2**20
 LOG_LIMIT = 200_000
+
+
+def too_long() -> LimitExceeded:
+    return LimitExceeded(f"The agent sent a message of over {MESSAGE_LIMIT >> 20} MB.")
+
+
+class Lines:
+    """Splits bytes into lines, in time linear in their length."""
+
+    def __init__(self) -> None:
+        self._partial = bytearray()
+
+    def feed(self, data: bytes) -> list[str]:
+        whole, newline, rest = data.rpartition(b"\n")
+        lines = []
+        if newline:
+            self._partial += whole
+            lines = self._partial.decode(errors="replace").split("\n")
+            self._partial.clear()
+        self._partial += rest
+        if len(self._partial) > MESSAGE_LIMIT:
+            self._partial.clear()
+            raise too_long()
+        return lines
 
 
 class Receiver(Protocol):

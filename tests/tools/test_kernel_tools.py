@@ -147,8 +147,9 @@ ENDLESS = [
 @pytest.mark.parametrize("how", ["Stop", "interrupt"])
 def test_endless_code_can_be_broken(any_kernel, how):
     any_kernel.connect("--allow kernel")
-    # The C library hides an interrupt from the process that waits in `system`.
-    for code in ENDLESS + ["import os; os.system('sleep 999')"] * (how == "Stop"):
+    # `system` hides an interrupt from us, and on ipykernel 6 it keeps a click from being read.
+    threaded = any_kernel.value("__import__('ipykernel').version_info[0]") > 6
+    for code in ENDLESS + ["import os; os.system('sleep 999')"] * (how == "Stop" and threaded):
         code = f"print('under' + 'way')\n{code}"
         cell = any_kernel.start(f"%%prompt --no-context\ndo python({code!r}); cancelled()")
         any_kernel.until(lambda: "underway" in any_kernel.live or "x" * 100 in any_kernel.live)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acp_notebook.wire.process import locate, split_command
-from acp_notebook.wire.stdio import Lines
+from acp_notebook.wire.transport import Lines
 
 
 @given(st.lists(st.text().map(lambda text: text.replace("\n", ""))), st.data())
