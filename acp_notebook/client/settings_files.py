@@ -68,7 +68,8 @@ def _server(entry: Any, where: str) -> Server:
         raise UsageError(f'{where} must be an object with a "command" or a "url".')
     command, args = get("command", str), [_scalar(word) for word in get("args", list)]
     env, headers = (
-        {k: _scalar(v) for k, v in get(key, dict).items()} for key in ("env", "headers")
+        {k: _scalar(v) for k, v in get(key, dict).items() if v is not None}
+        for key in ("env", "headers")
     )
     defaults = {key: get(f"default_{key}", str) for key in ("model", "mode")}
     settings = {k: v for k, v in defaults.items() if v} | get("default_config_options", dict)

@@ -62,7 +62,7 @@ def test_default_options_of_an_entry_apply(connect, work):
 
 def test_the_users_mcp_servers_are_passed_on(puppet, sent, work):
     servers = {
-        "local": {"command": sys.executable, "args": ["-V"], "env": {"N": 1}},
+        "local": {"command": sys.executable, "args": ["-V"], "env": {"N": 1, "UNSET": None}},
         "web": {"url": "http://127.0.0.1:1/mcp", "headers": {"A": "b"}},
         "old": {"type": "sse", "url": "http://127.0.0.1:1/sse"},
     }

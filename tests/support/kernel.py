@@ -137,7 +137,7 @@ class Kernel:
         self.client.input(text)
         return prompt
 
-    def until(self, condition, seconds=float(os.environ.get("W", 40))):
+    def until(self, condition, seconds=60):
         import zmq
 
         channels = self.client.iopub_channel, self.client.shell_channel, self.client.stdin_channel
