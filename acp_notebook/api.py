@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from acp_notebook.client import runtime
 from acp_notebook.client.agent import Agent
 from acp_notebook.client.host import Host
+from acp_notebook.client.journal.ledger import Ledger
 from acp_notebook.client.launch import PathLike, Target, resolve
 from acp_notebook.client.prompter import seconds
 from acp_notebook.jupyter.hosts import ScriptHost
@@ -34,6 +35,8 @@ def connect(
     config: PathLike | None = None,
     mcp: PathLike | None = None,
     kernel: bool = True,
+    journal: PathLike | None = None,
+    replay_only: bool = False,
 ) -> Agent:
     """Connects to an agent by name, command line or URL. The options are `%acp connect`'s.
 
@@ -50,6 +53,7 @@ def connect(
         kernel=kernel,
     )
     agent = Agent(launch, Policy.of(allow, deny), seconds(timeout), _host(), name)
+    agent._ledger = Ledger.of(journal, agent._host, replay_only=replay_only)
     agent._confirm_download()
     try:
         runtime.block(agent._start)

@@ -50,6 +50,10 @@ class SchemaError(AcpError):
     """The answer does not fit the type that was asked for."""
 
 
+class JournalError(AcpError):
+    """The journal cannot be read or written, lacks the prompt, or its code now fails."""
+
+
 class RpcError(AcpError):
     """A JSON-RPC error, from the agent or for it."""
 

@@ -97,14 +97,10 @@ class Secrets:
 
         return _ENV_MAGIC.sub(env_magic, _ASSIGNMENT.sub(assignment, self.mask(source)))
 
-    def mask_json(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self.mask(value)
-        if isinstance(value, dict):
-            return {key: self.mask_json(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.mask_json(item) for item in value]
-        return value
+    def unmask(self, text: str) -> str:
+        for value, name in self._known:
+            text = text.replace(placeholder(name), value)
+        return text
 
     def restore(self, text: str, original: str) -> str:
         """Puts back the secrets of `original`, which the agent has only seen masked."""

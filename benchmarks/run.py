@@ -77,6 +77,18 @@ def summary() -> None:
     )
 
 
+def journal(folder: Path) -> None:
+    import acp_notebook
+
+    path = folder / "turns.acp.jsonl"
+    with acp_notebook.connect(AGENT, journal=path) as agent:
+        for n in range(1000):
+            agent.prompt(f"tools 3 {1e6 + n}" if n % 2 else f"prose 200 {1e6 + n}")
+    seconds = median(lambda: acp_notebook.connect(AGENT, journal=path, replay_only=True))
+    size = path.stat().st_size / 1e6
+    print(f"| Opening a journal of 1,000 turns, {size:.1f} MB | {seconds * 1000:.0f} ms | | |")
+
+
 def main() -> None:
     print("| Measure | Ours | Baseline | Ratio |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
@@ -85,6 +97,7 @@ def main() -> None:
             streaming(kernel)
         finally:
             kernel.close()
+        journal(Path(folder))
     summary()
 
 

@@ -16,7 +16,7 @@ from acp_notebook.errors import did_you_mean, invalid
 from acp_notebook.masking import secrets
 from acp_notebook.permissions.gate import Refused
 from acp_notebook.shapes import as_text, clip
-from acp_notebook.transcript.entries import Display, Failure, Output, Stream, ToolCall
+from acp_notebook.transcript.entries import Action, Display, Failure, Output, Stream, ToolCall
 
 T = TypeVar("T")
 
@@ -54,6 +54,14 @@ class Result:
     images: list[tuple[str, str]] = field(default_factory=list)
     """Pairs of MIME type and base64."""
     failed: bool = False
+
+
+@dataclass
+class Run:
+    """Code that began to run. `ok` stays None if it was stopped."""
+
+    action: Action
+    ok: bool | None = None
 
 
 def output_text(output: Output) -> str:
@@ -101,11 +109,13 @@ class KernelAccess:
 
     def __init__(self, kernel: Kernel | None) -> None:
         self.kernel = kernel
+        self.runs: list[Run] = []
+        """This turn's, in order."""
         self._jobs: set[Job[Any]] = set()
         self._on_interrupt: Callable[[], None] | None = None
 
     def open(self, on_interrupt: Callable[[], None]) -> None:
-        self._on_interrupt = on_interrupt
+        self._on_interrupt, self.runs = on_interrupt, []
 
     def close(self) -> None:
         self._on_interrupt = None
@@ -140,15 +150,15 @@ class KernelAccess:
         finally:
             self._jobs.discard(job)
 
-    async def run(self, code: str, on_event: Callable[[Event], None]) -> bool:
+    async def run(self, action: Action, on_event: Callable[[Event], None]) -> bool:
         loop, events, due = asyncio.get_running_loop(), deque[Event](), False
 
         def deliver() -> None:
             nonlocal due
             due = False
             batch = [events.popleft() for _ in range(len(events))]
-            for is_text, run in groupby(batch, key=lambda event: isinstance(event, str)):
-                for event in ["".join(map(str, run))] if is_text else run:
+            for is_text, group in groupby(batch, key=lambda event: isinstance(event, str)):
+                for event in ["".join(map(str, group))] if is_text else group:
                     on_event(event)
 
         def emit(event: Event) -> None:
@@ -158,8 +168,10 @@ class KernelAccess:
                 due = True
                 loop.call_soon_threadsafe(loop.call_later, 0.01, deliver)
 
+        self.runs.append(run := Run(action))
         try:
-            return await self._job(lambda kernel: kernel.run(code, emit))
+            run.ok = await self._job(lambda kernel: kernel.run(action.code, emit))
+            return run.ok
         finally:
             deliver()
 

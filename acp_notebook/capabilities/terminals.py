@@ -168,7 +168,7 @@ class Terminals:
             code = await asyncio.shield(terminal.process.exited)
             return {"exitCode": None if code < 0 else code, "signal": signal_name(code)}
         try:
-            ok = await self._kernel.run(action.code, terminal.on_event)
+            ok = await self._kernel.run(action, terminal.on_event)
         except (Refused, asyncio.CancelledError):
             return {"exitCode": None, "signal": "SIGINT"}
         return {"exitCode": 0 if ok else 1, "signal": None}

@@ -14,10 +14,11 @@ from acp_notebook.client import runtime, signin
 from acp_notebook.client.connection import Connection, Extension
 from acp_notebook.client.handshake import Handshake
 from acp_notebook.client.host import Host
+from acp_notebook.client.journal.ledger import Ledger
 from acp_notebook.client.launch import Launch
 from acp_notebook.client.prompter import Prompter
 from acp_notebook.client.session import Session
-from acp_notebook.errors import AuthRequired, LimitExceeded, UsageError
+from acp_notebook.errors import AuthRequired, JournalError, LimitExceeded, UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.permissions.policy import Kinds, Policy
 from acp_notebook.shapes import Json, as_dicts, as_text
@@ -64,6 +65,7 @@ class Agent(Prompter):
         self._listed: list[str] = []
         self._connecting = asyncio.Lock()
         self._closed = False
+        self._ledger: Ledger | None = None
         self.session = Session(self)
 
     @property
@@ -114,7 +116,8 @@ class Agent(Prompter):
 
     def new_session(self) -> Session:
         session = Session(self)
-        runtime.block(session._ready)
+        if not session._dormant:
+            runtime.block(session._ready)
         return session
 
     def sessions(self) -> list[SessionInfo]:
@@ -220,7 +223,7 @@ class Agent(Prompter):
         return f"<Agent {self.name}: {'connected' if self.connected else 'not connected'}>"
 
     def _confirm_download(self) -> None:
-        if self._launch.downloads:
+        if self._launch.downloads and not (self._ledger and self._ledger.replay_only):
             label = self._launch.label
             answer = self._host.ask(f'Download and run "{label}" from the registry? [y/N] ')
             if (answer or "").strip().lower() not in ("y", "yes"):
@@ -230,7 +233,8 @@ class Agent(Prompter):
     async def _start(self, progress: Progress = lambda state: None) -> None:
         """Connects for the first time. Only an agent that wants a sign-in is left running."""
         try:
-            await self.session._ready(progress)
+            if not self.session._dormant:
+                await self.session._ready(progress)
         except AuthRequired as error:
             error.agent = self
             raise
@@ -252,6 +256,8 @@ class Agent(Prompter):
                 await replacing.close()
             self._require_usable()
             if self._connection is None:
+                if self._ledger and self._ledger.replay_only:
+                    raise JournalError("This needs the agent, which --replay-only never starts.")
                 progress("starting")
                 secrets.refresh()
                 launch = replace(self._launch, env={**self._launch.env, **self._keys})
@@ -283,6 +289,8 @@ class Agent(Prompter):
         session = next((s for s in self._open if s.id == session_id), None) or Session(self)
         session._require_idle()
         await session._attach(connection, f"session/{verb}", session_id)
+        if not session._thread.prompts:
+            session._thread.prompts, session._thread.unrecorded = len(session.history), True
         return session
 
     def _remember(self, session: Session) -> None:

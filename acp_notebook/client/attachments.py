@@ -31,6 +31,10 @@ class Attachment:
     mime: str = ""
     path: Path | None = None
 
+    @property
+    def name(self) -> str:
+        return self.label if self.path else self.label.partition(" (")[0]
+
     def blocks(self, accepts: Json, *, local: bool) -> tuple[list[Json], str]:
         """Content blocks for an agent with these prompt capabilities, and a label for the user."""
         blocks: list[Json] = []

@@ -18,6 +18,14 @@ class Host:
         """Called by the thread that prompts. What it returns is then called on the event loop."""
         return lambda: None
 
+    def running_cell(self) -> tuple[str, object]:
+        """The cell's id if the front end gives one, and something unique to this run of it."""
+        return "", None
+
+    def saved_cells(self) -> list[str] | None:
+        """The ids of the cells in the notebook's file, if that can be found."""
+        return None
+
     def has_terminal(self) -> bool:
         return False
 

@@ -9,6 +9,7 @@ from acp_notebook.capabilities.mainthread import on_main_thread
 from acp_notebook.client import runtime
 from acp_notebook.client.answers import Answer
 from acp_notebook.client.attachments import Attachment, of_object
+from acp_notebook.client.journal.choosing import errand_for
 from acp_notebook.client.prompting import Prompting, Request
 from acp_notebook.client.turn import Turn, refuse_inside_agent_code
 from acp_notebook.errors import UsageError
@@ -25,6 +26,7 @@ class Options(TypedDict, total=False):
     timeout: float | None
     schema: Any
     context: bool
+    fresh: bool
 
 
 def seconds(timeout: float | None) -> float | None:
@@ -44,8 +46,9 @@ class Prompter:
         """Sends `text` with any variables, figures or paths, and returns the finished turn.
 
         `allow` and `deny` add to the policy for this turn. `timeout` is in seconds. `schema` is a
-        type for `turn.value`. `context=True` also sends the cells run since the last turn. With
-        `background=True` the turn is returned at once, to be waited for later.
+        type for `turn.value`. `context=True` also sends the cells run since the last turn.
+        `fresh=True` asks again although the journal has an answer. With `background=True` the turn
+        is returned at once, to be waited for later.
         """
         request = self._request(text, attachments, **options)
         return self._send(Turn(text), request, background=background)
@@ -74,6 +77,7 @@ class Prompter:
         timeout: float | None = None,
         schema: Any = None,
         context: bool = False,
+        fresh: bool = False,
     ) -> Request:
         refuse_inside_agent_code()
         if not isinstance(text, str) or not text.strip():
@@ -88,6 +92,7 @@ class Prompter:
             policy=Policy.of(allow, deny),
             timeout=seconds(timeout),
             answer=None if schema is None else Answer(schema),
+            fresh=fresh,
             main_thread=on_main_thread(),
         )
         # Anything after a slash command would be read as its argument.
@@ -101,13 +106,17 @@ class Prompter:
 
     def _starter(self, turn: Turn, request: Request) -> Callable[[], None]:
         session = self._session
-        session.agent._require_usable()
+        if session.agent._ledger:
+            errand = errand_for(session, turn, request, session.agent._ledger)
+        else:
+            session.agent._require_usable()
+            errand = Prompting(session, turn, request)
         turn.agent, turn.cwd = session.agent.title, session.agent._launch.roots.named[0]
         show = session.agent._host.watch(turn, turn._control)
 
         async def run() -> None:
             show()
-            await Prompting(session, turn, request).run()
+            await errand.run()
 
         def start() -> None:
             session._running.add(turn)

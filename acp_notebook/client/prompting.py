@@ -14,12 +14,20 @@ from acp_notebook.client.turn import Turn
 from acp_notebook.errors import AcpError, AgentTimeout, SchemaError, TurnStopped
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.shapes import Json, as_dict, as_number, as_text, dig
-from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.entries import Entry, Notice
+from acp_notebook.transcript.turn import answer_text
 
 if TYPE_CHECKING:
     from acp_notebook.client.session import Session
 
 CANCEL_GRACE = 4.0
+_ASKED_AGAIN = "The answer does not fit the schema."
+
+
+def final_answer(entries: list[Entry]) -> str:
+    """The text after the repair attempt, if there was one. Journals hold its notice's title."""
+    marks = [i for i, e in enumerate(entries) if isinstance(e, Notice) and e.title == _ASKED_AGAIN]
+    return answer_text(entries[max(marks, default=0) :])
 
 
 @dataclass
@@ -30,18 +38,21 @@ class Request:
     attachments: list[Attachment] = field(default_factory=list)
     context: Attachment | None = None
     context_mark: int | None = None
-    warnings: list[str] = field(default_factory=list)
+    earlier: Attachment | None = None
+    """Turns that were replayed, and that the agent has yet to hear of."""
+    notices: list[Notice] = field(default_factory=list)
     policy: Policy = field(default_factory=Policy)
     timeout: float | None = None
     answer: Answer | None = None
+    fresh: bool = False
     main_thread: bool = True
 
-    def blocks(self, connection: Connection) -> tuple[list[Json], list[str]]:
-        """The content to send, and a label for each thing attached."""
-        accepts = as_dict(dig(connection.hello, "agentCapabilities", "promptCapabilities"))
+    def blocks(self, hello: Json, *, local: bool) -> tuple[list[Json], list[str]]:
+        """The content for the agent that said `hello`, and a label for each attachment."""
+        accepts = as_dict(dig(hello, "agentCapabilities", "promptCapabilities"))
         blocks, labels = [{"type": "text", "text": self.text}], []
-        for attachment in filter(None, [*self.attachments, self.context]):
-            more, label = attachment.blocks(accepts, local=connection.local_files)
+        for attachment in filter(None, [*self.attachments, self.context, self.earlier]):
+            more, label = attachment.blocks(accepts, local=local)
             blocks += more
             labels.append(label)
         if self.answer:
@@ -54,6 +65,8 @@ class Errand:
 
     def __init__(self, turn: Turn, timeout: float | None) -> None:
         self.turn, self._control, self._timeout = turn, turn._control, timeout
+        self.reason = "error"
+        """The stop reason. Work that fails after the agent has finished sets it first."""
 
     async def work(self) -> str:
         """Returns the stop reason."""
@@ -63,7 +76,7 @@ class Errand:
         """Gives the work its chance to stop before it is cancelled."""
 
     async def run(self) -> None:
-        turn, control, reason = self.turn, self._control, "error"
+        turn, control = self.turn, self._control
         work = asyncio.create_task(self.work())
         stopping = asyncio.create_task(control.stopping.wait())
         try:
@@ -75,10 +88,9 @@ class Errand:
                 await self.wind_down(work)
                 work.cancel()
                 await asyncio.wait([work])
-            reason = "cancelled" if work.cancelled() else work.result()
+            self.reason = "cancelled" if work.cancelled() else work.result()
         except Exception as error:
             turn.error = error
-            reason = "end_turn" if isinstance(error, SchemaError) else "error"
         finally:
             stopping.cancel()
             turn.error = turn.error or self._stop_error()
@@ -89,7 +101,7 @@ class Errand:
             control.desk.withdraw()
             for _ in range(3):  # Withdrawn questions record their outcome before the last drawing.
                 await asyncio.sleep(0)
-            turn.finish(reason)
+            turn.finish(self.reason)
 
     def _stop_error(self) -> BaseException | None:
         kept = "The output so far and the conversation are kept."
@@ -117,12 +129,14 @@ class Prompting(Errand):
         if session._busy.locked():
             turn.set_state("queued")
         async with session._busy:
-            connection = await session._ready(turn.set_state)
+            connection = await self._open()
             turn.session_id, turn.agent = session.id, connection.title or turn.agent
-            turn.sent, turn.attachments = request.blocks(connection)
+            turn.sent, turn.attachments = request.blocks(
+                connection.hello, local=connection.local_files
+            )
             self._workspace.conversation.begin(turn)
-            for warning in request.warnings:
-                turn.add(Notice("warning", warning))
+            for notice in request.notices:
+                turn.add(notice)
             on_interrupt = self._control.interrupt if request.main_thread else None
             self._workspace.begin(self._control.desk, request.policy, on_interrupt)
             turn.set_state("working")
@@ -131,26 +145,27 @@ class Prompting(Errand):
             finally:
                 self._workspace.end(cancelled=bool(self._control.why))
 
+    async def _open(self) -> Connection:
+        return await self._session._ready(self.turn.set_state)
+
     async def _converse(self, connection: Connection) -> str:
-        turn, answer, start = self.turn, self._request.answer, 0
+        turn, answer = self.turn, self._request.answer
         reason = await self._exchange(connection, turn.sent)
         for last_try in (False, True):
             if answer is None or self._control.why:
                 break
             try:
-                turn.value = answer.read(turn.text_from(start))
+                turn.value = answer.read(final_answer(turn.entries))
                 break
             except ValueError as problem:
                 if last_try or reason != "end_turn":
+                    self.reason = reason
                     raise SchemaError(
                         f"The answer does not fit the schema: {problem} Its text is kept in the "
                         "turn. Reword the prompt, or loosen the schema."
                     ) from None
-                note = Notice(
-                    "info", "The answer does not fit the schema.", f"{problem} Asked again."
-                )
+                note = Notice("info", _ASKED_AGAIN, f"{problem} Asked again.")
                 self._workspace.conversation.add(note)
-                start = len(turn.entries)
                 turn.sent = [{"type": "text", "text": answer.repair(str(problem))}]
                 reason = await self._exchange(connection, turn.sent)
         return reason
@@ -158,6 +173,7 @@ class Prompting(Errand):
     async def _exchange(self, connection: Connection, blocks: list[Json]) -> str:
         session, self._connection = self._session, connection
         session._has_history = True
+        session._thread.prompts += 1
         result = await connection.request(
             "session/prompt", {"sessionId": session.id, "prompt": blocks}, None
         )

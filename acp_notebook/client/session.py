@@ -12,6 +12,7 @@ from acp_notebook.capabilities.workspace import Workspace
 from acp_notebook.client import runtime
 from acp_notebook.client.configuring import configure
 from acp_notebook.client.connection import Connection
+from acp_notebook.client.journal.ledger import Thread
 from acp_notebook.client.prompter import Prompter
 from acp_notebook.client.requests import Route
 from acp_notebook.client.toolbox import Toolbox
@@ -47,6 +48,12 @@ class Session(Prompter):
         self._running: set[Turn] = set()
         self._has_history = self._closed = False
         self._context_mark = 0
+        self._thread = Thread()
+
+    @property
+    def _dormant(self) -> bool:
+        """Under a journal, a session is not opened until a prompt needs the agent."""
+        return self.agent._ledger is not None and self._connection is None
 
     @property
     def _session(self) -> Session:
@@ -92,7 +99,11 @@ class Session(Prompter):
         """A new session that starts with this one's history and options."""
 
         async def fork() -> Session:
-            connection, twin = await self._ready(), Session(self.agent)
+            twin = Session(self.agent)
+            twin._chosen, twin._thread = dict(self._chosen), self._thread.copy()
+            if self._dormant:
+                return twin
+            connection = await self._ready()
             connection.require("forking a session", "sessionCapabilities", "fork")
             twin._chosen = {key: setting.value for key, setting in self.config.items()}
             twin._context_mark = self._context_mark
@@ -105,6 +116,8 @@ class Session(Prompter):
         """Ends the session in the agent. It can still be loaded or resumed later."""
 
         async def close() -> None:
+            if self._dormant:
+                return await self._release()
             connection = await self._ready()
             connection.require("closing a session", "sessionCapabilities", "close")
             await self._settle()
@@ -125,16 +138,21 @@ class Session(Prompter):
 
     async def _release(self) -> None:
         self._closed = True
-        if connection := self._connection:
-            routes = connection.routes.items()
-            connection.routes = {id: r for id, r in routes if r.workspace is not self._workspace}
         self.agent._forget(self)
         await self._workspace.terminals.close()
+        await self._detach()
+
+    async def _detach(self) -> None:
+        connection, self._connection, self._has_history = self._connection, None, False
+        if connection:
+            routes = connection.routes.items()
+            connection.routes = {id: r for id, r in routes if r.workspace is not self._workspace}
         if self._toolbox:
             await self._toolbox.close()
 
     async def _choose(self, key: str, value: str | bool) -> None:
-        key, value = await self._set(await self._ready(), key, value)
+        if not self._dormant:
+            key, value = await self._set(await self._ready(), key, value)
         self._chosen[key] = value
 
     async def _set(self, connection: Connection, key: str, value: Any) -> tuple[str, str | bool]:
@@ -159,6 +177,7 @@ class Session(Prompter):
             lost = self._has_history
             await self._attach(connection, "session/new")
             if lost:
+                self._thread.start_over()
                 self.warnings.append(
                     "The agent could not pick the conversation up, so this is a new one."
                 )

@@ -79,6 +79,7 @@ def prompt_parser() -> Parser:
         .switch("--no-context", "do not send the recent cells and the last error")
         .switch("--dry-run", "show what would be sent, and send nothing")
         .switch("--background", "free the kernel while the turn goes on")
+        .switch("--fresh", "ask again, and replace the journal's record")
     )
 
 
@@ -102,7 +103,9 @@ def parsers() -> dict[str, Parser]:
         .add("--timeout", metavar="S", type=float, help="for the handshake (default: 30)")
         .add("--config", metavar="FILE", help="an agent_servers file to find TARGET in")
         .add("--mcp", metavar="FILE", help="an mcpServers file to pass on")
-        .switch("--no-kernel", "offer it neither the kernel nor the notebook"),
+        .switch("--no-kernel", "offer it neither the kernel nor the notebook")
+        .add("--journal", metavar="FILE", help="record turns there, and replay them on later runs")
+        .switch("--replay-only", "never start the agent; fail on a prompt that is not recorded"),
         Parser("status", "show the connected agents"),
         Parser("help", "list the commands, or explain one").add(
             "topic", nargs="?", metavar="COMMAND", help='a command, or "prompt"'

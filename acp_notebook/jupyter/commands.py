@@ -27,14 +27,18 @@ def _show(state: State, card: Card) -> None:
 
 
 def status(state: State, options: Namespace) -> Card | None:
+    front_end = state.host.status_rows()
     if not state.agents:
-        return Card("No agent is connected.", notes=['Try "%acp connect demo", or "%acp help".'])
+        return Card(
+            "No agent is connected.", front_end, notes=['Try "%acp connect demo", or "%acp help".']
+        )
     for agent in state.agents.values():
         doing = "working" if agent.session._running else "idle"
         doing = "not running" if not agent.connected else doing
         current = ", current" * (agent is state.current and len(state.agents) > 1)
         card = reports.agent_card(agent, f"{agent.name} ({doing}{current})")
         card.rows += [["Session id", agent.session.id]] * bool(agent.session.id)
+        card.rows += front_end
         _show(state, card)
     return None
 
@@ -59,7 +63,8 @@ def _switch(title: str, open: Callable[[Agent, Namespace], Session]) -> Command:
     def command(state: State, options: Namespace) -> Card:
         agent = state.agent()
         agent.session = session = open(agent, options)
-        return Card(title, [["Session id", session.id]], warnings=session.warnings)
+        rows = [["Session id", session.id]] * (not agent._ledger)
+        return Card(title, rows, warnings=session.warnings)
 
     return command
 
@@ -87,12 +92,11 @@ def delete(state: State, options: Namespace) -> Card:
 
 def config(state: State, options: Namespace) -> Card | None:
     session, host = state.agent().session, state.host
-    runtime.block(session._ready)
     settings = session._conversation.settings
     if options.value is not None:
         session.configure(options.key, options.value)
-        setting = find_setting(settings, options.key)
-        return Card(f"{setting.name} is now {setting.shown}.")
+        return Card(f"{options.key} is set to {options.value}.")
+    runtime.block(session._ready)
     if options.key is not None:
         return reports.settings_card([find_setting(settings, options.key)], limit=None)
     if not settings.all():

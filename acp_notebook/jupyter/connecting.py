@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from acp_notebook.client import runtime
 from acp_notebook.client.agent import Agent, Progress
+from acp_notebook.client.journal.ledger import Ledger
 from acp_notebook.client.launch import Launch, resolve
 from acp_notebook.client.prompter import seconds
 from acp_notebook.errors import AuthRequired, UsageError
@@ -104,6 +105,7 @@ def restart(state: State, agent: Agent) -> None:
 def connect(state: State, options: Namespace) -> None:
     launch, policy = launch_of(options), Policy.of(options.allow, options.deny)
     agent = Agent(launch, policy, seconds(options.timeout), state.host, options.name or "")
+    ledger = agent._ledger = Ledger.of(options.journal, state.host, replay_only=options.replay_only)
     typed = (options.name, options.cwd, options.add_dir)
     old = state.agents.get(agent.name)
     # Folders are compared as typed, so that `%cd` does not make the same cell a different one.
@@ -113,7 +115,7 @@ def connect(state: State, options: Namespace) -> None:
         and replace(launch, roots=old._launch.roots) == old._launch
     ):
         old._timeout = agent._timeout
-        return _keep(state, old, policy)
+        return _keep(state, old, policy, ledger)
     replaced = [
         other
         for other, how in state.typed.items()
@@ -127,9 +129,13 @@ def connect(state: State, options: Namespace) -> None:
         state.typed[agent] = typed
         state.use(agent)
         notes = [f"It replaces {other.name}. To keep both, use --name." for other in replaced]
-        return agent_card(agent, f"Connected to {agent.name}", *notes)
+        return agent_card(
+            agent, f"{'Ready for' if ledger else 'Connected to'} {agent.name}", *notes
+        )
 
     agent._confirm_download()
+    if ledger:
+        return state.host.display()(register().bundle(), True)
     try:
         _with_progress(state, agent, agent._start, register)
     except AuthRequired:
@@ -141,13 +147,19 @@ def connect(state: State, options: Namespace) -> None:
         raise
 
 
-def _keep(state: State, agent: Agent, policy: Policy) -> None:
+def _keep(state: State, agent: Agent, policy: Policy, ledger: Ledger | None) -> None:
+    if ledger and agent._ledger and ledger.typed == agent._ledger.typed:
+        agent._ledger.replay_only = ledger.replay_only
+        agent._ledger.rewind()
+    else:
+        agent._ledger = ledger
+        agent.session._thread.unrecorded = agent.session._has_history
     changed = policy != agent._first_policy
     if changed:
         agent._first_policy = policy
         agent.permissions(reset=True)
     state.use(agent)
-    if agent._connection and not (agent.connected and agent.session.id):
+    if not (ledger or (agent.connected and agent.session.id)):
         return restart(state, agent)
     notes = ["Kept the process and the conversation.", *["The new policy applies."] * changed]
     card = agent_card(agent, f"Already connected to {agent.name}", " ".join(notes))

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import getpass
+import json
+import os
 import sys
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from acp_notebook.capabilities.mainthread import main_thread, on_main_thread
@@ -16,6 +19,7 @@ from acp_notebook.jupyter.executor import Executor
 from acp_notebook.jupyter.history import History
 from acp_notebook.jupyter.outputs import Slot
 from acp_notebook.jupyter.tap import Origin, Tap
+from acp_notebook.shapes import as_dicts, as_text, dig
 from acp_notebook.transcript.entries import Entry
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.fragments import plain
@@ -91,6 +95,10 @@ class ShellHost(ScriptHost):
     def _view(self, turn: Transcript, control: Control) -> Callable[[], None]:
         return super().watch(turn, control)
 
+    def status_rows(self) -> list[list[str]]:
+        """What `%acp status` says about the front end."""
+        return []
+
     def display(self) -> Callable[[Mapping[str, object], bool], None]:
         """A place for one output. The flag says that it is final, and not just progress."""
         return lambda data, final: print(data["text/plain"], flush=True)
@@ -111,6 +119,16 @@ class KernelHost(ShellHost):
 
     def _attended(self) -> bool:
         return Origin(self.shell.kernel).attended
+
+    def running_cell(self) -> tuple[str, object]:
+        return Origin(self.shell.kernel).cell_id, self._history.running
+
+    def saved_cells(self) -> list[str] | None:
+        try:
+            notebook = json.loads(Path(os.environ["JPY_SESSION_NAME"]).read_bytes())
+        except (KeyError, OSError, ValueError):
+            return None
+        return [as_text(cell.get("id")) for cell in as_dicts(dig(notebook, "cells"))]
 
     def slot(self) -> Slot:
         return Slot(Origin(self.shell.kernel))

@@ -37,6 +37,17 @@ def agent_card(agent: Agent, title: str, *notes: str) -> Card:
     warnings = [*(connection.warnings if connection else []), *session.warnings]
     if connection and connection.peer.error:
         warnings.append(str(connection.peer.error))
+    if ledger := agent._ledger:
+        rows.append(["Journal", ledger.typed + " (replay only)" * ledger.replay_only])
+        if line := ledger.file.torn_at:
+            warnings.append(
+                f"The journal's last turn, from line {line}, was cut off and is ignored."
+            )
+        if connection is None:  # Nothing of this machine, so that every run shows the same.
+            rows = [
+                ["Agent", "starts when a prompt is not in the journal" * (not ledger.replay_only)],
+                *rows[-2:],
+            ]
     return Card(title, [row for row in rows if row[1]], notes=list(notes), warnings=warnings)
 
 

@@ -82,7 +82,8 @@ def text_parameter(description: str) -> Json:
 
 
 async def run_python(use: Use) -> Result:
-    code, kernel = use.arguments["code"], use.workspace.kernel
+    action = Action("kernel", "Run in the kernel", use.arguments["code"], "python")
+    kernel = use.workspace.kernel
     kernel.require()
 
     async def work(show: Callable[[Event], None]) -> Result:
@@ -92,10 +93,10 @@ async def run_python(use: Use) -> Result:
             record(seen, event)
             show(event)
 
-        ok = await kernel.run(code, on_event)
+        ok = await kernel.run(action, on_event)
         return result_of(seen.outputs, ok)
 
-    return await use.perform(Action("kernel", "Run in the kernel", code, "python"), work)
+    return await use.perform(action, work)
 
 
 async def look(use: Use, title: str, read: Callable[[], Awaitable[Result]]) -> Result:

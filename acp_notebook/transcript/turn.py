@@ -28,6 +28,12 @@ class Usage:
     currency: str | None = None
 
 
+def answer_text(entries: list[Entry]) -> str:
+    messages = (entry for entry in entries if isinstance(entry, Message))
+    texts = [m.text for m in messages if m.role == "agent" and not m.source]
+    return "\n\n".join([text.rstrip("\n") for text in texts[:-1]] + texts[-1:])
+
+
 class Transcript:
     def __init__(self, prompt: str = "", agent: str = "") -> None:
         self.prompt, self.agent = prompt, agent
@@ -43,6 +49,10 @@ class Transcript:
         """The session's title, if this turn changed it."""
         self.state = "working"
         """What a running turn is doing, in a word or two."""
+        self.replayed: str | None = None
+        """For a turn that came from a journal, the day on which it was recorded."""
+        self.stale = False
+        """It was replayed, though what is attached has changed."""
         self.done = False
         self.elapsed: float | None = None
         self.started = self.heard = time.monotonic()
@@ -55,12 +65,7 @@ class Transcript:
     @property
     def text(self) -> str:
         """The agent's answer, without its thoughts and tool calls."""
-        return self.text_from(0)
-
-    def text_from(self, start: int) -> str:
-        messages = (entry for entry in self.entries[start:] if isinstance(entry, Message))
-        texts = [m.text for m in messages if m.role == "agent" and not m.source]
-        return "\n\n".join([text.rstrip("\n") for text in texts[:-1]] + texts[-1:])
+        return answer_text(self.entries)
 
     @property
     def tool_calls(self) -> list[ToolCall]:
@@ -81,7 +86,8 @@ class Transcript:
 
     def finish(self, stop_reason: str) -> None:
         self.stop_reason, self.done, self.sent = stop_reason, True, []
-        self.elapsed = time.monotonic() - self.started
+        if self.elapsed is None:
+            self.elapsed = time.monotonic() - self.started
         for entry in self.entries:
             if isinstance(entry, ToolCall) and entry.active and stop_reason != "end_turn":
                 entry.status = "cancelled"

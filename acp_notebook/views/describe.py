@@ -8,6 +8,7 @@ from difflib import unified_diff
 from pathlib import PurePath
 
 from acp_notebook.shapes import Json, as_dict, as_number, as_text, clip, dig, one_line, pretty
+from acp_notebook.transcript.changes import trimmed
 from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.turn import Transcript
 
@@ -36,6 +37,11 @@ def ending(turn: Transcript) -> str:
     return _STOP_REASONS.get(str(turn.stop_reason), f"Stopped: {str(turn.stop_reason)[:80]}.")
 
 
+def replay_mark(turn: Transcript) -> str:
+    """nbval_plugin.py knows these words."""
+    return f"Replayed from the journal, recorded {turn.replayed}." if turn.replayed else ""
+
+
 def facts(turn: Transcript) -> list[str]:
     usage, parts = turn.usage, []
     if turn.elapsed is not None:
@@ -58,20 +64,12 @@ def short(text: str, cwd: str) -> str:
     return text.replace(cwd + os.sep, "") if len(cwd) > 1 else text
 
 
-def _shared(a: list[str], b: list[str]) -> int:
-    differing = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-    return next(differing, min(len(a), len(b)))
-
-
-def diff_lines(old: str, new: str) -> list[str]:
+def diff_lines(old: str, new: str, skipped: int = 0) -> list[str]:
     """A unified diff. A change too large to compare quickly is shown as one replacement."""
-    before, after = (text.replace("\r\n", "\n").splitlines() for text in (old, new))
+    old, new, head = trimmed(old, new)
+    before, after, head = old.splitlines(), new.splitlines(), head + skipped
     if before == after:
         return ["@@ only line endings change @@"] if old != new else []
-    head = _shared(before, after)
-    tail = _shared(before[head:][::-1], after[head:][::-1])
-    head, tail = max(0, head - 3), max(0, tail - 3)
-    before, after = before[head : len(before) - tail], after[head : len(after) - tail]
     if min(len(before), len(after)) > _DIFFED_LINES:
         return [f"@@ line {head + 1} @@", *(f"-{x}" for x in before), *(f"+{x}" for x in after)]
     lines = list(unified_diff(before, after, lineterm=""))[2:]
@@ -123,7 +121,7 @@ class CallView:
             )
             return "\n".join([*notes, command]), "bash"
         if given:
-            return clip(pretty(given), INPUT_LIMIT), "json"
+            return clip(short(pretty(given), self.cwd), INPUT_LIMIT), "json"
         # With no input to show, the title is all that says what will run, so none of it is cut.
         return (self.call.title, "") if self.call.title != self.title else ("", "")
 
@@ -136,7 +134,11 @@ class CallView:
         return [
             (
                 short(as_text(item.get("path")), self.cwd),
-                diff_lines(as_text(item.get("oldText")), as_text(item.get("newText"))),
+                diff_lines(
+                    as_text(item.get("oldText")),
+                    as_text(item.get("newText")),
+                    int(as_number(item.get("skipped")) or 0),
+                ),
             )
             for item in items
         ]

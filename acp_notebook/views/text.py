@@ -88,7 +88,11 @@ def _is_answer(entry: Entry) -> bool:
 def turn_text(turn: Transcript, *, with_prompt: bool = False) -> tuple[str, str]:
     """The turn as plain text, and as Markdown."""
     notes = [f"Attached: {', '.join(turn.attachments)}"] * bool(turn.attachments)
-    notes = [f"> {turn.prompt}"] * with_prompt + notes
+    notes = (
+        [f"> {turn.prompt}"] * with_prompt
+        + [describe.replay_mark(turn)] * bool(turn.replayed)
+        + notes
+    )
     texts = [plain(note) for note in notes]
     marked, size = [markdown.literal(" ".join(text.split())) for text in texts], 0
     for entry in turn.entries:
@@ -170,8 +174,10 @@ class Printer:
 
     def end(self) -> None:
         self.new_line()
-        if not self._ended and (ending := describe.ending(self._turn)):
-            self._put(plain(ending) + "\n")
         if not self._ended:
+            for note in filter(
+                None, [describe.replay_mark(self._turn), describe.ending(self._turn)]
+            ):
+                self._put(plain(note) + "\n")
             self._chunks = dict.fromkeys(self._chunks, 1)  # The turn now joins each message's.
         self._ended = True

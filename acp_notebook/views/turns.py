@@ -113,8 +113,11 @@ def head(turn: Transcript, *, live: bool = False) -> str:
     if live:
         line = f'<span>{line}<span class="acp-clock"></span></span>{button("Stop", "stop")}'
     attached = ", ".join(turn.attachments)
-    return tag("div", line, "acp-head") + tag(
-        "div", attached and f"Attached: {escape(attached)}", "acp-attached"
+    replayed = tag("div", escape(describe.replay_mark(turn)), "acp-replayed")
+    return (
+        tag("div", line, "acp-head")
+        + replayed
+        + tag("div", attached and f"Attached: {escape(attached)}", "acp-attached")
     )
 
 

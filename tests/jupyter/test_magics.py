@@ -124,7 +124,7 @@ tell([os.getpid(), child.pid, int(out)])"""
 
 def test_sessions_and_options_through_the_magic(kernel):
     assert "scripted" in kernel.run("%acp connect demo --allow edit").text
-    assert "Pace is now instant" in kernel.run("%acp config pace instant").text
+    assert "pace is set to instant" in kernel.run("%acp config pace instant").text
     assert "Undid" in kernel.run("%%prompt\nfirst note").text + kernel.run("%acp undo").text
     assert "/tour" in kernel.run("%acp commands").text
     assert "demo-2" in kernel.run("%acp fork").text

@@ -71,9 +71,9 @@ class Kernel:
         self.client.stop_channels()
         self.manager.shutdown_kernel(now=True)
 
-    def start(self, code):
+    def start(self, code, cell_id=None):
         content = {"code": code, "silent": False, "allow_stdin": self.stdin, "stop_on_error": True}
-        metadata = {"cellId": f"cell-{len(self.cells)}"} if self.widgets else {}
+        metadata = {"cellId": cell_id or f"cell-{len(self.cells)}"} if self.widgets else {}
         message = self.client.session.msg("execute_request", content, metadata=metadata)
         self.client.shell_channel.send(message)
         self.cells[message["msg_id"]] = cell = Cell(self, message["msg_id"])
