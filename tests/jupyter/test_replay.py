@@ -2,8 +2,13 @@
 
 import json
 import os
+import subprocess
+import sys
 
+import nbformat
 import pytest
+
+from tests.support import ROOT
 
 JOURNAL = "--journal a.acp.jsonl"
 RANDOM = "%%prompt --no-context\ndo say(os.urandom(4).hex())"
@@ -95,3 +100,19 @@ def test_each_cell_keeps_its_own_answer(start_kernel, work):
     for _ in range(2):
         without_ids.connect(f"{JOURNAL} --replay-only")
         assert [answer(without_ids, ""), answer(without_ids, "")] == [a, b]
+
+
+def test_the_tutorial_records_and_then_replays_under_papermill(work):
+    notebook = nbformat.read(ROOT / "notebooks/journal.ipynb", 4)
+    notebook.cells[1].source += " {mode}"
+    notebook.cells.insert(
+        0, nbformat.v4.new_code_cell('mode = ""', metadata={"tags": ["parameters"]})
+    )
+    nbformat.write(notebook, work / "n.ipynb")
+    for more, said in (
+        ([], "recorded on: None"),
+        (["-y", 'mode: "--replay-only"'], "(replay only)"),
+    ):
+        command = [sys.executable, "-m", "papermill", "n.ipynb", "out.ipynb", *more]
+        subprocess.run(command, check=True, capture_output=True)
+        assert said in (work / "out.ipynb").read_text()
