@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from acp_notebook.client.agent import Agent
     from acp_notebook.client.session import Session
     from acp_notebook.client.turn import Turn
+    from acp_notebook.wire.trace import Trace
 
 __all__ = [
     "AcpError",
@@ -39,6 +40,7 @@ __all__ = [
     "RpcError",
     "SchemaError",
     "Session",
+    "Trace",
     "Turn",
     "TurnStopped",
     "Unsupported",
@@ -52,6 +54,7 @@ _HOMES = {
     "connect": "api",
     "Agent": "client.agent",
     "Session": "client.session",
+    "Trace": "wire.trace",
     "Turn": "client.turn",
 }
 

@@ -17,7 +17,7 @@ _SECRET_NAME = re.compile(
     r"|(^|_)token$|_(pass|pwd|pat)$"
 )
 _NOT_THE_VALUE = re.compile(r"_(file|path|dir|name|id|url|col|column|length|env|helper|store)$")
-_TOKENIZER_WORD = re.compile(r"^(bos|eos|pad|unk|sep|cls|mask|next|last)_token$")
+_TOKENIZER_WORD = re.compile(r"^(bos|eos|pad|unk|sep|cls|mask|next|last|progress)_token$")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _ASSIGNMENT = re.compile(r"""\b(\w{1,80})(["']?\]?\s*[=:]\s*[bru]?)(["'])([^"'\n]+)\3""")
 _ENV_MAGIC = re.compile(r"^(%(?:set_)?env\s+)(\w+)([= ]\s*)(.+)$", re.MULTILINE)

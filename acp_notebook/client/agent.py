@@ -12,7 +12,7 @@ from typing import Self
 from acp_notebook.capabilities.undo import UndoReport
 from acp_notebook.client import runtime, signin
 from acp_notebook.client.connection import Connection, Extension
-from acp_notebook.client.handshake import Handshake
+from acp_notebook.client.handshake import Handshake, Memory
 from acp_notebook.client.host import Host
 from acp_notebook.client.journal.ledger import Ledger
 from acp_notebook.client.launch import Launch
@@ -23,8 +23,7 @@ from acp_notebook.masking import secrets
 from acp_notebook.permissions.policy import Kinds, Policy
 from acp_notebook.shapes import Json, as_dicts, as_text
 from acp_notebook.tools.endpoints import preload
-from acp_notebook.wire.rpc import Observer
-from acp_notebook.wire.transport import Log
+from acp_notebook.wire.trace import Trace
 
 HANDSHAKE_SECONDS = 30.0
 PAGE_LIMIT = 1000
@@ -57,10 +56,10 @@ class Agent(Prompter):
         self._policy = self._first_policy = policy
         self._timeout = timeout or HANDSHAKE_SECONDS
         self._connection: Connection | None = None
-        self._log = Log()
+        self._memory = Memory()
+        self._manual = False
+        """The user sends the messages, from `initialize` on."""
         self._keys: dict[str, str] = {}
-        self._extensions: dict[str, Extension] = {}
-        self._observers: list[Observer] = []
         self._open: list[Session] = []
         self._listed: list[str] = []
         self._connecting = asyncio.Lock()
@@ -89,7 +88,12 @@ class Agent(Prompter):
     @property
     def log(self) -> str:
         """The end of the agent's stderr."""
-        return self._log.text
+        return self._memory.log.text
+
+    @property
+    def trace(self) -> Trace:
+        """The messages and permission decisions so far, over all restarts."""
+        return self._memory.trace
 
     def permissions(self, *, allow: Kinds = (), deny: Kinds = (), reset: bool = False) -> str:
         """Changes the policy, and describes it. `reset` goes back to the one given to `connect`."""
@@ -200,7 +204,7 @@ class Agent(Prompter):
 
     def on(self, method: str, handler: Extension) -> None:
         """Handles an extension request or notification, with `handler(params)` on a thread."""
-        self._extensions[_extension_name(method)] = handler
+        self._memory.extensions[_extension_name(method)] = handler
 
     def restart(self) -> None:
         """Starts the agent again, and picks its conversations up where it can."""
@@ -233,7 +237,9 @@ class Agent(Prompter):
     async def _start(self, progress: Progress = lambda state: None) -> None:
         """Connects for the first time. Only an agent that wants a sign-in is left running."""
         try:
-            if not self.session._dormant:
+            if self._manual:
+                await self._connected(progress)
+            elif not self.session._dormant:
                 await self.session._ready(progress)
         except AuthRequired as error:
             error.agent = self
@@ -261,15 +267,18 @@ class Agent(Prompter):
                 progress("starting")
                 secrets.refresh()
                 launch = replace(self._launch, env={**self._launch.env, **self._keys})
-
-                def on_transport(connection: Connection) -> None:
-                    self._log = connection.log
-                    if launch.kernel and self._host.kernel and not launch.remote:
-                        asyncio.get_running_loop().run_in_executor(None, preload)
-
-                self._connection = await Handshake(
-                    launch, self._timeout, self._extensions, self._observers, on_transport
-                ).connect(verify=replacing is None)
+                if launch.kernel and self._host.kernel and not (launch.remote or self._manual):
+                    asyncio.get_running_loop().run_in_executor(None, preload)
+                handshake = Handshake(launch, self._timeout, self._memory)
+                self._connection = await (
+                    handshake.open_by_hand()
+                    if self._manual
+                    else handshake.connect(verify=not replacing)
+                )
+            elif self._manual and not self._connection.hello:
+                raise UsageError(
+                    'This connection is manual. Begin with "%acp send initialize ...".'
+                )
             return self._connection
 
     async def _stands(self, connection: Connection) -> bool:
@@ -318,4 +327,5 @@ class Agent(Prompter):
 
     async def _restart(self, progress: Progress = lambda state: None) -> None:
         await self._reconnect(progress)
-        await self.session._ready(progress)
+        if not self._manual:
+            await self.session._ready(progress)

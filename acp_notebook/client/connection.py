@@ -6,6 +6,7 @@ import asyncio
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from acp_notebook.client.presets import Preset
@@ -28,6 +29,7 @@ from acp_notebook.tools.endpoints import AcpEndpoint, Endpoint
 from acp_notebook.transcript.entries import Form
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.wire.rpc import Peer, Reply
+from acp_notebook.wire.trace import Trace
 from acp_notebook.wire.transport import Transport
 
 TURN_BYTES, TURN_ENTRIES = 128 * 2**20, 50_000
@@ -54,10 +56,12 @@ class Connection:
         transport: Transport,
         preset: Preset,
         extensions: dict[str, Extension],
+        trace: Trace,
         *,
         local_files: bool,
     ) -> None:
-        self.peer = Peer(transport, self)
+        self.peer, self.trace = Peer(transport, self), trace
+        self.peer.observe = trace.acp
         self.log, self.preset = transport.log, preset
         self.local_files, self._extensions = local_files, extensions
         self.hello: Json = {}
@@ -110,6 +114,8 @@ class Connection:
                 f'Try "%acp restart", or connect with a longer --timeout.{self.log.ending()}'
             ) from None
         except RpcError as error:
+            if error.code == RpcError.INTERNAL:
+                await asyncio.sleep(0.05)  # Its traceback travels on stderr.
             raise self._explained(method, error) from None
 
     def _explained(self, method: str, error: RpcError) -> AcpError:
@@ -121,7 +127,8 @@ class Connection:
             ways = self.ways_to_sign_in() or "It names no method: see its own documentation."
             return AuthRequired(error.code, f"The agent needs you to sign in: {said}.\n{ways}")
         message = f'The agent answered {method} with error {error.code}: {said}. See "%acp log".'
-        return RpcError(error.code, message, error.data)
+        crashed = error.code == RpcError.INTERNAL and "Traceback" in self.log.text[-3000:]
+        return RpcError(error.code, message + self.log.ending() * crashed, error.data)
 
     def ways_to_sign_in(self) -> str:
         return "\n".join(
@@ -133,6 +140,7 @@ class Connection:
     def bind(self, session_id: str, route: Route) -> None:
         """Routes a session's messages, starting with those that came before its id did."""
         self.routes[session_id] = route
+        route.workspace.gate.on_decision = partial(self.trace.decision, session_id)
         for update in self._early.pop(session_id, []):
             self._on_update(session_id, update, 0)
         if not self._early:

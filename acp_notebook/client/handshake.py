@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from acp_notebook.client import presets
 from acp_notebook.client.connection import Connection, Extension
@@ -22,8 +22,9 @@ from acp_notebook.shapes import Json, as_text, dig
 from acp_notebook.version import __version__
 from acp_notebook.wire.process import join_command
 from acp_notebook.wire.remote import remote_transport
-from acp_notebook.wire.rpc import Observer
 from acp_notebook.wire.stdio import StdioTransport
+from acp_notebook.wire.trace import Trace
+from acp_notebook.wire.transport import Log
 
 PROTOCOL_VERSION = 1
 
@@ -45,7 +46,7 @@ def initialize_params(*, local_files: bool) -> Json:
     }
 
 
-def _not_started(launch: Launch, error: Exception) -> ConnectError:
+def not_started(launch: Launch, error: Exception) -> ConnectError:
     program, install = launch.argv[0], launch.preset.install
     if isinstance(error, FileNotFoundError):
         where = "does not exist" if os.path.dirname(program) else "was not found on PATH"
@@ -71,56 +72,64 @@ def _is_it_an_agent(launch: Launch) -> str:
     return "Check that the command starts an ACP agent (many need an argument such as acp)"
 
 
+@dataclass
+class Memory:
+    """What an agent keeps from one connection to the next."""
+
+    extensions: dict[str, Extension] = field(default_factory=dict)
+    trace: Trace = field(default_factory=Trace)
+    cookies: dict[str, str] = field(default_factory=dict)
+    log: Log = field(default_factory=Log)
+
+
 class Handshake:
-    def __init__(
-        self,
-        launch: Launch,
-        timeout: float,
-        extensions: dict[str, Extension],
-        observers: list[Observer],
-        on_transport: Callable[[Connection], None],
-    ) -> None:
-        self._launch, self._timeout, self._extensions = launch, timeout, extensions
-        self._observers, self._on_transport = observers, on_transport
-        self._env = {**os.environ, **launch.env}
+    def __init__(self, launch: Launch, timeout: float, memory: Memory) -> None:
+        self._launch, self._timeout, self._memory = launch, timeout, memory
         self._cwd = launch.local_folder
 
     async def connect(self, *, verify: bool) -> Connection:
-        launch = self._launch
-        connection = await self._initialize(launch.preset.environment(self._env, self._cwd))
+        connection = await self._initialize()
 
         async def verified() -> bool:
-            try:
-                return await launch.preset.verify(launch.argv, self._env, self._cwd)
-            except ValueError as warning:
-                connection.warnings.append(str(warning))
-                return True
+            stands, warnings = await self._launch.verify()
+            connection.warnings += warnings
+            return stands
 
         if verify:
             connection.verifying = asyncio.create_task(verified())
         return connection
 
-    async def open(self, added: dict[str, str]) -> Connection:
+    async def open_by_hand(self) -> Connection:
+        """With no handshake to overlap, the preset's settings are checked first."""
+        warnings = (await self._launch.verify())[1]
+        connection = await self.open()
+        connection.warnings += warnings
+        return connection
+
+    async def open(self) -> Connection:
         """Opens the transport, and sends nothing."""
-        launch = self._launch
+        launch, memory = self._launch, self._memory
         transport = (
-            remote_transport(launch.url, launch.headers)
+            remote_transport(launch.url, launch.headers, memory.cookies)
             if launch.url
-            else StdioTransport(launch.argv, self._env | added, self._cwd)
+            else StdioTransport(launch.argv, launch.environment(), self._cwd)
         )
         connection = Connection(
-            transport, launch.preset, self._extensions, local_files=launch.roots.local
+            transport,
+            launch.preset,
+            memory.extensions,
+            memory.trace,
+            local_files=launch.roots.local,
         )
-        connection.peer.observers = self._observers
         try:
             await transport.open(connection.peer)
         except (OSError, ValueError) as error:
-            raise _not_started(launch, error) from None
-        self._on_transport(connection)
+            raise not_started(launch, error) from None
+        memory.log = connection.log
         return connection
 
-    async def _initialize(self, added: dict[str, str]) -> Connection:
-        launch, connection = self._launch, await self.open(added)
+    async def _initialize(self) -> Connection:
+        launch, connection = self._launch, await self.open()
         try:
             params = initialize_params(local_files=launch.roots.local)
             hello = await connection.request("initialize", params, self._timeout)

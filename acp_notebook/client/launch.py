@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +26,10 @@ Target = PathLike | Sequence[str]
 
 _ELSEWHERE = {"ssh", "docker", "podman", "nerdctl", "kubectl", "wsl"}
 """Programs that run the agent where our ports and files are out of its reach."""
+
+CELL_RUNNER = (sys.executable, "-P", "-m", "acp_notebook.teaching.cell_runner")
+cell_agents: dict[str, Path] = {}
+"""The source of each agent that an `%%agent` cell has defined."""
 
 
 @dataclass(frozen=True)
@@ -50,15 +55,29 @@ class Launch:
     def local_folder(self) -> Path:
         return self.roots.cwd if self.roots.local else Path.cwd()
 
+    def environment(self) -> dict[str, str]:
+        env = {**os.environ, **self.env}
+        return env | self.preset.environment(env, self.local_folder)
+
+    async def verify(self) -> tuple[bool, list[str]]:
+        """Whether `environment` was right, and any warning. See `Preset.verify`."""
+        try:
+            env = {**os.environ, **self.env}
+            return await self.preset.verify(self.argv, env, self.local_folder), []
+        except ValueError as warning:
+            return True, [str(warning)]
+
     @property
     def label(self) -> str:
-        if self.preset is PRESETS["demo"]:
-            return "demo"
+        if self.preset is PRESETS["demo"] or self.argv[:4] == CELL_RUNNER:
+            return "demo" if self.preset.name else f"the cell %%agent {self.argv[4]}"
         return secrets.mask(public_url(self.url) if self.url else join_command(self.argv))
 
 
 def _named(name: str, config: Path | None) -> tuple[Server, bool] | None:
     """The agent that a name stands for, and whether starting it downloads it."""
+    if name in cell_agents:
+        return Server([*CELL_RUNNER, name, str(cell_agents[name])]), False
     own = settings_files.configured_agents(config)
     server = own.get(name) or next((own[key] for key in own if key.lower() == name.lower()), None)
     if server and (server.argv or server.url):

@@ -54,6 +54,8 @@ class Toolbox:
             self.endpoint = HttpEndpoint(dispatcher)
         else:
             self.endpoint = RelayEndpoint(dispatcher)
+        if not isinstance(self.endpoint, AcpEndpoint):  # Those are ACP messages already.
+            dispatcher.observe = connection.trace.mcp
         connection.endpoints.append(self.endpoint)
         self.servers.append(self.endpoint.entry)
 

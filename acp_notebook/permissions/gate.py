@@ -40,6 +40,7 @@ class Gate:
         self._conversation, self._agent_policy = conversation, policy
         self.remembered: set[str] = set()
         """Kinds that the user allowed for this session."""
+        self.on_decision: Callable[[ToolCall, Question], None] = lambda call, question: None
         self.desk = Desk()
         self._turn_policy = Policy()
         self._approvals: list[_Approval] = []
@@ -131,7 +132,8 @@ class Gate:
         verdict = self.policy.decide(kind)
         allow, reject = _first(options, "allow_once"), _first(options, "reject_once")
         if verdict == "ask" and harmless and allow and not self.desk.withdrawn:
-            question.outcome = "allowed"
+            question.outcome, question.note = "allowed", "Reading is allowed by default."
+            self.on_decision(call, question)
             return allow, False
         call.questions.append(question)
         question.outcome, question.note = "cancelled", "Cancelled before an answer."
@@ -158,6 +160,7 @@ class Gate:
             return None, False
         finally:
             question.outcome = question.outcome or "cancelled"
+            self.on_decision(call, question)
             turn.changed(call)
 
     async def _ask(self, call: ToolCall, question: Question) -> Option:

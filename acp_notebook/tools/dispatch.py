@@ -33,6 +33,8 @@ class Dispatcher:
         """Which of our tools an announced call is, if any."""
         self.listed = False
         """Whether the agent has asked what the tools are."""
+        self.observe: Callable[[bool, Json], None] = lambda outgoing, message: None
+        """Told of each MCP message."""
         self._expected: ToolCall | None = None
         self._turnstile = asyncio.Lock()
 

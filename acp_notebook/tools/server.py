@@ -56,13 +56,29 @@ def build(dispatcher: Dispatcher) -> Server[Any]:
         content: list[Any] = [types.TextContent(text=result.text), *images]
         return types.CallToolResult(content=content, is_error=result.failed)
 
-    return Server(
+    async def observed(context: ServerRequestContext[Any], call_next: Any) -> Any:
+        id = {} if context.request_id is None else {"id": context.request_id}
+        dispatcher.observe(False, {**id, "method": context.method, "params": context.params})
+        try:
+            result = await call_next(context)
+        except Exception as error:
+            dispatcher.observe(True, {**id, "error": {"message": str(error)}})
+            raise
+        if id:
+            dump = getattr(result, "model_dump", None)
+            body = dump(mode="json", by_alias=True, exclude_none=True) if dump else result
+            dispatcher.observe(True, {**id, "result": body})
+        return result
+
+    server = Server(
         SERVER_NAME,
         version=__version__,
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+    server.middleware.insert(0, observed)
+    return server
 
 
 class Link:

@@ -48,8 +48,9 @@ def _explain(error: BaseException, url: str) -> str:
 class _Remote:
     """Sends from a queue, so that messages keep their order and `send` never blocks."""
 
-    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
-        self._url, self._headers = url, dict(headers)
+    def __init__(self, url: str, headers: Mapping[str, str], cookies: dict[str, str]) -> None:
+        """`cookies` outlast the connection: a server may know a returning client by them."""
+        self._url, self._headers, self._cookies = url, dict(headers), cookies
         self._outbox: asyncio.Queue[str] = asyncio.Queue()
         self._tasks: list[asyncio.Task[None]] = []
         self._link: Any = None
@@ -72,6 +73,16 @@ class _Remote:
                 await self._put(await self._outbox.get())
         except Exception as error:
             self._receiver.lost(self._lost(error))
+
+    def _keep_cookies(self, headers: list[str]) -> None:
+        for header in headers:
+            name, _, value = header.partition(";")[0].partition("=")
+            self._cookies[name.strip()] = value.strip()
+
+    def _with_cookies(self) -> dict[str, str]:
+        cookie = "; ".join(f"{name}={value}" for name, value in self._cookies.items())
+        own = any(name.lower() == "cookie" for name in self._headers)
+        return self._headers | ({"Cookie": cookie} if cookie and not own else {})
 
     def _dropped(self) -> AcpError:
         return ConnectionLost(f"The connection to {public_url(self._url)} dropped.")
@@ -102,9 +113,12 @@ class WebSocketTransport(_Remote):
     async def _connect(self) -> Any:
         from websockets.asyncio.client import connect
 
-        return await connect(
-            self._url, additional_headers=self._headers, max_size=MESSAGE_LIMIT, close_timeout=1
+        headers = self._with_cookies()
+        link = await connect(
+            self._url, additional_headers=headers, max_size=MESSAGE_LIMIT, close_timeout=1
         )
+        self._keep_cookies(link.response.headers.get_all("Set-Cookie") if link.response else [])
+        return link
 
     async def _put(self, text: str) -> None:
         await self._link.send(text)
@@ -150,11 +164,11 @@ class HttpTransport(_Remote):
         """For each open load or resume, its session."""
         self._followed: dict[str, asyncio.Task[None]] = {}
         self._again: set[str] = set()
-        return httpx2.AsyncClient(http2=True, timeout=None, headers=self._headers)
+        return httpx2.AsyncClient(http2=True, timeout=None)
 
     def _about(self, session: str) -> dict[str, str]:
         headers = {"Acp-Connection-Id": self._id, "Acp-Session-Id": session}
-        return {name: value for name, value in headers.items() if value}
+        return self._with_cookies() | {name: value for name, value in headers.items() if value}
 
     async def _put(self, text: str) -> None:
         message = json.loads(text)
@@ -170,6 +184,7 @@ class HttpTransport(_Remote):
             del headers["Acp-Session-Id"]
             response = await self._link.post(self._url, content=text, headers=headers)
         response.raise_for_status()
+        self._keep_cookies(response.headers.get_list("Set-Cookie"))
         if not self._id:
             if not (connection := response.headers.get("Acp-Connection-Id")):
                 raise ValueError("its answer has no Acp-Connection-Id header")
@@ -236,5 +251,6 @@ class HttpTransport(_Remote):
             await self._link.aclose()
 
 
-def remote_transport(url: str, headers: Mapping[str, str]) -> WebSocketTransport | HttpTransport:
-    return (WebSocketTransport if url.lower().startswith("ws") else HttpTransport)(url, headers)
+def remote_transport(url: str, headers: Mapping[str, str], cookies: dict[str, str]) -> _Remote:
+    kind = WebSocketTransport if url.lower().startswith("ws") else HttpTransport
+    return kind(url, headers, cookies)

@@ -45,12 +45,14 @@ def _too_deep(value: Any) -> bool:
 class Peer:
     def __init__(self, transport: Transport, handler: Handler) -> None:
         self.transport, self._handler = transport, handler
-        self.observers: list[Observer] = []
+        self.observe: Observer = lambda outgoing, text: None
         self.error: AcpError | None = None
         """Why the connection is over, once it is."""
         self._ids = itertools.count()
         self._waiting: dict[int, tuple[asyncio.Future[Json], Callable[[Json], None] | None]] = {}
         self._serving: dict[asyncio.Task[Json], object] = {}
+        self.strays: list[str] = []
+        """The first lines that were not ACP."""
         self._stray = 0
         self._closing: asyncio.Task[None] | None = None
 
@@ -82,9 +84,10 @@ class Peer:
 
     def _send(self, message: Json) -> None:
         if self.error is None:
+            if message.get("params", ...) is None:
+                del message["params"]
             text = json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":"))
-            for observer in self.observers:
-                observer(True, text)
+            self.observe(True, text)
             self.transport.send(text)
 
     def received(self, text: str) -> None:
@@ -102,8 +105,7 @@ class Peer:
             message = None
         if not isinstance(message, dict) or not ("method" in message or "id" in message):
             return self._on_stray(text)
-        for observer in self.observers:
-            observer(False, text)
+        self.observe(False, text)
         method, params = as_text(message.get("method")), as_dict(message.get("params"))
         if not method:
             self._on_response(message)
@@ -120,6 +122,7 @@ class Peer:
     def _on_stray(self, text: str) -> None:
         if text.strip():
             self.transport.log.write(f"[stdout, not ACP] {text[:2000]}\n")
+            self.strays += [text[:2000]] * (len(self.strays) < 10)
         self._stray += len(text) + 100
         if self._stray > STRAY_LIMIT:
             self.lost(LimitExceeded("The agent keeps writing text that is not ACP to stdout."))

@@ -7,11 +7,7 @@ import pytest
 from tests.support import ROOT, schema
 from tests.support.real_agents import OFFLINE, offline_env
 
-RECORD = f"""
-import sys; sys.path.append({str(ROOT)!r})
-from tests.support.schema import Recorder
-agent = get_ipython().meta["acp_notebook"].current
-agent._observers.append(recorder := Recorder())"""
+RECORD = "agent = get_ipython().meta['acp_notebook'].current"
 
 
 def shell(agent, command):
@@ -114,7 +110,8 @@ def test_the_shared_scenario(agent, start_kernel, model, work, tmp_path):
     kernel.click("Allow once")
     assert cell.status == "ok" and kernel.value("[y, r.session_id]") == [1, session]
 
-    for message in kernel.value("recorder.sent"):
+    sent = "[m.body | {'answers': m.method} for m in agent.trace if m.sender == 'client' and m.kind != 'decision']"
+    for message in kernel.value(sent):
         schema.validate(message)
 
     offered = kernel.value("agent.info['agentCapabilities']")

@@ -40,18 +40,3 @@ def validate(message):
         check.validate(body)
         if not definition.keys() & {"anyOf", "oneOf"}:  # The schema itself allows a misspelt key.
             assert body.keys() <= definition["properties"].keys()
-
-
-class Recorder:
-    """Watches a connection from our own side, for agents that keep no log."""
-
-    def __init__(self):
-        self.sent, self._asked = [], {}
-
-    def __call__(self, outgoing, text):
-        message = json.loads(text)
-        if not outgoing and "method" in message:
-            self._asked[message.get("id")] = message["method"]
-        elif outgoing:
-            answers = {} if "method" in message else {"answers": self._asked[message["id"]]}
-            self.sent.append(message | answers)

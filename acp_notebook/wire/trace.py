@@ -1,0 +1,235 @@
+"""Keeps the messages of a connection in bounded memory, and writes them as an audit log."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+from acp_notebook.errors import UsageError
+from acp_notebook.masking import is_secret_name, placeholder, secrets
+from acp_notebook.shapes import Json, as_dict, as_number, as_text, clip, dig, well_formed
+from acp_notebook.transcript.entries import Question, ToolCall
+
+VERSION = 1
+MESSAGES, CHARACTERS = 200_000, 32_000_000
+ONE_MESSAGE, ONE_STRING = 100_000, 10_000
+FILE_LIMIT = 256 * 2**20
+
+_ROUTES = {
+    "out": ("client", "agent"),
+    "in": ("agent", "client"),
+    "mcp-out": ("mcp", "agent"),
+    "mcp-in": ("agent", "mcp"),
+    "decision": ("client", "client"),
+}
+Raw = tuple[float, str, str]
+"""A time, a key of _ROUTES, and JSON text."""
+
+
+@dataclass(slots=True)
+class Message:
+    number: int
+    time: float
+    """Seconds since 1970."""
+    sender: str
+    receiver: str
+    """`client`, `agent` or `mcp`."""
+    kind: str
+    """`request`, `response`, `error`, `notification` or `decision`."""
+    method: str
+    """For a response, its request's."""
+    body: Json
+    answers: int | None = None
+    latency: float | None = None
+    """For a response: its request's number, and the seconds since."""
+
+    @property
+    def chunk(self) -> str:
+        """For a piece of streamed text, its kind of update."""
+        kind = as_text(dig(self.body, "params", "update", "sessionUpdate"))
+        return kind if kind.endswith("_chunk") else ""
+
+
+def redacted(value: Any, limit: int | None = None) -> Any:
+    if isinstance(value, str):
+        text = well_formed(secrets.mask(value))
+        return clip(text, limit) if limit else text
+    if isinstance(value, list):
+        return [redacted(item, limit) for item in value[:limit]]
+    if not isinstance(value, dict):
+        return value
+    # The second form is how ACP lists headers and environment variables.
+    named = {"value": as_text(value.get("name"))}
+    return {
+        well_formed(key): placeholder(name)
+        if isinstance(item, str) and is_secret_name(name := named.get(key) or key)
+        else redacted(item, limit)
+        for key, item in value.items()
+    }
+
+
+def redact_run(run: list[Message]) -> None:
+    """Masks consecutive chunks, between which a secret may have been cut."""
+    blocks = [as_dict(dig(message.body, "params", "update", "content")) for message in run]
+    blocks = [block for block in blocks if isinstance(block.get("text"), str)]
+    text = "".join(block["text"] for block in blocks)
+    if (masked := secrets.mask(text)) != text:
+        for block in blocks:
+            block["text"], masked = masked, ""
+
+
+class Reader:
+    """Numbers and parses raw messages, and pairs each response with its request."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        """How many of the trace's messages it has passed."""
+        self._open: dict[tuple[str, str, str], Message] = {}
+
+    def read(self, raw: Raw) -> Message:
+        when, route, text = raw
+        body, (sender, receiver) = json.loads(text), _ROUTES[route]
+        self.count += 1
+        method = as_text(body.get("method"))
+        message = Message(self.count, when, sender, receiver, "notification", method, body)
+        if route == "decision":
+            message.kind = "decision"
+        elif method and "id" in body:
+            message.kind = "request"
+            self._open[sender, receiver, repr(body["id"])] = message
+        elif not method:
+            message.kind = "error" if body.get("error") is not None else "response"
+            if request := self._open.pop((receiver, sender, repr(body.get("id"))), None):
+                message.method, message.answers = request.method, request.number
+                message.latency = when - request.time
+        return message
+
+
+class Trace:
+    """Iterate over it for its `Message`s, oldest first and with secrets masked."""
+
+    def __init__(self) -> None:
+        self.dropped = 0
+        """How many of the oldest messages were let go, to stay within bounds."""
+        self.on_change: Callable[[], None] | None = None
+        self._raw: deque[Raw] = deque()
+        self._size = 0
+
+    def acp(self, outgoing: bool, text: str) -> None:
+        self._add(time.time(), "out" if outgoing else "in", text)
+
+    def mcp(self, outgoing: bool, message: Json) -> None:
+        text = json.dumps({"jsonrpc": "2.0", **message}, default=str)
+        self._add(time.time(), "mcp-out" if outgoing else "mcp-in", text)
+
+    def decision(self, session_id: str, call: ToolCall, question: Question) -> None:
+        about = {"title": call.action.title if call.action else call.title, "kind": question.kind}
+        body = {"sessionId": session_id, "toolCallId": call.id, **about}
+        body |= {"code": call.action.code} if call.action and call.action.code else {}
+        body |= {"outcome": question.outcome, "note": question.note}
+        self._add(time.time(), "decision", json.dumps(body))
+
+    def _add(self, when: float, route: str, text: str) -> None:
+        if len(text) > ONE_MESSAGE:
+            text = json.dumps(redacted(json.loads(text), ONE_STRING))
+        elif secrets.mask(text) is not text:  # Now, since its variable may be gone by the reading.
+            text = json.dumps(redacted(json.loads(text)))
+        raw = self._raw
+        raw.append((when, route, text))
+        self._size += len(text)
+        while self._size > CHARACTERS or len(raw) > MESSAGES:
+            self._size -= len(raw.popleft()[2])
+            self.dropped += 1
+        if self.on_change:
+            self.on_change()
+
+    def __len__(self) -> int:
+        return len(self._raw)
+
+    @property
+    def total(self) -> int:
+        return self.dropped + len(self._raw)
+
+    def unread(self, reader: Reader) -> Iterator[Message]:
+        """The messages that `reader` has not seen, not yet redacted."""
+        raw, dropped = list(self._raw), self.dropped
+        reader.count = max(reader.count, dropped)
+        return map(reader.read, islice(raw, reader.count - dropped, None))
+
+    def __iter__(self) -> Iterator[Message]:
+        for _, group in groupby(self.unread(Reader()), key=lambda message: message.chunk):
+            redact_run(run := list(group))
+            for message in run:
+                message.body = redacted(message.body)
+                yield message
+
+    def __repr__(self) -> str:
+        return f"<Trace of {len(self):,} messages, {self.dropped:,} dropped>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes an audit log. It replaces an earlier one, but never another kind of file."""
+        path = Path(path).expanduser()
+        header = {"trace": "acp-notebook", "version": VERSION, "dropped": self.dropped}
+        lines = [
+            {"time": round(m.time, 6), "from": m.sender, "to": m.receiver, "message": m.body}
+            for m in self
+        ]
+        text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in [header, *lines])
+        draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+        try:
+            if path.exists() and path.stat().st_size:
+                with path.open("rb") as file:
+                    if b'"trace"' not in file.readline(200):
+                        raise UsageError(f"{path} exists and is not a trace. Choose another name.")
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(path)
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Trace:
+        path = Path(path).expanduser()
+        try:
+            if path.stat().st_size > FILE_LIMIT:
+                raise UsageError(f"{path} is over {FILE_LIMIT >> 20} MB, too large for a trace.")
+            with path.open(encoding="utf-8-sig") as file:
+                return cls._parse(file, path)
+        except OSError as error:
+            raise UsageError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+        except UnicodeDecodeError:
+            raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+    @classmethod
+    def _parse(cls, lines: Iterable[str], path: Path) -> Trace:
+        trace, routes = None, {ends: route for route, ends in _ROUTES.items()}
+        for number, text in enumerate(lines, 1):
+            if not text.strip():
+                continue
+            try:
+                line = as_dict(json.loads(text))
+                if trace is None:
+                    if line.get("trace") != "acp-notebook":
+                        break
+                    if line["version"] > VERSION:
+                        newer = f"{path} has format version {line['version']}."
+                        raise UsageError(f"{newer} Upgrade acp-notebook to open it.")
+                    trace = cls()
+                    trace.dropped = int(as_number(line.get("dropped")) or 0)
+                else:
+                    route, body = routes[line["from"], line["to"]], json.dumps({**line["message"]})
+                    trace._add(float(line["time"]), route, body)
+            except (ValueError, KeyError, TypeError, RecursionError):
+                if trace is None:
+                    break
+                raise UsageError(f"{path}, line {number}, is damaged. Delete that line.") from None
+        if trace is None:
+            raise UsageError(f'{path} is not a trace. "%acp trace --save FILE" makes one.')
+        return trace
