@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python $(BIN)/python
 PYTEST := $(BIN)/python -m pytest -n 2
+# Installing the package builds the extension, and copies it and the kernelspec into .venv.
+PACKAGE := pyproject.toml $(wildcard kernelspec/* labextension/*.json labextension/s*/* acp_notebook/views/static/*)
 
 .PHONY: lab test check interop bench screenshot tools
 
@@ -35,13 +37,15 @@ tools: .venv/.dev node_modules/.installed
 	$(BIN)/python -m pip install --quiet uv
 	touch $@
 
-.venv/.lab: .venv/.made pyproject.toml
-	$(INSTALL) --editable '.[lab]'
+.venv/.lab: .venv/.made $(PACKAGE)
+	$(INSTALL) --reinstall-package acp-notebook --editable '.[lab]'
 	touch $@
 
 # The oldest ipykernel that we support goes in a folder of its own, for the tests to start.
-.venv/.dev: .venv/.made pyproject.toml
-	$(INSTALL) --editable '.[dev]'
+# An install goes on without an extension that fails to build, so here the failure is shown.
+.venv/.dev: .venv/.made $(PACKAGE)
+	$(INSTALL) --reinstall-package acp-notebook --editable '.[dev]'
+	test -f labextension/dist/sources.sha256 || { npm --prefix labextension run build; false; }
 	$(INSTALL) --target .venv/ipykernel6 --no-deps ipykernel==6.29.5 nest-asyncio
 	touch $@
 

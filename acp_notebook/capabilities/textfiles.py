@@ -87,6 +87,10 @@ def read_text(path: Path, line: int = 1, limit: int | None = None) -> str:
         return "".join(kept)
 
 
+def some_lines(text: str, line: int, limit: int | None) -> str:
+    return "".join(list(StringIO(text))[line - 1 :][:limit])
+
+
 def normalised(text: str) -> str:
     return StringIO(text.removeprefix(BOM), newline=None).read()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,8 +52,9 @@ def _before_edit(seen: bytes | None, diff: Json) -> bytes | None:
 class Edits:
     """One turn's edits: ours, and those that the agent announces and then makes itself."""
 
-    def __init__(self, roots: Roots) -> None:
-        self._roots = roots
+    def __init__(self, roots: Roots, on_change: Callable[[Path], None]) -> None:
+        """`on_change` is told of each file that the agent may have written, or an undo did."""
+        self._roots, self._on_change = roots, on_change
         self.reset()
 
     def reset(self) -> None:
@@ -95,6 +97,7 @@ class Edits:
         self._settled.add(call)
         rejected = any(question.outcome != "allowed" for question in call.questions)
         for path, before in self._watched.pop(call).items():
+            self._on_change(path)
             try:
                 after = textfiles.read_bytes(path)
                 if rejected:
@@ -123,6 +126,7 @@ class Edits:
                 if reason := self._restore(path, change):
                     report.refused.append(f"{self._roots.short(path)}: {reason}")
                     continue
+                self._on_change(path)
                 verb = " (removed)" if change.before is None else ""
                 report.restored.append(self._roots.short(path) + verb)
             del self._changes[path]
@@ -134,7 +138,7 @@ class Edits:
                 if kind in ("execute", "kernel"):
                     label = "kernel code" if kind == "kernel" else "command"
                     report.irreversible.append(f"{label}: {what}")
-                elif kind in _EDITING and not (self._roots.local and (call.paths or call.action)):
+                elif kind in _EDITING and not (call.action or (self._roots.local and call.paths)):
                     report.refused.append(f"{what}: it names no file on this machine")
         return report
 

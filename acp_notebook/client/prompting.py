@@ -138,7 +138,8 @@ class Prompting(Errand):
             for notice in request.notices:
                 turn.add(notice)
             on_interrupt = self._control.interrupt if request.main_thread else None
-            self._workspace.begin(self._control.desk, request.policy, on_interrupt)
+            desk, front = self._control.desk, self._control.front
+            self._workspace.begin(desk, request.policy, on_interrupt, front)
             turn.set_state("working")
             try:
                 return await self._converse(connection)

@@ -87,11 +87,11 @@ class Session(Prompter):
             turn.cancel()
 
     def undo(self) -> UndoReport:
-        """Puts back the files that the last turn edited."""
+        """Puts back the files and cells that the last turn edited."""
 
         async def undo() -> UndoReport:
             self._require_idle()
-            return self._workspace.edits.undo(self._conversation.turn.tool_calls)
+            return await self._workspace.undo()
 
         return runtime.block(undo)
 

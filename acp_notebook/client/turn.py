@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from typing import Any
 
+from acp_notebook.capabilities.front import Front
 from acp_notebook.capabilities.mainthread import main_thread, on_main_thread
 from acp_notebook.client import runtime
 from acp_notebook.errors import UsageError
@@ -20,7 +21,7 @@ class Control:
     """What a front end can do to a running turn. `stop` and `interrupt` suit any thread."""
 
     def __init__(self) -> None:
-        self.desk = Desk()
+        self.desk, self.front = Desk(), Front()
         self.future: Future[None] = Future()
         self.why = ""
         """What stopped the turn: `cancel`, `button`, `interrupt` or `timeout`."""

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import asyncio
 
-from acp_notebook.client.turn import Control
 from acp_notebook.jupyter.console import Console
+from acp_notebook.jupyter.fronts import Seat
 from acp_notebook.jupyter.outputs import Slot, Widget
 from acp_notebook.jupyter.tap import Tap
 from acp_notebook.shapes import Json, as_text
 from acp_notebook.transcript.entries import Entry
-from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.live import LiveTurn
 from acp_notebook.views.text import bundle
 
@@ -25,10 +24,9 @@ _has_widgets: dict[str, bool] = {}
 
 
 class CellView:
-    def __init__(
-        self, turn: Transcript, control: Control, slot: Slot, tap: Tap, *, alone: bool, ask: bool
-    ) -> None:
+    def __init__(self, seat: Seat, slot: Slot, tap: Tap, *, alone: bool, ask: bool) -> None:
         """`alone`: the turn is all that the cell shows. `ask`: `input()` can be used."""
+        self._seat, turn, control = seat, seat.turn, seat.control
         self._turn, self._control, self._slot, self._tap = turn, control, slot, tap
         self._alone, self._can_ask = alone and not control.background, ask
         self._widget: Widget | None = None
@@ -51,12 +49,19 @@ class CellView:
         if self._tap.installed and (known is not False or origin.cell_id):
             fallback = f"{self._turn.agent} is working."
             self._widget = Widget(self._slot, self._tap, self._on_message, fallback)
-            self._live = LiveTurn(self._turn, self._widget.send)
+            self._live = LiveTurn(self._turn, self._send)
+            self._seat.on_message = self._on_message
+            self._seat.check()
         if known is False:
             self._use_text()
         elif known is None:
             patience = NOTEBOOK_PATIENCE if origin.cell_id else CONSOLE_PATIENCE
             self._timer = asyncio.get_running_loop().call_later(patience, self._use_text)
+
+    def _send(self, patch: Json) -> None:
+        if self._widget:
+            self._widget.send(patch)
+        self._seat.patch(patch)
 
     def _use_text(self) -> None:
         _has_widgets.setdefault(self._slot.origin.client, False)
@@ -69,6 +74,7 @@ class CellView:
 
     def _on_message(self, message: Json) -> None:
         _has_widgets[self._slot.origin.client] = True
+        self._seat.heard_widget()
         if self._live is None:
             return
         if self._timer:
@@ -111,6 +117,7 @@ class CellView:
             self._live.close()
         try:
             data = bundle(self._turn)
+            self._seat.finish(data)
             if self._printed:
                 self._slot.again(data | {"text/plain": ""}, alone=self._alone)
                 self._slot.show(data)

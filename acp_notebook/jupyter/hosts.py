@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import getpass
 import json
-import os
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from acp_notebook.capabilities.mainthread import main_thread, on_main_thread
+from acp_notebook.client import runtime
 from acp_notebook.client.host import Host
 from acp_notebook.client.turn import Control
 from acp_notebook.jupyter.cell import CellView
 from acp_notebook.jupyter.console import Console
 from acp_notebook.jupyter.executor import Executor
+from acp_notebook.jupyter.fronts import Seat, ShellFront, notebook_file
 from acp_notebook.jupyter.history import History
+from acp_notebook.jupyter.link import Link
 from acp_notebook.jupyter.outputs import Slot
+from acp_notebook.jupyter.state import state_of
+from acp_notebook.jupyter.statusbar import StatusBar
 from acp_notebook.jupyter.tap import Origin, Tap
 from acp_notebook.shapes import as_dicts, as_text, dig
 from acp_notebook.transcript.entries import Entry
@@ -93,6 +97,7 @@ class ShellHost(ScriptHost):
         return self._view(turn, control)
 
     def _view(self, turn: Transcript, control: Control) -> Callable[[], None]:
+        control.front = ShellFront(self.shell, control, attended=self._attended())
         return super().watch(turn, control)
 
     def status_rows(self) -> list[list[str]]:
@@ -104,11 +109,44 @@ class ShellHost(ScriptHost):
         return lambda data, final: print(data["text/plain"], flush=True)
 
 
+def _why_no_extension(*, tapped: bool) -> str:
+    from jupyter_core.paths import jupyter_path
+
+    if not any(Path(path, "acp-notebook").is_dir() for path in jupyter_path("labextensions")):
+        return (
+            "not installed: acp-notebook was built without it. To get it, install a wheel, "
+            "or install again with Node 20.19 or later on PATH."
+        )
+    if not tapped:
+        return "not active: this version of ipykernel cannot take its messages."
+    return (
+        "not active in this front end. It needs JupyterLab 4 or Notebook 7, with the same version "
+        "of acp-notebook in the server's environment, and a page loaded since that was installed."
+    )
+
+
 class KernelHost(ShellHost):
     def __init__(self, shell: Any, history: History) -> None:
         super().__init__(shell, history)
         self.tap = Tap(shell.kernel)
         main_thread.wakers.append(self._between_cells)
+        self._link = Link(self.tap)
+        self._bar = StatusBar(self._link, lambda: state_of(shell).current)
+        shell.events.register("post_run_cell", lambda result: self._greet())
+        self._greet()
+
+    def _greet(self) -> str:
+        """Sends the status if a notebook has run this cell, and returns that front end's id."""
+        origin = Origin(self.shell.kernel)
+        if origin.attended and origin.cell_id:
+            runtime.soon(self._bar.greet, origin.client)
+        return origin.client
+
+    def status_rows(self) -> list[list[str]]:
+        client = self._greet()
+        if runtime.block(lambda: self._link.has_extension(client)):
+            return [["Extension", "active"]]
+        return [["Extension", _why_no_extension(tapped=self.tap.installed)]]
 
     def _between_cells(self) -> None:
         if main_thread.busy:
@@ -124,9 +162,11 @@ class KernelHost(ShellHost):
         return Origin(self.shell.kernel).cell_id, self._history.running
 
     def saved_cells(self) -> list[str] | None:
+        if (path := notebook_file(self.shell)) is None:
+            return None
         try:
-            notebook = json.loads(Path(os.environ["JPY_SESSION_NAME"]).read_bytes())
-        except (KeyError, OSError, ValueError):
+            notebook = json.loads(path.read_bytes())
+        except (OSError, ValueError):
             return None
         return [as_text(cell.get("id")) for cell in as_dicts(dig(notebook, "cells"))]
 
@@ -134,8 +174,16 @@ class KernelHost(ShellHost):
         return Slot(Origin(self.shell.kernel))
 
     def _view(self, turn: Transcript, control: Control) -> Callable[[], None]:
-        ask = self._can_ask(control)
-        return CellView(turn, control, self.slot(), self.tap, alone=control.alone, ask=ask).start
+        slot = self.slot()
+        control.front = seat = Seat(self.shell, self._link, slot.origin, turn, control)
+        view = CellView(seat, slot, self.tap, alone=control.alone, ask=self._can_ask(control))
+
+        def start() -> None:
+            view.start()
+            if slot.origin.attended and slot.origin.cell_id:
+                self._bar.follow(seat)
+
+        return start
 
     def display(self) -> Callable[[Mapping[str, object], bool], None]:
         slot = self.slot()

@@ -27,6 +27,7 @@ class Origin:
         self.attended = bool(getattr(kernel, "_allow_stdin", False))
         self.client = as_text(dig(self._parent, "header", "session"))
         self.cell_id = as_text(dig(self._parent, "metadata", "cellId"))
+        self.code = as_text(dig(self._parent, "content", "code"))
 
     def publish(self, kind: str, content: Json, *, late: bool = False) -> None:
         """`late` output goes with the newest request, since some clients read no other's."""
@@ -96,6 +97,18 @@ class Tap:
 
         main_thread.pump = pump
         main_thread.wakers.append(lambda: None if polling else poll())
+
+    def list_comm(self, id: str) -> None:
+        """Has `comm_info` name a comm that is never opened, so that a front end can find it."""
+        import comm
+
+        listed = comm.create_comm(target_name=id, comm_id=id, primary=False)
+        comm.get_comm_manager().register_comm(listed)
+
+    def broadcast(self, id: str, data: Json) -> None:
+        """A comm message that belongs to no request. Front ends ignore a comm they do not know."""
+        content = {"comm_id": id, "data": data}
+        self._kernel.session.send(self._kernel.iopub_socket, "comm_msg", content, ident=b"comm")
 
     def call_soon(self, callback: Callable[[], None]) -> None:
         """Has the kernel's own loop run `callback`."""

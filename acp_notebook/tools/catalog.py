@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from acp_notebook.capabilities.kernel import Event, Result, record, result_of
+from acp_notebook.capabilities.notebook import Change
 from acp_notebook.capabilities.workspace import Workspace
 from acp_notebook.errors import RpcError, invalid
 from acp_notebook.permissions import matching
@@ -19,7 +20,8 @@ INSTRUCTIONS = (
     "Markdown. The user's data is in the memory of a live Python kernel, which a shell or a "
     "script cannot see. Use list_variables and inspect_variable to look at it, and run_python to "
     "compute and plot there. Variables that you make stay for the user, so do not overwrite or "
-    "change theirs unless asked."
+    "change theirs unless asked. The notebook's file may be out of date, so never read or write "
+    "it: use read_notebook, and insert_cell, edit_cell and delete_cell."
 )
 
 
@@ -100,8 +102,6 @@ async def run_python(use: Use) -> Result:
 
 
 async def look(use: Use, title: str, read: Callable[[], Awaitable[Result]]) -> Result:
-    use.workspace.kernel.require()
-
     async def work(show: Callable[[Event], None]) -> Result:
         result = await read()
         show(result.text)
@@ -111,13 +111,49 @@ async def look(use: Use, title: str, read: Callable[[], Awaitable[Result]]) -> R
 
 
 async def list_variables(use: Use) -> Result:
+    use.workspace.kernel.require()
     return await look(use, "List variables", use.workspace.kernel.list_variables)
 
 
 async def inspect_variable(use: Use) -> Result:
+    use.workspace.kernel.require()
     name = use.arguments["name"]
     return await look(use, f"Inspect {name}", lambda: use.workspace.kernel.inspect(name))
 
+
+async def read_notebook(use: Use) -> Result:
+    ids, images = use.arguments.get("ids") or None, bool(use.arguments.get("images"))
+
+    async def work(show: Callable[[Event], None]) -> Result:
+        result = await use.workspace.notebook.read(ids, images=images)
+        # The user has the cells in sight, and a copy here would be read back the next time.
+        show(result.text.partition("\n")[0])
+        return result
+
+    return await use.perform(Action("read", "Read the notebook"), work)
+
+
+async def change(use: Use, planned: Awaitable[Change]) -> Result:
+    action, apply = await planned
+    return await use.perform(action, lambda show: apply())
+
+
+async def insert_cell(use: Use) -> Result:
+    given = use.arguments
+    kind, after = given.get("cell_type", "code"), given.get("after") or None
+    return await change(use, use.workspace.notebook.insert(given["source"], kind, after))
+
+
+async def edit_cell(use: Use) -> Result:
+    given = use.arguments
+    return await change(use, use.workspace.notebook.edit(given["id"], given["source"]))
+
+
+async def delete_cell(use: Use) -> Result:
+    return await change(use, use.workspace.notebook.delete(use.arguments["id"]))
+
+
+_CELL_ID = text_parameter("The cell's id, from read_notebook.")
 
 TOOLS = {
     "run_python": Tool(
@@ -140,6 +176,44 @@ TOOLS = {
         {"name": text_parameter("The variable's name.")},
         ("name",),
         read_only=True,
+    ),
+    "read_notebook": Tool(
+        "Read the user's open Jupyter notebook, with unsaved changes: each cell's id, type, "
+        "source and output. Long cells and outputs are cut unless you name them.",
+        read_notebook,
+        {
+            "ids": {
+                "type": "array",
+                "items": {"type": "string"},
+                "description": "Read only the cells with these ids, at greater length.",
+            },
+            "images": {"type": "boolean", "description": "Also get the images in the outputs."},
+        },
+        read_only=True,
+    ),
+    "insert_cell": Tool(
+        "Add a cell to the user's open notebook. It is not run. By default it goes under the "
+        "prompt that you are answering, after any others that you have put there.",
+        insert_cell,
+        {
+            "source": text_parameter("The cell's text."),
+            "cell_type": {"type": "string", "enum": ["code", "markdown"], "default": "code"},
+            "after": {"type": ["string", "null"], "description": "The id of the cell to go under."},
+        },
+        ("source",),
+    ),
+    "edit_cell": Tool(
+        "Replace the source of a cell in the user's open notebook. It is not run. Read the cell "
+        "with read_notebook first: the edit is refused if the user has changed it since.",
+        edit_cell,
+        {"id": _CELL_ID, "source": text_parameter("The whole new source.")},
+        ("id", "source"),
+    ),
+    "delete_cell": Tool(
+        "Delete a cell from the user's open notebook. Read it with read_notebook first.",
+        delete_cell,
+        {"id": _CELL_ID},
+        ("id",),
     ),
 }
 

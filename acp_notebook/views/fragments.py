@@ -79,7 +79,10 @@ def code(source: str, language: str = "") -> str:
         from pygments.formatters import HtmlFormatter
 
         body = highlight(source, lexer, HtmlFormatter(nowrap=True)).removesuffix("\n")
-    return f'<pre class="acp-code"><code>{body}</code></pre>'
+    # The extension's "Insert as cell" goes by this class.
+    name = re.sub(r"[^\w+#-]", "", clean(language).lower()[:40], flags=re.ASCII)
+    named = f' class="language-{name}"' if name else ""
+    return f'<pre class="acp-code"><code{named}>{body}</code></pre>'
 
 
 def as_displayed(text: str) -> str:

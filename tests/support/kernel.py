@@ -65,7 +65,7 @@ class Kernel:
         self.client.wait_for_ready(60)
         self.cells, self.comms, self.views, self.prompts = {}, set(), {}, []
         self.live_bytes = 0
-        self.run("%load_ext acp_notebook")
+        self.run("%load_ext acp_notebook" if name == "python3" else "%%py\npass")
 
     def close(self):
         self.client.stop_channels()

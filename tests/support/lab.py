@@ -70,8 +70,11 @@ class Server:
         self.process.terminate()
         self.process.wait(30)
 
-    def notebook(self, cells, env, name="analysis.ipynb", module="ipykernel_launcher"):
-        """Writes a notebook in a folder of its own, with a kernel that has `env`."""
+    def notebook(self, cells, env, name="analysis.ipynb", module="ipykernel_launcher", kernel=""):
+        """Writes a notebook in a folder of its own, with a kernel that has `env`.
+
+        `kernel` names an installed one instead. The cells have the ids c0, c1 and so on.
+        """
         id = uuid.uuid4().hex[:8]
         spec = self._data / "kernels" / id
         spec.mkdir(parents=True)
@@ -81,7 +84,9 @@ class Server:
         path = self.root / id / name
         path.parent.mkdir()
         notebook = nbformat.v4.new_notebook(metadata={"kernelspec": described | {"name": id}})
-        notebook.cells = [nbformat.v4.new_code_cell(source) for source in cells]
+        if kernel:
+            notebook.metadata.kernelspec = {"name": kernel, "display_name": kernel}
+        notebook.cells = [nbformat.v4.new_code_cell(s, id=f"c{i}") for i, s in enumerate(cells)]
         nbformat.write(notebook, path)
         return path
 
@@ -93,6 +98,7 @@ class Tab:
             viewport={"width": width, "height": height}, color_scheme="dark" if dark else "light"
         )
         self.page.set_default_timeout(60_000)
+        self.status = self.page.locator(".acp-statusbar")
         self.requested = []
         self.page.on("request", lambda request: self.requested.append(request.url))
 
@@ -119,6 +125,42 @@ class Tab:
 
     def cell(self, index):
         return self.page.locator(f'.jp-Notebook:visible [data-windowed-list-index="{index}"]')
+
+    def name(self, file):
+        """The server's path for a file beside the notebook."""
+        return self.path.with_name(file).relative_to(self.server.root).as_posix()
+
+    def read(self, file):
+        path = self.path.with_name(file)
+        return path.read_text() if path.exists() else ""
+
+    def _document(self, file, script, *arguments):
+        """Evaluates `script` with `w`, the widget that has `file` open."""
+        find = "[...jupyterapp.shell.widgets('main')].find(w => w.context?.path === path)"
+        wrapped = f"([path, ...a]) => {{ const w = {find}; {script} }}"
+        return self.page.evaluate(wrapped, [self.name(file), *arguments])
+
+    def text(self, file):
+        return self._document(file, "return w.context.model.toString()")
+
+    def sources(self):
+        return self._document(self.path.name, "return w.model.sharedModel.cells.map(c => c.source)")
+
+    def select(self, index):
+        self.command("docmanager:open", path=self.name(self.path.name))
+        script = (
+            "const n = w.content; n.deselectAll(); n.activeCellIndex = a[0]; n.mode = 'command'"
+        )
+        self._document(self.path.name, f"{script}; return n.scrollToItem(a[0])", index)
+        self.cell(index).focus()
+
+    def run(self, source):
+        """Runs a new cell at the end, and returns its output."""
+        add = "w.model.sharedModel.addCell({cell_type: 'code', source: a[0]})"
+        self._document(self.path.name, add, source)
+        self.select(index := len(self.sources()) - 1)
+        self.command("notebook:run-cell")
+        return self.output(index)
 
     def output(self, index):
         return self.cell(index).locator(".jp-OutputArea")

@@ -13,7 +13,7 @@
 
 const SILENCE_SECONDS = 5;
 const SETTLE_MS = 400;
-const CONTROLS = "button, summary, input, select";
+const CONTROLS = ".acp-button, summary, input, select";
 
 /** @param {Element} parent @param {string} [className] */
 function appendDiv(parent, className = "") {

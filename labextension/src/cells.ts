@@ -1,0 +1,130 @@
+// Reads and changes the open notebook's cells for the agent.
+
+import { Cell, CodeCellModel, ICellModel } from "@jupyterlab/cells";
+import { INotebookModel, NotebookPanel } from "@jupyterlab/notebook";
+
+import { Link } from "./link";
+import { Refusal, REPLY_LIMIT } from "./messages";
+import { ownStep, replaceText } from "./text";
+
+type NewCell = Parameters<INotebookModel["sharedModel"]["insertCell"]>[1];
+
+const OUTPUTS = 20;
+const TEXT_TYPES = ["text/markdown", "text/plain"];
+const IMAGE_TYPES = ["image/png", "image/jpeg"];
+
+export function findCell(panel: NotebookPanel, id: string): Cell | undefined {
+  return panel.content.widgets.find((cell) => cell.model.id === id);
+}
+
+export function insertCell(panel: NotebookPanel, index: number, cell: NewCell): Cell {
+  const shared = writable(panel).sharedModel;
+  const metadata = cell.metadata ?? (cell.cell_type === "code" ? { trusted: true } : {});
+  ownStep(shared, () => shared.insertCell(index, { ...cell, metadata } as NewCell));
+  return panel.content.widgets[index];
+}
+
+function writable(panel: NotebookPanel): INotebookModel {
+  if (!panel.model || panel.model.readOnly) throw new Refusal("The notebook is read-only.");
+  return panel.model;
+}
+
+function indexOf(panel: NotebookPanel, id: string): number {
+  const index = panel.content.widgets.findIndex((cell) => cell.model.id === id);
+  if (index < 0) throw new Refusal("The cell is no longer in the notebook.");
+  return index;
+}
+
+/** The cell, provided that it still says `source` and is not locked. */
+function unchanged(panel: NotebookPanel, id: string, source: string, ...locks: string[]) {
+  const model = writable(panel).cells.get(indexOf(panel, id));
+  if (model.sharedModel.getSource() !== source) {
+    throw new Refusal("The cell has changed since.");
+  }
+  for (const lock of locks) {
+    if (model.getMetadata(lock) === false) throw new Refusal(`The cell is marked not ${lock}.`);
+  }
+  return model;
+}
+
+/** Outputs as a notebook file has them, but only as much as the kernel could pass on. */
+function outputsOf(model: ICellModel, limit: number, room: { images: number }): object[] {
+  if (!(model instanceof CodeCellModel)) return [];
+  const cut = (value: unknown) => {
+    const text = Array.isArray(value) ? value.join("") : String(value);
+    if (text.length <= limit) return text;
+    // Whole lines, so that no secret is cut into a piece that the kernel would not know.
+    const head = text.slice(0, text.lastIndexOf("\n", limit / 2) + 1);
+    const end = text.indexOf("\n", text.length - limit / 2);
+    return `${head}[... a long output is cut here ...]${end < 0 ? "" : text.slice(end)}`;
+  };
+  const outputs: object[] = [];
+  for (let i = Math.max(0, model.outputs.length - OUTPUTS); i < model.outputs.length; i++) {
+    const output = model.outputs.get(i).toJSON() as Record<string, unknown>;
+    const given = (output.data ?? {}) as Record<string, unknown>;
+    const data: Record<string, string> = {};
+    for (const type of TEXT_TYPES.filter((each) => each in given)) data[type] = cut(given[type]);
+    for (const type of IMAGE_TYPES.filter((each) => each in given)) {
+      const image = [given[type]].flat().join("");
+      data[type] = image.length <= room.images ? image : "";
+      room.images -= data[type].length;
+    }
+    const traceback = [cut([output.traceback ?? []].flat().join("\n"))];
+    outputs.push({
+      output_type: output.output_type,
+      text: cut(output.text ?? ""),
+      traceback,
+      data,
+    });
+  }
+  return outputs;
+}
+
+export function serveCells(link: Link): void {
+  link.handle({
+    cells({ detailed, images }: { detailed: string[] | null; images: boolean }) {
+      const models = link.panel.content.widgets.map((cell) => cell.model);
+      const wanted = models.filter((model) => detailed?.includes(model.id) ?? true);
+      const count = wanted.reduce(
+        (sum, model) => sum + (model instanceof CodeCellModel ? model.outputs.length : 0),
+        1,
+      );
+      const limit = Math.min(40_000, REPLY_LIMIT / 6 / count);
+      const room = { images: images ? REPLY_LIMIT / 2 : 0 };
+      const cells = models.map((model) => ({
+        id: model.id,
+        cell_type: model.type,
+        source: model.sharedModel.getSource(),
+        execution_count: model instanceof CodeCellModel ? model.executionCount : null,
+        outputs: wanted.includes(model) ? outputsOf(model, limit, room) : [],
+      }));
+      return { path: link.panel.context.path, cells };
+    },
+
+    /** Goes under the first cell of `after` that still exists. "" stands for the top. */
+    insert({ cell, after }: { cell: NewCell; after: string[] }) {
+      const anchor = after.find((id) => !id || findCell(link.panel, id));
+      if (anchor === undefined) throw new Refusal("The cell to go under is no longer there.");
+      if (typeof cell.id === "string" && findCell(link.panel, cell.id)) {
+        throw new Refusal("The cell is in the notebook already.");
+      }
+      return {
+        id: insertCell(link.panel, anchor ? indexOf(link.panel, anchor) + 1 : 0, cell).model.id,
+      };
+    },
+
+    edit({ id, old, source }: { id: string; old: string; source: string }) {
+      replaceText(unchanged(link.panel, id, old, "editable").sharedModel, source);
+    },
+
+    delete({ id, old }: { id: string; old: string }) {
+      const cell = unchanged(link.panel, id, old, "editable", "deletable").toJSON();
+      const [index, shared] = [indexOf(link.panel, id), writable(link.panel).sharedModel];
+      const above = link.panel.content.widgets.slice(0, index).map((each) => each.model.id);
+      ownStep(shared, () => shared.deleteCell(index));
+      const fits = JSON.stringify(cell).length < REPLY_LIMIT / 2;
+      const kept = fits ? cell : { ...cell, outputs: [], attachments: undefined };
+      return { cell: kept, after: [...above.reverse(), ""] };
+    },
+  });
+}

@@ -1,0 +1,116 @@
+// The commands behind the palette, the toolbar button, the shortcuts and the status bar's menu.
+
+import { JupyterFrontEnd } from "@jupyterlab/application";
+import { InputDialog, Notification } from "@jupyterlab/apputils";
+import { NotebookActions } from "@jupyterlab/notebook";
+import { LabIcon } from "@jupyterlab/ui-components";
+
+import { insertCell } from "./cells";
+import { Link } from "./link";
+import { addPrompt, canPrompt, isPromptKernel, togglePrompt } from "./prompts";
+
+export const COMMANDS = {
+  add: "acp-notebook:add-prompt",
+  toggle: "acp-notebook:toggle-prompt",
+  connect: "acp-notebook:connect",
+  stop: "acp-notebook:stop",
+  restart: "acp-notebook:restart",
+};
+export const SET_OPTION = "acp-notebook:set-option";
+
+const TARGETS = ["opencode", "claude", "codex", "gemini", "demo"];
+
+export const promptIcon = new LabIcon({
+  name: "acp-notebook:prompt",
+  svgstr:
+    '<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24">' +
+    '<path class="jp-icon3" fill="#616161" fill-rule="evenodd" ' +
+    'd="M2 3h20v15H8l-6 5zM4 5v13.7L7.3 16H20V5zM7 7.5h10v2H7zM7 11.5h7v2H7z"/></svg>',
+});
+
+/** Connects in a cell, so that the notebook still works when it is run again from the top. */
+async function connect({ panel }: Link): Promise<void> {
+  const answer = await InputDialog.getItem({
+    title: "Connect to an agent",
+    label: "A name, a command line or a URL",
+    items: TARGETS,
+    editable: true,
+    placeholder: TARGETS.join(", "),
+    okLabel: "Connect",
+  });
+  const target = answer.value?.trim();
+  if (!answer.button.accept || !target) return;
+  const load = isPromptKernel(panel) ? "" : "%load_ext acp_notebook\n";
+  const notebook = panel.content;
+  const index = Math.max(0, notebook.activeCellIndex);
+  const cell = insertCell(panel, index, {
+    cell_type: "code",
+    source: `${load}%acp connect ${target}`,
+  });
+  void notebook.scrollToItem(index);
+  await NotebookActions.runCells(notebook, [cell], panel.sessionContext);
+}
+
+/** For a new prompt in a notebook that has no agent to send it to. */
+export function offerToConnect(link: Link): void {
+  const { panel } = link;
+  const sources = panel.content.widgets.map((cell) => cell.model.sharedModel.getSource());
+  if (link.status?.agent || isPromptKernel(panel)) return;
+  if (sources.some((source) => source.includes("%acp connect"))) return;
+  Notification.info("No agent is connected to this notebook yet.", {
+    autoClose: 8000,
+    actions: [{ label: "Connect", callback: () => void connect(link) }],
+  });
+}
+
+export function addCommands(app: JupyterFrontEnd, current: () => Link | undefined): void {
+  const add = (
+    id: string,
+    label: string,
+    run: (link: Link) => unknown,
+    enabled: (link: Link) => unknown,
+    icon?: LabIcon,
+  ) =>
+    app.commands.addCommand(id, {
+      label,
+      caption: label,
+      icon,
+      describedBy: { args: { type: "object", properties: {} } },
+      isEnabled: () => {
+        const link = current();
+        return Boolean(link && enabled(link));
+      },
+      execute: () => {
+        const link = current();
+        return link && enabled(link) ? run(link) : undefined;
+      },
+    });
+  const editable = ({ panel }: Link) => canPrompt(panel) && !panel.model?.readOnly;
+
+  const addOne = async (link: Link) => {
+    await addPrompt(link.panel, link.panel.content.activeCell);
+    offerToConnect(link);
+  };
+  add(COMMANDS.add, "Add a Prompt Cell", addOne, editable, promptIcon);
+  add(COMMANDS.toggle, "Toggle Prompt Cell", (link) => togglePrompt(link.panel), editable);
+  add(COMMANDS.connect, "Connect to an Agent…", connect, editable);
+  add(
+    COMMANDS.stop,
+    "Stop the Agent",
+    (link) => link.send("stop"),
+    (link) => link.status?.turns.length,
+  );
+  add(
+    COMMANDS.restart,
+    "Restart the Agent",
+    (link) => link.send("restart"),
+    (link) => link.status?.agent,
+  );
+
+  app.commands.addCommand(SET_OPTION, {
+    label: ({ label }) => String(label),
+    describedBy: { args: { type: "object", required: ["key", "value"] } },
+    isToggled: ({ chosen }) => Boolean(chosen),
+    execute: ({ key, value }) => current()?.send("set", { key, value }),
+  });
+}

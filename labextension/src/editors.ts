@@ -1,0 +1,76 @@
+// Gives the kernel the text of open files, and brings them up to date after a write.
+
+import { IDocumentManager } from "@jupyterlab/docmanager";
+import { DocumentRegistry } from "@jupyterlab/docregistry";
+import { Contents } from "@jupyterlab/services";
+import { Widget } from "@lumino/widgets";
+
+import { Link } from "./link";
+import { Refusal } from "./messages";
+import { replaceText } from "./text";
+
+type Context = DocumentRegistry.Context;
+
+export class Editors {
+  /** Each open document, with its text as it was last loaded or saved. */
+  private saved = new Map<Context, string>();
+
+  constructor(private manager: IDocumentManager) {}
+
+  /** Call for every document widget. */
+  async watch(widget: Widget): Promise<void> {
+    const context = this.manager.contextForWidget(widget);
+    await context?.ready;
+    if (!context || context.isDisposed || this.saved.has(context)) return;
+    const isText = context.contentsModel?.format === "text";
+    if (!isText && context.contentsModel?.type !== "notebook") return;
+    const note = () => this.saved.set(context, isText ? context.model.toString() : "");
+    note();
+    context.model.stateChanged.connect((_, { name, newValue }) => {
+      if (name === "dirty" && !newValue && !context.isDisposed) note();
+    });
+    context.disposed.connect(() => this.saved.delete(context));
+  }
+
+  serve(link: Link): void {
+    link.handle({
+      documents: () => ({ paths: Array.from(this.saved.keys(), (context) => context.path) }),
+      document: ({ path }: { path: string }) => this.read(this.find(path)),
+      update: (args: { path: string; old: string; text: string; saved: string }) =>
+        this.update(this.find(args.path), args.old, args.text, args.saved),
+      reload: async ({ path }: { path: string }) => {
+        if (!this.find(path).model.dirty) await this.find(path).revert();
+      },
+    });
+  }
+
+  private find(path: string): Context {
+    const context = Array.from(this.saved.keys()).find((each) => each.path === path);
+    if (!context) throw new Refusal(`${path} has been closed.`);
+    return context;
+  }
+
+  private read(context: Context): object {
+    const { model } = context;
+    if (context.contentsModel?.type === "notebook") {
+      const text = model.dirty ? JSON.stringify(model.toJSON(), null, 1) + "\n" : "";
+      return { notebook: true, dirty: model.dirty, text };
+    }
+    return { dirty: model.dirty, text: model.toString(), saved: this.saved.get(context) };
+  }
+
+  /** The file now says `saved`, and its editor is to say `text`, unless it no longer says `old`. */
+  private async update(context: Context, old: string, text: string, saved: string) {
+    const contents = this.manager.services.contents;
+    const file = await contents.get(context.path, { content: false, hash: true });
+    const model = context.model as DocumentRegistry.ICodeModel;
+    if (model.toString() !== old) return { done: false };
+    replaceText(model.sharedModel, text);
+    model.dirty = text !== saved;
+    this.saved.set(context, saved);
+    // The only public way to accept a file's new hash is `revert`, which drops unsaved text.
+    const inner = context as { _updateContentsModel?(model: Contents.IModel): void };
+    inner._updateContentsModel?.({ ...file, format: "text" });
+    return { done: true };
+  }
+}

@@ -1,0 +1,92 @@
+// The plugin: gives every notebook its link to the kernel, and all that hangs on that link.
+
+import { JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/application";
+import { ICommandPalette, Notification } from "@jupyterlab/apputils";
+import { IDocumentManager, IDocumentWidgetOpener } from "@jupyterlab/docmanager";
+import { INotebookTracker, NotebookPanel } from "@jupyterlab/notebook";
+import { IStatusBar } from "@jupyterlab/statusbar";
+
+import { Adoptions } from "./adoption";
+import { watchAnswers } from "./answers";
+import { serveCells } from "./cells";
+import { addCommands, COMMANDS, offerToConnect } from "./commands";
+import { Editors } from "./editors";
+import { Link } from "./link";
+import { canPrompt, watchPrompts } from "./prompts";
+import { watchQuestions } from "./questions";
+import { StatusItem } from "./status";
+
+const ID = "acp-notebook:plugin";
+
+function activate(
+  app: JupyterFrontEnd,
+  notebooks: INotebookTracker,
+  manager: IDocumentManager,
+  opener: IDocumentWidgetOpener,
+  palette: ICommandPalette | null,
+  statusBar: IStatusBar | null,
+): void {
+  // By context, since two views of one notebook share its cells and its kernel connection.
+  const links = new WeakMap<object, Link>();
+  const current = () =>
+    notebooks.currentWidget ? links.get(notebooks.currentWidget.context) : undefined;
+  const editors = new Editors(manager);
+  const item = new StatusItem(app, current);
+  // Notebook 7 has no status bar, and one notebook to a page.
+  const inToolbar = !statusBar || app.name === "Jupyter Notebook";
+
+  const refresh = () => {
+    item.refresh();
+    item.setHidden(!canPrompt(notebooks.currentWidget));
+    Object.values(COMMANDS).forEach((id) => app.commands.notifyCommandChanged(id));
+  };
+
+  const attach = (panel: NotebookPanel) => {
+    const link = links.get(panel.context) ?? connect(panel);
+    watchAnswers(link, panel, manager);
+    watchPrompts(panel, () => offerToConnect(link));
+    panel.model?.metadataChanged.connect(refresh);
+    panel.disposed.connect(() => {
+      const other = notebooks.find((each) => each !== panel && each.context === link.context);
+      if (other && link.panel === panel) link.panel = other;
+    });
+    if (inToolbar) panel.toolbar.insertBefore("kernelName", "acp-status", item);
+    void editors.watch(panel);
+    refresh();
+  };
+
+  const connect = (panel: NotebookPanel) => {
+    const link = new Link(panel);
+    links.set(panel.context, link);
+    serveCells(link);
+    editors.serve(link);
+    watchQuestions(app, link, new Adoptions(link));
+    link.handle({
+      notify: ({ message }: { message: string }) => {
+        Notification.error(message, { autoClose: false });
+      },
+    });
+    link.changed.connect(refresh);
+    return link;
+  };
+
+  addCommands(app, current);
+  for (const command of Object.values(COMMANDS)) palette?.addItem({ command, category: "Agent" });
+  if (!inToolbar) statusBar.registerStatusItem(ID, { item, align: "left", rank: 3, priority: 1 });
+  opener.opened.connect((_, widget) => void editors.watch(widget));
+  notebooks.forEach(attach);
+  notebooks.widgetAdded.connect((_, panel) => attach(panel));
+  notebooks.currentChanged.connect(refresh);
+  refresh();
+}
+
+const plugin: JupyterFrontEndPlugin<void> = {
+  id: ID,
+  description: "The live notebook, prompt cells and a status bar for ACP agents.",
+  autoStart: true,
+  requires: [INotebookTracker, IDocumentManager, IDocumentWidgetOpener],
+  optional: [ICommandPalette, IStatusBar],
+  activate,
+};
+
+export default plugin;

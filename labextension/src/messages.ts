@@ -1,0 +1,44 @@
+// What the kernel and the extension say to each other. The other side is jupyter/link.py.
+
+export const COMM = "acp-notebook";
+export const PROTOCOL = 1;
+
+export interface Setting {
+  id: string;
+  name: string;
+  value: string | boolean;
+  choices: Record<string, string>;
+}
+
+export interface AgentStatus {
+  name: string;
+  title: string;
+  model: string;
+  state: string;
+  /** The share of the context window that is used. */
+  context: number | null;
+  cwd: string;
+  settings: Setting[];
+}
+
+export interface TurnStatus {
+  id: string;
+  agent: string;
+  cell: string;
+  /** The client id of the window that shows it. */
+  window: string;
+  question: { id: string; title: string } | null;
+}
+
+export interface Status {
+  agent: AgentStatus | null;
+  turns: TurnStatus[];
+  /** The server's root folder, as the kernel sees it. */
+  root: string;
+}
+
+/** Refuses a request. The message goes to the agent, or into the report of an undo. */
+export class Refusal extends Error {}
+
+/** The server closes a socket that carries more than 10 MB, and a character can take three bytes. */
+export const REPLY_LIMIT = 3_000_000;
