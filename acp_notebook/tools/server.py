@@ -56,11 +56,11 @@ def build(dispatcher: Dispatcher) -> Server[Any]:
         content: list[Any] = [types.TextContent(text=result.text), *images]
         return types.CallToolResult(content=content, is_error=result.failed)
 
-    async def observed(context: ServerRequestContext[Any], call_next: Any) -> Any:
-        id = {} if context.request_id is None else {"id": context.request_id}
-        dispatcher.observe(False, {**id, "method": context.method, "params": context.params})
+    async def observed(ctx: ServerRequestContext[Any], call_next: Any) -> Any:
+        id = {} if ctx.request_id is None else {"id": ctx.request_id}
+        dispatcher.observe(False, {**id, "method": ctx.method, "params": ctx.params})
         try:
-            result = await call_next(context)
+            result = await call_next(ctx)
         except Exception as error:
             dispatcher.observe(True, {**id, "error": {"message": str(error)}})
             raise

@@ -139,7 +139,7 @@ class Trace:
     def _add(self, when: float, route: str, text: str) -> None:
         if len(text) > ONE_MESSAGE:
             text = json.dumps(redacted(json.loads(text), ONE_STRING))
-        elif secrets.mask(text) is not text:  # Now, since its variable may be gone by the reading.
+        elif secrets.mask(text) != text:  # Now, since its variable may be gone by the reading.
             text = json.dumps(redacted(json.loads(text)))
         raw = self._raw
         raw.append((when, route, text))
