@@ -18,18 +18,33 @@ import acp_notebook, acp_notebook.views.widget
 with acp_notebook.connect("demo", allow="edit") as agent:
     print(acp_notebook.__file__, agent.prompt("hello").tool_calls[-1].status)"""
 
+STATUS = """
+from jupyter_client.manager import run_kernel
+with run_kernel(kernel_name="acp") as client:
+    client.execute_interactive("%acp status", timeout=60)"""
+
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_runs_outside_the_checkout(work, source):
+    """With no Node. The wheel is made from the sdist, which takes the checkout's built extension."""
+    (tools := work / "tools").mkdir()
+    (tools / "git").symlink_to(shutil.which("git"))
+    env = os.environ | {"PATH": str(tools)}
     requirement = f"git+{ROOT.as_uri()}"
     if source == "wheel":
-        subprocess.run([*UV, "build", "--out-dir", "dist", ROOT], check=True)
+        subprocess.run([*UV, "build", "--out-dir", "dist", ROOT], check=True, env=env)
         (requirement,) = work.glob("dist/*.whl")
     subprocess.run([*UV, "venv", "--python", sys.executable, "own"], check=True)
     python = work / "own/bin/python"
-    subprocess.run([*UV, "pip", "install", "--python", python, requirement], check=True)
+    subprocess.run([*UV, "pip", "install", "--python", python, requirement], check=True, env=env)
     said = subprocess.run([python, "-c", USE], capture_output=True, text=True)
     assert said.stdout.startswith(str(work / "own")) and "completed" in said.stdout, said.stderr
+
+    shared = work / "own/share/jupyter"
+    scripts = list(shared.glob("labextensions/acp-notebook/static/remoteEntry*.js"))
+    assert len(scripts) == (source == "wheel")
+    said = subprocess.run([python, "-c", STATUS], capture_output=True, text=True)
+    assert ("not active" if scripts else "not installed") in said.stdout, said.stdout + said.stderr
 
 
 @pytest.mark.parametrize("name", ["quickstart", "analysis"])

@@ -31,7 +31,8 @@ class Editor:
     saved: str
     """The text when the editor last loaded or saved it."""
     dirty: bool
-    notebook: bool
+    reloads: bool
+    """It takes a change only by loading its file again: a notebook, or a very long text."""
 
     @property
     def text(self) -> str:
@@ -57,7 +58,7 @@ class Editors:
                 if root and Path(os.path.realpath(root / name)) == path:
                     found = await self._front.ask("document", path=name)
                     text, saved = as_text(found.get("text")), as_text(found.get("saved"))
-                    flags = bool(found.get("dirty")), bool(found.get("notebook"))
+                    flags = bool(found.get("dirty")), bool(found.get("reloads"))
                     return Editor(name, text, normalised(saved), *flags)
         except Absent:
             pass
@@ -69,7 +70,7 @@ class Editors:
         """The text to give the agent, if the file's is out of date."""
         editor = await self.find(path)
         self._known.pop(path, None)
-        if editor and not editor.notebook:
+        if editor and not editor.reloads:
             self._known[path] = editor.text
         return editor.text if editor and editor.dirty else None
 
@@ -81,7 +82,7 @@ class Editors:
 
     async def merged(self, path: Path, editor: Editor, basis: str | None, new: str) -> str:
         """What the editor should say once the file says `new`. Refuses if an edit would be lost."""
-        if editor.notebook and editor.dirty:
+        if editor.reloads and editor.dirty:
             raise Refused(
                 f"Not written: {path} is open, with unsaved changes. If it is the notebook that "
                 "you work in, use edit_cell and insert_cell. Otherwise ask the user to save it."
@@ -112,7 +113,7 @@ class Editors:
         editor = await self.find(path)
         if editor is None or (on_disk := textfiles.read_exact(path)) is None:
             return True
-        if editor.notebook:
+        if editor.reloads:
             await self._front.ask("reload", path=editor.name)
             return True
         text, bom = await self.merged(path, editor, basis, on_disk), BOM * on_disk.startswith(BOM)

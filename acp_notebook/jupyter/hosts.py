@@ -144,7 +144,7 @@ class KernelHost(ShellHost):
 
     def status_rows(self) -> list[list[str]]:
         client = self._greet()
-        if runtime.block(lambda: self._link.has_extension(client)):
+        if runtime.block(lambda: self._link.has_extension(client, patience=2)):
             return [["Extension", "active"]]
         return [["Extension", _why_no_extension(tapped=self.tap.installed)]]
 

@@ -61,8 +61,11 @@ class Link:
         """Its widget has reported in, which an extension would have done before."""
         self._deadlines[client] = 0
 
-    async def has_extension(self, client: str) -> bool:
-        while client not in self.windows and time.monotonic() < self._deadlines.get(client, 0):
+    async def has_extension(self, client: str, patience: float = HELLO_SECONDS) -> bool:
+        end = time.monotonic() + patience
+        while client not in self.windows:
+            if time.monotonic() > min(end, self._deadlines.get(client, 0)):
+                break
             await asyncio.sleep(0.01)
         return client in self.windows
 

@@ -76,6 +76,7 @@ async function open(link: Link, manager: IDocumentManager, location: HTMLElement
       .get(candidate, { content: false })
       .catch(() => null);
     if (!file || file.type === "directory") continue;
+    if (file.path === link.context.path) return;
     const factory = line && file.type === "file" ? "Editor" : "default";
     const widget = manager.openOrReveal(file.path, factory);
     await widget?.context.ready;

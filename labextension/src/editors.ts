@@ -6,7 +6,7 @@ import { Contents } from "@jupyterlab/services";
 import { Widget } from "@lumino/widgets";
 
 import { Link } from "./link";
-import { Refusal } from "./messages";
+import { Refusal, REPLY_LIMIT } from "./messages";
 import { replaceText } from "./text";
 
 type Context = DocumentRegistry.Context;
@@ -54,9 +54,11 @@ export class Editors {
     const { model } = context;
     if (context.contentsModel?.type === "notebook") {
       const text = model.dirty ? JSON.stringify(model.toJSON(), null, 1) + "\n" : "";
-      return { notebook: true, dirty: model.dirty, text };
+      return { reloads: true, dirty: model.dirty, text };
     }
-    return { dirty: model.dirty, text: model.toString(), saved: this.saved.get(context) };
+    const text = model.toString();
+    if (!model.dirty && text.length > REPLY_LIMIT / 4) return { reloads: true, dirty: false };
+    return { dirty: model.dirty, text, saved: this.saved.get(context) };
   }
 
   /** The file now says `saved`, and its editor is to say `text`, unless it no longer says `old`. */

@@ -11,7 +11,6 @@ export interface Setting {
 }
 
 export interface AgentStatus {
-  name: string;
   title: string;
   model: string;
   state: string;

@@ -19,7 +19,7 @@ def browser():
 
 
 @pytest.fixture
-def new_tab(browser, server):
+def new_tab(browser, server, request):
     tabs = []
 
     def new_tab(**options):
@@ -28,7 +28,7 @@ def new_tab(browser, server):
 
     yield new_tab
     for tab in tabs:
-        tab.shoot("last")
+        tab.shoot(f"last-{request.node.name}")
         tab.page.close()
     server.end_kernels()
     assert "rate exceeded" not in server.log.read_text()

@@ -147,7 +147,7 @@ class Tab:
         return self._document(self.path.name, "return w.model.sharedModel.cells.map(c => c.source)")
 
     def select(self, index):
-        self.command("docmanager:open", path=self.name(self.path.name))
+        self._document(self.path.name, "jupyterapp.shell.activateById(w.id)")
         script = (
             "const n = w.content; n.deselectAll(); n.activeCellIndex = a[0]; n.mode = 'command'"
         )
