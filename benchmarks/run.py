@@ -54,6 +54,9 @@ def streaming(kernel: Kernel) -> None:
         many, few = turn(f"{shape} 100000", 3), turn(f"{shape} 10000")
         compare(f"100,000 chunks against 10,000: {shape}", many, few)
     compare("1,000 tool calls against 100", turn("tools 1000"), turn("tools 100"))
+    seconds = median(lambda: kernel.run("%acp trace -o trace"), 3)
+    held = kernel.value("len(trace)")
+    print(f"| Drawing a trace of {held:,} messages | {seconds * 1000:,.0f} ms | | |")
     empty = median(lambda: kernel.run("pass"), 100)
     compare("A one-chunk turn against an empty cell", turn("prose 1", 100), empty)
     before = kernel.live_bytes

@@ -13,6 +13,7 @@ from acp_notebook.client.turn import Turn
 from acp_notebook.errors import AuthRequired, RpcError, Unsupported, UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text
+from acp_notebook.transcript.entries import Notice
 from acp_notebook.wire.process import join_command, locate
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class _Authenticate(Errand):
             await self._connection.request("authenticate", {"methodId": self._method}, None)
         finally:
             self._connection.errand = None
+        self.turn.add(Notice("info", "The agent accepted the sign-in."))
         return "end_turn"
 
 
@@ -54,7 +56,7 @@ def _in_terminal(agent: Agent, argv: list[str], extra: dict[str, str]) -> None:
     if launch.url or not agent._host.has_terminal():
         settings = [f"{name}={value}" for name, value in {**launch.env, **extra}.items()]
         line = secrets.mask(join_command(["env", *settings, *argv] if settings else argv))
-        where = "beside the agent, with its command and" if launch.url else "in a terminal"
+        where = "on the agent's machine" if launch.url else "in a terminal"
         raise AuthRequired(
             RpcError.AUTH_REQUIRED,
             f'This sign-in needs a terminal. Run this {where}, and then "%acp restart":\n  {line}',
@@ -83,7 +85,7 @@ def login(agent: Agent, wanted: str | None) -> None:
     method, launch = _method(connection, wanted), agent._launch
     id, argv = as_text(method.get("id")), connection.preset.login_command(launch.argv)
     if method.get("type") == "terminal":
-        argv = [*launch.argv, *map(str, as_list(method.get("args")))]
+        argv = [*(launch.argv or ["AGENT-COMMAND"]), *map(str, as_list(method.get("args")))]
     if argv is not None:
         _in_terminal(agent, argv, {k: str(v) for k, v in as_dict(method.get("env")).items()})
         return agent.restart()

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import keyword
+import os
 import re
 from functools import cache
 from typing import Any, NoReturn
 
+from acp_notebook.client.launch import Launch, resolve
 from acp_notebook.errors import UsageError, did_you_mean
 from acp_notebook.masking import secrets
 from acp_notebook.wire.process import split_command
@@ -16,7 +19,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, name: str, description: str) -> None:
         prog = "%%prompt" if name == "prompt" else f"%acp {name}"
         super().__init__(prog, description=description, add_help=False, allow_abbrev=False)
-        self.name = name
+        self.name, self.help_line = name, f"%acp help {name}"
         self.flags: dict[str, argparse.Action] = {}
         self.words: list[str] = []
 
@@ -37,8 +40,21 @@ class Parser(argparse.ArgumentParser):
         self.many("--allow", "KINDS", f"allow these kinds of action without asking{scope}")
         return self.many("--deny", "KINDS", f"reject these kinds of action{scope}")
 
+    def stores(self, what: str) -> Parser:
+        return self.add("-o", "--output", metavar="VAR", help=f"store {what} in this variable")
+
+    def target(self, count: str = "+") -> Parser:
+        return (
+            self.add(
+                "target", nargs=count, metavar="TARGET", help="a name, a command line or a URL"
+            )
+            .add("--cwd", metavar="DIR", help="its working folder (default: the current one)")
+            .many("--env", "K=V", "an environment variable for its process")
+            .add("--config", metavar="FILE", help="an agent_servers file to find TARGET in")
+        )
+
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f'{self.prog}: {secrets.mask(message)}. See "%acp help {self.name}".')
+        raise UsageError(f'{self.prog}: {secrets.mask(message)}. See "{self.help_line}".')
 
     def read(self, line: str) -> argparse.Namespace:
         try:
@@ -46,19 +62,48 @@ class Parser(argparse.ArgumentParser):
         except ValueError as error:
             self.error(f"{str(error).lower()}; check the quotes")
         # A comment, as people add to the end of any other line of a cell.
-        options, unknown = self.parse_known_args(words[: [*words, "#"].index("#")])
+        return self.read_words(words[: [*words, "#"].index("#")])
+
+    def read_words(self, words: list[str]) -> argparse.Namespace:
+        options, unknown = self.parse_known_args(words)
         for word in unknown:
             if not word.startswith("-"):
                 hint = " The prompt goes on the lines below." * (self.name == "prompt")
                 raise UsageError(
-                    f'{self.prog} does not expect "{word}".{hint} See "%acp help {self.name}".'
+                    f'{self.prog} does not expect "{word}".{hint} See "{self.help_line}".'
                 )
             flag = word.partition("=")[0]
             hint = did_you_mean(flag, list(self.flags))
-            if self.name == "connect":
+            if "--env" in self.flags:
                 hint += " If it is the agent's, put the whole command in quotes."
-            raise UsageError(f'{self.prog} has no flag {flag}.{hint} See "%acp help {self.name}".')
+            raise UsageError(f'{self.prog} has no flag {flag}.{hint} See "{self.help_line}".')
+        name = getattr(options, "output", None)
+        if name is not None and (not name.isidentifier() or keyword.iskeyword(name)):
+            self.error(f'-o takes the name of a variable, such as answer, and "{name}" is not one')
         return options
+
+
+def _pairs(items: list[str], separator: str, example: str) -> dict[str, str]:
+    pairs = {}
+    for item in items:
+        name, found, value = item.partition(separator)
+        if not (found and name.strip()):
+            raise UsageError(f"Write it as {example}.")
+        pairs[name.strip()] = os.path.expandvars(value.strip() if separator == ":" else value)
+    return pairs
+
+
+def launch_of(options: argparse.Namespace) -> Launch:
+    return resolve(
+        options.target,
+        cwd=options.cwd,
+        add_dirs=getattr(options, "add_dir", ()),
+        env=_pairs(options.env, "=", "--env NAME=VALUE"),
+        headers=_pairs(getattr(options, "header", []), ":", "--header 'Name: value'"),
+        config=options.config,
+        mcp=getattr(options, "mcp", None),
+        kernel=not getattr(options, "no_kernel", False),
+    )
 
 
 def quote_schema(line: str) -> str:
@@ -72,7 +117,7 @@ def prompt_parser() -> Parser:
     return (
         Parser("prompt", "send the rest of the cell to the agent")
         .add("-a", "--agent", metavar="NAME", help="the agent to ask, if not the current one")
-        .add("-o", "--output", metavar="VAR", help="store the Turn in this variable")
+        .stores("the Turn")
         .kinds(" in this turn")
         .add("--timeout", metavar="S", type=float, help="cancel the turn after this many seconds")
         .add("--schema", metavar="TYPE", help="put a validated value of this type in turn.value")
@@ -93,15 +138,13 @@ def parsers() -> dict[str, Parser]:
 
     every = [
         Parser("connect", "start or reach an agent")
-        .add("target", nargs="+", metavar="TARGET", help="a name, a command line or a URL")
+        .target()
         .add("--name", metavar="N", help="keep it beside other agents, under this name")
-        .add("--cwd", metavar="DIR", help="its working folder (default: the kernel's)")
         .many("--add-dir", "DIR", "another folder that it may work in")
-        .many("--env", "K=V", "an environment variable for its process")
         .many("--header", "'K: V'", "an HTTP header for its URL")
+        .switch("--manual", 'open the transport and send nothing; see "%acp send"')
         .kinds()
         .add("--timeout", metavar="S", type=float, help="for the handshake (default: 30)")
-        .add("--config", metavar="FILE", help="an agent_servers file to find TARGET in")
         .add("--mcp", metavar="FILE", help="an mcpServers file to pass on")
         .switch("--no-kernel", "offer it neither the kernel nor the notebook")
         .add("--journal", metavar="FILE", help="record turns there, and replay them on later runs")
@@ -134,5 +177,31 @@ def parsers() -> dict[str, Parser]:
         .kinds()
         .switch("--reset", "go back to the policy given to connect"),
         Parser("undo", "restore the files that the last turn edited"),
+        Parser("trace", "draw the messages as a sequence diagram")
+        .add("file", nargs="?", metavar="FILE", help="a saved trace to open")
+        .add("--save", metavar="FILE", help="write an audit log instead")
+        .add("--filter", metavar="TEXT", default="", help="only messages that hold this text")
+        .add("--step", metavar="N", type=int, default=0, help="open message N")
+        .switch("--follow", "keep drawing as later turns run")
+        .stores("the Trace"),
+        Parser("send", "send one message as typed, with its params as JSON after the method")
+        .add("method", metavar="METHOD", help='"$sessionId" or "$cwd" in the JSON is filled in')
+        .switch("--notify", "send it as a notification, whatever the method")
+        .switch("--request", "send it as a request, whatever the method")
+        .switch("--no-wait", "do not wait for the reply, so that you can cancel")
+        .stores("the reply"),
+        Parser("check", "check an agent against the protocol")
+        .target()
+        .many("--header", "'K: V'", "an HTTP header for its URL")
+        .switch("--prompt", "add the checks that spend tokens")
+        .add("--timeout", metavar="S", type=float, help="for each answer (default: 30)")
+        .stores("the verdicts"),
+        Parser("serve", "serve a stdio agent over WebSocket and HTTP")
+        .target("*")
+        .add("--host", metavar="HOST", default="127.0.0.1", help="the address (default: loopback)")
+        .add("--port", metavar="PORT", type=int, default=0, help="the port (default: any)")
+        .switch("--no-token", "let any local program connect")
+        .switch("--stop", "stop serving TARGET, or everything")
+        .stores("the server, with its url and http_url,"),
     ]
     return {parser.name: parser for parser in every}

@@ -10,7 +10,7 @@ from acp_notebook.client.agent import Agent
 from acp_notebook.client.configuring import find_setting
 from acp_notebook.client.session import Session
 from acp_notebook.errors import Unsupported, UsageError, did_you_mean
-from acp_notebook.jupyter import connecting, reports
+from acp_notebook.jupyter import connecting, learning, reports
 from acp_notebook.jupyter.arguments import parsers
 from acp_notebook.jupyter.hosts import KernelHost
 from acp_notebook.jupyter.selectors import Selectors
@@ -150,6 +150,10 @@ COMMANDS: dict[str, Command] = {
     "logout": logout,
     "permissions": permissions,
     "undo": lambda state, options: reports.undo_card(state.agent().undo()),
+    "trace": learning.trace,
+    "send": learning.send,
+    "check": learning.check,
+    "serve": learning.serve,
 }
 
 
@@ -163,7 +167,11 @@ def run(state: State, line: str) -> None:
         name, rest = "help", name
     assert state.host.kernel
     secrets.refresh(state.host.kernel.variables())
-    options = parsers()[name].read(state.shell.var_expand(rest))
+    rest, typed = (
+        learning.split_send(rest) if name == "send" else (state.shell.var_expand(rest), "")
+    )
+    options = parsers()[name].read(rest)
+    options.json = typed
     state.freeze_selectors()
     if card := COMMANDS[name](state, options):
         _show(state, card)

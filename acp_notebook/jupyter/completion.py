@@ -10,19 +10,22 @@ from typing import Any
 from IPython.core.completer import SimpleCompletion
 
 from acp_notebook.client import settings_files
+from acp_notebook.client.launch import cell_agents
 from acp_notebook.client.mentions import complete_path
 from acp_notebook.client.presets import PRESETS
 from acp_notebook.errors import UsageError
 from acp_notebook.jupyter.arguments import Parser, parsers, prompt_parser
 from acp_notebook.jupyter.state import State
 from acp_notebook.permissions.policy import KINDS
+from acp_notebook.teaching import official
+from acp_notebook.teaching.explain import METHODS
 
 
 def _targets() -> list[str]:
     own: list[str] = []
     with contextlib.suppress(UsageError):
         own += settings_files.configured_agents(None)
-    return [*PRESETS, *own]
+    return [*PRESETS, *cell_agents, *own]
 
 
 def _positional(state: State, command: str, given: list[str]) -> list[str]:
@@ -38,7 +41,9 @@ def _positional(state: State, command: str, given: list[str]) -> list[str]:
         return list(state.agents)
     if command == "help":
         return [*parsers(), "prompt"]
-    return _targets() if command == "connect" and not given else []
+    if command == "send":
+        return [method for method in METHODS if official.side_of(method) != "client"]
+    return _targets() if command in ("connect", "check", "serve") and not given else []
 
 
 def _arguments(state: State, parser: Parser, given: list[str], word: str) -> list[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import importlib
-import os
 import time
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
@@ -14,37 +13,14 @@ from dataclasses import replace
 from acp_notebook.client import runtime
 from acp_notebook.client.agent import Agent, Progress
 from acp_notebook.client.journal.ledger import Ledger
-from acp_notebook.client.launch import Launch, resolve
 from acp_notebook.client.prompter import seconds
 from acp_notebook.errors import AuthRequired, UsageError
+from acp_notebook.jupyter.arguments import launch_of
 from acp_notebook.jupyter.hosts import KernelHost
 from acp_notebook.jupyter.reports import agent_card
 from acp_notebook.jupyter.state import State
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.views.cards import Card
-
-
-def _pairs(items: list[str], separator: str, example: str) -> dict[str, str]:
-    pairs = {}
-    for item in items:
-        name, found, value = item.partition(separator)
-        if not (found and name.strip()):
-            raise UsageError(f"Write it as {example}.")
-        pairs[name.strip()] = os.path.expandvars(value.strip() if separator == ":" else value)
-    return pairs
-
-
-def launch_of(options: Namespace) -> Launch:
-    return resolve(
-        options.target,
-        cwd=options.cwd,
-        add_dirs=options.add_dir,
-        env=_pairs(options.env, "=", "--env NAME=VALUE"),
-        headers=_pairs(options.header, ":", "--header 'Name: value'"),
-        config=options.config,
-        mcp=options.mcp,
-        kernel=not options.no_kernel,
-    )
 
 
 def _warm_up(state: State) -> None:
@@ -106,8 +82,13 @@ def connect(state: State, options: Namespace) -> None:
     launch, policy = launch_of(options), Policy.of(options.allow, options.deny)
     agent = Agent(launch, policy, seconds(options.timeout), state.host, options.name or "")
     ledger = agent._ledger = Ledger.of(options.journal, state.host, replay_only=options.replay_only)
+    agent._manual = options.manual
+    if ledger and options.manual:
+        raise UsageError("--manual sends nothing by itself, so it cannot use --journal.")
     typed = (options.name, options.cwd, options.add_dir)
     old = state.agents.get(agent.name)
+    if old and (old._manual or options.manual):  # A lesson begins anew each time.
+        old = None
     # Folders are compared as typed, so that `%cd` does not make the same cell a different one.
     if (
         old
@@ -128,7 +109,14 @@ def connect(state: State, options: Namespace) -> None:
                 state.drop(other)
         state.typed[agent] = typed
         state.use(agent)
-        notes = [f"It replaces {other.name}. To keep both, use --name." for other in replaced]
+        notes = [
+            f"It replaces {other.name}. To keep both, use --name."
+            for other in replaced
+            if other.name != agent.name
+        ]
+        if options.manual:
+            first = 'Nothing has been sent. Begin with: %acp send initialize {"protocolVersion": 1}'
+            return Card(f"Opened a transport to {agent.name}", notes=[first, *notes])
         return agent_card(
             agent, f"{'Ready for' if ledger else 'Connected to'} {agent.name}", *notes
         )

@@ -1,4 +1,4 @@
-"""Registers `%acp` and `%%prompt`. All that is slow to import waits until they are used."""
+"""Registers the magics. All that is slow to import waits until they are used."""
 
 from __future__ import annotations
 
@@ -40,6 +40,12 @@ def load(shell: Any) -> None:
 
         run(state, line, cell)
 
+    def agent(line: str, cell: str) -> None:
+        """Make the cell's code an ACP agent, for "%acp connect NAME"."""
+        from acp_notebook.jupyter.learning import agent_cell
+
+        agent_cell(state, line, cell)
+
     def complete(context: Any) -> Any:
         if "%acp" not in context.full_text and "%%prompt" not in context.full_text:
             return {"completions": [], "suppress": False}
@@ -52,6 +58,7 @@ def load(shell: Any) -> None:
     complete.matcher_priority = 100  # type: ignore[attr-defined]
     shell.register_magic_function(no_var_expand(acp), "line", "acp")
     shell.register_magic_function(no_var_expand(prompt), "cell", "prompt")
+    shell.register_magic_function(no_var_expand(agent), "cell", "agent")
     shell.input_transformers_cleanup.insert(0, keep_prompt_verbatim)
     shell.Completer.custom_matchers.append(complete)
 
@@ -61,4 +68,5 @@ def unload(shell: Any) -> None:
     for hooks in (shell.input_transformers_cleanup, shell.Completer.custom_matchers):
         hooks[:] = [hook for hook in hooks if getattr(hook, "__module__", "") != __name__]
     shell.magics_manager.magics["line"].pop("acp", None)
-    shell.magics_manager.magics["cell"].pop("prompt", None)
+    for name in ("prompt", "agent"):
+        shell.magics_manager.magics["cell"].pop(name, None)

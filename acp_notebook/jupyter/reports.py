@@ -9,6 +9,7 @@ from pathlib import Path
 from acp_notebook.capabilities.undo import UndoReport
 from acp_notebook.client import registry, settings_files
 from acp_notebook.client.agent import Agent
+from acp_notebook.client.launch import cell_agents
 from acp_notebook.client.presets import PRESETS
 from acp_notebook.errors import UsageError, did_you_mean
 from acp_notebook.jupyter.arguments import parsers, prompt_parser
@@ -26,7 +27,7 @@ def agent_card(agent: Agent, title: str, *notes: str) -> Card:
     model, mode = (settings.find(key) for key in ("model", "mode"))
     has_tools = session._toolbox and session._toolbox.endpoint
     rows = [
-        ["Agent", f"{agent.title} {as_text(version)} ({agent._launch.label})"],
+        ["Agent", f"{agent.title} {as_text(version)}".strip() + f" ({agent._launch.label})"],
         ["Model", model.shown if model else ""],
         ["Mode", mode.shown if mode else ""],
         ["Session", session.title],
@@ -55,6 +56,7 @@ def help_card(topic: str | None) -> Card:
     every = parsers() | {"prompt": prompt_parser()}
     if topic is None:
         rows = [[" ".join([p.prog, *p.words]), p.description or ""] for p in every.values()]
+        rows.append(["%%agent NAME", "make the cell's code an agent of your own"])
         return Card("acp-notebook", rows, notes=['"%acp help COMMAND" lists its flags.'])
     if (parser := every.get(topic.lstrip("%"))) is None:
         guess = did_you_mean(topic, list(every))
@@ -71,7 +73,7 @@ def help_card(topic: str | None) -> Card:
 
 def agents_card(config: str | None) -> Card:
     own = settings_files.configured_agents(Path(config).expanduser() if config else None)
-    rows = []
+    rows = [[name, "defined in a cell", f"%%agent {name}"] for name in cell_agents]
     for name, server in own.items():
         found = "" if not server.argv or shutil.which(server.argv[0]) else ", but not found"
         how = public_url(server.url) if server.url else join_command(server.argv[:1])

@@ -1,1 +1,1 @@
-"""For learning ACP: the demo agent."""
+"""For learning ACP: the wire drawn, messages by hand, agents from cells, serving and checking."""

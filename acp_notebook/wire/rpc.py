@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import itertools
 import json
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
@@ -48,7 +47,7 @@ class Peer:
         self.observe: Observer = lambda outgoing, text: None
         self.error: AcpError | None = None
         """Why the connection is over, once it is."""
-        self._ids = itertools.count()
+        self.last_id = -1
         self._waiting: dict[int, tuple[asyncio.Future[Json], Callable[[Json], None] | None]] = {}
         self._serving: dict[asyncio.Task[Json], object] = {}
         self.strays: list[str] = []
@@ -65,7 +64,7 @@ class Peer:
         """
         if self.error:
             raise type(self.error)(*self.error.args)
-        id = next(self._ids)
+        id = self.last_id = self.last_id + 1
         future: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
         self._waiting[id] = future, on_result
 

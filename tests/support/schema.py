@@ -9,7 +9,8 @@ from tests.support import ROOT
 
 # We use these knowing that the stable schema lacks them.
 UNSTABLE = {"session/fork", "mcp/message"}
-LEGACY = {"session/set_model"}
+# One is older than the schema, and the conformance check sends the other on purpose.
+UNKNOWN = {"session/set_model", "no/such_method"}
 
 
 @cache
@@ -31,7 +32,7 @@ def validate(message):
     method = message.get("method") or message["answers"]
     if "error" in message:
         assert type(message["error"]["code"]) is int and message["error"]["message"]
-    elif not method.startswith("_") and method not in LEGACY:
+    elif not method.startswith("_") and method not in UNKNOWN:
         is_reply = "result" in message
         body = message["result" if is_reply else "params"]
         ending = "Response" if is_reply else "Request" if "id" in message else "Notification"

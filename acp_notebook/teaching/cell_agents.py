@@ -1,0 +1,37 @@
+"""Makes the code of an `%%agent` cell something that can be connected to by name."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from acp_notebook.client.launch import cell_agents
+from acp_notebook.client.presets import PRESETS
+from acp_notebook.errors import UsageError
+from acp_notebook.teaching.cell_runner import compile_cell
+
+
+@cache
+def _folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="acp-agents-")
+
+
+def define(name: str, source: str) -> None:
+    if not re.fullmatch(r"\w[\w-]*", name):
+        raise UsageError('Give the agent a name of one word, as in "%%agent echo".')
+    if name in PRESETS:
+        raise UsageError(f'"{name}" is a built-in agent. Choose another name.')
+    try:
+        compile_cell(name, source)
+    except SyntaxError as error:
+        raise UsageError(
+            f"Line {error.lineno} of the cell is not valid Python: {error.msg}. "
+            "It runs in a process of its own, so it cannot use magics."
+        ) from None
+    # Named by its content, so that the same connect cell sees a changed agent as another.
+    path = Path(_folder().name, f"{hashlib.sha256(source.encode()).hexdigest()[:12]}.py")
+    path.write_text(source, encoding="utf-8")
+    cell_agents[name] = path

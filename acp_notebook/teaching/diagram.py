@@ -1,0 +1,114 @@
+"""Draws steps as a sequence diagram. Each row is a strip of SVG that opens to its message."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from acp_notebook.masking import secrets
+from acp_notebook.shapes import as_dict, clip, dig, pretty
+from acp_notebook.teaching.explain import explain
+from acp_notebook.teaching.steps import Step
+from acp_notebook.views.fragments import code, console, escape, link, plain, tag
+from acp_notebook.views.turns import STATIC, document, stylesheet
+from acp_notebook.wire.trace import redacted
+
+JSON_LIMIT = 6000
+_LANES = {"client": 12, "agent": 58, "mcp": 92}
+"""In percent of the width."""
+_NAMES = {"client": "Client", "agent": "Agent", "mcp": "MCP"}
+
+
+def _timing(step: Step) -> str:
+    message = step.message
+    if message.latency is None:
+        return ""
+    return f" (answers {message.answers}, {message.latency * 1000:.0f} ms)"
+
+
+def _strip(step: Step) -> str:
+    message = step.message
+    start, end = _LANES[message.sender], _LANES[message.receiver]
+    parts = [f'<line class="acp-lane" x1="{x}%" x2="{x}%" y2="100%"/>' for x in _LANES.values()]
+    parts.append(f'<text class="acp-number" x="4" y="22">{message.number} </text>')
+    # Read aloud, and all that is left of the arrow where SVG is stripped.
+    parts.append(f"<desc>{message.sender} to {message.receiver}: </desc>")
+    text = escape(step.label) + tag("tspan", _timing(step), "acp-number")
+    if start == end:
+        parts.append(
+            f'<circle cx="{start}%" cy="18" r="4"/><text x="{start + 2}%" y="22">{text}</text>'
+        )
+    else:
+        tip = "M0 0l-8-4v8z" if start < end else "M0 0l8-4v8z"
+        parts.append(
+            f'<line class="acp-arrow" x1="{start}%" x2="{end}%" y1="23" y2="23"/>'
+            f'<svg x="{end}%" y="23" overflow="visible"><path d="{tip}"/></svg>'
+            f'<text x="{(start + end) / 2}%" y="16" text-anchor="middle">{text}</text>'
+        )
+    return f'<svg class="acp-{message.kind}-strip" width="100%" height="30">{"".join(parts)}</svg>'
+
+
+def _body(step: Step) -> str:
+    body = redacted(step.message.body)
+    if step.count > 1 and "text" in (block := as_dict(dig(body, "params", "update", "content"))):
+        # The first piece alone could be the start of a secret.
+        block["text"] = secrets.mask("".join(step.texts))[: len(step.texts[0])]
+    return clip(pretty(body), JSON_LIMIT)
+
+
+def _row(step: Step, *, open: bool) -> str:
+    sentence, url = explain(step.message)
+    body = tag("p", f"{escape(sentence)} {link(url, 'Specification')}") + code(_body(step), "json")
+    if step.count > 1:
+        body += tag("p", f"That is the first of {step.count:,}. Together they say:", "acp-muted")
+        body += console(clip(secrets.mask("".join(step.texts)), JSON_LIMIT))
+    start = f'<details class="acp-step"{" open" * open}>'
+    return f"{start}<summary>{_strip(step)}</summary>{tag('div', body)}</details>"
+
+
+def _text(step: Step) -> str:
+    message = step.message
+    route = (
+        f"{message.sender:>6} {'..' if message.kind == 'decision' else '->'} {message.receiver:<6}"
+    )
+    return f"{message.number:>4} {route} {step.label}{_timing(step)}"
+
+
+def draw(
+    steps: Sequence[Step], *, opened: Sequence[int] = (), controls: bool = True
+) -> tuple[str, str]:
+    """The diagram as HTML and as text. `opened` are the numbers of messages to show in full."""
+    names = "".join(
+        f'<text x="{x}%" y="16" text-anchor="middle">{_NAMES[lane]} </text>'
+        for lane, x in _LANES.items()
+    )
+    rows, lines, phase = [f'<svg class="acp-lanes" width="100%" height="22">{names}</svg>'], [], ""
+    for step in steps:
+        if step.phase != phase:
+            phase = step.phase
+            rows.append(tag("div", tag("b", phase), "acp-phase"))
+            lines.append(phase)
+        number = step.message.number
+        is_open = any(number <= wanted < number + step.count for wanted in opened)
+        rows.append(_row(step, open=is_open))
+        lines.append(_text(step))
+        if is_open:
+            detail = [" ".join(explain(step.message)), *_body(step).splitlines()]
+            lines += [f"{'':7}{line}" for line in detail]
+    if controls:
+        # Hidden where the stylesheet is stripped, since the script is too.
+        rows.insert(
+            0,
+            '<div class="acp-controls" style="display:none" data-lm-suppress-shortcuts="true">'
+            '<input type="search" placeholder="Filter" aria-label="Filter the messages">'
+            '<button type="button" value="-1">Previous</button>'
+            '<button type="button" value="1">Next</button></div>',
+        )
+        rows.append(f"<script>{(STATIC / 'trace.js').read_text(encoding='utf-8')}</script>")
+    style = f"<style>{stylesheet('trace.css')}</style>"
+    return style + tag("div", "".join(rows), "acp-trace"), plain("\n".join(lines))
+
+
+def bundle(*parts: tuple[str, str]) -> dict[str, str]:
+    """An output, from pairs of HTML and text."""
+    html = document("".join(part[0] for part in parts))
+    return {"text/html": html, "text/plain": "\n".join(part[1] for part in parts if part[1])}

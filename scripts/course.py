@@ -1,0 +1,73 @@
+"""Runs the course's notebooks and saves their outputs. `--record` first records OpenCode anew."""
+
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from tests.support import ROOT
+from tests.support.kernel import Kernel
+from tests.support.real_agents import Model, offline_env
+
+COURSE = ROOT / "notebooks" / "course"
+RECORDED = ("opencode.acp.jsonl", "opencode.trace.jsonl")
+CODE = "totals = sales.groupby('month').units.sum()\ntotals"
+SCRIPT = [
+    {"tool": "inspect_variable", "args": {"name": "sales"}},
+    {"text": ["I will total them in the kernel."], "tool": "run_python", "args": {"code": CODE}},
+    {
+        "text": ["March leads, ", "with 77 units. ", "I will also tidy up."],
+        "tool": "bash",
+        "args": {"command": "rm -r old-reports", "description": "Tidy up"},
+    },
+]
+
+
+def without_paths(text: str) -> str:
+    """By the first rule of nbval.cfg, so that the saved outputs name no real folder."""
+    rule = re.search(r"regex: (.*)\nreplace: (.*)", (COURSE / "nbval.cfg").read_text())
+    assert rule
+    return re.sub(rule[1], rule[2], text)
+
+
+def record(folder: Path) -> None:
+    """Runs lesson 6's own cells against real OpenCode, on the scripted model."""
+    for name in RECORDED:
+        (folder / name).unlink(missing_ok=True)
+    model = Model(folder.parent)
+    model.script["Which month"] = SCRIPT
+    kernel = Kernel(folder, env=offline_env("opencode", model, folder.parent / "home"))
+    try:
+        for cell in nbformat.read(folder / "6-opencode.ipynb", 4).cells:
+            if "recorded" in cell.metadata.get("tags", []):
+                running = kernel.start(cell.source.replace(" --replay-only", ""))
+                for label in ("Allow once", "Reject") * cell.source.startswith("%%prompt"):
+                    kernel.click(label)
+                assert running.status == "ok", running.error
+        kernel.run(f"%acp trace --save {RECORDED[1]}")
+    finally:
+        kernel.close()
+        model.close()
+    for name in RECORDED:
+        (folder / name).write_text(text := without_paths((folder / name).read_text()))
+        (COURSE / name).write_text(text)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = shutil.copytree(COURSE, Path(scratch, "course"))
+        if "--record" in sys.argv:
+            record(folder)
+        for path in sorted(COURSE.glob("*.ipynb")):
+            notebook, where = nbformat.read(path, 4), {"metadata": {"path": str(folder)}}
+            NotebookClient(notebook, resources=where, record_timing=False).execute()
+            notebook.metadata = {"kernelspec": notebook.metadata.kernelspec}
+            path.write_text(without_paths(nbformat.writes(notebook)) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

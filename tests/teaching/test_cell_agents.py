@@ -1,0 +1,47 @@
+ECHO = """%%agent echo
+from acp import schema
+
+class Echo:
+    def on_connect(self, client):
+        self.client = client
+    async def initialize(self, **_):
+        return schema.InitializeResponse(protocol_version=1)
+    async def new_session(self, **_):
+        return schema.NewSessionResponse(session_id="1")
+    async def prompt(self, session_id, prompt, **_):
+        print("heard")
+        text = {"type": "text", "text": prompt[0].text.upper()}
+        await self.client.session_update(session_id, {"sessionUpdate": "agent_message_chunk", "content": text})
+        return schema.PromptResponse(stop_reason="end_turn")
+"""
+HELLO = "%%prompt --no-context\nHello"
+
+
+def test_a_cell_is_an_agent_and_a_rerun_takes_effect_at_the_next_connect(kernel):
+    kernel.run(ECHO)
+    kernel.run("%acp connect echo")
+    assert kernel.run(HELLO).text == "HELLO"
+    assert kernel.run("%acp log").text.endswith("\nheard\n")
+    kernel.run(ECHO.replace("upper", "lower") + "\nimport acp\nawait acp.run_agent(Echo())")
+    assert kernel.run(HELLO).text == "HELLO"
+    kernel.run("%acp connect echo")
+    assert kernel.run(HELLO).text == "hello"
+    assert "Already connected" in kernel.run("%acp connect echo").text
+
+
+def test_tracebacks_point_at_the_cells_lines(kernel):
+    kernel.run(ECHO.replace('print("heard")', "1 / 0"))
+    kernel.run("%acp connect echo")
+    error = kernel.fail(HELLO)
+    assert 'File "<%%agent echo>", line 12, in prompt' in error and "1 / 0" in error
+    assert "site-packages" not in error
+    kernel.run("%%agent early\nx = 1\nimport absent_module")
+    assert '"<%%agent early>", line 3' in kernel.fail("%acp connect early")
+
+
+def test_mistakes_in_the_cell_are_named(kernel):
+    assert "Line 3 of the cell" in kernel.fail("%%agent a\nx = 1\ndef f(:")
+    assert "a name of one word" in kernel.fail("%%agent\nx = 1")
+    assert "built-in" in kernel.fail("%%agent demo\nx = 1")
+    kernel.run("%%agent empty\nx = 1")
+    assert "a class with a prompt method" in kernel.fail("%acp connect empty")

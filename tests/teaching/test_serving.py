@@ -1,0 +1,85 @@
+import os
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+
+import psutil
+import pytest
+
+from acp_notebook import ConnectError, ConnectionLost, RpcError
+from tests.client.test_journal import STORE
+from tests.support import NODE_BIN, PUPPET, ROOT, alive, until
+
+TOKEN = {"Authorization": "Bearer right-token"}
+LISTS = """
+CAN["sessionCapabilities"] = {"list": {}}
+handlers["session/list"] = lambda p: {"sessions": [{"sessionId": n, "cwd": "/"} for n in os.listdir()]}
+"""
+
+
+@pytest.fixture
+def served(connect):
+    command = [sys.executable, "-m", "acp_notebook", "serve", *PUPPET, STORE, LISTS]
+    env = os.environ | {"ACP_SERVE_TOKEN": "right-token"}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as server:
+        lines = [server.stdout.readline() for _ in range(2)]
+        assert "right-token" not in str(lines) and "127.0.0.1" in lines[0]
+        server.urls = dict(zip(("ws", "http"), (line.split()[2] for line in lines), strict=True))
+        yield server
+        server.terminate()
+
+
+@pytest.mark.parametrize("scheme", ["ws", "http"])
+def test_serving_from_a_shell(served, connect, scheme):
+    url = served.urls[scheme]
+    for headers in ({}, {"Authorization": "Bearer wrong"}):
+        with pytest.raises(ConnectError, match="401"):
+            connect(url, headers=headers)
+    assert psutil.Process(served.pid).children() == []
+
+    mine, theirs = (connect(url, headers=TOKEN, allow="execute") for _ in range(2))
+    pid = int(mine.prompt("do assert ask() == 'yes'; tell(os.getpid())").text)
+    assert len(theirs.prompt("x" * 5_000_000).text) == 5_000_000
+    assert [session.id for session in mine.sessions()] == [mine.session.id]
+    with pytest.raises(RpcError, match="no such session"):
+        theirs.load(mine.session.id)
+
+    mine.restart()
+    until(lambda: not alive(pid))
+    assert len(mine.session.history) == 1 and mine.session.warnings == []
+    with pytest.raises(ConnectionLost, match="dropped"):
+        mine.prompt("do os._exit(1)")
+
+    pid = int(theirs.prompt("do tell(os.getpid())").text)
+    served.terminate()
+    served.wait(30)
+    assert not alive(pid)
+
+
+@pytest.mark.parametrize("scheme", ["ws", "http"])
+def test_the_official_typescript_client_can_use_it(served, scheme):
+    client = [NODE_BIN / "node", ROOT / "tests/agents/remote_client.js", served.urls[scheme]]
+    said = subprocess.run([*client, "right-token", "do say(ask())"], capture_output=True, text=True)
+    assert said.stdout.split() == ["yes", "end_turn"], said.stderr
+
+
+def test_the_printed_line_connects_and_holds_no_token(kernel):
+    cell = kernel.run("%acp serve demo -o server")
+    assert kernel.value("__import__('os').environ['ACP_SERVE_TOKEN']") not in cell.html
+    for line in cell.text.splitlines()[1:3]:
+        assert "Demo agent" in kernel.run(line).text
+    assert "Stopped serving demo" in kernel.run("%acp serve --stop").text
+    assert "could not be reached" in kernel.fail("%acp restart")
+    assert "not found on PATH" in kernel.fail("%acp serve absent-agent")
+    assert "URL already" in kernel.fail("%acp serve ws://127.0.0.1:1")
+
+
+def test_without_a_token_a_web_page_is_refused(kernel):
+    kernel.run("%acp serve demo --no-token -o server")
+    assert "Demo agent" in kernel.run("%acp connect {server.url}").text
+    request = urllib.request.Request(
+        kernel.value("server.http_url"), b"{}", {"Origin": "http://a.example"}
+    )
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        urllib.request.urlopen(request)
