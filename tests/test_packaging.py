@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -28,6 +29,9 @@ with run_kernel(kernel_name="acp") as client:
 def test_an_install_runs_outside_the_checkout(work, source):
     """With no Node. The wheel is made from the sdist, which takes the checkout's built extension."""
     (tools := work / "tools").mkdir()
+    for program in Path(shutil.which("sed")).parent.iterdir():  # Git's scripts use many.
+        if program.name not in ("git", "node", "npm"):
+            (tools / program.name).symlink_to(program)
     (tools / "git").symlink_to(shutil.which("git"))
     env = os.environ | {"PATH": str(tools)}
     requirement = f"git+{ROOT.as_uri()}"

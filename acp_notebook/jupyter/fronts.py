@@ -27,16 +27,20 @@ def notebook_file(shell: Any) -> Path | None:
 
 
 def root_of(window: Window) -> Path | None:
-    """The server's root. Notebook 7 does not tell its pages, so there it is worked out."""
-    if window.root:
-        return Path(os.path.realpath(os.path.expanduser(window.root)))
-    started, depth = (
-        Path(os.environ.get("JPY_SESSION_NAME", "")),
-        len(PurePosixPath(window.path).parts),
-    )
-    if started.is_absolute() and 0 < depth <= len(started.parents):
-        return started.parents[depth - 1].resolve()
-    return None
+    """The server's root, which is worked out from the notebook's path unless the page knows it.
+
+    Notebook 7 does not tell its pages, and JupyterLab's "~" need not be the kernel's.
+    """
+    started = Path(os.environ.get("JPY_SESSION_NAME", "")).parent
+    folders = PurePosixPath(window.path).parent.parts
+    above = len(started.parts) - len(folders)
+    if (
+        not os.path.isabs(window.root)
+        and started.is_absolute()
+        and started.parts[above:] == folders
+    ):
+        return Path(*started.parts[:above]).resolve()
+    return Path(os.path.realpath(os.path.expanduser(window.root))) if window.root else None
 
 
 class ShellFront(Front):
