@@ -33,6 +33,8 @@ from acp_notebook.wire.trace import Trace
 from acp_notebook.wire.transport import Transport
 
 TURN_BYTES, TURN_ENTRIES = 128 * 2**20, 50_000
+REQUEST_WEIGHT = 1000
+"""What a message weighs beyond its text, when more than its text is kept or done."""
 
 Extension = Callable[[Json], Any]
 
@@ -167,16 +169,22 @@ class Connection:
             if update.get("sessionUpdate") == "subagent_update":
                 child = as_text(update.get("sessionId"))
                 self.routes.setdefault(child, Route(route.workspace, route.dispatcher, child))
-            weight, entries = conversation.turn.weight, len(conversation.turn.entries)
+            self._weigh(conversation.turn.weight, len(conversation.turn.entries))
         else:
             self._early.setdefault(session_id, []).append(update)
-            weight, entries = self._early_size + size, 0
-            self._early_size = weight
+            self._early_size += size + REQUEST_WEIGHT
+            self._weigh(self._early_size, 0)
+
+    def _weigh(self, weight: int, entries: int) -> None:
         if weight > TURN_BYTES or entries > TURN_ENTRIES:
-            limit = f"{TURN_BYTES >> 20} MB of updates or {TURN_ENTRIES:,} items"
+            limit = f"{TURN_BYTES >> 20} MB of updates and requests, or {TURN_ENTRIES:,} items,"
             self.peer.lost(LimitExceeded(f"The agent sent over {limit} in one turn."))
 
-    def on_request(self, method: str, params: Json) -> Reply:
+    def on_request(self, method: str, params: Json, size: int) -> Reply:
+        if route := self.routes.get(as_text(params.get("sessionId"))):
+            turn = route.workspace.conversation.turn
+            turn.weight += size + REQUEST_WEIGHT
+            self._weigh(turn.weight, len(turn.entries))
         if method == "elicitation/create":
             return self._elicit(params)
         if method == "mcp/message":

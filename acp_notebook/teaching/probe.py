@@ -53,7 +53,7 @@ class Probe:
         if not outgoing and (len(self.heard) < HEARD_LIMIT or message.answers):
             self.heard.append(message)
 
-    def on_request(self, method: str, params: Json) -> Reply:
+    def on_request(self, method: str, params: Json, size: int) -> Reply:
         if method != "session/request_permission":
             raise RpcError(RpcError.METHOD_NOT_FOUND, "Method not found")
 

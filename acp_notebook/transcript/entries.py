@@ -183,6 +183,7 @@ class ToolCall(Entry):
     exit: str = field(default="", repr=False)
     """How a command ended, when that was not well."""
     questions: list[Question] = field(default_factory=list, repr=False)
+    weight: int = field(default=0, repr=False)
     merged: bool = field(default=False, repr=False)
     """A stand-in of ours whose contents have moved to the agent's own tool call."""
 

@@ -5,12 +5,38 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
-from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text
+from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_number, as_text
 
 _TRUE, _FALSE = ("y", "yes", "true", "on", "1"), ("n", "no", "false", "off", "0")
+_TYPES: dict[str, Any] = {
+    "string": str,
+    "boolean": bool,
+    "integer": int,
+    "number": int | float,
+    "array": list,
+}
+_FORMS = {"uri": r"[a-zA-Z][\w+.-]*:\S+", "email": r"[^@\s]+@[^@\s]+"}
+_WANTED = {
+    "integer": "a whole number",
+    "number": "a number",
+    "uri": "a URL",
+    "email": "an e-mail address",
+    "date": "a date, such as 2030-01-31",
+    "date-time": "a date and time, such as 2030-01-31 09:00",
+}
+
+
+def _matches(pattern: str, text: str) -> bool:
+    """With pydantic's engine, since an agent's pattern could keep `re` busy for ever."""
+    from pydantic_core import SchemaError, SchemaValidator, core_schema
+
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python(text)
+    except SchemaError:  # The agent checks what we cannot.
+        return True
 
 
 def parse_boolean(text: str) -> bool:
@@ -44,36 +70,44 @@ class Field:
 
     def parse(self, typed: Any) -> Any:
         """The value for what was typed, None if left empty, or a ValueError that says why not."""
-        from jsonschema import Draft202012Validator, FormatChecker
-
         if typed is None or typed == "":
             if self.required:
                 raise ValueError("is required.")
             return None
         value = self._convert(typed) if isinstance(typed, str) else typed
-        rules = {key: rule for key, rule in self.schema.items() if rule is not None}
-        rules = {key: rule for key, rule in rules.items() if key in _RULES}
         chosen = value if isinstance(value, list) else [value]
         if self.choices and not all(as_text(item) in self.choices for item in chosen):
             raise ValueError(f"must be among {', '.join(self.choices)}.")
-        try:
-            checker = Draft202012Validator(rules, format_checker=FormatChecker(["date", "email"]))
-            problem = next(iter(checker.iter_errors(value)), None)
-        except Exception:  # The agent's own rule is malformed, so it cannot be held against anyone.
-            problem = None
-        if problem:
-            raise ValueError(f"{problem.message}.")
+        if not isinstance(value, _TYPES.get(self.type, object)):
+            raise ValueError(f"must be of type {self.type}.")
+        self._check_bounds(value)
+        if isinstance(value, str) and not _matches(as_text(self.schema.get("pattern")), value):
+            raise ValueError(f"must match {self.schema['pattern']}.")
         return value
+
+    def _check_bounds(self, value: Any) -> None:
+        size, what, low, high = value, str(value), "minimum", "maximum"
+        if isinstance(value, str):
+            size, what, low, high = len(value), "its length", "minLength", "maxLength"
+        elif isinstance(value, list):
+            size, what, low, high = len(value), "the number chosen", "minItems", "maxItems"
+        if (least := as_number(self.schema.get(low))) is not None and size < least:
+            raise ValueError(f"{what} is less than the minimum of {least}.")
+        if (most := as_number(self.schema.get(high))) is not None and size > most:
+            raise ValueError(f"{what} is more than the maximum of {most}.")
 
     def _convert(self, text: str) -> Any:
         if self.type == "boolean":
             return parse_boolean(text.strip())
         if self.type == "array":
             return [item.strip() for item in text.split(",") if item.strip()]
-        if self.schema.get("format") == "uri" and not re.match(r"[a-zA-Z][\w+.-]*:\S+$", text):
-            raise ValueError("must be a URL.")
+        form = as_text(self.schema.get("format"))
+        if form in _FORMS and not re.fullmatch(_FORMS[form], text):
+            raise ValueError(f"must be {_WANTED[form]}.")
         try:
-            if self.schema.get("format") == "date-time":
+            if form == "date":
+                return date.fromisoformat(text).isoformat()
+            if form == "date-time":
                 return datetime.fromisoformat(text).astimezone().isoformat()
             if self.type == "integer":
                 return int(text)
@@ -81,12 +115,7 @@ class Field:
                 raise ValueError
             return float(text) if self.type == "number" else text
         except ValueError:
-            wanted = {"integer": "a whole number", "number": "a number"}
-            raise ValueError(f"must be {wanted.get(self.type, 'a date and time')}.") from None
-
-
-_RULES = {"type", "format", "pattern", "minimum", "maximum"}
-_RULES |= {"minLength", "maxLength", "minItems", "maxItems"}
+            raise ValueError(f"must be {_WANTED.get(form) or _WANTED.get(self.type)}.") from None
 
 
 def fields_of(schema: Json) -> list[Field]:

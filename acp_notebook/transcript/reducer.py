@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_number, as_text, dig, pretty
 from acp_notebook.transcript.entries import (
+    OUTPUT_LIMIT,
     Compaction,
     Entry,
     Media,
@@ -36,6 +37,14 @@ _SESSION_STATE = {
 
 def describe_exit(code: object, signal: object) -> str:
     return f"ended by {signal}" if signal else f"exit code {code}" if code else ""
+
+
+def _growth(call: ToolCall, update: Json, size: int) -> int:
+    """How much more a call holds after an update. Most replace what was there; output adds up."""
+    before = call.weight
+    streamed = len(as_text(dig(update, "_meta", "terminal_output", "data")))
+    call.weight = max(before, size, min(before + streamed, 2 * OUTPUT_LIMIT))
+    return call.weight - before
 
 
 class Conversation:
@@ -95,16 +104,14 @@ class Conversation:
         if self._history and kind not in _SESSION_STATE:
             self._history.apply(update, child)
         elif fold := FOLDS.get(kind):
-            fold(self, update, child)
+            if isinstance(call := fold(self, update, child), ToolCall):
+                size = _growth(call, update, size)
         elif not kind.startswith("_"):
             notice = self._upsert("unknown", kind, "", lambda: Notice("info", ""))
             notice.title = f'The agent sent an update of unknown kind "{kind[:80]}".'
             notice.detail = pretty(update)[:2000]
             self.turn.changed(notice)
-        # Updates of a tool call replace one another, so they weigh nothing more unless they
-        # append to a terminal, and that is bounded.
-        if kind != "tool_call_update":
-            self.turn.weight += size
+        self.turn.weight += size
 
     def add(self, entry: E, child: str = "") -> E:
         """Appends an entry to the turn, which ends the message before it."""

@@ -22,7 +22,7 @@ Observer = Callable[[bool, str], None]
 
 
 class Handler(Protocol):
-    def on_request(self, method: str, params: Json) -> Reply:
+    def on_request(self, method: str, params: Json, size: int) -> Reply:
         """Takes note of a request at once, and returns the work that answers it."""
 
     def on_notification(self, method: str, params: Json, size: int) -> None: ...
@@ -109,7 +109,7 @@ class Peer:
         if not method:
             self._on_response(message)
         elif "id" in message:
-            self._on_request(message["id"], method, params)
+            self._on_request(message["id"], method, params, len(text))
         elif method == CANCEL_REQUEST:
             for task, id in self._serving.items():
                 if id == params.get("requestId"):
@@ -145,12 +145,12 @@ class Peer:
             on_result(result)
         future.set_result(result)
 
-    def _on_request(self, id: object, method: str, params: Json) -> None:
+    def _on_request(self, id: object, method: str, params: Json, size: int) -> None:
         if len(self._serving) >= OPEN_REQUEST_LIMIT:
             flood = f"The agent had over {OPEN_REQUEST_LIMIT} requests open at once."
             return self.lost(LimitExceeded(flood))
         try:
-            task = asyncio.create_task(self._handler.on_request(method, params))
+            task = asyncio.create_task(self._handler.on_request(method, params, size))
         except RpcError as error:
             return self._send({"id": id, "error": error.to_json()})
         self._serving[task] = id

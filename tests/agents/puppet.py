@@ -9,6 +9,7 @@ import itertools
 import json
 import os
 import queue
+import signal  # noqa: F401 - for the tests' scripts
 import subprocess
 import sys
 import textwrap

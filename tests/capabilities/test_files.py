@@ -1,11 +1,14 @@
 import json
 import os
+from pathlib import Path
 
 import nbformat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from acp_notebook import RpcError
+from acp_notebook.capabilities.roots import Roots
 from acp_notebook.capabilities.textfiles import in_style_of, normalised
 
 
@@ -114,3 +117,19 @@ def test_the_policy_holds_though_the_agent_never_asks(agent, fs, work):
     assert "--deny edit" in fs("write", path, content="two")["message"]
     assert "--deny read" in fs("read", path)["message"]
     assert path.read_text() == "one"
+
+
+@given(st.lists(st.sampled_from(["..", ".", "", "in", "out", "up", "loop", "root", "root2", "\0"])))
+def test_no_path_escapes_the_roots(tmp_path_factory, parts):
+    base = tmp_path_factory.getbasetemp().resolve() / "paths"
+    if not base.exists():
+        (base / "root/in").mkdir(parents=True)
+        (base / "root2").mkdir()
+        for name, target in (("out", "../root2"), ("up", ".."), ("loop", "loop")):
+            (base / "root" / name).symlink_to(target)
+    try:
+        path = Roots(base / "root").resolve("/".join([str(base / "root"), *parts]))
+    except RpcError as error:
+        assert error.code == -32602
+    else:
+        assert Path(os.path.realpath(path)).is_relative_to(base / "root")

@@ -1,0 +1,123 @@
+"""The agent fails in each way, at each step. The error is clear, and a restart recovers."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from acp_notebook import AcpError
+from tests.support import PUPPET
+
+FAULTS = {
+    "killed": ("os.kill(os.getpid(), 9)", "killed by SIGKILL"),
+    "frozen": (
+        "(os.kill(os.getpid(), signal.SIGSTOP), time.sleep(99))",
+        "did not answer|cancelled after",
+    ),
+    "deaf": ("(os.dup2(os.pipe()[0], 0), time.sleep(99))", "did not answer|cancelled after"),
+    "mute": ("(os.close(1), time.sleep(99))", "closed its output"),
+}
+
+
+def failing_once(method, fault):
+    return f"""
+    def faulty(params, usual=handlers.get({method!r})):
+        if not os.path.exists("struck"):
+            open("struck", "w")
+            {fault}
+        return usual(params)
+    handlers[{method!r}] = faulty
+    """
+
+
+@pytest.mark.parametrize("method", ["initialize", "session/new"])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_while_connecting(puppet, fault, method):
+    how, said = FAULTS[fault]
+    with pytest.raises(AcpError, match=said):
+        puppet(failing_once(method, how), timeout=3)
+    assert puppet(failing_once(method, how)).prompt("hi").text == "hi"
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_with_a_question_open(kernel, fault, work):
+    how, said = FAULTS[fault]
+    kernel.connect()
+    kernel.run("x = 1; import acp_notebook.client.prompting as p; p.CANCEL_GRACE = 0.2")
+    script = (
+        f"say('so far'); start_asking()\nwhile not os.path.exists('go'): time.sleep(0.01)\n{how}"
+    )
+    cell = kernel.start(f"%%prompt\ndo\n{script}")
+    kernel.until(lambda: kernel.buttons("Reject"))
+    (work / "go").touch()
+    if fault in ("frozen", "deaf"):
+        kernel.click("Allow once")
+        kernel.click("Stop")
+        said = "You stopped"
+    assert said in cell.error and "so far" in cell.html and not kernel.comms
+    kernel.fail("1 / 0")
+    kernel.run("%acp restart")
+    assert kernel.do("tell(2)") + kernel.value("x") == 3
+
+
+def test_a_large_prompt_to_a_frozen_agent_does_not_block(puppet, monkeypatch):
+    monkeypatch.setattr("acp_notebook.client.prompting.CANCEL_GRACE", 0.2)
+    agent = puppet()
+    os.kill(int(agent.prompt("do tell(os.getpid())").text), signal.SIGSTOP)
+    with pytest.raises(AcpError, match="cancelled after"):
+        agent.prompt("x" * 10**7, timeout=0.5)
+    agent.restart()
+    assert agent.prompt("hi").text == "hi"
+
+
+def test_floods_are_refused_under_a_memory_cap():
+    script = f"""
+import resource, acp_notebook
+resource.setrlimit(resource.RLIMIT_DATA, (800 * 2**20,) * 2)
+agent = acp_notebook.connect({PUPPET}, allow="execute")
+for flood in (
+    "while True: raw('x' * 2**20)",
+    "while True: say('x' * 2**16)",
+    "while True: update('tool_call_update', toolCallId=str(next(ids)), rawOutput='x' * 2**16)",
+    "while True: update('tool_call_update', toolCallId=str(next(ids) % 9999), _meta=dict(terminal_output=dict(data='x' * 2**16)))",
+    "here.session = 'unknown'\\nwhile True: say('x' * 2**16)",
+    "while True: start('fs/read_text_file')",
+):
+    try:
+        agent.prompt("do\\n" + flood)
+    except acp_notebook.LimitExceeded:
+        print("refused")
+    agent.restart()"""
+    env = {name: value for name, value in os.environ.items() if name != "PUPPET_LOG"}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=env)
+    assert done.stdout.split() == ["refused"] * 6, done.stderr[-2000:]
+
+
+def test_many_turns_and_reconnects_leave_nothing_behind(kernel):
+    count = """
+import gc, os, threading, psutil
+gc.collect()
+turns = sum(type(o).__name__ == "Turn" for o in gc.get_objects())
+agents = sum(type(o).__name__ == "Agent" for o in gc.get_objects())
+threads = sum(not t.name.startswith("asyncio") for t in threading.enumerate())
+counts = [agents, threads, len(os.listdir("/dev/fd")), len(psutil.Process().children(True))]"""
+
+    def cycle():
+        kernel.connect("--allow all")
+        kernel.do("tell([python('1'), run('true')])")
+        kernel.run("%acp disconnect\ndel _told")
+
+    cycle()
+    kernel.run(count)
+    before = kernel.value("counts")
+    for _ in range(10):
+        cycle()
+    kernel.run(count)
+    assert all(now <= then for now, then in zip(kernel.value("counts"), before, strict=True))
+    kernel.connect()
+    for _ in range(100):
+        kernel.run("%%prompt\nhi")
+    kernel.run(count)
+    assert kernel.value("turns") < 30 and not kernel.comms
