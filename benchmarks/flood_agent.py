@@ -24,6 +24,8 @@ def updates(shape: str, count: int) -> Iterator[dict[str, Any]]:
             call = {"toolCallId": f"call-{n}", "title": f"Step {n}", "kind": "read"}
             yield {"sessionUpdate": "tool_call", **call, "rawInput": {"n": n}}
             yield {"sessionUpdate": "tool_call_update", **call, "status": "completed"}
+        elif shape == "clock":
+            yield chunk(f"t{time.time() * 1000:.0f}" + ("\n\n" if n % 40 == 39 else " "))
         elif shape == "code":
             yield chunk("x = 123\n")
         else:
@@ -37,9 +39,9 @@ def main() -> None:
             shape, count, *rate = request["params"]["prompt"][0]["text"].split()
             start = time.monotonic()
             for n, update in enumerate(updates(shape, int(count))):
+                send(method="session/update", params={"sessionId": "s", "update": update})
                 if rate:
                     time.sleep(max(0, start + n / float(rate[0]) - time.monotonic()))
-                send(method="session/update", params={"sessionId": "s", "update": update})
         if "id" in request:
             result = {"protocolVersion": 1, "sessionId": "s", "stopReason": "end_turn"}
             send(id=request["id"], result=result)

@@ -213,7 +213,11 @@ class Agent(Prompter):
     def close(self) -> None:
         """Disconnects, and ends the agent and all that it started."""
         self._closed = True
-        runtime.block(self._disconnect)
+
+        async def close() -> None:
+            await asyncio.shield(self._disconnect())  # An interrupt must not leave it running.
+
+        runtime.block(close)
 
     def __enter__(self) -> Self:
         return self

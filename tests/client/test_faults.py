@@ -57,7 +57,7 @@ def test_a_fault_with_a_question_open(kernel, fault, work):
         kernel.click("Stop")
         said = "You stopped"
     assert said in cell.error and "so far" in cell.html and not kernel.comms
-    kernel.fail("1 / 0")
+    kernel.settle()
     kernel.run("%acp restart")
     assert kernel.do("tell(2)") + kernel.value("x") == 3
 

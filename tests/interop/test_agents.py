@@ -99,7 +99,7 @@ def test_the_shared_scenario(agent, start_kernel, model, work, tmp_path):
     kernel.until(lambda: "tick" in kernel.live)
     kernel.click("Stop")
     assert "You stopped" in cell.error and "did not confirm" not in cell.text
-    kernel.fail("1 / 0")
+    kernel.settle()
 
     session = kernel.value("r.session_id")
     assert "The conversation goes on" in kernel.run("%acp restart").text

@@ -149,7 +149,7 @@ handlers.update({"session/new": refuse, "authenticate": authenticate})"""
     kernel.run(f"open('setup.py', 'w').write({setup!r})")
     with pytest.raises(AssertionError, match="%acp login web"):
         kernel.connect(setup=['exec(open("setup.py").read())'])
-    kernel.fail("1 / 0")
+    kernel.settle()
     assert kernel.complete("%acp login ") == ["%acp login web"]
     cell = kernel.start("%acp login")
     kernel.click("Open a.example")

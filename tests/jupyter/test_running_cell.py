@@ -20,7 +20,7 @@ def test_an_interrupt_cancels_keeps_the_session_and_stops_run_all(any_kernel, se
     assert queued.status == "aborted"
     assert "so far" in cell.html and "Cancelled before an answer" in cell.html
     assert sent("session/cancel") == [{"sessionId": "s1"}]
-    any_kernel.fail("1 / 0")
+    any_kernel.settle()
     assert any_kernel.value("r.stop_reason") == "cancelled"
     assert any_kernel.do("tell(here.session)") == "s1"
     assert not any_kernel.comms
@@ -53,14 +53,16 @@ def test_interrupts_at_random_moments_never_break_the_next_turn(kernel):
     kernel.connect("--allow all")
     chance = random.Random(1)
     script = "do say('a'); python('sum(range(10**5))'); run('true'); cancelled()"
-    for _ in range(25):
-        cell = kernel.start(f"%%prompt --timeout 2\n{script}")
+    for _ in range(200):
+        cell = kernel.start(f"%%prompt --timeout 1\n{script}")
         kernel.until(lambda cell=cell: "execute_input" in cell.kinds)
-        time.sleep(0.02 + chance.random() * 0.15)
+        time.sleep(chance.random() ** 2 * 0.12)
         kernel.manager.interrupt_kernel()
-        cell.wait()
-        kernel.fail("1 / 0")
+        kernel.until(lambda cell=cell: cell.idle)
+        kernel.settle()
         assert kernel.do("tell(python('6 * 7'))") == "The code ran.\n42"
+        kernel.cells.clear()
+    assert not kernel.comms
 
 
 def test_a_late_chunk_lands_in_its_own_cell(any_kernel):

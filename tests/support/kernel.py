@@ -65,7 +65,9 @@ class Kernel:
         self.client.wait_for_ready(60)
         self.cells, self.comms, self.views, self.prompts = {}, set(), {}, []
         self.live_bytes = 0
+        start = time.perf_counter()
         self.run("%load_ext acp_notebook")
+        self.load_seconds = time.perf_counter() - start
 
     def close(self):
         self.client.stop_channels()
@@ -86,10 +88,13 @@ class Kernel:
 
     def fail(self, code):
         error = self.start(code).error
-        # For a moment after an error the kernel discards requests, as if they were Run All's.
+        self.settle()
+        return error
+
+    def settle(self):
+        """For a moment after an error the kernel discards requests, as if they were Run All's."""
         while self.start("pass").status != "ok":
             pass
-        return error
 
     def value(self, expression):
         return json.loads(self.run(f"print(__import__('json').dumps({expression}))").text)

@@ -155,7 +155,7 @@ def test_endless_code_can_be_broken(any_kernel, how):
         any_kernel.until(lambda: "underway" in any_kernel.live or "x" * 100 in any_kernel.live)
         any_kernel.click("Stop") if how == "Stop" else any_kernel.manager.interrupt_kernel()
         assert "conversation are kept" in cell.error, code
-        any_kernel.fail("1 / 0")
+        any_kernel.settle()
     assert any_kernel.do("tell(python('1'))") == "The code ran.\n1"
 
 

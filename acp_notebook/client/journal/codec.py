@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from acp_notebook.capabilities.kernel import Run, output_text
+from acp_notebook.client.journal.file import LINES
 from acp_notebook.masking import secrets
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_number, as_text, clip, well_formed
 from acp_notebook.transcript.changes import trimmed
@@ -60,9 +61,9 @@ class Place:
 
 
 def filled(line: Json) -> Json:
-    """Without the empty fields, but with the first, which gives the line's kind."""
-    kind = next(iter(line))
-    return {key: value for key, value in line.items() if value or key == kind}
+    """Without the empty fields, other than those that its kind of line must have."""
+    needed = LINES.get(next(iter(line)), {})
+    return {key: value for key, value in line.items() if value or key in needed}
 
 
 def _brief(value: Any) -> Any:
@@ -124,7 +125,7 @@ def _tool(call: ToolCall, runs: dict[int, tuple[int, Run]]) -> Json:
 def _line(entry: Entry, runs: dict[int, tuple[int, Run]]) -> Json | None:
     match entry:
         case Message():
-            return {"message": entry.role, "text": entry.text or " "}
+            return {"message": entry.role, "text": entry.text}
         case ToolCall() if not entry.merged:
             return _tool(entry, runs)
         case Media():
@@ -132,7 +133,7 @@ def _line(entry: Entry, runs: dict[int, tuple[int, Run]]) -> Json | None:
         case Plan() if not entry.removed:
             return {"plan": entry.items, "markdown": entry.markdown}
         case Notice():
-            return {"notice": entry.severity, "title": entry.title or " ", "detail": entry.detail}
+            return {"notice": entry.severity, "title": entry.title, "detail": entry.detail}
         case Compaction():
             return {
                 "compaction": entry.status,

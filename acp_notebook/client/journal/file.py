@@ -20,7 +20,7 @@ SIZE_LIMIT = 256 * 2**20
 LOCK_SECONDS = 20
 
 # What each kind of line must have. Its kind is its first key.
-_LINES: dict[str, dict[str, type]] = {
+LINES: dict[str, dict[str, type]] = {
     "turn": {"turn": str, "prompt": str, "agent": str, "date": str},
     "message": {"message": str, "text": str},
     "media": {"media": dict},
@@ -166,10 +166,10 @@ class JournalFile:
                 raise self.problem(number, newer, "Upgrade acp-notebook.")
             return {"journal": line["journal"]}
         # Tools that reformat JSON may sort its keys.
-        kind = next((key for key in line if key in _LINES), None)
+        kind = next((key for key in line if key in LINES), None)
         if kind is None:
             raise self.problem(number, "the line is of no known kind.")
-        for key, wanted in _LINES[kind].items():
+        for key, wanted in LINES[kind].items():
             if not isinstance(line.get(key), wanted):
                 raise self.problem(number, f'"{key}" is missing or of the wrong type.')
         return {kind: line[kind], **line}

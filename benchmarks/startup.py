@@ -1,0 +1,66 @@
+"""How long it takes to get going."""
+
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import acp_notebook
+from acp_notebook.capabilities.summaries import summarise
+from benchmarks.baselines import lines_of
+from benchmarks.measure import AGENT, compare, medians, ms, row, timed
+from tests.support.kernel import Kernel
+from tests.support.real_agents import Model, offline_env
+
+
+def connecting(folder: Path) -> None:
+    model = Model(folder)
+    env = offline_env("opencode", model, folder / "home") | {
+        "OPENCODE_SERVER_PASSWORD": "for-a-test"
+    }
+    rounds = []
+    for _ in range(6):
+        start = time.perf_counter()
+        with lines_of(
+            ["opencode", "acp"], env=env, cwd=folder, stderr=subprocess.DEVNULL
+        ) as request:
+            request("initialize", {"protocolVersion": 1})
+            request("session/new", {"cwd": str(folder), "mcpServers": []})
+            bare = time.perf_counter() - start
+        kernel = Kernel(folder, env=env)
+        try:
+            first = timed(lambda kernel=kernel: kernel.run("%acp connect opencode"))
+            kernel.run("%acp disconnect")
+            again = timed(lambda kernel=kernel: kernel.run("%acp connect opencode"))
+            rounds.append((bare, first, again, kernel.load_seconds))
+        finally:
+            kernel.close()
+    model.close()
+    bare, first, again, load = map(statistics.median, zip(*rounds[1:], strict=True))
+    row("`%load_ext`", ms(load), "", "", "200 ms")
+    compare(
+        "A kernel's first `%acp connect opencode`, against a bare handshake", first, bare, "1.25"
+    )
+    compare("A later one", again, bare, "1.25")
+
+
+def journal(folder: Path) -> None:
+    path = folder / "turns.acp.jsonl"
+    with acp_notebook.connect(AGENT, journal=path) as agent:
+        for n in range(1000):
+            agent.prompt(f"tools 3 {1e6 + n}" if n % 2 else f"prose 200 {1e6 + n}")
+    (seconds,) = medians(lambda: acp_notebook.connect(AGENT, journal=path, replay_only=True))
+    name = f"Opening a journal of 1,000 turns, {path.stat().st_size / 1e6:.1f} MB"
+    row(name, ms(seconds), "", "", "1 s")
+
+
+def summary() -> None:
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.random((1_000_000, 10)))
+    for name in "abcde":
+        frame[name] = random.integers(0, 1000, len(frame)).astype(str)
+    (seconds,) = medians(lambda: summarise("x", frame))
+    row("Inspecting a million rows of 15 columns", ms(seconds), "", "", "1 s")
