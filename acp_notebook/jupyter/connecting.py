@@ -24,7 +24,7 @@ from acp_notebook.views.cards import Card
 
 
 def _warm_up(state: State) -> None:
-    """Does the first turn's imports while the agent starts."""
+    """Does the first turn's imports while the user types it."""
     from acp_notebook.views.markdown import to_html
 
     to_html("")
@@ -47,7 +47,6 @@ def _with_progress(
 
     async def run() -> None:
         task = asyncio.ensure_future(work(note))
-        warming = asyncio.get_running_loop().run_in_executor(None, _warm_up, state)
         try:
             show(Card(f"Connecting to {label} ...").bundle(), False)
             while not (await asyncio.wait([task], timeout=1))[0]:
@@ -56,8 +55,9 @@ def _with_progress(
                     show(Card(f"Connecting to {label}: {stage}, {waited:.0f} s").bundle(), False)
         finally:
             task.cancel()
-            await asyncio.wait([task, warming])
+            await asyncio.wait([task])
         task.result()
+        asyncio.get_running_loop().run_in_executor(None, _warm_up, state)
 
     try:
         runtime.block(run)
