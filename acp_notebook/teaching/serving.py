@@ -12,7 +12,7 @@ from secrets import token_urlsafe
 
 from starlette.applications import Starlette
 from starlette.requests import HTTPConnection, Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
@@ -22,7 +22,7 @@ from acp_notebook.client.launch import Launch
 from acp_notebook.errors import UsageError
 from acp_notebook.shapes import Json, as_text, dig
 from acp_notebook.teaching.guests import Guest, parse
-from acp_notebook.wire.asgi import require_token, serving
+from acp_notebook.wire.asgi import refuse, require_token, serving
 from acp_notebook.wire.process import locate
 from acp_notebook.wire.transport import MESSAGE_LIMIT
 
@@ -113,7 +113,7 @@ class Server:
         async def not_for_pages(scope: Scope, receive: Receive, send: Send) -> None:
             """Without a token, any page that the user has open could otherwise connect."""
             if "origin" in HTTPConnection(scope).headers:
-                return await PlainTextResponse("Pages need a token.", 403)(scope, receive, send)
+                return await refuse("Pages need a token.", 403)(scope, receive, send)
             await app(scope, receive, send)
 
         guarded = require_token(app, self._token) if self._token else not_for_pages
@@ -131,7 +131,7 @@ class Server:
     async def _admit(self, client: HTTPConnection, *, split: bool) -> tuple[_Visit, str] | Response:
         """A new visit and the cookie by which this client is known again, or a refusal."""
         if len(self._visits) >= CLIENT_LIMIT:
-            return PlainTextResponse(f"{CLIENT_LIMIT} clients are connected already.", 503)
+            return refuse(f"{CLIENT_LIMIT} clients are connected already.", 503)
         known = client.cookies.get(_COOKIE, "")
         key = known if known in self._owned else token_urlsafe(24)
         visit = _Visit(self._launch, self._owned.setdefault(key, set()), split=split)
@@ -140,7 +140,7 @@ class Server:
             await visit.guest.start()
         except (OSError, ValueError) as error:
             del self._visits[visit.id]
-            return PlainTextResponse(str(not_started(self._launch, error)), 502)
+            return refuse(str(not_started(self._launch, error)), 502)
         self._tasks.add(task := asyncio.create_task(self._see_off(visit)))
         task.add_done_callback(self._tasks.discard)
         return visit, f"{_COOKIE}={key}; HttpOnly"
@@ -188,15 +188,13 @@ class Server:
             async for piece in request.stream():
                 body += piece
                 if len(body) > MESSAGE_LIMIT:
-                    return PlainTextResponse("The message is too large.", 413)
+                    return refuse("The message is too large.", 413)
             if (message := parse(bytes(body))) is None:
-                return PlainTextResponse("The body must be one JSON-RPC message.", 400)
+                return refuse("The body must be one JSON-RPC message.", 400)
             if id is None and message.get("method") == "initialize":
                 return await self._initialize(request, message)
         if visit is None:
-            return PlainTextResponse(
-                "Unknown connection. Begin with initialize.", 404 if id else 400
-            )
+            return refuse("Unknown connection. Begin with initialize.", 404 if id else 400)
         if request.method == "GET":
             events = self._events(visit, request.headers.get("acp-session-id", ""))
             return StreamingResponse(events, media_type="text/event-stream")
@@ -225,7 +223,7 @@ class Server:
                         return JSONResponse(reply, headers=headers)
                     early.append(text)
         visit.guest.ended.set()
-        return PlainTextResponse(f"The agent did not answer.{visit.guest.last_words}", 502)
+        return refuse(f"The agent did not answer.{visit.guest.last_words}", 502)
 
     async def _events(self, visit: _Visit, session: str) -> AsyncIterator[str]:
         visit.listening.set()

@@ -15,12 +15,20 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from acp_notebook.wire.transport import MESSAGE_LIMIT
 
 
+def refuse(reason: str, status: int) -> PlainTextResponse:
+    """A response that can also turn down a WebSocket, where older uvicorn adds its own length."""
+    response = PlainTextResponse(reason, status)
+    del response.headers["content-length"]
+    return response
+
+
 def require_token(app: ASGIApp, token: str) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
         if scheme.lower() == b"bearer" and hmac.compare_digest(given, token.encode()):
             return await app(scope, receive, send)
-        refusal = PlainTextResponse("Wrong or missing token.", 401, {"WWW-Authenticate": "Bearer"})
+        refusal = refuse("Wrong or missing token.", 401)
+        refusal.headers["WWW-Authenticate"] = "Bearer"
         await refusal(scope, receive, send)
 
     return guarded
