@@ -112,6 +112,10 @@ threading.Thread(target=time.sleep, args=[99], daemon=False).start()
 tell([os.getpid(), child.pid, int(out)])"""
     pids = kernel.do(script)
     forked = kernel.value("(os := __import__('os')).fork() or __import__('time').sleep(99)")
+    # ipykernel's shutdown waits 29 s for a child that nobody reaps.
+    kernel.run(
+        f"import threading; threading.Thread(target=os.waitpid, args=[{forked}, 0], daemon=True).start()"
+    )
     assert all(map(alive, pids))
     if how == "kill":
         os.kill(kernel.manager.provisioner.pid, signal.SIGKILL)
@@ -149,7 +153,7 @@ handlers.update({"session/new": refuse, "authenticate": authenticate})"""
     kernel.run(f"open('setup.py', 'w').write({setup!r})")
     with pytest.raises(AssertionError, match="%acp login web"):
         kernel.connect(setup=['exec(open("setup.py").read())'])
-    kernel.fail("1 / 0")
+    kernel.settle()
     assert kernel.complete("%acp login ") == ["%acp login web"]
     cell = kernel.start("%acp login")
     kernel.click("Open a.example")
