@@ -198,7 +198,7 @@ TOOLS = {
         {
             "source": text_parameter("The cell's text."),
             "cell_type": {"type": "string", "enum": ["code", "markdown"], "default": "code"},
-            "after": {"type": ["string", "null"], "description": "The id of the cell to go under."},
+            "after": text_parameter("The id of the cell to put it under."),
         },
         ("source",),
     ),
