@@ -34,8 +34,11 @@ def test_an_install_runs_outside_the_checkout(work, source):
             (tools / program.name).symlink_to(program)
     (tools / "git").symlink_to(shutil.which("git"))
     env = os.environ | {"PATH": str(tools)}
-    requirement = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
+    if source == "git":
+        # At an address of its own, or uv would reuse a wheel that was once built with Node.
+        subprocess.run(["git", "clone", "--quiet", ROOT, "clone"], check=True)
+        requirement = f"git+{(work / 'clone').as_uri()}"
+    else:
         subprocess.run([*UV, "build", "--out-dir", "dist", ROOT], check=True, env=env)
         (requirement,) = work.glob("dist/*.whl")
     subprocess.run([*UV, "venv", "--python", sys.executable, "own"], check=True)
