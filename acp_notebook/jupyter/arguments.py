@@ -176,7 +176,7 @@ def parsers() -> dict[str, Parser]:
         Parser("permissions", "show or change the policy")
         .kinds()
         .switch("--reset", "go back to the policy given to connect"),
-        Parser("undo", "restore the files that the last turn edited"),
+        Parser("undo", "restore the files and cells that the last turn edited"),
         Parser("trace", "draw the messages as a sequence diagram")
         .add("file", nargs="?", metavar="FILE", help="a saved trace to open")
         .add("--save", metavar="FILE", help="write an audit log instead")
