@@ -8,7 +8,7 @@ PACKAGE := pyproject.toml $(wildcard kernelspec/* labextension/*.json labextensi
 .PHONY: lab test check interop bench screenshot tools
 
 lab: .venv/.lab ## Open the quickstart notebook
-	$(BIN)/jupyter lab notebooks/quickstart.ipynb
+	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) notebooks/quickstart.ipynb
 
 test: check ## Every check and test, with the real agents and a real browser
 	$(PYTEST)

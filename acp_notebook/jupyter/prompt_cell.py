@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import keyword
 from typing import Any
 
 from acp_notebook.client import runtime
@@ -48,8 +47,6 @@ def _dry_run(agent: Agent, request: Request) -> Card:
 def run(state: State, line: str, cell: str) -> None:
     options = prompt_parser().read(quote_schema(state.shell.var_expand(line)))
     name, text = options.output, cell.removesuffix("\n").removesuffix("\r")
-    if name is not None and (not name.isidentifier() or keyword.iskeyword(name)):
-        raise UsageError(f'-o takes the name of a variable, such as answer, and "{name}" is not.')
     if not text.strip():
         raise UsageError("The prompt is empty. Write it on the lines below %%prompt.")
     agent = state.agent(options.agent)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 
 from acp_notebook.capabilities.kernel import Event, Result, record, result_of
@@ -11,9 +11,10 @@ from acp_notebook.capabilities.workspace import Workspace
 from acp_notebook.errors import RpcError, invalid
 from acp_notebook.permissions import matching
 from acp_notebook.permissions.gate import Match
-from acp_notebook.shapes import Json
+from acp_notebook.shapes import Json, clip
 from acp_notebook.transcript.entries import Action, ToolCall
 
+_TYPES = {"string": str, "boolean": bool, "array": list}
 SERVER_NAME = "notebook"
 INSTRUCTIONS = (
     "You are working inside the user's Jupyter notebook, and your answer is shown in a cell as "
@@ -218,12 +219,25 @@ TOOLS = {
 }
 
 
-def validated(name: str, arguments: Json) -> Tool:
-    from jsonschema import Draft202012Validator
+def _problems(name: str, schema: Json, value: object) -> Iterator[str]:
+    if not isinstance(value, _TYPES[schema["type"]]):
+        yield f"{name}: {value!r} is not of type {schema['type']!r}"
+    elif "enum" in schema and value not in schema["enum"]:
+        yield f"{name}: {value!r} is not one of {schema['enum']}"
+    elif isinstance(value, list):
+        for item in value:
+            yield from _problems(name, schema["items"], item)
 
+
+def validated(name: str, arguments: Json) -> Tool:
+    """Not with jsonschema, which beside Jupyter would add over a second to the first call."""
     if name not in TOOLS:
         raise invalid(f"There is no tool {name!r}. The tools are {', '.join(TOOLS)}.")
-    for problem in Draft202012Validator(TOOLS[name].schema).iter_errors(arguments):
-        where = "".join(f"{key}: " for key in problem.path)
-        raise invalid(f"Invalid arguments for {name}: {where}{problem.message[:300]}.")
-    return TOOLS[name]
+    tool = TOOLS[name]
+    problems = [f"{key!r} is a required property" for key in tool.required if key not in arguments]
+    for key, value in arguments.items():
+        known = tool.parameters.get(key)
+        problems += _problems(key, known, value) if known else [f"{key!r} was unexpected"]
+    if problems:
+        raise invalid(f"Invalid arguments for {name}: {clip(problems[0], 300)}.")
+    return tool

@@ -10,7 +10,7 @@ import json
 import socket
 import sys
 from collections.abc import Callable
-from secrets import token_urlsafe
+from secrets import token_hex, token_urlsafe
 from typing import TYPE_CHECKING, Any
 
 from acp_notebook.errors import invalid
@@ -137,7 +137,7 @@ class AcpEndpoint(Endpoint):
 
     def __init__(self, dispatcher: Dispatcher, notify: Callable[[str, Json], None]) -> None:
         super().__init__(dispatcher)
-        self.id, self._notify = token_urlsafe(12), notify
+        self.id, self._notify = token_hex(16), notify
         self.entry = {"type": "acp", "name": SERVER_NAME, "serverId": self.id}
         self._built = asyncio.create_task(self._server())
 

@@ -74,6 +74,7 @@ def build(dispatcher: Dispatcher) -> Server[Any]:
         SERVER_NAME,
         version=__version__,
         instructions=INSTRUCTIONS,
+        get_tool_input_schema=lambda name: TOOLS[name].schema if name in TOOLS else None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )

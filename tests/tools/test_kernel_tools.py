@@ -35,6 +35,9 @@ def test_each_way_in_lists_validates_runs_and_reports_progress(kernel, sent, way
         ("'run_python'", "'code' is a required property"),
         ("'run_python', code=1", "code: 1 is not of type 'string'"),
         ("'inspect_variable', name='xx'", 'Did you mean "x"'),
+        ("'list_variables', all=True", "'all' was unexpected"),
+        ("'read_notebook', ids=[1]", "ids: 1 is not of type 'string'"),
+        ("'insert_cell', source='', cell_type='raw'", "is not one of"),
         ("'format_disk'", "There is no tool"),
     ]:
         result = kernel.do(f"tell(tool({call}))")
