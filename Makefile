@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python $(BIN)/python
-PYTEST := $(BIN)/python -m pytest -n 2
+# More workers than cores, since the tests spend much of their time waiting.
+PYTEST := $(BIN)/python -m pytest -n 4 --dist worksteal
 # Installing the package builds the extension, and copies it and the kernelspec into .venv.
 PACKAGE := pyproject.toml $(wildcard kernelspec/* labextension/*.json labextension/s*/* acp_notebook/views/static/*)
 
