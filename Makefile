@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# The tests start hundreds of kernels, which would each compile all that they import.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python $(BIN)/python
 # More workers than cores, since the tests spend much of their time waiting.

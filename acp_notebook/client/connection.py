@@ -224,6 +224,7 @@ class Connection:
         return elicit(form, turn, desk)
 
     def on_lost(self, error: AcpError) -> AcpError:
+        self._early.clear()
         workspaces = {route.workspace for route in self.routes.values()}
         for workspace in workspaces:
             workspace.kernel.close()

@@ -24,7 +24,7 @@ from acp_notebook.transcript.turn import Transcript, Usage
 
 E = TypeVar("E", bound=Entry)
 
-RECENT_TURNS = 20
+RECENT_TURNS, RECENT_BYTES = 20, 32 * 2**20
 """How far back a late update can find its own turn. Older ones go to the newest."""
 _SESSION_STATE = {
     "available_commands_update",
@@ -73,6 +73,8 @@ class Conversation:
     def begin(self, turn: Transcript) -> None:
         if self._begun:
             self._recent.appendleft(self.turn)
+            while sum(each.weight for each in self._recent) > RECENT_BYTES:
+                self._recent.pop()
         else:
             turn.index.update(self.turn.index)
             for entry in self.turn.entries:

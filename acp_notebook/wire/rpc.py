@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import traceback
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
@@ -93,6 +94,15 @@ class Peer:
         if self.error or not text:
             return
         try:
+            self._take(text)
+        except MemoryError:
+            self.lost(LimitExceeded("The kernel has no memory left for the agent's messages."))
+        except Exception as error:  # To go on could leave a caller waiting for ever.
+            self.transport.log.write(f"[acp-notebook] {traceback.format_exc()}")
+            self.lost(ConnectionLost(f"A message could not be handled: {type(error).__name__}."))
+
+    def _take(self, text: str) -> None:
+        try:
             message = json.loads(text)
             brackets = len(text) > 2 * NESTING_LIMIT and text.count("{") + text.count("[")
             if brackets > NESTING_LIMIT and _too_deep([message]):
@@ -132,18 +142,18 @@ class Peer:
             if "error" in message:
                 self.transport.log.write(f"[error for no request] {str(message)[:2000]}\n")
             return
-        future, on_result = self._waiting.pop(id)
+        future, on_result = self._waiting[id]
+        result, error = as_dict(message.get("result")), message.get("error")
+        if on_result and error is None and not future.done():
+            on_result(result)  # It is still waiting, in case this loses the connection.
+        self._waiting.pop(id, None)
         if future.done():
             return
-        if message.get("error") is not None:
-            error = as_dict(message["error"])
-            code = error["code"] if type(error.get("code")) is int else RpcError.INTERNAL
-            future.set_exception(RpcError(code, as_text(error.get("message")), error.get("data")))
-            return
-        result = as_dict(message.get("result"))
-        if on_result:
-            on_result(result)
-        future.set_result(result)
+        if error is None:
+            return future.set_result(result)
+        error = as_dict(error)
+        code = error["code"] if type(error.get("code")) is int else RpcError.INTERNAL
+        future.set_exception(RpcError(code, as_text(error.get("message")), error.get("data")))
 
     def _on_request(self, id: object, method: str, params: Json, size: int) -> None:
         if len(self._serving) >= OPEN_REQUEST_LIMIT:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import io
 from typing import Protocol
 
 from acp_notebook.errors import AcpError, LimitExceeded
@@ -46,20 +47,21 @@ class Log:
     """The end of the agent's stderr, and whatever else it said that was not ACP."""
 
     def __init__(self) -> None:
-        self._text = ""
+        self._text = io.StringIO(newline="")
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
 
     def feed(self, data: bytes) -> None:
         self.write(self._decode(data))
 
     def write(self, text: str) -> None:
-        self._text += text
-        if len(self._text) > 2 * LOG_LIMIT:
-            self._text = self._text[-LOG_LIMIT:]
+        self._text.write(text)
+        if self._text.tell() > 2 * LOG_LIMIT:
+            kept, self._text = self._text.getvalue()[-LOG_LIMIT:], io.StringIO(newline="")
+            self._text.write(kept)
 
     @property
     def text(self) -> str:
-        return secrets.mask(self._text)[-LOG_LIMIT:]
+        return secrets.mask(self._text.getvalue())[-LOG_LIMIT:]
 
     def ending(self) -> str:
         """The last lines, laid out to close an error message."""

@@ -74,8 +74,8 @@ def test_a_large_prompt_to_a_frozen_agent_does_not_block(puppet, monkeypatch):
 
 def test_floods_are_refused_under_a_memory_cap():
     script = f"""
-import resource, acp_notebook
-resource.setrlimit(resource.RLIMIT_DATA, (800 * 2**20,) * 2)
+import gc, resource, acp_notebook
+resource.setrlimit(resource.RLIMIT_DATA, (600 * 2**20,) * 2)
 agent = acp_notebook.connect({PUPPET}, allow="execute")
 for flood in (
     "while True: raw('x' * 2**20)",
@@ -87,12 +87,31 @@ for flood in (
 ):
     try:
         agent.prompt("do\\n" + flood)
-    except acp_notebook.LimitExceeded:
-        print("refused")
-    agent.restart()"""
+    except acp_notebook.LimitExceeded as error:
+        print("starved" if "no memory" in str(error) else "refused")
+    agent.restart()
+    assert agent.prompt("hi").text == "hi"
+    gc.collect()"""
     env = {name: value for name, value in os.environ.items() if name != "PUPPET_LOG"}
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=env)
     assert done.stdout.split() == ["refused"] * 6, done.stderr[-2000:]
+
+
+@pytest.mark.parametrize(("failure", "said"), [(MemoryError, "no memory"), (KeyError, "KeyError")])
+def test_a_failure_of_ours_ends_the_turn_and_keeps_its_text(puppet, failure, said):
+    agent = puppet()
+
+    def fail_on_the_second_chunk():
+        if len([message for message in agent.trace if message.chunk]) == 2:
+            agent.trace.on_change = None
+            raise failure
+
+    agent.trace.on_change = fail_on_the_second_chunk
+    with pytest.raises(AcpError, match=said) as caught:
+        agent.prompt("do say('so far'); say('!')")
+    assert caught.value.turn.text == "so far"
+    agent.restart()
+    assert agent.prompt("hi").text == "hi"
 
 
 def test_many_turns_and_reconnects_leave_nothing_behind(kernel):
