@@ -1,6 +1,7 @@
 """The agent fails in each way, at each step. The error is clear, and a restart recovers."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import sys
 import pytest
 
 from acp_notebook import AcpError
-from tests.support import PUPPET
+from tests.support import PUPPET, alive, until
 
 FAULTS = {
     "killed": ("os.kill(os.getpid(), 9)", "killed by SIGKILL"),
@@ -39,6 +40,62 @@ def test_a_fault_while_connecting(puppet, fault, method):
     with pytest.raises(AcpError, match=said):
         puppet(failing_once(method, how), timeout=3)
     assert puppet(failing_once(method, how)).prompt("hi").text == "hi"
+
+
+ABLE = """
+CAN.update(loadSession=True, sessionCapabilities=dict.fromkeys(["list", "resume", "fork", "close"], dict()))
+HELLO["authMethods"] = [dict(id="web", name="Browser")]
+NEW["modes"] = dict(currentModeId="a", availableModes=[dict(id=id, name=id) for id in "ab"])
+handlers["session/resume"] = open_session
+""".strip().splitlines()
+STEPS = {
+    "authenticate": "%acp login web",
+    "session/new": "%acp new",
+    "session/list": "%acp sessions",
+    "session/load": "%acp load old",
+    "session/resume": "%acp resume old",
+    "session/fork": "%acp fork",
+    "session/set_mode": "%acp config mode b",
+    "session/close": "%acp close",
+    "session/prompt": "%%prompt --timeout 1\nhi",
+    "session/cancel": "%%prompt --timeout 0.3\ndo cancelled()",
+}
+
+
+@pytest.mark.parametrize("fault", ["killed", "frozen", "deaf"])
+def test_a_fault_at_each_later_step(kernel, fault):
+    how, said = FAULTS[fault]
+    kernel.connect(setup=ABLE)
+    kernel.run("x = 1; import acp_notebook.client.prompting as p; p.CANCEL_GRACE = 0.2")
+    for method, cell in STEPS.items():
+        assert kernel.do(f"handlers[{method!r}] = lambda params: {how}; tell(here.session)") == "s1"
+        if method == "authenticate" and fault != "killed":  # A sign-in waits for the user.
+            waiting = kernel.start(cell)
+            kernel.until(lambda waiting=waiting: waiting.outputs)
+            kernel.manager.interrupt_kernel()
+            assert waiting.error.startswith("KeyboardInterrupt")
+            kernel.settle()
+        else:
+            kernel.connect(f"--timeout {30 if fault == 'killed' else 0.3}", setup=ABLE)
+            assert re.search(f"{said}|cancelled after", kernel.fail(cell)), method
+        kernel.connect(setup=ABLE)
+        assert "The conversation goes on" in kernel.run("%acp restart").text
+    assert kernel.value("x") == 1 and not kernel.comms
+
+
+def test_an_agent_that_dies_takes_its_code_and_its_terminal_along(kernel, work):
+    kernel.connect("--allow all")
+    code = "kept = 1; open('running', 'w')\nwhile True: pass"
+    script = f"""
+terminal = call("terminal/create", command="echo $$; exec sleep 99")
+while not (out := call("terminal/output", **terminal)["output"]): pass
+open("pid", "w").write(out)
+later(lambda: python({code!r}))
+while not os.path.exists("running"): time.sleep(0.01)
+{FAULTS["killed"][0]}"""
+    assert "killed by SIGKILL" in kernel.fail(f"%%prompt\ndo\n{script}")
+    until(lambda: not alive(int((work / "pid").read_text())))
+    assert kernel.value("kept") == 1
 
 
 @pytest.mark.parametrize("fault", FAULTS)
