@@ -91,7 +91,9 @@ class Handshake:
         connection = await self._initialize()
 
         async def verified() -> bool:
-            stands, warnings = await self._launch.verify()
+            transport = connection.peer.transport
+            running = transport.process if isinstance(transport, StdioTransport) else None
+            stands, warnings = await self._launch.verify(running)
             connection.warnings += warnings
             return stands
 

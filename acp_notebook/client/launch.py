@@ -18,7 +18,7 @@ from acp_notebook.client.settings_files import Server
 from acp_notebook.errors import UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.shapes import Json
-from acp_notebook.wire.process import join_command, split_command
+from acp_notebook.wire.process import Process, join_command, split_command
 from acp_notebook.wire.remote import public_url
 
 PathLike = str | os.PathLike[str]
@@ -59,11 +59,11 @@ class Launch:
         env = {**os.environ, **self.env}
         return env | self.preset.environment(env, self.local_folder)
 
-    async def verify(self) -> tuple[bool, list[str]]:
+    async def verify(self, running: Process | None = None) -> tuple[bool, list[str]]:
         """Whether `environment` was right, and any warning. See `Preset.verify`."""
         try:
             env = {**os.environ, **self.env}
-            return await self.preset.verify(self.argv, env, self.local_folder), []
+            return await self.preset.verify(self.argv, env, self.local_folder, running), []
         except ValueError as warning:
             return True, [str(warning)]
 

@@ -89,7 +89,7 @@ class Process(asyncio.SubprocessProtocol):
         else:
             spawn = self._loop.subprocess_exec(lambda: self, *locate(command, env, cwd), **options)
         await spawn
-        self.pid = self._transport.get_pid()
+        self.pid, self.env = self._transport.get_pid(), env
         watched, self._lifeline = os.pipe()
         _lifelines.add(self._lifeline)
         try:

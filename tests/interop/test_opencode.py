@@ -29,7 +29,7 @@ RULES = {"bash": {"*": "allow", "touch denied*": "deny"}}
         ({"permission": RULES}, {}, True),
         ({"agent": {"build": {"permission": RULES}}}, {}, True),
         ({}, {"OPENCODE_PERMISSION": json.dumps(RULES)}, True),
-        ({"permission": {"*": "deny", "read": "allow"}}, {}, False),
+        ({"agent": {"build": {"permission": "deny"}}}, {}, False),
         ({"tools": {"bash": False}}, {}, False),
     ],
 )
@@ -61,12 +61,24 @@ def test_a_subagent_neither_hangs_nor_runs_a_command_unasked(opencode, model, wo
     assert not (work / "inner").exists()
 
 
-def test_its_server_gets_a_password(opencode):
+def test_its_server_gets_a_password_and_tells_of_a_new_rule(opencode, model, work, tmp_path):
     kernel = opencode()
+    kernel.run(
+        "import sys; started = []\n"
+        "sys.addaudithook(lambda event, args: event == 'subprocess.Popen' and started.append(args[1][-1]))"
+    )
     kernel.run('%acp connect "opencode acp"')
     children = psutil.Process(kernel.manager.provisioner.pid).children()
     (agent,) = (child for child in children if child.cmdline()[-1] == "acp")
     assert len(agent.environ()["OPENCODE_SERVER_PASSWORD"]) >= 32
+    assert kernel.value("[started.count('acp'), started.count('config')]") == [1, 0]
+
+    config = {"permission": {"*": "deny", "read": "allow"}}
+    (tmp_path / "home/.config/opencode/opencode.json").write_text(json.dumps(config))
+    model.script["Make it"] = [shell("opencode", "touch denied"), DONE]
+    kernel.run("%acp restart")
+    kernel.run("%%prompt --allow all\nMake it")
+    assert not any(work.iterdir())
 
 
 def test_without_acp_the_error_says_to_add_it(opencode):

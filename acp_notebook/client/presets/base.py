@@ -10,6 +10,7 @@ from typing import ClassVar
 from acp_notebook.shapes import as_dict
 from acp_notebook.tools.catalog import SERVER_NAME, TOOLS
 from acp_notebook.transcript.entries import ToolCall
+from acp_notebook.wire.process import Process
 
 _OWN_TOOL = re.compile(rf"(?:mcp[_.]+)?{SERVER_NAME}(?:__|[_./]|: )(\w+)")
 
@@ -38,7 +39,9 @@ class Preset:
         """Variables to add when starting it."""
         return {}
 
-    async def verify(self, argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> bool:
+    async def verify(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, running: Process | None
+    ) -> bool:
         """Runs after the handshake. False means that `environment` now knows better, so the agent
         is started again. Raises ValueError with a warning for the user."""
         return True

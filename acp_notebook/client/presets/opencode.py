@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import json
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from secrets import token_urlsafe
 
@@ -64,6 +67,31 @@ def asking_rules(config: Json) -> Json:
     return agents
 
 
+def _served_config(process: Process) -> Json | None:
+    """The configuration that a running OpenCode has merged, from the server that it listens on."""
+    import psutil
+
+    user = process.env.get("OPENCODE_SERVER_USERNAME") or "opencode"
+    login = b64encode(f"{user}:{process.env[_PASSWORD]}".encode()).decode()
+    with contextlib.suppress(psutil.Error, OSError, HTTPException, ValueError):
+        root = psutil.Process(process.pid)
+        sockets = (s for p in (root, *root.children(recursive=True)) for s in p.net_connections())
+        if address := next((s.laddr for s in sockets if s.status == psutil.CONN_LISTEN), None):
+            with contextlib.closing(HTTPConnection(*address, timeout=5)) as server:
+                server.request("GET", "/config", headers={"Authorization": f"Basic {login}"})
+                return as_dict(json.load(server.getresponse()))
+    return None
+
+
+def _calls_for(config: Json | None, rules: Json) -> bool:
+    """Whether `config` holds all of `rules`, and apart from them calls for just those."""
+    for name, permission in rules.items():
+        merged = as_dict(dig(config, "agent", name, "permission"))
+        if any(merged.pop(key, None) != table for key, table in permission.items()):
+            return False
+    return config is not None and json.dumps(asking_rules(config)) == json.dumps(rules)
+
+
 class OpenCode(Preset):
     name = "opencode"
     command = ("opencode", "acp")
@@ -99,15 +127,20 @@ class OpenCode(Preset):
             ) | permission
         return {_CONTENT: json.dumps(content)}
 
-    async def verify(self, argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> bool:
+    async def verify(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, running: Process | None
+    ) -> bool:
         """Only OpenCode knows all the places that its rules come from, so it is asked.
 
-        Asking first would add half to the time to connect. Asking at the same moment would have
-        two processes race to migrate its database.
+        The running one can confirm them at once. Otherwise a second one prints them. Starting that
+        first would add half to the time to connect, and starting both at the same moment would
+        have them race to migrate the database.
         """
         if "acp" not in argv:
             return True
-        assumed = json.dumps(self._rules_for(cwd))
+        assumed = self._rules_for(cwd)
+        if running and _calls_for(await asyncio.to_thread(_served_config, running), assumed):
+            return True
         output = bytearray()
         process = Process(lambda fd, data: output.extend(data if fd == 1 else b""))
         try:
@@ -124,7 +157,7 @@ class OpenCode(Preset):
                 "OpenCode will ask about every edit and command, even those that they deny."
             ) from None
         self._last_seen[cwd] = asking_rules(as_dict(config))
-        return json.dumps(self._last_seen[cwd]) == assumed  # As text, since order matters.
+        return json.dumps(self._last_seen[cwd]) == json.dumps(assumed)  # Order matters.
 
     def login_command(self, argv: Sequence[str]) -> list[str] | None:
         return [*argv[: argv.index("acp")], "auth", "login"] if "acp" in argv else None
