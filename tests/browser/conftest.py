@@ -18,17 +18,25 @@ def browser():
         yield launch_browser(playwright)
 
 
+@pytest.fixture(scope="module")
+def spare(browser):
+    """Holds a page from one test to the next: loading JupyterLab takes longer than most tests."""
+    return {}
+
+
 @pytest.fixture
-def new_tab(browser, server, request):
+def new_tab(browser, server, spare, request):
     tabs = []
 
     def new_tab(**options):
-        tabs.append(Tab(browser, server, **options))
+        tabs.append(Tab(browser, server, page=spare.pop("page", None), **options))
         return tabs[-1]
 
     yield new_tab
     for tab in tabs:
         tab.shoot(f"last-{request.node.name}")
+    for tab in tabs[1:]:
         tab.page.close()
+    spare["page"] = tabs[0].vacate()
     server.end_kernels()
     assert "rate exceeded" not in server.log.read_text()

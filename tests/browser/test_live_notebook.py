@@ -7,7 +7,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import PUPPET, until
+from tests.support import PIXEL, PUPPET, until
 from tests.support.kernel import kernel_env
 from tests.support.real_agents import offline_env
 
@@ -189,6 +189,36 @@ update("tool_call_update", toolCallId="e", status="completed")
     output.get_by_text("Look").click()
     output.get_by_role("link", name="a.py:3").click()
     expect(tab.page.get_by_text("Ln 3, Col 1")).to_be_visible()
+
+
+def test_images_on_request_locked_cells_and_a_window_that_closes(server, new_tab):
+    script = """
+kinds = lambda **given: [part["type"] for part in tool("read_notebook", **given)["content"]]
+results = [kinds(), kinds(images=True), text("edit_cell", id="c1", source=""), text("delete_cell", id="c2")]
+open("open.json", "w").write(json.dumps(results))
+while not os.path.exists("gone"): time.sleep(0.05)
+open("closed.json", "w").write(json.dumps([text("read_notebook"), text("delete_cell", id="c0")]))
+"""
+    cells = [
+        CONNECT,
+        f"display({{'image/png': '{PIXEL}'}}, raw=True)",
+        "import acp_notebook.jupyter.link as link; link.ROLL_SECONDS = 5",
+        f"%%prompt --allow edit\ndo\n{TEXT}{script}",
+    ]
+    notebook = nbformat.read(path := server.notebook(cells, {}), 4)
+    notebook.cells[1].metadata.editable = notebook.cells[2].metadata.deletable = False
+    nbformat.write(notebook, path)
+    tab = new_tab().open(path)
+    tab.run_all()
+    plain, with_images, edited, deleted = json.loads(until(lambda: tab.read("open.json")))
+    assert (plain, with_images) == (["text"], ["text", "image"])
+    assert "not editable" in edited and "not deletable" in deleted and tab.sources() == cells
+
+    tab.page.close()
+    path.with_name("gone").touch()
+    listing, deleted = json.loads(until(lambda: tab.read("closed.json")))
+    assert listing.startswith("The saved file") and "ROLL_SECONDS" in listing
+    assert deleted.startswith("Cells cannot be changed: no browser window")
 
 
 def test_notebook_7_has_the_link_the_button_and_the_status(server, new_tab):

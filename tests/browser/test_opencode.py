@@ -48,6 +48,8 @@ def test_run_all_streams_asks_and_reads_the_same_when_reopened(
     assert "It cost $5 and $10." in before
     (output,) = saved.cells[1].outputs
     assert set(output.data) == {"text/html", "text/markdown", "text/plain"}
+    if ipykernel == 6:  # What follows does not depend on the kernel.
+        return
 
     server.end_kernels()
     tab.page.close()

@@ -43,6 +43,14 @@ def test_from_a_failed_cell_to_a_connected_agent_and_its_options(server, new_tab
     page.keyboard.press("p")
     until(lambda: tab.sources()[:2] == ["1 / 0", "%%prompt\n"])
 
+    tab.cell(0).locator(".jp-InputPrompt").click(button="right")
+    page.get_by_role("menuitem", name="Toggle Prompt Cell").click()
+    expect(tab.cell(0)).to_have_class(PROMPT_CELL)
+    tab.command("apputils:activate-command-palette")
+    page.locator(".lm-CommandPalette-input").fill("Toggle Prompt Cell")
+    page.locator(".lm-CommandPalette-item", has_text="Toggle Prompt Cell").click()
+    expect(tab.cell(0)).not_to_have_class(PROMPT_CELL)
+
 
 def test_the_prompt_kernel_with_code_buttons_a_notification_and_the_menu(server, new_tab):
     script = r"""do

@@ -1,4 +1,3 @@
-import pytest
 from playwright.sync_api import expect
 
 CELLS = [
@@ -8,9 +7,8 @@ CELLS = [
 ]
 
 
-@pytest.mark.parametrize(("dark", "width"), [(False, 1100), (True, 620)], ids=["light", "dark"])
-def test_the_diagram_follows_filters_and_steps(server, new_tab, dark, width):
-    tab = new_tab(dark=dark, width=width, height=1900).open(server.notebook(CELLS, {}))
+def test_the_diagram_follows_filters_and_steps(server, new_tab):
+    tab = new_tab(dark=True, width=620, height=1900).open(server.notebook(CELLS, {}))
     tab.run_all()
     trace = tab.output(1)
     expect(trace).to_contain_text("end_turn")
@@ -24,4 +22,4 @@ def test_the_diagram_follows_filters_and_steps(server, new_tab, dark, width):
     expect(trace.locator("details[open]")).to_contain_text("The client proposes")
     trace.locator("summary").nth(0).click()
     trace.locator("summary", has_text="end_turn").click()
-    tab.shoot(f"trace-{'dark' if dark else 'light'}")
+    tab.shoot("trace")

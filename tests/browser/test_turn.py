@@ -5,11 +5,10 @@ import shlex
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import PUPPET
+from tests.support import PIXEL, PUPPET
 from tests.support.kernel import kernel_env
 
 CONNECT = f"%load_ext acp_notebook\n%acp connect {shlex.join(PUPPET)}"
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 EVERYTHING = rf'''
 say("Let me see.", "agent_thought_chunk")
 steps = [("Look", "completed"), ("Fix", "in_progress"), ("Check", "pending")]

@@ -10,6 +10,7 @@ ROOT = Path(__file__).parents[2]
 PUPPET = [sys.executable, str(ROOT / "tests" / "agents" / "puppet.py")]
 NODE_BIN = ROOT / "node_modules" / ".bin"
 OLD_IPYKERNEL = ROOT / ".venv" / "ipykernel6"
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 
 def until(condition, seconds=30):

@@ -92,11 +92,11 @@ class Server:
 
 
 class Tab:
-    def __init__(self, browser, server, *, width=1100, height=1300, dark=False):
-        self.server = server
-        self.page = browser.new_page(
-            viewport={"width": width, "height": height}, color_scheme="dark" if dark else "light"
-        )
+    def __init__(self, browser, server, *, page=None, width=1100, height=1300, dark=False):
+        """`page` is one that `vacate` gave, which saves loading JupyterLab again."""
+        self.server, self.page, self._loaded = server, page or browser.new_page(), bool(page)
+        self.page.set_viewport_size({"width": width, "height": height})
+        self.page.emulate_media(color_scheme="dark" if dark else "light")
         self.page.set_default_timeout(60_000)
         self.status = self.page.locator(".acp-statusbar")
         self.requested = []
@@ -104,12 +104,25 @@ class Tab:
 
     def open(self, path, *, kernel=True, app="lab"):
         self.path, relative = path, path.relative_to(self.server.root).as_posix()
-        where = f"lab/workspaces/{uuid.uuid4().hex}/tree" if app == "lab" else app
-        self.page.goto(f"{self.server.url}/{where}/{relative}?token={self.server.token}")
+        if self._loaded and app == "lab":
+            self.page.locator("#jupyterlab-splash").wait_for(state="detached")
+            self.page.evaluate("jupyterapp.serviceManager.kernelspecs.refreshSpecs()")
+            self.command("docmanager:open", path=relative)
+        else:
+            where = f"lab/workspaces/{uuid.uuid4().hex}/tree" if app == "lab" else app
+            self.page.goto(f"{self.server.url}/{where}/{relative}?token={self.server.token}")
         self.ready(kernel=kernel)
         if app == "lab":
             self.page.evaluate("jupyterapp.shell.collapseLeft()")
         return self
+
+    def vacate(self):
+        """Closes the documents, and returns the page if another Tab can use it."""
+        page = self.page
+        if page.is_closed() or "/lab/" not in page.url or page.locator(".jp-Dialog").count():
+            return page.close()
+        page.evaluate("[...jupyterapp.shell.widgets('main')].forEach(w => w.dispose())")
+        return page
 
     def ready(self, *, kernel=True):
         self.page.locator(".jp-Notebook .jp-Cell").first.wait_for()

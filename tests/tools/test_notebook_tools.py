@@ -9,8 +9,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from acp_notebook.capabilities.listing import listing
 from acp_notebook.capabilities.notebook import _unmasked
 from acp_notebook.errors import RpcError
-
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+from tests.support import PIXEL
 
 
 def test_reading_falls_back_to_the_file_and_inserting_to_the_next_input(start_kernel, work):
