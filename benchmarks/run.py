@@ -1,6 +1,7 @@
 """Prints the table of docs/performance.md."""
 
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks import pixels, startup, streaming
@@ -11,13 +12,13 @@ def main() -> None:
     print("| Measure | Ours | Baseline | Ratio | Limit |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for measure in (lambda kernel: streaming.speed(kernel, folder), streaming.footprint):
-            kernel = Kernel(folder)
-            try:
-                kernel.run(streaming.CONNECT)
-                measure(kernel)
-            finally:
-                kernel.close()
+        with closing(Kernel(folder)) as kernel:
+            kernel.run(streaming.CONNECT)
+            streaming.speed(kernel, folder)
+        with closing(Kernel(folder)) as kernel, closing(Kernel(folder)) as unconnected:
+            kernel.run(streaming.CONNECT)
+            streaming.footprint(kernel)
+            streaming.idleness(kernel, unconnected)
         pixels.latency(folder)
         startup.connecting(folder)
         startup.journal(folder)

@@ -22,7 +22,7 @@ def connecting(folder: Path) -> None:
         "OPENCODE_SERVER_PASSWORD": "for-a-test"
     }
     rounds = []
-    for _ in range(6):
+    for _ in range(10):
         start = time.perf_counter()
         with lines_of(
             ["opencode", "acp"], env=env, cwd=folder, stderr=subprocess.DEVNULL

@@ -46,12 +46,18 @@ def speed(kernel: Kernel, folder: Path) -> None:
     row(f"Drawing a trace of {kernel.value('len(trace)'):,} messages", ms(drawing), "", "", "")
 
 
+def cpu_seconds(kernel: Kernel) -> float:
+    process = psutil.Process(kernel.manager.provisioner.pid)
+    return sum(sum(each.cpu_times()[:2]) for each in (process, *process.children(recursive=True)))
+
+
 def footprint(kernel: Kernel) -> None:
     process = psutil.Process(kernel.manager.provisioner.pid)
 
     def after(turns: int) -> tuple[int, int, int]:
         for _ in range(turns):
             turn(kernel, "prose 10")
+        time.sleep(2)  # IPython writes its history in the background.
         return process.memory_info().rss, process.num_threads(), process.num_fds()
 
     memory, threads, files = (b - a for a, b in zip(after(100), after(1000), strict=True))
@@ -59,8 +65,10 @@ def footprint(kernel: Kernel) -> None:
         f"{memory / 1e6:.1f} MB, {threads} threads, {files} descriptors, {len(kernel.comms)} comms"
     )
     row("Growth over 1,000 turns, with their trace and IPython's history", left, "", "", "")
-    family = [process, *process.children(recursive=True)]
-    start = sum(sum(each.cpu_times()[:2]) for each in family)
-    time.sleep(10)
-    used = sum(sum(each.cpu_times()[:2]) for each in family) - start
-    row("CPU time of an idle kernel and its agent in 10 s", ms(used), "", "", "")
+
+
+def idleness(kernel: Kernel, unconnected: Kernel) -> None:
+    before = [cpu_seconds(each) for each in (kernel, unconnected)]
+    time.sleep(20)
+    used = (cpu_seconds(kernel) - before[0], cpu_seconds(unconnected) - before[1])
+    row("CPU time in 20 idle seconds, against a kernel with no agent", *map(ms, used), "", "")
