@@ -5,6 +5,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python $(BIN)/python
 # More workers than cores, since the tests spend much of their time waiting.
 PYTEST := $(BIN)/python -m pytest -n 4 --dist worksteal
+# 6.29 cannot start on Python 3.15.
+OLD_IPYKERNEL := 'ipykernel==6.29.5; python_version < "3.15"' 'ipykernel==6.31.0; python_version >= "3.15"'
 # Installing the package builds the extension, and copies it and the kernelspec into .venv.
 PACKAGE := pyproject.toml $(wildcard kernelspec/* labextension/*.json labextension/s*/* acp_notebook/views/static/*)
 
@@ -49,7 +51,7 @@ tools: .venv/.dev node_modules/.installed
 .venv/.dev: .venv/.made $(PACKAGE)
 	$(INSTALL) --reinstall-package acp-notebook --editable '.[dev]'
 	test -f labextension/dist/sources.sha256 || { npm --prefix labextension run build; false; }
-	$(INSTALL) --target .venv/ipykernel6 --no-deps ipykernel==6.29.5 nest-asyncio
+	$(INSTALL) --target .venv/ipykernel6 --no-deps nest-asyncio $(OLD_IPYKERNEL)
 	touch $@
 
 node_modules/.installed: package.json

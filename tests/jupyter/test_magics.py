@@ -111,7 +111,8 @@ while not (out := call("terminal/output", **terminal)["output"]): pass
 threading.Thread(target=time.sleep, args=[99], daemon=False).start()
 tell([os.getpid(), child.pid, int(out)])"""
     pids = kernel.do(script)
-    forked = kernel.value("(os := __import__('os')).fork() or __import__('time').sleep(99)")
+    kernel.run("import os, time; forked = os.fork() or time.sleep(99)")  # It may print a warning.
+    forked = kernel.value("forked")
     # ipykernel's shutdown waits 29 s for a child that nobody reaps.
     kernel.run(
         f"import threading; threading.Thread(target=os.waitpid, args=[{forked}, 0], daemon=True).start()"
