@@ -6,6 +6,7 @@ of a job that has declared itself `breakable`.
 
 from __future__ import annotations
 
+import _imp
 import _thread
 import asyncio
 import contextlib
@@ -42,6 +43,13 @@ def nudge() -> None:
         _thread.interrupt_main(_NUDGE)
     else:
         signal.pthread_kill(threading.main_thread().ident or 0, _NUDGE)
+
+
+def free_import_lock() -> None:
+    """An interrupt inside `importlib` can leave this lock held, and other threads then hang."""
+    with contextlib.suppress(RuntimeError):  # This thread does not hold it, or no longer does.
+        while True:
+            _imp.release_lock()
 
 
 def raise_interrupt(frame: FrameType | None) -> None:
@@ -133,6 +141,7 @@ class MainThread:
             return future, False
         before = self._interrupts
         with self._interrupts_go_to(on_interrupt):
+            free_import_lock()
             future = start()
             future.add_done_callback(lambda _: self._bell.put(None))
             while not future.done() and self._interrupts < before + _IMPATIENT:
@@ -157,6 +166,7 @@ class MainThread:
                 if job.future.set_running_or_notify_cancel():
                     self._run(job)
                 self.running = self._breaker = None
+                free_import_lock()
 
     def _run(self, job: Job[Any]) -> None:
         import psutil

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from acp_notebook.capabilities.mainthread import main_thread, on_main_thread
+from acp_notebook.capabilities.mainthread import free_import_lock, main_thread, on_main_thread
 from acp_notebook.client import runtime
 from acp_notebook.client.host import Host
 from acp_notebook.client.turn import Control
@@ -75,6 +75,7 @@ class ShellHost(ScriptHost):
     def __init__(self, shell: Any, history: History) -> None:
         self.shell, self._history = shell, history
         self.kernel = Executor(shell, history)
+        shell.events.register("post_run_cell", lambda result: free_import_lock())
         shell.events.register("post_run_cell", lambda result: self._between_cells())
 
     def _between_cells(self) -> None:

@@ -65,6 +65,28 @@ def test_interrupts_at_random_moments_never_break_the_next_turn(kernel):
     assert not kernel.comms
 
 
+@pytest.mark.parametrize("whose", ["an earlier cell", "this cell", "the agent"])
+def test_an_interrupted_import_does_not_block_our_threads(kernel, whose):
+    kernel.connect("--allow all")
+    leak = "__import__('_imp').acquire_lock()"  # As an interrupt inside importlib can leave it.
+    kernel.run(f"""
+import acp_notebook, threading
+def others_can_import():
+    thread = threading.Thread(target=__import__, args=["colorsys"], daemon=True)
+    thread.start()
+    thread.join(20)
+    return not thread.is_alive()
+agent = acp_notebook.connect({PUPPET!r}, allow="all")""")
+    if whose == "an earlier cell":
+        kernel.run(leak)
+        assert kernel.value("others_can_import()")
+    else:
+        ours, theirs = (leak, "0") if whose == "this cell" else ("0", leak)
+        script = f"do python({theirs!r}); say(python('others_can_import()'))"
+        kernel.run(f"{ours}; turn = agent.prompt({script!r})")
+        assert kernel.value("turn.text") == "The code ran.\nTrue"
+
+
 def test_a_late_chunk_lands_in_its_own_cell(any_kernel):
     any_kernel.connect()
     script = "do say('early', messageId='m'); later(lambda: time.sleep(1) or say(' late', messageId='m'))"
