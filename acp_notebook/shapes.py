@@ -1,4 +1,4 @@
-"""Reads JSON whose shape cannot be trusted, and cuts text to size."""
+"""Reads JSON whose shape cannot be trusted, cuts text to size and words counts."""
 
 from __future__ import annotations
 
@@ -59,3 +59,7 @@ def well_formed(text: str) -> str:
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -16,6 +16,7 @@ from acp_notebook.jupyter.hosts import KernelHost
 from acp_notebook.jupyter.selectors import Selectors
 from acp_notebook.jupyter.state import State
 from acp_notebook.masking import secrets
+from acp_notebook.shapes import counted
 from acp_notebook.views.cards import Card
 from acp_notebook.views.text import bundle
 
@@ -76,7 +77,7 @@ def load(state: State, options: Namespace) -> Card:
         state.host.display()(bundle(turn, with_prompt=True), True)
     count = len(session.history)
     notes = [f"The last {HISTORY_TURNS} are shown."] * (count > HISTORY_TURNS)
-    title = f"Loaded the session, with {count} turn{'s' * (count != 1)}."
+    title = f"Loaded the session, with {counted(count, 'turn')}."
     return Card(title, notes=notes, warnings=session.warnings)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from acp_notebook.errors import AcpError
 from acp_notebook.masking import secrets
-from acp_notebook.shapes import clip, well_formed
+from acp_notebook.shapes import clip, counted, well_formed
 
 CELLS, CELL_TEXT, ALL_TEXT, ERROR_TEXT = 20, 2000, 8000, 3000
 _OURS = re.compile(r"\s*(%acp\b|%(re)?load_ext acp_notebook)")
@@ -75,7 +75,7 @@ class History:
             parts.insert(0, f"# Cell{' (failed)' * bool(cell.error)}\n{source}")
         if not parts:
             return "", "", self._count
-        label = f"{len(parts)} recent cell{'s' * (len(parts) > 1)}"
+        label = counted(len(parts), "recent cell")
         parts.insert(0, "For context, the notebook cells that the user ran since the last prompt:")
         if error := next((cell.error for cell in reversed(cells) if cell.error), ""):
             parts.append(f"# The last error\n{clip(secrets.mask_code(error), ERROR_TEXT)}")

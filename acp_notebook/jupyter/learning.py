@@ -20,6 +20,7 @@ from acp_notebook.jupyter.hosts import KernelHost
 from acp_notebook.jupyter.outputs import Slot
 from acp_notebook.jupyter.state import State
 from acp_notebook.masking import secrets
+from acp_notebook.shapes import counted
 from acp_notebook.teaching import by_hand, cell_agents, conformance, diagram
 from acp_notebook.teaching.steps import Steps
 from acp_notebook.views.cards import Card
@@ -41,7 +42,7 @@ def _store(state: State, options: Namespace, value: Any) -> None:
 
 
 def _picture(title: str, trace: Trace, steps: Steps, opened: int = 0) -> dict[str, str]:
-    card = Card(f"{title}: {trace.total:,} messages")
+    card = Card(f"{title}: {counted(trace.total, 'message')}")
     if trace.dropped:
         card.warnings.append(f"The first {trace.dropped:,} were dropped, to bound memory.")
     if len(steps.kept) < steps.total:
@@ -82,7 +83,7 @@ def trace(state: State, options: Namespace) -> Card | None:
     _store(state, options, found)
     if options.save:
         found.save(options.save)
-        return Card(f"Saved {len(found):,} messages to {options.save}.")
+        return Card(f"Saved {counted(len(found), 'message')} to {options.save}.")
     if options.step and not found.dropped < options.step <= found.total:
         raise UsageError(f"The messages are numbered {found.dropped + 1} to {found.total}.")
     found.on_change, host = None, state.host

@@ -9,7 +9,7 @@ from functools import partial
 
 from acp_notebook.client.launch import Launch
 from acp_notebook.errors import RpcError
-from acp_notebook.shapes import Json, as_dict, as_text, clip, dig, pretty
+from acp_notebook.shapes import Json, as_dict, as_text, clip, counted, dig, pretty
 from acp_notebook.teaching import official
 from acp_notebook.teaching.lifecycle import CAPABILITIES, Lifecycle
 from acp_notebook.teaching.probe import Failed, NotTried, Probe
@@ -138,7 +138,7 @@ class Check:
             raise Failed("The turn had no agent_message_chunk.", reply.body)
         if strays := [m for m in chunks if m.body["params"].get("sessionId") != self._session]:
             raise Failed("A chunk named another session.", strays[0].body)
-        return f"{len(chunks)} chunk{'s' * (len(chunks) > 1)}"
+        return counted(len(chunks), "chunk")
 
     async def _stop_reason(self) -> str:
         if self._turn is None:

@@ -14,7 +14,7 @@ from typing import Any
 
 from acp_notebook.errors import UsageError
 from acp_notebook.masking import is_secret_name, placeholder, secrets
-from acp_notebook.shapes import Json, as_dict, as_number, as_text, clip, dig, well_formed
+from acp_notebook.shapes import Json, as_dict, as_number, as_text, clip, counted, dig, well_formed
 from acp_notebook.transcript.entries import Question, ToolCall
 
 VERSION = 1
@@ -171,7 +171,7 @@ class Trace:
                 yield message
 
     def __repr__(self) -> str:
-        return f"<Trace of {len(self):,} messages, {self.dropped:,} dropped>"
+        return f"<Trace of {counted(len(self), 'message')}, {self.dropped:,} dropped>"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes an audit log. It replaces an earlier one, but never another kind of file."""

@@ -7,7 +7,7 @@ def test_the_tour_reads_a_file_runs_a_command_and_profiles_a_frame(kernel, work)
     cell = kernel.start("%%prompt\ntour")
     for _ in range(3):
         kernel.click("Allow once")
-    said = ["no model", "3 lines", "printed 42", "2 rows and 1 columns", "+- You asked: tour"]
+    said = ["no model", "3 lines", "printed 42", "2 rows and 1 column.", "+- You asked: tour"]
     assert [text for text in said if text not in cell.wait().text] == []
     assert all(text in cell.html for text in ("Thinking", "Plan (4 of 4 done)", "<img"))
     assert kernel.value("sales_profile.a['mean']") == 1.5

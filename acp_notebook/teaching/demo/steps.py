@@ -141,7 +141,8 @@ class Steps:
         text = (await self._client.read_text_file(self._session.id, str(path))).content
         start = "".join(text.splitlines(keepends=True)[:10])
         await self._report("completed", content=[{"type": "content", "content": _text(start)}])
-        return f"`{path.name}` has {len(text.splitlines())} lines."
+        lines = len(text.splitlines())
+        return f"`{path.name}` has {lines} line{'s' * (lines != 1)}."
 
     async def _run(self) -> str:
         if not self._can.terminal:
@@ -187,7 +188,8 @@ class Steps:
         if not ran:
             return f"I could not profile `{name}`: {said.splitlines()[-1]}"
         rows, columns = json.loads(frames[name].replace("(", "[").replace(")", "]"))
-        return f"`{name}` has {rows} rows and {columns} columns. See `{name}_profile`."
+        shape = f"{rows} row{'s' * (rows != 1)} and {columns} column{'s' * (columns != 1)}"
+        return f"`{name}` has {shape}. See `{name}_profile`."
 
     async def _edit(self) -> str:
         if not (self._can.fs.read_text_file and self._can.fs.write_text_file):
