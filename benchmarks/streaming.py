@@ -4,8 +4,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-import psutil
-
+from acp_notebook.shapes import counted
 from benchmarks import baselines
 from benchmarks.measure import AGENT, compare, medians, ms, row
 from tests.support.kernel import Kernel
@@ -47,12 +46,12 @@ def speed(kernel: Kernel, folder: Path) -> None:
 
 
 def cpu_seconds(kernel: Kernel) -> float:
-    process = psutil.Process(kernel.manager.provisioner.pid)
+    process = kernel.process
     return sum(sum(each.cpu_times()[:2]) for each in (process, *process.children(recursive=True)))
 
 
 def footprint(kernel: Kernel) -> None:
-    process = psutil.Process(kernel.manager.provisioner.pid)
+    process = kernel.process
 
     def after(turns: int) -> tuple[int, int, int]:
         for _ in range(turns):
@@ -61,9 +60,12 @@ def footprint(kernel: Kernel) -> None:
         return process.memory_info().rss, process.num_threads(), process.num_fds()
 
     memory, threads, files = (b - a for a, b in zip(after(100), after(1000), strict=True))
-    left = (
-        f"{memory / 1e6:.1f} MB, {threads} threads, {files} descriptors, {len(kernel.comms)} comms"
+    counts = (
+        counted(threads, "thread"),
+        counted(files, "descriptor"),
+        counted(len(kernel.comms), "comm"),
     )
+    left = f"{memory / 1e6:.1f} MB, {', '.join(counts)}"
     row("Growth over 1,000 turns, with their trace and IPython's history", left, "", "", "")
 
 

@@ -2,7 +2,6 @@
 
 import json
 
-import psutil
 import pytest
 
 from tests.interop.test_agents import DONE, edit, shell
@@ -68,7 +67,7 @@ def test_its_server_gets_a_password_and_tells_of_a_new_rule(opencode, model, wor
         "sys.addaudithook(lambda event, args: event == 'subprocess.Popen' and started.append(args[1][-1]))"
     )
     kernel.run('%acp connect "opencode acp"')
-    children = psutil.Process(kernel.manager.provisioner.pid).children()
+    children = kernel.process.children()
     (agent,) = (child for child in children if child.cmdline()[-1] == "acp")
     assert len(agent.environ()["OPENCODE_SERVER_PASSWORD"]) >= 32
     assert kernel.value("[started.count('acp'), started.count('config')]") == [1, 0]

@@ -119,7 +119,7 @@ tell([os.getpid(), child.pid, int(out)])"""
     )
     assert all(map(alive, pids))
     if how == "kill":
-        os.kill(kernel.manager.provisioner.pid, signal.SIGKILL)
+        os.kill(kernel.process.pid, signal.SIGKILL)
     else:
         kernel.client.shutdown()
     until(lambda: not any(map(alive, pids)))

@@ -8,6 +8,7 @@ import re
 import shlex
 import time
 
+import psutil
 from jupyter_client.manager import KernelManager
 
 from tests.support import OLD_IPYKERNEL, PUPPET
@@ -60,6 +61,7 @@ class Kernel:
         self.manager.start_kernel(
             cwd=str(cwd), env={**(env or os.environ), **kernel_env(ipykernel)}
         )
+        self.process = psutil.Process(self.manager.provisioner.pid)
         self.client = self.manager.client()
         self.client.start_channels()
         self.client.wait_for_ready(60)
