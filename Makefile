@@ -10,22 +10,28 @@ OLD_IPYKERNEL := 'ipykernel==6.29.5; python_version < "3.15"' 'ipykernel==6.31.0
 # Installing the package builds the extension, and copies it and the kernelspec into .venv.
 PACKAGE := pyproject.toml $(wildcard kernelspec/* labextension/*.json labextension/s*/* acp_notebook/views/static/*)
 
-.PHONY: lab test check interop bench screenshot tools
+.PHONY: lab test test-all check interop bench screenshot tools all-tools
 
 lab: .venv/.lab ## Open the quickstart notebook
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) notebooks/quickstart.ipynb
 
-test: check ## Every check and test, with the real agents and a real browser
-	$(PYTEST)
+test: check ## Every check and all but the slow tests, with the real agents and a real browser
+	$(PYTEST) -m "not slow"
 
-check: tools ## Lint and types
+test-all: check all-tools ## The same with the slow tests, and then the lowest versions that we declare
+	$(PYTEST)
+	sh scripts/test-lowest.sh
+
+check: tools ## Lint, types, imports and dependencies
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m scripts.check_structure
+	$(BIN)/deptry acp_notebook
 	npm run --silent check
 
-interop: tools ## One scenario against OpenCode, Claude, Codex and Gemini
+interop: all-tools ## One scenario against each real agent
 	$(PYTEST) tests/interop
 
 bench: tools ## The figures of docs/performance.md
@@ -36,6 +42,10 @@ screenshot: tools ## The README's picture
 
 tools: .venv/.dev node_modules/.installed
 	@sh scripts/get-browser.sh $(BIN)/python
+
+all-tools: tools
+	sh scripts/get-more-agents.sh
+	sh scripts/get-programs.sh
 
 .venv/.made:
 	$(PYTHON) -m venv .venv

@@ -22,9 +22,9 @@ from acp_notebook.errors import (
 from acp_notebook.version import __version__
 
 if TYPE_CHECKING:
-    from acp_notebook.api import connect
-    from acp_notebook.client.agent import Agent
-    from acp_notebook.client.session import Session
+    from acp_notebook.api import connect, export, verify
+    from acp_notebook.batches.batch import Batch
+    from acp_notebook.client.agent import Agent, Session
     from acp_notebook.client.turn import Turn
     from acp_notebook.wire.trace import Trace
 
@@ -33,6 +33,7 @@ __all__ = [
     "Agent",
     "AgentTimeout",
     "AuthRequired",
+    "Batch",
     "ConnectError",
     "ConnectionLost",
     "JournalError",
@@ -47,13 +48,18 @@ __all__ = [
     "UsageError",
     "__version__",
     "connect",
+    "export",
+    "verify",
 ]
 
 # Imported on first use, so that `%load_ext` is quick.
 _HOMES = {
     "connect": "api",
+    "export": "api",
+    "verify": "api",
     "Agent": "client.agent",
-    "Session": "client.session",
+    "Batch": "batches.batch",
+    "Session": "client.agent",
     "Trace": "wire.trace",
     "Turn": "client.turn",
 }
@@ -70,8 +76,10 @@ def __dir__() -> list[str]:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    import_module(f"{__name__}.jupyter.magics").load(shell)
+    """Adds `%acp`, `%%prompt` and `%%agent`. IPython calls it for `%load_ext acp_notebook`."""
+    import_module(f"{__name__}.jupyter.magics.registering").load(shell)
 
 
 def unload_ipython_extension(shell: Any) -> None:
-    import_module(f"{__name__}.jupyter.magics").unload(shell)
+    """Removes the magics, and leaves the agents connected. IPython calls it for `%unload_ext`."""
+    import_module(f"{__name__}.jupyter.magics.registering").unload(shell)

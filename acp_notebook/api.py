@@ -1,23 +1,45 @@
-"""`connect`, which gives the client the host that it finds itself in."""
+"""The package's functions: `connect`, `verify` and `export`."""
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
 
-from acp_notebook.client import runtime
-from acp_notebook.client.agent import Agent
-from acp_notebook.client.host import Host
-from acp_notebook.client.journal.ledger import Ledger
-from acp_notebook.client.launch import PathLike, Target, resolve
-from acp_notebook.client.prompter import seconds
+from acp_notebook import limits
+from acp_notebook.agents.launch import PathLike, Target, resolve
+from acp_notebook.client.agent import Agent, start
+from acp_notebook.client.connecting import Preferences
+from acp_notebook.engine.connector import Connector
+from acp_notebook.engine.host import Host
+from acp_notebook.engine.prompt_request import seconds
+from acp_notebook.exporting.pieces import Export
+from acp_notebook.journal.journal import Journal
 from acp_notebook.jupyter.hosts import ScriptHost
 from acp_notebook.jupyter.state import state_of
+from acp_notebook.notebooks.reading import read_notebook
+from acp_notebook.notebooks.verifying import Verification, Verifier
 from acp_notebook.permissions.policy import Kinds, Policy
+from acp_notebook.threads import event_loop
+from acp_notebook.workspace.variables.memory import parse_size
+
+
+def _shell_of_this_process() -> Any:
+    """Returns the IPython shell, unless there is none or this is a forked worker's copy of it."""
+    if "IPython" not in sys.modules or event_loop.was_forked():
+        return None
+    shell = sys.modules["IPython"].get_ipython()
+    # The worker may have been forked before this package was imported.
+    messaging = getattr(getattr(shell, "kernel", None), "session", None)
+    if getattr(messaging, "pid", os.getpid()) != os.getpid():
+        return None
+    return shell
 
 
 def _host() -> Host:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    shell = _shell_of_this_process()
     return state_of(shell).host if shell else ScriptHost()
 
 
@@ -37,10 +59,43 @@ def connect(
     kernel: bool = True,
     journal: PathLike | None = None,
     replay_only: bool = False,
+    checkpoint_size: int | str | None = None,
+    model: str | None = None,
+    instructions: PathLike | None = None,
+    max_cost: float | None = None,
+    resume: bool = False,
+    protocol: int = 1,
 ) -> Agent:
-    """Connects to an agent by name, command line or URL. The options are `%acp connect`'s.
+    """Connects to an agent, and returns it.
 
     Inside IPython the agent is offered the kernel, and its turns are shown in the running cell.
+
+    Args:
+        target: An agent's name, a command line, a list of words, or a URL. Try "demo".
+        name: Our name for the agent, which a journal records. By default it follows the target.
+        cwd: The folder that the agent works in. By default it is the current one.
+        add_dirs: More folders that it may use.
+        env: Environment variables for the agent's process.
+        headers: HTTP headers, for an agent at a URL.
+        allow: What to allow without a question, such as "edit,execute(pytest *)".
+        deny: Kinds of action to reject without a question.
+        timeout: The seconds that the agent has for any request but a prompt. By default 30.
+        config: A file with `agent_servers`, in which to look the target up.
+        mcp: A file with `mcpServers` to offer to the agent.
+        kernel: Whether to offer the kernel and the notebook.
+        journal: A file in which turns are recorded, and from which they are replayed.
+        replay_only: Never start the agent, and fail for a prompt that is not in the journal.
+        checkpoint_size: The memory kept for `rewind`, such as "2GB". 0 keeps no variables. By
+            default it is a quarter of the memory that is free.
+        model: The model, by the agent's name for it.
+        instructions: Standing instructions for each session, as text or as a file.
+        max_cost: Stop the turn, and refuse the next, once the agent has cost this much.
+        resume: Pick up the last session that this notebook had with the agent.
+        protocol: 2 offers ACP v2, and falls back to v1 if the agent lacks it.
+
+    Example:
+        with acp_notebook.connect("opencode acp", allow="read") as agent:
+            print(agent.prompt("What does this project do?"))
     """
     launch = resolve(
         target,
@@ -51,13 +106,49 @@ def connect(
         config=config,
         mcp=mcp,
         kernel=kernel,
+        protocol=protocol,
     )
-    agent = Agent(launch, Policy.of(allow, deny), seconds(timeout), _host(), name)
-    agent._ledger = Ledger.of(journal, agent._host, replay_only=replay_only)
-    agent._confirm_download()
+    connector = Connector(launch, _host(), name, seconds(timeout))
+    connector.budget.size = parse_size(checkpoint_size)
+    agent = Agent(connector, launch.policy | Policy.of(allow, deny))
+    if opened := Journal.of(journal, connector.host, replay_only=replay_only):
+        opened.check_agent(agent.name, launch)
+        connector.journal = opened
+    Preferences(model, instructions, max_cost, resume).apply_to(agent)
+    connector.confirm_download()
     try:
-        runtime.block(agent._start)
+        event_loop.block(lambda: start(agent))
     except KeyboardInterrupt:
         agent.close()
         raise
     return agent
+
+
+def verify(path: PathLike, *, timeout: float | None = None) -> Verification:
+    """Runs a saved notebook from the top in a fresh kernel, side effects included.
+
+    No agent is started: prompts are replayed from their journal, or from their saved outputs.
+    The result is true if no cell failed. Otherwise it has the `cell`, its `source` and its `error`.
+
+    Args:
+        path: The notebook. It runs in its own folder, with the kernel that it names.
+        timeout: The seconds that the whole run may take. By default 600.
+    """
+    file = Path(path).expanduser().absolute()
+    verifier = Verifier(read_notebook(file), file.parent, seconds(timeout) or limits.VERIFY_SECONDS)
+    return event_loop.block(verifier.run)
+
+
+def export(path: PathLike, out: PathLike) -> Export:
+    """Writes a saved notebook in a form that needs neither this package nor an agent.
+
+    The result's `left_out` lists what could not be carried over.
+
+    Args:
+        path: The notebook, which is never changed.
+        out: The file to write, whose name ends in .ipynb, .py or .md.
+    """
+    from acp_notebook.exporting.writing import export_notebook
+
+    file = Path(path).expanduser()
+    return export_notebook(read_notebook(file), file, Path(out).expanduser())

@@ -9,12 +9,16 @@ from acp_notebook.shapes import Json
 
 
 class AcpError(Exception):
-    """The base of all failures. `turn` holds what had streamed, if a turn was running."""
+    """The base of all failures. `turn` holds what had streamed, if a turn was running.
+
+    If `map` raised it, `batch` holds the rows that were finished.
+    """
 
     turn: Any = None
+    batch: Any = None
 
     def _render_traceback_(self) -> list[str]:
-        """IPython shows this in place of our internal frames."""
+        """Returns the line that IPython shows in place of our internal frames."""
         return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}"]
 
 
@@ -55,7 +59,7 @@ class JournalError(AcpError):
 
 
 class RpcError(AcpError):
-    """A JSON-RPC error, from the agent or for it."""
+    """The agent answered with a JSON-RPC error, which has a `code` and may have `data`."""
 
     AUTH_REQUIRED = -32000
     NOT_FOUND = -32002
@@ -66,9 +70,16 @@ class RpcError(AcpError):
 
     def __init__(self, code: int, message: str, data: Any = None) -> None:
         super().__init__(message)
-        self.code, self.data = code, data
+        self.code = code
+        self.data = data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A live agent cannot go to another process, so a copy of AuthRequired has none.
+        state = {name: value for name, value in vars(self).items() if name != "agent"}
+        return type(self), (self.code, str(self)), state
 
     def to_json(self) -> Json:
+        """Returns the error as it goes into a JSON-RPC response."""
         return {"code": self.code, "message": str(self)}
 
 
@@ -79,11 +90,11 @@ class AuthRequired(RpcError):
 
 
 def invalid(message: str) -> RpcError:
-    """The error for a request of the agent's that cannot be carried out as written."""
+    """Returns the error for a request of the agent's that cannot be carried out as written."""
     return RpcError(RpcError.INVALID_PARAMS, message)
 
 
 def did_you_mean(word: str, known: list[str]) -> str:
-    """A sentence with a leading space that offers the nearest known word, or nothing."""
+    """Returns a sentence with a leading space that offers the nearest known word, or nothing."""
     near = get_close_matches(word, known, n=1)
     return f' Did you mean "{near[0]}"?' if near else ""

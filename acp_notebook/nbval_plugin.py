@@ -7,9 +7,16 @@ _IGNORED = (
     r"Replayed from the journal, recorded [\d-]+\.\n*",
     r"(?<=mathjax_ignore\">)<style>[^<]*</style>",
     r'(?<=class="acp-image" alt="Image" src=")[^"]*',  # nbval does not compare pictures either.
+    r'<div class="acp-muted">Pending: [^<]*</div>',
+    r"\nPending: [^\n]*",
+    # A replay makes no edits, so it changes less. The footer is the last part of a turn.
+    r'(?s)<div class="acp-footer.*(?=</div>$)',
+    r"(?s)\n*\\?\[Changes(?: \\?\(rewound\\?\))?\\?\]\n.*",
+    r"\n+\Z",
 )
+_SAME = {" will be set to ": " is set to "}
 
 
 def pytest_collectstart(collector: Any) -> None:
     if hasattr(collector, "sanitize_patterns"):
-        collector.sanitize_patterns.update(dict.fromkeys(_IGNORED, ""))
+        collector.sanitize_patterns.update(dict.fromkeys(_IGNORED, "") | _SAME)

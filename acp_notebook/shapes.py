@@ -1,4 +1,7 @@
-"""Reads JSON whose shape cannot be trusted, cuts text to size and words counts."""
+"""Helpers for JSON whose shape cannot be trusted, and for cutting text to size.
+
+Each `as_*` function returns its argument if that has the right type, and otherwise an empty value.
+"""
 
 from __future__ import annotations
 
@@ -25,24 +28,26 @@ def as_dicts(value: Any) -> list[Json]:
 
 
 def as_number(value: Any) -> float | None:
-    """A number of everyday size, which is therefore safe to format."""
-    fits = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e18
-    return value if fits else None
+    """Returns None also for NaN and for a huge number, so that the result is safe to format."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return value if abs(value) < 1e18 else None
 
 
 def dig(value: Any, *path: str) -> Any:
-    """The value at `path` in nested objects, or None."""
+    """Returns the value at `path` in nested objects, or None."""
     for key in path:
         value = as_dict(value).get(key)
     return value
 
 
 def pretty(value: Any) -> str:
+    """Returns a string as it is, and anything else as indented JSON."""
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
 def clip(text: str, limit: int) -> str:
-    """At most about `limit` characters: both ends, and a line that counts the rest."""
+    """Cuts a text to about `limit` characters: both its ends, and a line that counts the rest."""
     if len(text) <= limit:
         return text
     half = limit // 2
@@ -50,6 +55,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def one_line(text: str, limit: int = 200) -> str:
+    """Returns the text on one line of at most `limit` characters."""
     line = " ".join(text[: limit * 4].split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
@@ -62,4 +68,6 @@ def well_formed(text: str) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Returns, for example, `1 cell` or `1,200 cells`."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"

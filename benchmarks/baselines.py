@@ -62,18 +62,26 @@ def sdk() -> Iterator[Prompt]:
         runner.run(stack.aclose())
 
 
-@contextlib.contextmanager
-def peer(folder: Path) -> Iterator[Prompt]:
-    uv, python = [sys.executable, "-m", "uv", "--quiet"], folder / "peer" / "bin" / "python"
-    subprocess.run([*uv, "venv", "--python", sys.executable, folder / "peer"], check=True)
-    subprocess.run([*uv, "pip", "install", "--python", python, *PEER], check=True)
-    (spec := folder / "kernels" / "peer").mkdir(parents=True)
-    argv = [str(python), "-m", "agent_client_kernel", "-f", "{connection_file}"]
-    env = {"ACP_AGENT_COMMAND": AGENT[0], "ACP_AGENT_ARGS": AGENT[1]}
-    described = {"argv": argv, "env": env, "display_name": "Peer", "language": "text"}
+def start_peer(
+    folder: Path, name: str, packages: list[str], module: str, env: dict[str, str]
+) -> tuple[Any, Any]:
+    """Starts a kernel in an environment of its own, and returns its manager and its client."""
+    uv = [sys.executable, "-m", "uv", "--quiet"]
+    python = folder / name / "bin" / "python"
+    subprocess.run([*uv, "venv", "--python", sys.executable, folder / name], check=True)
+    subprocess.run([*uv, "pip", "install", "--python", python, *packages], check=True)
+    (spec := folder / "kernels" / name).mkdir(parents=True)
+    argv = [str(python), "-m", module, "-f", "{connection_file}"]
+    described = {"argv": argv, "env": env, "display_name": name, "language": "text"}
     (spec / "kernel.json").write_text(json.dumps(described))
     os.environ["JUPYTER_PATH"] = str(folder)
-    manager, client = start_new_kernel(kernel_name="peer", cwd=folder, stderr=subprocess.DEVNULL)
+    return start_new_kernel(kernel_name=name, cwd=folder, stderr=subprocess.DEVNULL)
+
+
+@contextlib.contextmanager
+def peer(folder: Path) -> Iterator[Prompt]:
+    env = {"ACP_AGENT_COMMAND": AGENT[0], "ACP_AGENT_ARGS": AGENT[1]}
+    manager, client = start_peer(folder, "peer", list(PEER), "agent_client_kernel", env)
 
     def prompt(text: str) -> None:
         seen: list[Any] = []

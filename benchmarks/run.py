@@ -4,7 +4,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks import pixels, startup, streaming
+from benchmarks import batches, pixels, rewinding, safeguards, startup, streaming
 from tests.support.kernel import Kernel
 
 
@@ -19,9 +19,16 @@ def main() -> None:
             kernel.run(streaming.CONNECT)
             streaming.footprint(kernel)
             streaming.idleness(kernel, unconnected)
+        streaming.markdown_growth()
         pixels.latency(folder)
         startup.connecting(folder)
-        startup.journal(folder)
+        safeguards.journal(folder)
+        safeguards.checkpoints(folder)
+        rewinding.variables(folder)
+        (rows := folder / "rows").mkdir()
+        batches.lanes(rows)
+        batches.journals(rows)
+        batches.builtin(rows)
     startup.summary()
 
 

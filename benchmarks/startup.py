@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import acp_notebook
-from acp_notebook.capabilities.summaries import summarise
+from acp_notebook.prompts.values.summaries import summarise
 from benchmarks.baselines import lines_of
-from benchmarks.measure import AGENT, compare, medians, ms, row, timed
+from benchmarks.measure import compare, medians, ms, row, timed
 from tests.support.kernel import Kernel
 from tests.support.real_agents import Model, offline_env
 
@@ -45,16 +44,6 @@ def connecting(folder: Path) -> None:
         "A kernel's first `%acp connect opencode`, against a bare handshake", first, bare, "1.25"
     )
     compare("A later one", again, bare, "1.25")
-
-
-def journal(folder: Path) -> None:
-    path = folder / "turns.acp.jsonl"
-    with acp_notebook.connect(AGENT, journal=path) as agent:
-        for n in range(1000):
-            agent.prompt(f"tools 3 {1e6 + n}" if n % 2 else f"prose 200 {1e6 + n}")
-    (seconds,) = medians(lambda: acp_notebook.connect(AGENT, journal=path, replay_only=True))
-    name = f"Opening a journal of 1,000 turns, {path.stat().st_size / 1e6:.1f} MB"
-    row(name, ms(seconds), "", "", "1 s")
 
 
 def summary() -> None:

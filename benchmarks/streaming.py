@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from acp_notebook.shapes import counted
+from acp_notebook.views import markdown
 from benchmarks import baselines
 from benchmarks.measure import AGENT, compare, medians, ms, row
 from tests.support.kernel import Kernel
@@ -74,3 +75,22 @@ def idleness(kernel: Kernel, unconnected: Kernel) -> None:
     time.sleep(20)
     used = (cpu_seconds(kernel) - before[0], cpu_seconds(unconnected) - before[1])
     row("CPU time in 20 idle seconds, against a kernel with no agent", *map(ms, used), "", "")
+
+
+def markdown_growth() -> None:
+    shapes = {
+        "an unclosed `$$`": lambda count: "$$\n" + "a line of words\n" * count,
+        "many openers": lambda count: "\\[ a $b \\(\n" * count,
+        "reference links": lambda count: "".join(
+            f"See [it][{n}].\n\n[{n}]: http://example.org/{n}\n" for n in range(count)
+        ),
+    }
+    for name, make in shapes.items():
+        texts = make(10_000), make(1000)
+        times = medians(*(partial(_drawn, text) for text in texts), runs=3)
+        compare(f"Drawing 10,000 lines against 1,000: {name}", *times, "12")
+
+
+def _drawn(text: str) -> None:
+    markdown.to_html(text)
+    markdown.to_safe_markdown(text)

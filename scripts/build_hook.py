@@ -29,7 +29,8 @@ def digest(root: Path) -> str:
 class ExtensionHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         folder = Path(self.root, "labextension")
-        stamp, wanted = folder / "dist" / "sources.sha256", digest(Path(self.root))
+        stamp = folder / "dist" / "sources.sha256"
+        wanted = digest(Path(self.root))
         if not (stamp.exists() and stamp.read_text() == wanted):
             if problem := self._build(folder):
                 stamp.unlink(missing_ok=True)

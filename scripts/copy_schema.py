@@ -6,7 +6,8 @@ from typing import Any
 from tests.support import ROOT
 
 SDK = ROOT / "node_modules" / "@agentclientprotocol" / "sdk"
-COPY = ROOT / "acp_notebook" / "teaching" / "schema.json"
+PROTOCOL = ROOT / "acp_notebook" / "protocol"
+COPIES = {number: PROTOCOL / f"v{number}" / "schema.json" for number in (1, 2)}
 
 
 def rules(value: Any) -> Any:
@@ -22,12 +23,15 @@ def rules(value: Any) -> Any:
     }
 
 
-def text() -> str:
+def text(number: int) -> str:
     version = json.loads((SDK / "package.json").read_bytes())["version"]
-    source = json.loads((SDK / "schema" / "v1" / "schema.unstable.json").read_bytes())["$defs"]
+    source = json.loads((SDK / "schema" / f"v{number}" / "schema.unstable.json").read_bytes())[
+        "$defs"
+    ]
     credit = (
-        f"The ACP v1 schema of @agentclientprotocol/sdk {version}, by the Agent Client Protocol's "
-        "authors, under the Apache License 2.0 (SCHEMA-LICENSE). Its descriptions were removed."
+        f"The ACP v{number} schema of @agentclientprotocol/sdk {version}, by the Agent Client "
+        "Protocol's authors, under the Apache License 2.0 (SCHEMA-LICENSE). "
+        "Its descriptions were removed."
     )
     lines = (
         f"{json.dumps(k)}:{json.dumps(rules(v), separators=(',', ':'))}" for k, v in source.items()
@@ -36,5 +40,6 @@ def text() -> str:
 
 
 if __name__ == "__main__":
-    COPY.write_text(text(), encoding="utf-8")
-    COPY.with_name("SCHEMA-LICENSE").write_bytes((SDK / "LICENSE").read_bytes())
+    for number, copy in COPIES.items():
+        copy.write_text(text(number), encoding="utf-8")
+    (PROTOCOL / "SCHEMA-LICENSE").write_bytes((SDK / "LICENSE").read_bytes())

@@ -1,4 +1,7 @@
-"""Runs the course's notebooks and saves their outputs. `--record` first records OpenCode anew."""
+"""Runs the course's notebooks and saves their outputs.
+
+`--record` first records OpenCode anew, and `--record-versions` does so for Codex.
+"""
 
 import re
 import shutil
@@ -9,6 +12,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
+from tests.interop.moves import shell
 from tests.support import ROOT
 from tests.support.kernel import Kernel
 from tests.support.real_agents import Model, offline_env
@@ -57,13 +61,35 @@ def record(folder: Path) -> None:
         (COURSE / name).write_text(text)
 
 
+def record_versions(folder: Path) -> None:
+    """Saves a trace of the same turn of real Codex in each version of ACP, for lesson 10."""
+    for version in (1, 2):
+        model = Model(folder.parent)
+        model.script["What is 6"] = [shell("codex", "echo $((6 * 7))"), {"text": ["It is ", "42."]}]
+        kernel = Kernel(folder, env=offline_env("codex", model, folder.parent / "home"))
+        trace = folder / f"codex-v{version}.trace.jsonl"
+        try:
+            kernel.run(f"%acp connect codex --no-kernel --allow execute --protocol {version}")
+            kernel.run("%%prompt\nWhat is 6 times 7?")
+            kernel.run(f"%acp trace --save {trace.name}")
+        finally:
+            kernel.close()
+            model.close()
+        text = without_paths(trace.read_text()).replace(str(folder.parent), "/path/to")
+        trace.write_text(text)
+        (COURSE / trace.name).write_text(text)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = shutil.copytree(COURSE, Path(scratch, "course"))
         if "--record" in sys.argv:
             record(folder)
+        if "--record-versions" in sys.argv:
+            record_versions(folder)
         for path in sorted(COURSE.glob("*.ipynb")):
-            notebook, where = nbformat.read(path, 4), {"metadata": {"path": str(folder)}}
+            notebook = nbformat.read(path, 4)
+            where = {"metadata": {"path": str(folder)}}
             NotebookClient(notebook, resources=where, record_timing=False).execute()
             notebook.metadata = {"kernelspec": notebook.metadata.kernelspec}
             path.write_text(without_paths(nbformat.writes(notebook)) + "\n", encoding="utf-8")

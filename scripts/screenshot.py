@@ -21,7 +21,8 @@ def main() -> None:
         try:
             tab = Tab(launch_browser(playwright), server, width=900, height=1600)
             tab.open(server.notebook(CELLS, {})).run_all()
-            expect(tab.button("Allow once")).to_be_visible()
+            tab.button("Allow once").click()
+            expect(tab.button("Rewind")).to_be_visible()
             expect(tab.output(1).locator("img")).to_be_visible()
             tab.cell(1).screenshot(path=ROOT / "docs" / "screenshot.png")
         finally:

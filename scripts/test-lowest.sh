@@ -6,9 +6,18 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 uv=".venv/bin/python -m uv --quiet"
 $uv venv --python .venv/bin/python "$folder"
-$uv pip install --python "$folder/bin/python" --resolution lowest-direct --editable '.[lab]'
-$uv pip install --python "$folder/bin/python" \
-    hypothesis jupyter-console papermill polars pytest pytest-timeout pytest-xdist
-PATH="$folder/bin:$PATH" python -m pytest -n 4 --dist worksteal -k 'not ipykernel7' \
-    --ignore tests/browser --ignore tests/interop --ignore tests/test_packaging.py \
-    --ignore tests/teaching/test_course.py "$@"
+$uv pip install --python "$folder/bin/python" --resolution lowest-direct --editable '.[agent,lab]'
+# Later versions of pyarrow need numpy 2, which the oldest pandas does not take.
+$uv pip install --python "$folder/bin/python" 'dask[distributed]' hypothesis jupyter-console \
+    papermill polars 'pyarrow<21' scikit-learn pytest pytest-timeout pytest-xdist
+
+# docs/troubleshooting.md says what the oldest libraries lack.
+needs_newer='ipykernel7 or test_completion or test_tab_offers or progress[acp]'
+needs_newer="$needs_newer or life_of_a_session or sessions_and_options_through"
+# The server of these tests is the new SDK's, and that fixture holds a summary from pandas 3.
+needs_newer="$needs_newer or remote_agent[python or test_tls or format_1_replays_in_the_notebook"
+
+PATH="$folder/bin:$PATH" python -m pytest -n 4 --dist worksteal -m 'not slow' -k "not ($needs_newer)" \
+    --ignore tests/browser --ignore tests/environments --ignore tests/interop \
+    --ignore tests/test_packaging.py --ignore tests/teaching/test_course.py \
+    --ignore tests/workspace/test_libraries.py "$@"

@@ -5,6 +5,8 @@ import pytest
 from hypothesis import settings
 
 import acp_notebook
+from acp_notebook.masking import secrets
+from acp_notebook.prompts.replayed import HINT_ADDRESS
 from tests.support import PUPPET, alive, schema, until
 from tests.support.kernel import Kernel
 from tests.support.real_agents import Model
@@ -27,22 +29,35 @@ def work(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def no_secrets_of_other_tests():
+    secrets.__init__()
+
+
+@pytest.fixture(autouse=True)
 def sent(tmp_path, monkeypatch):
     """What we sent to the puppet. All of it must fit the official schema."""
     log = tmp_path / "puppet.jsonl"
     log.touch()
     monkeypatch.setenv("PUPPET_LOG", str(log))
 
-    def read(method=None):
+    def read(method=None, *, with_hint=False):
+        """Unless it is asked for, the word about the kernel is left out of a first prompt."""
         lines = log.read_text().split("\n")[:-1]
         messages = [json.loads(line) for line in lines]
+        for message in messages:
+            if message.get("method") == "session/prompt" and not with_hint:
+                blocks = message["params"]["prompt"]
+                blocks[:] = [b for b in blocks if HINT_ADDRESS not in b.get("text", "")]
         return (
             [m.get("params") for m in messages if m.get("method") == method] if method else messages
         )
 
     yield read
-    for message in read():
-        schema.validate(message)
+    version = 1
+    for message in read(with_hint=True):
+        if message.get("method") == "initialize":
+            version = 2 if "info" in message["params"] else 1
+        schema.validate(message, version)
 
 
 @pytest.fixture

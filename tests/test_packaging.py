@@ -11,7 +11,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from tests.support import ROOT
+from tests.support import ROOT, slow
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
 USE = """
@@ -25,7 +25,7 @@ with run_kernel(kernel_name="acp") as client:
     client.execute_interactive("%acp status", timeout=60)"""
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", slow("git")])
 def test_an_install_runs_outside_the_checkout(work, source):
     """With no Node. The wheel is made from the sdist, which takes the checkout's built extension."""
     (tools := work / "tools").mkdir()
@@ -54,7 +54,7 @@ def test_an_install_runs_outside_the_checkout(work, source):
     assert ("not active" if scripts else "not installed") in said.stdout, said.stdout + said.stderr
 
 
-@pytest.mark.parametrize("name", ["quickstart", "analysis"])
+@pytest.mark.parametrize("name", ["quickstart", slow("analysis")])
 def test_a_notebook_runs_with_no_key_and_nobody_there(work, name, monkeypatch):
     monkeypatch.setenv("PATH", os.pathsep.join([sysconfig.get_path("scripts"), os.defpath]))
     shutil.copytree(ROOT / "notebooks", work, dirs_exist_ok=True)

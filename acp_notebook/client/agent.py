@@ -1,223 +1,253 @@
-"""An agent as the user holds it: it outlasts restarts, and has a current session."""
+"""An agent and its sessions, as the user holds them. The work is done in `engine`."""
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 from types import TracebackType
 from typing import Self
 
-from acp_notebook.capabilities.undo import UndoReport
-from acp_notebook.client import runtime, signin
-from acp_notebook.client.connection import Connection, Extension
-from acp_notebook.client.handshake import Handshake, Memory
-from acp_notebook.client.host import Host
-from acp_notebook.client.journal.ledger import Ledger
-from acp_notebook.client.launch import Launch
-from acp_notebook.client.prompter import Prompter
-from acp_notebook.client.session import Session
-from acp_notebook.errors import AuthRequired, JournalError, LimitExceeded, UsageError
-from acp_notebook.masking import secrets
+from acp_notebook.client.actions import SessionActions
+from acp_notebook.client.turn import Turn
+from acp_notebook.engine import signin
+from acp_notebook.engine.agent import AgentState
+from acp_notebook.engine.connection import Extension
+from acp_notebook.engine.connector import Connector, Progress, ignore_progress
+from acp_notebook.engine.session import SessionState
+from acp_notebook.engine.spending import Spending
+from acp_notebook.engine.will_it_ask import describe_policy
+from acp_notebook.errors import AuthRequired, UsageError
+from acp_notebook.journal.conversation import RecordedConversation
 from acp_notebook.permissions.policy import Kinds, Policy
-from acp_notebook.shapes import Json, as_dicts, as_text
-from acp_notebook.tools.endpoints import preload
+from acp_notebook.protocol.v1.agent_requests import Call, SessionInfo
+from acp_notebook.protocol.v1.methods import Method
+from acp_notebook.shapes import Json
+from acp_notebook.transcript.options import Setting
+from acp_notebook.transcript.turn import Usage
 from acp_notebook.wire.trace import Trace
 
-HANDSHAKE_SECONDS = 30.0
-PAGE_LIMIT = 1000
 
-Progress = Callable[[str], None]
+class Session(SessionActions):
+    """One conversation. Get one from `agent.session`, `new_session`, `load`, `resume` or `fork`.
 
+    Attributes:
+        agent: The agent that it belongs to.
+        engine: The state behind it, which is internal.
+    """
 
-@dataclass(frozen=True)
-class SessionInfo:
-    id: str
-    title: str
-    updated_at: str
-    cwd: str
-
-
-def _extension_name(method: str) -> str:
-    if not method.startswith("_"):
-        raise UsageError(f'An extension method\'s name starts with "_", as in "_{method}".')
-    return method
-
-
-class Agent(Prompter):
-    """Made by `acp_notebook.connect`. Prompts go to `session`, which can be set."""
-
-    def __init__(
-        self, launch: Launch, policy: Policy, timeout: float | None, host: Host, name: str = ""
-    ) -> None:
-        self.name = name or launch.name
-        self._launch, self._host = launch, host
-        self._policy = self._first_policy = policy
-        self._timeout = timeout or HANDSHAKE_SECONDS
-        self._connection: Connection | None = None
-        self._memory = Memory()
-        self._manual = False
-        """The user sends the messages, from `initialize` on."""
-        self._keys: dict[str, str] = {}
-        self._open: list[Session] = []
-        self._listed: list[str] = []
-        self._connecting = asyncio.Lock()
-        self._closed = False
-        self._ledger: Ledger | None = None
-        self.session = Session(self)
+    def __init__(self, agent: Agent, engine: SessionState) -> None:
+        self.agent = agent
+        self.engine = engine
 
     @property
-    def _session(self) -> Session:
-        return self.session
+    def _state(self) -> SessionState:
+        return self.engine
+
+    @property
+    def id(self) -> str:
+        """The agent's id for this session. It is empty until the session has been opened."""
+        return self.engine.id
+
+    @property
+    def title(self) -> str:
+        """The title that the agent has given the conversation, if any."""
+        return self.engine.conversation.title
+
+    @property
+    def usage(self) -> Usage:
+        """How full the context window is, and the tokens and the cost so far."""
+        return self.engine.conversation.usage
+
+    @property
+    def config(self) -> dict[str, Setting]:
+        """The model, the mode and the agent's other options, by id. `configure` sets one."""
+        return {setting.id: setting for setting in self.engine.conversation.settings.all()}
+
+    @property
+    def commands(self) -> list[Json]:
+        """The agent's slash commands, each with a `name` and a `description`."""
+        return list(self.engine.conversation.commands)
+
+    @property
+    def history(self) -> list[Turn]:
+        """The earlier turns that the agent replayed when this session was loaded."""
+        return [turn for turn in self.engine.history if isinstance(turn, Turn)]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What did not go as asked when the session was opened."""
+        return self.engine.warnings
+
+    def fork(self) -> Session:
+        """Returns a new session that starts with this one's history and options."""
+        return _session_for(self.agent, self._block(self.engine.fork))
+
+    def close(self) -> None:
+        """Ends the session in the agent. It can still be loaded or resumed later."""
+        self._block(self.engine.close)
+
+    def __repr__(self) -> str:
+        return f"<Session {self.id or 'not opened'} of {self.agent.name}>"
+
+
+class Agent(SessionActions):
+    """A coding agent, made by `acp_notebook.connect`. It outlasts restarts of its process.
+
+    `prompt` and the other actions of a session go to the current one, `session`. In a `with`
+    statement, the agent is closed at the end.
+
+    Attributes:
+        engine: The state behind it, which is internal.
+    """
+
+    def __init__(self, connector: Connector, policy: Policy) -> None:
+        self._connector = connector
+        self.engine = AgentState(connector, policy, Turn, RecordedConversation)
+
+    @property
+    def _state(self) -> SessionState:
+        return self.engine.current
+
+    @property
+    def session(self) -> Session:
+        """The session that prompts go to. Set it to another of this agent's sessions to switch."""
+        return _session_for(self, self.engine.current)
+
+    @session.setter
+    def session(self, session: Session) -> None:
+        if not isinstance(session, Session):
+            raise UsageError(f"{session!r} is no Session. Use one from new_session() or load().")
+        self.engine.current = session.engine
+
+    @property
+    def name(self) -> str:
+        """Our name for the agent, as in `%acp use NAME` and in a journal."""
+        return self._connector.name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._connector.name = name
 
     @property
     def title(self) -> str:
         """What the agent calls itself."""
-        return (self._connection and self._connection.title) or self.name
+        return self._connector.title
 
     @property
     def info(self) -> Json:
         """The agent's answer to `initialize`: its version, capabilities and sign-in methods."""
-        return self._connection.hello if self._connection else {}
+        connection = self._connector.connection
+        return connection.hello.raw if connection else {}
 
     @property
     def connected(self) -> bool:
-        return self._connection is not None and self._connection.peer.error is None
+        """Whether the agent is running and can be reached."""
+        return self._connector.is_connected
 
     @property
     def log(self) -> str:
-        """The end of the agent's stderr."""
-        return self._memory.log.text
+        """The end of what the agent has written to stderr."""
+        return self._connector.memory.log.text
 
     @property
     def trace(self) -> Trace:
         """The messages and permission decisions so far, over all restarts."""
-        return self._memory.trace
+        return self._connector.memory.trace
+
+    @property
+    def usage(self) -> Spending:
+        """The tokens and the cost of all sessions. Its `sessions` has each one's, by id."""
+        return self._connector.spending.copy()
 
     def permissions(self, *, allow: Kinds = (), deny: Kinds = (), reset: bool = False) -> str:
-        """Changes the policy, and describes it. `reset` goes back to the one given to `connect`."""
+        """Changes what the agent may do without a question, and describes the policy.
+
+        Args:
+            allow: Kinds of action to allow, such as "read,edit".
+            deny: Kinds of action to deny.
+            reset: First go back to the policy that was given to `connect`.
+        """
         change = Policy.of(allow, deny)
         if reset:
-            self._policy = self._first_policy
-            for session in self._open:
-                session._workspace.gate.remembered.clear()
-        self._policy = self._policy.amended(change)
-        return str(self._policy | Policy(frozenset(self.session._workspace.gate.remembered)))
-
-    def configure(self, key: str, value: str | bool) -> None:
-        """Sets an option of the current session, such as `model` or `mode`."""
-        self.session.configure(key, value)
-
-    def cancel(self) -> None:
-        self.session.cancel()
-
-    def undo(self) -> UndoReport:
-        return self.session.undo()
-
-    def fork(self) -> Session:
-        return self.session.fork()
+            self.engine.reset_policy()
+        self.engine.policy = self.engine.policy.amended(change)
+        return describe_policy(self.engine.current)
 
     def new_session(self) -> Session:
-        session = Session(self)
-        if not session._dormant:
-            runtime.block(session._ready)
-        return session
+        """Returns an empty conversation with the options that you chose. It is not made current."""
+        state = self.engine.next_session()
+        if not state.is_dormant:
+            self._block(state.ready)
+        return _session_for(self, state)
+
+    def fork(self) -> Session:
+        """Returns a new session that starts with the current one's history and options."""
+        return self.session.fork()
 
     def sessions(self) -> list[SessionInfo]:
-        """The sessions that the agent has stored for this folder."""
-
-        async def pages() -> list[SessionInfo]:
-            connection = await self._connected()
-            connection.require("listing sessions", "sessionCapabilities", "list")
-            found: dict[str, SessionInfo] = {}
-            params = {"cwd": self._launch.roots.named[0]}
-            for _ in range(PAGE_LIMIT):
-                page = await connection.request("session/list", params, self._timeout)
-                for item in as_dicts(page.get("sessions")):
-                    keys = ("sessionId", "title", "updatedAt", "cwd")
-                    info = SessionInfo(*(as_text(item.get(key)) for key in keys))
-                    found[info.id] = info
-                if not (cursor := as_text(page.get("nextCursor"))):
-                    self._listed = list(found)
-                    return list(found.values())
-                params["cursor"] = cursor
-            raise LimitExceeded(f"The agent's list of sessions runs past {PAGE_LIMIT:,} pages.")
-
-        return runtime.block(pages)
+        """Returns the sessions that the agent has stored for this folder."""
+        return self._block(self.engine.list_sessions)
 
     def load(self, session_id: str) -> Session:
-        """Opens a stored session, with its earlier turns in `history`."""
-        return runtime.block(lambda: self._reopen(session_id, "load", "loadSession"))
+        """Opens a stored session, and returns it with its earlier turns in `history`."""
+        state = self._block(lambda: self.engine.reopen(session_id, Method.LOAD_SESSION))
+        return _session_for(self, state)
 
     def resume(self, session_id: str) -> Session:
-        """Opens a stored session without replaying it."""
-        capability = ("sessionCapabilities", "resume")
-        return runtime.block(lambda: self._reopen(session_id, "resume", *capability))
+        """Opens a stored session, and returns it without its earlier turns."""
+        state = self._block(lambda: self.engine.reopen(session_id, Method.RESUME_SESSION))
+        return _session_for(self, state)
 
     def delete(self, session_id: str) -> None:
         """Removes a session from the agent's store."""
-
-        async def delete() -> None:
-            connection = await self._connected()
-            connection.require("deleting a session", "sessionCapabilities", "delete")
-            held = [session for session in self._open if session.id == session_id]
-            for session in held:
-                await session._settle()
-            await connection.request("session/delete", {"sessionId": session_id}, self._timeout)
-            for session in held:
-                await session._release()
-
-        runtime.block(delete)
+        self._block(lambda: self.engine.delete_session(session_id))
 
     def login(self, method: str | None = None) -> None:
-        signin.login(self, method)
+        """Signs in. `method` is needed if `AuthRequired` listed several."""
+        self._connector.require_this_process()
+        signin.login(self.engine, method)
 
     def logout(self) -> None:
-        async def logout() -> None:
-            connection = await self._connected()
-            connection.require("signing out", "auth", "logout")
-            await connection.request("logout", {}, self._timeout)
-            if self._keys:
-                self._keys.clear()
-                await self._reconnect()
-
-        runtime.block(logout)
+        """Signs out, and forgets any key that `login` asked for."""
+        self._block(lambda: signin.logout(self.engine))
 
     def request(self, method: str, params: Json | None = None, timeout: float = 60) -> Json:
-        """Calls an extension method of the agent's."""
+        """Returns the result of an extension method of the agent's, whose name starts with "_"."""
+        call = Call(_extension_name(method), params or {})
 
         async def request() -> Json:
-            return await (await self._connected()).request(name, params or {}, timeout)
+            connection = await self._connector.connect()
+            return await connection.request(call, timeout)
 
-        name = _extension_name(method)
-        return runtime.block(request)
+        return self._block(request)
 
     def notify(self, method: str, params: Json | None = None) -> None:
-        """Sends an extension notification."""
+        """Sends an extension notification, whose name starts with "_"."""
+        call = Call(_extension_name(method), params or {})
 
         async def notify() -> None:
-            (await self._connected()).peer.notify(name, params or {})
+            connection = await self._connector.connect()
+            connection.notify(call)
 
-        name = _extension_name(method)
-        runtime.block(notify)
+        self._block(notify)
 
     def on(self, method: str, handler: Extension) -> None:
-        """Handles an extension request or notification, with `handler(params)` on a thread."""
-        self._memory.extensions[_extension_name(method)] = handler
+        """Has `handler(params)` called when the agent sends an extension method.
+
+        It runs on another thread. For a request, what it returns is the result.
+        """
+        self._connector.memory.extensions[_extension_name(method)] = handler
 
     def restart(self) -> None:
         """Starts the agent again, and picks its conversations up where it can."""
-        runtime.block(self._restart)
+        self._block(self.engine.restart)
 
     def close(self) -> None:
-        """Disconnects, and ends the agent and all that it started."""
-        self._closed = True
+        """Disconnects, and ends the agent and all that it started.
 
-        async def close() -> None:
-            await asyncio.shield(self._disconnect())  # An interrupt must not leave it running.
-
-        runtime.block(close)
+        In a forked worker this does nothing, since the agent is the parent's.
+        """
+        if not self._connector.is_inherited:
+            self._connector.closed = True
+            self._block(self.engine.close)
 
     def __enter__(self) -> Self:
         return self
@@ -230,106 +260,24 @@ class Agent(Prompter):
     def __repr__(self) -> str:
         return f"<Agent {self.name}: {'connected' if self.connected else 'not connected'}>"
 
-    def _confirm_download(self) -> None:
-        if self._launch.downloads and not (self._ledger and self._ledger.replay_only):
-            label = self._launch.label
-            answer = self._host.ask(f'Download and run "{label}" from the registry? [y/N] ')
-            if (answer or "").strip().lower() not in ("y", "yes"):
-                raise UsageError(f'Not started. To skip the question: %acp connect "{label}"')
-            self._timeout = max(self._timeout, 10 * HANDSHAKE_SECONDS)
 
-    async def _start(self, progress: Progress = lambda state: None) -> None:
-        """Connects for the first time. Only an agent that wants a sign-in is left running."""
-        try:
-            if self._manual:
-                await self._connected(progress)
-            elif not self.session._dormant:
-                await self.session._ready(progress)
-        except AuthRequired as error:
-            error.agent = self
-            raise
-        except BaseException:
-            await self._disconnect()
-            raise
+async def start(agent: Agent, progress: Progress = ignore_progress) -> None:
+    """Connects for the first time. If the agent wants a sign-in, the error holds the agent."""
+    try:
+        await agent.engine.start(progress)
+    except AuthRequired as error:
+        error.agent = agent
+        raise
 
-    def _require_usable(self) -> None:
-        if self._closed:
-            raise UsageError(f"{self.name} was disconnected. Connect to it again.")
-        if self._connection and (error := self._connection.peer.error):
-            raise type(error)(*error.args)
 
-    async def _connected(
-        self, progress: Progress = lambda state: None, *, replacing: Connection | None = None
-    ) -> Connection:
-        async with self._connecting:
-            if replacing:
-                await replacing.close()
-            self._require_usable()
-            if self._connection is None:
-                if self._ledger and self._ledger.replay_only:
-                    raise JournalError("This needs the agent, which --replay-only never starts.")
-                progress("starting")
-                secrets.refresh()
-                launch = replace(self._launch, env={**self._launch.env, **self._keys})
-                if launch.kernel and self._host.kernel and not (launch.remote or self._manual):
-                    asyncio.get_running_loop().run_in_executor(None, preload)
-                handshake = Handshake(launch, self._timeout, self._memory)
-                self._connection = await (
-                    handshake.open_by_hand()
-                    if self._manual
-                    else handshake.connect(verify=not replacing)
-                )
-            elif self._manual and not self._connection.hello:
-                raise UsageError(
-                    'This connection is manual. Begin with "%acp send initialize ...".'
-                )
-            return self._connection
+def _session_for(agent: Agent, state: SessionState) -> Session:
+    """Returns the same handle each time for the same session."""
+    if not isinstance(state.handle, Session):
+        state.handle = Session(agent, state)
+    return state.handle
 
-    async def _stands(self, connection: Connection) -> bool:
-        """False if the agent had to be started again, with other settings."""
-        if check := connection.verifying:
-            await asyncio.wait([check])
-            if not check.cancelled() and not check.result():
-                if self._connection is connection:
-                    self._connection = None
-                    await self._connected(replacing=connection)
-                return False
-        return True
 
-    async def _reopen(self, session_id: str, verb: str, *capability: str) -> Session:
-        connection = await self._connected()
-        connection.require(f"session/{verb}", *capability)
-        session = next((s for s in self._open if s.id == session_id), None) or Session(self)
-        session._require_idle()
-        await session._attach(connection, f"session/{verb}", session_id)
-        if not session._thread.prompts:
-            session._thread.prompts, session._thread.unrecorded = len(session.history), True
-        return session
-
-    def _remember(self, session: Session) -> None:
-        if session not in self._open:
-            self._open.append(session)
-
-    def _forget(self, session: Session) -> None:
-        with contextlib.suppress(ValueError):
-            self._open.remove(session)
-        if self.session is session:
-            self.session = Session(self)
-
-    async def _disconnect(self) -> None:
-        for session in {self.session, *self._open}:
-            for turn in list(session._running):
-                turn._control.giving_up.set()
-            await session._settle()
-        if self._connection:
-            await self._connection.close()
-
-    async def _reconnect(self, progress: Progress = lambda state: None) -> Connection:
-        await self._disconnect()
-        self._connection, self._closed = None, False
-        return await self._connected(progress)
-
-    async def _restart(self, progress: Progress = lambda state: None) -> None:
-        await self._reconnect(progress)
-        if not self._manual:
-            await self.session._ready(progress)
+def _extension_name(method: str) -> str:
+    if not method.startswith("_"):
+        raise UsageError(f'An extension method\'s name starts with "_", as in "_{method}".')
+    return method

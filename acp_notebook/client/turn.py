@@ -1,124 +1,74 @@
-"""A turn as the user holds it, and the controls that steer it while it runs."""
+"""A turn as the user holds it."""
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
-from collections.abc import Callable, Generator
-from concurrent.futures import Future
+from collections.abc import Generator
 from typing import Any
 
-from acp_notebook.capabilities.front import Front
-from acp_notebook.capabilities.mainthread import main_thread, on_main_thread
-from acp_notebook.client import runtime
+from acp_notebook.engine.control import Control
+from acp_notebook.engine.turn import (
+    RunningTurn,
+    refuse_inside_agent_code,
+    wait_for,
+    wait_for_async,
+)
 from acp_notebook.errors import UsageError
-from acp_notebook.permissions.desk import Desk
 from acp_notebook.shapes import one_line
-from acp_notebook.transcript.turn import Transcript
+from acp_notebook.threads import event_loop
+from acp_notebook.transcript.states import StopCause
 
 
-class Control:
-    """What a front end can do to a running turn. `stop` and `interrupt` suit any thread."""
+class Turn(RunningTurn):
+    """One prompt and all that came of it. A finished turn can be pickled and copied.
 
-    def __init__(self) -> None:
-        self.desk, self.front = Desk(), Front()
-        self.future: Future[None] = Future()
-        self.why = ""
-        """What stopped the turn: `cancel`, `button`, `interrupt` or `timeout`."""
-        self.stopping, self.giving_up = asyncio.Event(), asyncio.Event()
-        self.background = False
-        self.alone = False
-        """The turn is all that its cell shows."""
-        self.in_its_cell: Callable[[], bool] = lambda: True
-        """Whether the cell that started the turn is the one that is running."""
-
-    def stop(self, why: str) -> None:
-        runtime.soon(self.stop_now, why)
-
-    def interrupt(self) -> None:
-        self.stop("interrupt")
-
-    def stop_now(self, why: str) -> None:
-        """Call on the event loop."""
-        self.desk.withdrawn = True
-        if self.why and why == "interrupt":
-            self.giving_up.set()
-        self.why = self.why or why
-        self.stopping.set()
-
-
-class Turn(Transcript):
-    """One prompt and its answer: `text`, `stop_reason`, `tool_calls`, `usage` and `value`."""
-
-    def __init__(self, prompt: str = "", agent: str = "") -> None:
-        super().__init__(prompt, agent)
-        self.error: BaseException | None = None
-        """What `wait` raises, if the turn failed or was stopped."""
-        self._control = Control()
+    Attributes:
+        prompt: The text that was sent.
+        text: The agent's answer, without its thoughts and tool calls. It is also `str(turn)`.
+        value: The answer as the type that `schema` asked for, or None.
+        tool_calls: What the agent did, each with a `title`, a `kind` and a `status`.
+        changes: What it changed: `.variables`, `.files` and `.cells`, each with a `name`, a
+            `summary` and a `detail`.
+        stop_reason: Why it ended, such as "end_turn", "cancelled" or "error". None while it runs.
+        error: The exception that `wait` raises, or None.
+        done: Whether it has ended.
+        usage: The tokens and the cost, as far as the agent reports them.
+        session_id: The agent's id for the conversation.
+        replayed: For a turn that came from a journal, the day on which it was recorded.
+        stale: Whether it was replayed although something that the agent was given has changed.
+    """
 
     def cancel(self) -> None:
-        """Asks the agent to stop. The turn then ends with the stop reason `cancelled`."""
-        self._control.stop("cancel")
+        """Asks the agent to stop. The turn then ends with the stop reason "cancelled"."""
+        self.control.stop(StopCause.CANCEL)
+
+    def steer(self, text: str) -> None:
+        """Adds to a running turn. If the agent cannot take that, it is sent as the next prompt."""
+        if self.done:
+            raise UsageError("This turn has ended. Send the text as a new prompt.")
+        event_loop.soon(self.control.add_text, text)
 
     def wait(self) -> Turn:
-        """Blocks until a background turn has ended."""
+        """Blocks until a background turn has ended, and returns it. Raises the turn's error."""
         if not self.done:
             refuse_inside_agent_code()
-        return self._wait(lambda: None)
-
-    def _wait(self, start: Callable[[], object]) -> Turn:
-        def started() -> Future[None]:
-            start()
-            return self._control.future
-
-        _, interrupted = main_thread.wait(started, self._control.interrupt, serve=True)
-        if interrupted and not isinstance(self.error, KeyboardInterrupt):
-            error = runtime.interrupted("Interrupted as the turn ended.")
-            error.turn = self  # type: ignore[attr-defined]
-            raise error
-        return self._outcome()
-
-    def _outcome(self) -> Turn:
-        if self.error:
-            raise self.error
+        wait_for(self)
         return self
 
     def __await__(self) -> Generator[Any, None, Turn]:
-        return self._wait_async(lambda: True).__await__()
+        yield from wait_for_async(self, may_run_code=lambda: True).__await__()
+        return self
 
-    async def _wait_async(self, may_serve: Callable[[], bool]) -> Turn:
-        loop, bell = asyncio.get_running_loop(), asyncio.Event()
+    def __getstate__(self) -> dict[str, Any]:
+        if not self.done:
+            raise UsageError("A running turn cannot be pickled or copied. Call its wait() first.")
+        state: dict[str, Any] = vars(self) | {"listeners": []}
+        del state["control"]
+        return state
 
-        def ring(*_: object) -> None:
-            with contextlib.suppress(RuntimeError):  # The caller's loop has closed.
-                loop.call_soon_threadsafe(bell.set)
-
-        self._control.future.add_done_callback(ring)
-        main_thread.wakers.append(ring)
-        try:
-            while not self._control.future.done():
-                if on_main_thread() and may_serve():
-                    main_thread.drain()
-                await bell.wait()
-                bell.clear()
-        except asyncio.CancelledError:
-            self.cancel()
-            raise
-        finally:
-            main_thread.wakers.remove(ring)
-        return self._outcome()
-
-    def finish(self, stop_reason: str) -> None:
-        try:
-            super().finish(stop_reason)
-        finally:
-            self._control.future.set_result(None)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.control = Control()
+        self.control.future.set_result(None)
 
     def __repr__(self) -> str:
         return f"<Turn {self.stop_reason or self.state}: {one_line(self.text, 60)!r}>"
-
-
-def refuse_inside_agent_code() -> None:
-    runtime.refuse_on_loop()
-    if main_thread.running and on_main_thread():
-        raise UsageError("Code that an agent runs cannot prompt an agent, or wait for one.")

@@ -6,27 +6,33 @@ import getpass
 import json
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acp_notebook.capabilities.mainthread import free_import_lock, main_thread, on_main_thread
-from acp_notebook.client import runtime
-from acp_notebook.client.host import Host
-from acp_notebook.client.turn import Control
-from acp_notebook.jupyter.cell import CellView
-from acp_notebook.jupyter.console import Console
-from acp_notebook.jupyter.executor import Executor
-from acp_notebook.jupyter.fronts import Seat, ShellFront, notebook_file
-from acp_notebook.jupyter.history import History
-from acp_notebook.jupyter.link import Link
-from acp_notebook.jupyter.outputs import Slot
-from acp_notebook.jupyter.state import state_of
-from acp_notebook.jupyter.statusbar import StatusBar
-from acp_notebook.jupyter.tap import Origin, Tap
+from acp_notebook.client.agent import Agent
+from acp_notebook.console.bar import Bar
+from acp_notebook.console.console import Console
+from acp_notebook.engine.control import Control
+from acp_notebook.engine.host import Host
+from acp_notebook.jupyter.display.cell import CellView
+from acp_notebook.jupyter.display.folding import FoldedTurns
+from acp_notebook.jupyter.display.outputs import Slot
+from acp_notebook.jupyter.kernel.executor import Executor
+from acp_notebook.jupyter.kernel.history import History
+from acp_notebook.jupyter.kernel.queue import RequestQueue
+from acp_notebook.jupyter.kernel.tap import Origin, Tap, keep_output_on_its_thread
+from acp_notebook.jupyter.lab.front_ends import NotebookTurn, ShellFrontEnd, notebook_file
+from acp_notebook.jupyter.lab.link import Link
+from acp_notebook.jupyter.lab.statusbar import StatusBar
 from acp_notebook.shapes import as_dicts, as_text, dig
+from acp_notebook.threads import event_loop
+from acp_notebook.threads.mainthread import free_import_lock, main_thread, on_main_thread
 from acp_notebook.transcript.entries import Entry
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.fragments import plain
+from acp_notebook.workspace.front_end import FrontEnd
+from acp_notebook.workspace.variables.tracking import free_what_the_user_replaced
 
 
 class ScriptHost(Host):
@@ -45,23 +51,26 @@ class ScriptHost(Host):
             return None
 
     def _can_ask(self, control: Control) -> bool:
-        return self._attended() and on_main_thread() and not control.background
+        return on_main_thread() and not control.background and self._attended()
 
     def _writer(self) -> Callable[[str], None] | None:
         return None
 
     def watch(self, turn: Transcript, control: Control) -> Callable[[], None]:
-        control.desk.attended, write = self._can_ask(control), self._writer()
+        control.questions.attended = self._can_ask(control)
+        write = None if control.quiet else self._writer()
 
         def report_rejections(entry: Entry | None) -> None:
             if turn.done:
                 turn.listeners = [each for each in turn.listeners if each is not report_rejections]
                 for call in turn.tool_calls:
-                    for note in (q.note for q in call.questions if "nobody" in q.note):
+                    for note in (q.note for q in call.questions if q.had_nobody_to_ask):
                         print(plain(f"acp-notebook: {call.title[:200]}: {note}"), file=sys.stderr)
 
         def start() -> None:
-            if write or control.desk.attended:
+            if control.is_a_batch:
+                turn.listeners.append(Bar().changed)
+            elif write or control.questions.attended:
                 turn.listeners.append(Console(turn, control, write, local=True).changed)
             if not write:
                 turn.listeners.append(report_rejections)
@@ -73,18 +82,22 @@ class ShellHost(ScriptHost):
     """Terminal IPython."""
 
     def __init__(self, shell: Any, history: History) -> None:
-        self.shell, self._history = shell, history
-        self.kernel = Executor(shell, history)
+        self.shell = shell
+        self._history = history
+        self.executor = Executor(shell, history)
+        self.kernel = self.executor
         shell.events.register("post_run_cell", lambda result: free_import_lock())
         shell.events.register("post_run_cell", lambda result: self._between_cells())
+        shell.events.register("post_run_cell", lambda _: free_what_the_user_replaced(shell.user_ns))
 
     def _between_cells(self) -> None:
-        """Background turns use the kernel here."""
+        """Lets background turns use the kernel."""
         main_thread.drain()
 
     def _writer(self) -> Callable[[str], None]:
         # Bound now, so that the agent's own code, which patches the stream, cannot capture it.
-        write, flush = sys.stdout.write, sys.stdout.flush
+        write = sys.stdout.write
+        flush = sys.stdout.flush
 
         def print_now(text: str) -> None:
             write(text)
@@ -98,15 +111,22 @@ class ShellHost(ScriptHost):
         return self._view(turn, control)
 
     def _view(self, turn: Transcript, control: Control) -> Callable[[], None]:
-        control.front = ShellFront(self.shell, control, attended=self._attended())
+        control.front_end = ShellFrontEnd(self.shell, turn, control, attended=self._attended())
         return super().watch(turn, control)
 
+    def front_end(self) -> FrontEnd:
+        """Returns the front end that ran this cell, for a command that is no turn."""
+        return ShellFrontEnd(self.shell, Transcript(), Control(), attended=self._attended())
+
+    def notebook_path(self) -> Path | None:
+        return notebook_file(self.shell)
+
     def status_rows(self) -> list[list[str]]:
-        """What `%acp status` says about the front end."""
+        """Returns what `%acp status` says about the front end."""
         return []
 
     def display(self) -> Callable[[Mapping[str, object], bool], None]:
-        """A place for one output. The flag says that it is final, and not just progress."""
+        """Returns a place for one output. The flag says that it is final, and not just progress."""
         return lambda data, final: print(data["text/plain"], flush=True)
 
 
@@ -127,25 +147,33 @@ def _why_no_extension(*, tapped: bool) -> str:
 
 
 class KernelHost(ShellHost):
-    def __init__(self, shell: Any, history: History) -> None:
+    """A Jupyter kernel, with any front end."""
+
+    def __init__(self, shell: Any, history: History, current: Callable[[], Agent | None]) -> None:
+        """`current` returns the agent that the status bar shows."""
         super().__init__(shell, history)
         self.tap = Tap(shell.kernel)
+        keep_output_on_its_thread(shell.kernel)
         main_thread.wakers.append(self._between_cells)
+        self._folded: FoldedTurns | None = None
+        shell.events.register("post_run_cell", lambda result: self._end_folding())
         self._link = Link(self.tap)
-        self._bar = StatusBar(self._link, lambda: state_of(shell).current)
-        shell.events.register("post_run_cell", lambda result: self._greet())
-        self._greet()
+        self._queue = RequestQueue(shell.kernel)
+        self.executor.before_counting = self._queue.keep_the_running_cells_count
+        self._bar = StatusBar(self._link, current, lambda: history.running is not None)
+        shell.events.register("post_run_cell", lambda result: self._send_status())
+        self._send_status()
 
-    def _greet(self) -> str:
+    def _send_status(self) -> str:
         """Sends the status if a notebook has run this cell, and returns that front end's id."""
         origin = Origin(self.shell.kernel)
         if origin.attended and origin.cell_id:
-            runtime.soon(self._bar.greet, origin.client)
+            event_loop.soon(self._bar.announce_to, origin.client)
         return origin.client
 
     def status_rows(self) -> list[list[str]]:
-        client = self._greet()
-        if runtime.block(lambda: self._link.has_extension(client, patience=2)):
+        client = self._send_status()
+        if event_loop.block(lambda: self._link.has_extension(client, patience=2)):
             return [["Extension", "active"]]
         return [["Extension", _why_no_extension(tapped=self.tap.installed)]]
 
@@ -171,18 +199,50 @@ class KernelHost(ShellHost):
             return None
         return [as_text(cell.get("id")) for cell in as_dicts(dig(notebook, "cells"))]
 
+    def front_end(self) -> FrontEnd:
+        self._send_status()
+        origin = Origin(self.shell.kernel)
+        return NotebookTurn(self.shell, self._link, self._queue, origin, Transcript(), Control())
+
     def slot(self) -> Slot:
         return Slot(Origin(self.shell.kernel))
 
-    def _view(self, turn: Transcript, control: Control) -> Callable[[], None]:
+    def _place_for(self, control: Control) -> tuple[Slot, FoldedTurns | None]:
         slot = self.slot()
-        control.front = seat = Seat(self.shell, self._link, slot.origin, turn, control)
-        view = CellView(seat, slot, self.tap, alone=control.alone, ask=self._can_ask(control))
+        if control.alone or control.background or self._history.running is None:
+            return slot, None
+        self._folded = self._folded or FoldedTurns(slot.origin)
+        slot, is_folded = self._folded.next_slot()
+        return slot, self._folded if is_folded else None
+
+    def _end_folding(self) -> None:
+        if self._folded:
+            self._folded.close()
+        self._folded = None
+
+    def _view(self, turn: Transcript, control: Control) -> Callable[[], None]:
+        return self._view_in(*self._place_for(control), turn, control)
+
+    def _watch_follow_up(
+        self, origin: Origin, turn: Transcript, control: Control
+    ) -> Callable[[], None]:
+        control.in_its_cell = lambda: False
+        return self._view_in(Slot(origin), None, turn, control)
+
+    def _view_in(
+        self, slot: Slot, folding: FoldedTurns | None, turn: Transcript, control: Control
+    ) -> Callable[[], None]:
+        if slot.origin.attended and slot.origin.cell_id:
+            control.watch_follow_up = partial(self._watch_follow_up, slot.origin)
+        front_end = NotebookTurn(self.shell, self._link, self._queue, slot.origin, turn, control)
+        control.front_end = front_end
+        view = CellView(front_end, slot, self.tap, alone=control.alone, ask=self._can_ask(control))
+        view.folding = folding
 
         def start() -> None:
             view.start()
             if slot.origin.attended and slot.origin.cell_id:
-                self._bar.follow(seat)
+                self._bar.follow(front_end)
 
         return start
 
@@ -191,7 +251,7 @@ class KernelHost(ShellHost):
 
         def show(data: Mapping[str, object], final: bool) -> None:
             if final and not slot.origin.cell_id:  # A console ignores updates.
-                slot.again(data, alone=False)
+                slot.show_anew(data, alone=False)
             elif final or slot.origin.attended:
                 slot.show(data)
 

@@ -9,8 +9,8 @@ from IPython.core.magic import no_var_expand
 from traitlets import Unicode
 
 from acp_notebook.errors import UsageError
-from acp_notebook.jupyter.cell_kinds import PYTHON_LINE, for_ipython, is_prompt
 from acp_notebook.jupyter.state import state_of
+from acp_notebook.notebooks.cell_kinds import PYTHON_LINE, for_ipython, is_prompt
 from acp_notebook.shapes import Json
 from acp_notebook.version import __version__
 
@@ -21,7 +21,8 @@ class PromptKernel(IPythonKernel):
     ).tag(config=True)
 
     takes_prompts = True
-    implementation, implementation_version = "acp-notebook", __version__
+    implementation = "acp-notebook"
+    implementation_version = __version__
     language_info: ClassVar[Json] = {  # type: ignore[misc]
         "name": "acp",
         "version": __version__,
@@ -52,11 +53,14 @@ class PromptKernel(IPythonKernel):
         )
 
     def _require_agent(self) -> None:
-        from acp_notebook.jupyter import commands, reports
+        from acp_notebook.journal.verifying import turns_file
+        from acp_notebook.jupyter.magics import commands, reports
 
         state = state_of(self.shell)
         if state.current is None and self.agent:
             commands.run(state, f"connect {self.agent}")
+        elif state.current is None and turns_file():  # Saved answers need no particular agent.
+            commands.run(state, "connect demo")
         elif state.current is None:
             state.host.display()(reports.agents_card(None).bundle(), True)
             raise UsageError(
@@ -75,11 +79,13 @@ class PromptKernel(IPythonKernel):
     def do_complete(self, code: str, cursor_pos: int | None) -> Any:
         # Before its first letter, a magic looks like a prompt.
         cell = code if code.strip() in ("%", "%%") else for_ipython(code)
-        shift, cursor = len(cell) - len(code), len(code) if cursor_pos is None else cursor_pos
+        shift = len(cell) - len(code)
+        cursor = len(code) if cursor_pos is None else cursor_pos
         if shift > 0:
             return self._complete_prompt(cell[: cursor + shift], cursor)
         if cursor + shift < 0:
-            cell, shift = code, 0
+            cell = code
+            shift = 0
         reply = super().do_complete(cell, cursor + shift)
         for span in (reply, *reply["metadata"].get("_jupyter_types_experimental", [])):
             for key in span.keys() & {"cursor_start", "cursor_end", "start", "end"}:
@@ -88,7 +94,7 @@ class PromptKernel(IPythonKernel):
 
     def _complete_prompt(self, before: str, cursor: int) -> Json:
         """IPython's completer would offer Python's names wherever we have nothing to offer."""
-        from acp_notebook.jupyter.completion import complete
+        from acp_notebook.jupyter.magics.completion import complete
 
         typed, matches = complete(state_of(self.shell), before) or ("", [])
         span = {"cursor_start": cursor - len(typed), "cursor_end": cursor}

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from acp_notebook.errors import UsageError, did_you_mean
-from acp_notebook.jupyter.history import History
+from acp_notebook.jupyter.kernel.history import History
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 class State:
     def __init__(self, shell: Any) -> None:
-        self.shell, self.history = shell, History(shell)
+        self.shell = shell
+        self.history = History(shell)
         self.agents: dict[str, Agent] = {}
         """The current one is last."""
         self.typed: dict[Agent, tuple[object, ...]] = {}
@@ -28,8 +29,9 @@ class State:
     def host(self) -> ShellHost:
         from acp_notebook.jupyter.hosts import KernelHost, ShellHost
 
-        is_kernel = hasattr(getattr(self.shell, "kernel", None), "iopub_socket")
-        return (KernelHost if is_kernel else ShellHost)(self.shell, self.history)
+        if hasattr(getattr(self.shell, "kernel", None), "iopub_socket"):
+            return KernelHost(self.shell, self.history, lambda: self.current)
+        return ShellHost(self.shell, self.history)
 
     @property
     def current(self) -> Agent | None:

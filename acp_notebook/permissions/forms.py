@@ -1,73 +1,77 @@
-"""Answers `elicitation/create`: a form to fill in, or a URL to visit."""
+"""Puts an agent's form, or its request to visit a URL, to the user."""
 
 from __future__ import annotations
 
-from typing import Any
-from urllib.parse import urlsplit
-
-from acp_notebook.errors import invalid
-from acp_notebook.permissions.desk import Desk, Nobody, Withdrawn, new_question_id
-from acp_notebook.shapes import Json, as_dict, as_text
+from acp_notebook.permissions.open_questions import (
+    NobodyToAsk,
+    OpenQuestions,
+    Withdrawn,
+    new_question_id,
+)
+from acp_notebook.protocol.v1.client_requests import CreateElicitation, elicitation_response
+from acp_notebook.protocol.v1.form_fields import fields_of
+from acp_notebook.shapes import Json, as_dict
 from acp_notebook.transcript.entries import Form
-from acp_notebook.transcript.fields import fields_of
+from acp_notebook.transcript.states import FormOutcome
 from acp_notebook.transcript.turn import Transcript
 
 
 def form_of(params: Json) -> Form:
-    form = Form(new_question_id(), as_text(params.get("message")))
-    if params.get("mode") == "url":
-        form.url = as_text(params.get("url"))
+    """Returns the entry that shows an agent's request, or raises the error for the agent."""
+    request = CreateElicitation.read(params)
+    return Form(new_question_id(), request.message, request.schema, request.url)
+
+
+async def elicit(form: Form, turn: Transcript, questions: OpenQuestions) -> Json:
+    """Waits for the user's answer to a form that `turn` shows, and returns the response."""
+    outcome = FormOutcome.CANCEL
+    values = None
+    try:
+        outcome, values = await _ask_until_valid(form, turn, questions)
+    except NobodyToAsk:
+        form.note = "Nobody was there to ask. Run the cell in a notebook or a terminal to answer."
+    except Withdrawn:
+        pass  # The turn has ended, so the form is cancelled.
+    finally:
+        form.outcome = outcome
+        form.error = ""
+        turn.changed(form)
+    return elicitation_response(outcome, values)
+
+
+async def _ask_until_valid(
+    form: Form, turn: Transcript, questions: OpenQuestions
+) -> tuple[FormOutcome, Json | None]:
+    """Waits for a valid answer, which has the button under `action` and the typed `values`."""
+    while True:
+        pending = questions.open(form.id)
+        turn.changed(form)
+        answer = as_dict(await pending)
+        button = answer.get("action")
+        if button == FormOutcome.DECLINE:
+            return FormOutcome.DECLINE, None
+        if button != FormOutcome.ACCEPT:
+            return FormOutcome.CANCEL, None
+        if form.url:
+            return FormOutcome.ACCEPT, None
         try:
-            parts = urlsplit(form.url)
+            return FormOutcome.ACCEPT, _parse_values(form, as_dict(answer.get("values")))
         except ValueError as error:
-            raise invalid(f"url is malformed: {error}") from None
-        if parts.scheme not in ("http", "https") or not parts.hostname or "\\" in form.url:
-            raise invalid("url must be an http or https address.")
-    elif params.get("mode") == "form":
-        form.schema = as_dict(params.get("requestedSchema"))
-    else:
-        raise invalid('mode must be "form" or "url".')
-    return form
+            form.error = str(error)
 
 
-def _content(form: Form, typed: Json) -> Json:
-    """The typed values as the form's types. Raises ValueError with all that is wrong."""
-    content, problems = {}, []
+def _parse_values(form: Form, typed: Json) -> Json:
+    """Returns the typed values as the form's types. Raises ValueError with all that is wrong."""
+    values = {}
+    problems = []
     for field in fields_of(form.schema):
         try:
-            if (value := field.parse(typed.get(field.name))) is not None:
-                content[field.name] = value
+            value = field.parse(typed.get(field.name))
         except ValueError as error:
             problems.append(f"{field.title}: {error}")
+            continue
+        if value is not None:
+            values[field.name] = value
     if problems:
         raise ValueError(" ".join(problems))
-    return content
-
-
-async def elicit(form: Form, turn: Transcript, desk: Desk) -> Json:
-    reply: dict[str, Any] = {"action": "cancel"}
-    try:
-        while True:
-            future = desk.open(form.id)
-            turn.changed(form)
-            answer = as_dict(await future)
-            if answer.get("action") == "decline":
-                reply = {"action": "decline"}
-            elif answer.get("action") == "accept" and form.url:
-                reply = {"action": "accept"}
-            elif answer.get("action") == "accept":
-                try:
-                    content = _content(form, as_dict(answer.get("values")))
-                except ValueError as error:
-                    form.error = str(error)
-                    continue
-                reply = {"action": "accept", "content": content}
-            return reply
-    except Nobody:
-        form.note = "Nobody was there to ask. Run the cell in a notebook or a terminal to answer."
-        return reply
-    except Withdrawn:
-        return reply
-    finally:
-        form.outcome, form.error = reply["action"], ""
-        turn.changed(form)
+    return values

@@ -1,91 +1,135 @@
-"""Decides whether an action is the one that a tool call described."""
+"""Decides whether an action is the one that a tool call described.
+
+ACP leaves a call's raw input to the agent, so the keys here are those that real agents use.
+"""
 
 from __future__ import annotations
 
 import os
 import shlex
-from pathlib import PurePath
 from typing import Any
 
-from acp_notebook.shapes import Json, as_dict, as_text
+from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text
 from acp_notebook.transcript.entries import ToolCall
+from acp_notebook.transcript.states import Kind
 
 # Variables that agents set to keep output plain. Any other could change what a command does.
 _HARMLESS_ENV = {"CI", "CLAUDECODE", "FORCE_COLOR", "LANG", "NO_COLOR", "TERM"}
 _PAGERS = {"PAGER", "GIT_PAGER"}
-
-
-def _plain(text: str | None) -> str:
-    return (text or "").removeprefix("\ufeff").replace("\r\n", "\n")
+_FOLDER_KEYS = ("cwd", "workdir")
+# Any other key of a command's input may say where or how it runs, in words that we do not know.
+_KNOWN_KEYS = {*_FOLDER_KEYS, "command", "cmd", "args", "env"}
+_REMARK_KEYS = {"description", "justification", "reason", "timeout", "timeout_ms", "call_id"}
+_SHELLS = ("sh", "bash", "zsh", "/bin/sh", "/bin/bash", "/bin/zsh", "/usr/bin/bash")
 
 
 def _same_path(named: Any, path: str, cwd: str) -> bool:
     named = as_text(named)
-    return bool(named) and "\0" not in named and os.path.realpath(os.path.join(cwd, named)) == path
+    if not named or "\0" in named:
+        return False
+    return os.path.realpath(os.path.join(cwd, named)) == path
 
 
-def names_file(call: ToolCall, path: str, cwd: str) -> bool:
-    return call.kind not in ("read", "search") and any(_same_path(p, path, cwd) for p in call.paths)
+def edits_file(call: ToolCall, path: str, cwd: str) -> bool:
+    """Says whether the call is an edit that names the file with this real path."""
+    return call.kind == Kind.EDIT and any(_same_path(named, path, cwd) for named in call.paths)
 
 
-def describes_write(call: ToolCall, path: str, cwd: str, old: str | None, new: str) -> bool:
-    """Whether `call` showed this very change, or named the file and showed no other."""
-    diffs = [diff for diff in call.diffs if _same_path(diff.get("path"), path, cwd)]
-    new = _plain(new)
-    if not diffs:
-        content = as_dict(call.raw_input).get("content")
-        return (
-            call.kind == "edit"
-            and names_file(call, path, cwd)
-            and (not isinstance(content, str) or _plain(content) == new)
-        )
-    for count in (1, -1):  # A snippet may stand for its first occurrence, or for all.
-        text = _plain(old)
-        for diff in diffs:
-            before, after = (_plain(as_text(diff.get(key))) for key in ("oldText", "newText"))
-            text = text.replace(before, after, count) if before else after
-        if text == new:
-            return True
-    return False
-
-
-def _line(words: list[str]) -> str:
-    """A command as a shell line, without a `sh -c` around it."""
-    shells = ("sh", "bash", "zsh", "/bin/sh", "/bin/bash", "/bin/zsh", "/usr/bin/bash")
-    if len(words) == 3 and words[0] in shells and words[1] in ("-c", "-lc"):
+def _shell_line(words: list[str]) -> str:
+    """Returns a command as a shell line, without a `sh -c` around it."""
+    if len(words) == 3 and words[0] in _SHELLS and words[1] in ("-c", "-lc"):
         return words[2]
     return words[0] if len(words) == 1 else shlex.join(words)
 
 
-def names_command(call: ToolCall, words: list[str]) -> bool:
+def command_text(call: ToolCall) -> str:
+    """Returns the command that a call shows, as a shell line. Empty if it shows none."""
     given = as_dict(call.raw_input)
     command = given.get("command", given.get("cmd"))
     if command is None:
-        return call.kind == "execute" and call.title.strip("`") == _line(words)
-    parts = [*(command if isinstance(command, list) else [command])]
-    parts += given["args"] if isinstance(given.get("args"), list) else []
-    return bool(parts) and _line([str(part) for part in parts]) == _line(words)
+        has_only_a_title = call.kind == Kind.EXECUTE and not given
+        return call.title.strip("`") if has_only_a_title else ""
+    parts = [*command] if isinstance(command, list) else [command]
+    parts += as_list(given.get("args"))
+    return _shell_line([str(part) for part in parts]) if parts else ""
+
+
+def names_command(call: ToolCall, words: list[str]) -> bool:
+    """Says whether the call shows this command, in whatever folder and environment."""
+    return command_text(call) == _shell_line(words)
+
+
+def is_plain_command(call: ToolCall) -> bool:
+    """Says whether the call shows a command, and says nothing of how it runs but for its folder."""
+    keys = as_dict(call.raw_input).keys()
+    return keys <= {"command", *_FOLDER_KEYS, *_REMARK_KEYS} and bool(command_text(call))
+
+
+def runs_as_written(call: ToolCall) -> bool:
+    """Says whether a command's input has no variable, and no field that we do not know."""
+    given = as_dict(call.raw_input)
+    return given.keys() <= _KNOWN_KEYS | _REMARK_KEYS and not given.get("env")
+
+
+def is_harmless_environment(env: dict[str, str]) -> bool:
+    return all(_is_harmless(name, value) for name, value in env.items())
+
+
+def folders_of(call: ToolCall) -> tuple[str, ...]:
+    """Returns the folders that a command's input names, each once."""
+    given = as_dict(call.raw_input)
+    folders = [as_text(given[key]) for key in _FOLDER_KEYS if given.get(key)]
+    return tuple(dict.fromkeys(folders))
+
+
+def _shows_folder(call: ToolCall, cwd: str, default_cwd: str) -> bool:
+    """Says whether every folder that the call names is `cwd`.
+
+    If it names none, that is the default.
+    """
+    given = as_dict(call.raw_input)
+    named = [given[key] for key in _FOLDER_KEYS if given.get(key)]
+    named += [path for path in call.paths if os.path.isdir(os.path.join(default_cwd, path))]
+    return all(_same_path(folder, cwd, default_cwd) for folder in named or [default_cwd])
+
+
+def _is_harmless(name: str, value: str) -> bool:
+    return name in _HARMLESS_ENV or (name in _PAGERS and value in ("", "cat"))
+
+
+def _shows_environment(call: ToolCall, env: dict[str, str]) -> bool:
+    """Says whether `env` holds all the variables that the call shows, and no others that matter."""
+    shown = as_dict(call.raw_input).get("env") or {}
+    if isinstance(shown, list):
+        shown = {as_text(item.get("name")): item.get("value") for item in as_dicts(shown)}
+    if not isinstance(shown, dict) or any(env.get(name) != shown[name] for name in shown):
+        return False
+    return all(name in shown or _is_harmless(name, value) for name, value in env.items())
 
 
 def describes_command(
     call: ToolCall, words: list[str], env: dict[str, str], cwd: str, default_cwd: str
 ) -> bool:
-    given = as_dict(call.raw_input)
-    shown_env = as_dict(given.get("env"))
-    places = [given.get("cwd"), given.get("workdir"), *call.paths, default_cwd]
+    """Says whether the question about `call` showed this very command, folder and environment."""
     return (
         names_command(call, words)
-        and any(_same_path(place, str(PurePath(cwd)), default_cwd) for place in places)
-        and all(
-            name in _HARMLESS_ENV
-            or (name in _PAGERS and value in ("", "cat"))
-            or shown_env.get(name) == value
-            for name, value in env.items()
-        )
+        and not call.shown_diffs  # A question with a diff folds its input away.
+        and as_dict(call.raw_input).keys() <= _KNOWN_KEYS | _REMARK_KEYS
+        and _shows_folder(call, cwd, default_cwd)
+        and _shows_environment(call, env)
     )
 
 
 def arguments_of(call: ToolCall) -> Json:
-    """An MCP call's arguments, which some agents wrap with the server's and the tool's name."""
+    """Returns an MCP call's arguments. Some agents wrap them, with the names of server and tool."""
     given = as_dict(call.raw_input)
     return as_dict(given["arguments"]) if "arguments" in given else given
+
+
+def describes_code(call: ToolCall, tool: str, arguments: Json) -> bool:
+    """Says whether the question about `call` showed this very code, and named no other tool."""
+    named = as_text(as_dict(call.raw_input).get("tool")) or call.name
+    if not named and call.title.startswith("mcp_"):
+        named = call.title
+    is_this_tool = not named or named.endswith(tool)
+    return is_this_tool and not call.shown_diffs and arguments_of(call) == arguments

@@ -3,34 +3,39 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from acp_notebook.client import runtime
-from acp_notebook.client.agent import Agent
-from acp_notebook.client.connection import Connection
-from acp_notebook.client.prompting import Prompting, Request
-from acp_notebook.client.requests import Route
-from acp_notebook.client.session import Session
-from acp_notebook.client.toolbox import Toolbox
-from acp_notebook.client.turn import Turn, refuse_inside_agent_code
+from acp_notebook.engine.agent import AgentState
+from acp_notebook.engine.connection import Connection
+from acp_notebook.engine.prompt_request import Request
+from acp_notebook.engine.prompting import Prompting
+from acp_notebook.engine.session import SessionState
+from acp_notebook.engine.toolbox import Toolbox
+from acp_notebook.engine.turn import RunningTurn, refuse_inside_agent_code, wait_for
 from acp_notebook.errors import RpcError, UsageError
-from acp_notebook.shapes import Json, as_dict, as_text
-from acp_notebook.teaching import official
-from acp_notebook.teaching.lifecycle import Lifecycle
+from acp_notebook.protocol import official
+from acp_notebook.protocol.v1.agent_requests import OPENING_METHODS, read_stop_reason, session_id_in
+from acp_notebook.protocol.v1.dialect import Dialect
+from acp_notebook.protocol.v1.lifecycle import Lifecycle
+from acp_notebook.protocol.v1.methods import Method
+from acp_notebook.protocol.v2.capabilities import is_v2
+from acp_notebook.protocol.v2.dialect import DialectV2
+from acp_notebook.shapes import Json, dig
+from acp_notebook.threads import event_loop
+from acp_notebook.transcript.states import StopReason
 
-_OPENERS = ("session/new", "session/fork", "session/load", "session/resume")
 _BARE = re.compile(r'"(?:[^"\\]|\\.)*"|(\$[A-Za-z_][\w.]*)')
 AFTERMATH_SECONDS = 0.1
+"""How long we listen after a notification, so that what it causes is drawn with it."""
 CANCEL_SECONDS = 5.0
 
 
 def parse(text: str) -> Any:
-    """JSON in which a `$name` may stand without its quotes. Nothing at all gives None."""
+    """Reads JSON in which a `$name` may stand without its quotes. No text gives None."""
     quoted = _BARE.sub(lambda match: f'"{match[1]}"' if match[1] else match[0], text)
     try:
         return json.loads(quoted) if text.strip() else None
@@ -43,6 +48,8 @@ def parse(text: str) -> Any:
 
 @dataclass
 class Sent:
+    """A message that has gone out."""
+
     remarks: list[str]
     first: int
     """How many messages the trace had before it."""
@@ -53,41 +60,51 @@ class Sent:
 class _Prompt(Prompting):
     """A prompt typed by hand, with the usual view, questions and Stop."""
 
-    def __init__(self, session: Session, turn: Turn, send: Callable[[], asyncio.Future[Json]]):
+    def __init__(
+        self, session: SessionState, turn: RunningTurn, send: Callable[[], asyncio.Future[Json]]
+    ):
         super().__init__(session, turn, Request("", main_thread=True))
         self._send = send
 
     async def _open(self) -> Connection:
-        assert self._session._connection
-        return self._session._connection
+        assert self._session.connection
+        return self._session.connection
 
     async def _exchange(self, connection: Connection, blocks: list[Json]) -> str:
-        self._connection, self._session._has_history = connection, True
+        self._connection = connection
+        self._session.has_history = True
         try:
-            return as_text((await self._send()).get("stopReason")) or "unknown"
+            return read_stop_reason(
+                await connection.dialect.until_turn_ends(self._session.id, self._send)
+            )
         except RpcError:
-            return "error"  # The reply is shown, and is part of the lesson.
+            return StopReason.ERROR  # The reply is shown, and is part of the lesson.
 
 
 class ByHand:
-    """One connection."""
+    """The messages that the user sends on one connection."""
 
-    def __init__(self, agent: Agent, connection: Connection) -> None:
-        self._agent, self.connection = agent, connection
-        self._known: Json = {"cwd": agent._launch.roots.named[0]}
-        self._known |= {"sessionId": agent.session.id} if agent.session.id else {}
-        self._offered: Session | None = None
-        self.shown = agent.trace.total
+    def __init__(self, agent: AgentState, connection: Connection) -> None:
+        self._agent = agent
+        self._connector = agent.connector
+        self.connection = connection
+        self._known: Json = {"cwd": agent.connector.launch.roots.named[0]}
+        """The values that a `$name` can stand for."""
+        if agent.current.id:
+            self._known["sessionId"] = agent.current.id
+        self._offered: SessionState | None = None
+        """The session whose tools `$mcpServers` has just stood for."""
+        self.shown = connection.trace.total
         """How many of the trace's messages have been drawn."""
 
-    def _sessions(self) -> dict[str, Session]:
-        return {s.id: s for s in self._agent._open if s._connection is self.connection}
+    def _sessions(self) -> dict[str, SessionState]:
+        return {s.id: s for s in self._agent.open_sessions if s.connection is self.connection}
 
     @property
     def lifecycle(self) -> Lifecycle:
         sessions = self._sessions()
-        running = [id for id, session in sessions.items() if session._running]
-        return Lifecycle(self.connection.hello, list(sessions), running)
+        running = [id for id, session in sessions.items() if session.running]
+        return Lifecycle(self.connection.hello.raw, list(sessions), running)
 
     def _fill(self, value: Any) -> Any:
         """Replaces each string `$name` with that field of the latest result to have it."""
@@ -100,9 +117,10 @@ class ByHand:
         if value.startswith("$cwd/"):
             return f"{self._known['cwd']}{value[4:]}"
         if value == "$mcpServers":
-            self._offered = session = Session(self._agent)
-            session._toolbox = Toolbox(self.connection, self._agent._launch, session._workspace)
-            return session._toolbox.servers
+            session = self._agent.new_session()
+            self._offered = session
+            session.toolbox = Toolbox(self.connection, session.launch, session.workspace)
+            return session.toolbox.servers
         found: Any = self._known
         try:
             for key in value[1:].split("."):
@@ -112,86 +130,95 @@ class ByHand:
         return found
 
     def send(self, method: str, params: Any, *, notification: bool | None, wait: bool) -> Sent:
-        """`notification=None` goes by what the method is."""
+        """Sends one message. With `notification=None`, the method decides which kind it is."""
         refuse_inside_agent_code()
-        self._agent._require_usable()
+        self._connector.require_usable()
         if notification is None:
-            notification = not official.definition(method, "Request") and bool(
-                official.definition(method, "Notification")
-            )
+            is_request = bool(official.definition(method, "Request"))
+            notification = not is_request and bool(official.definition(method, "Notification"))
 
         async def fill() -> Any:
             return self._fill(params)
 
-        filled = runtime.block(fill)
-        remarks = self.lifecycle.remarks(method, filled, notification=notification)
-        sent = Sent(remarks, self._agent.trace.total)
-        session = self._sessions().get(as_text(as_dict(filled).get("sessionId")))
+        filled = event_loop.block(fill)
+        version = self.connection.dialect.version
+        if method == Method.INITIALIZE and dig(filled, "protocolVersion") == DialectV2.version:
+            version = DialectV2.version
+        remarks = self.lifecycle.remarks(method, filled, version, notification=notification)
+        sent = Sent(remarks, self.connection.trace.total)
+        session = self._sessions().get(session_id_in(filled))
         if notification:
-            runtime.block(lambda: self._notify(method, filled, session))
-        elif method == "session/prompt" and session and not session._running:
+            event_loop.block(lambda: self._notify(method, filled, session))
+        elif method == Method.PROMPT and session and not session.running:
             self._prompt(session, lambda: self._request(method, filled, sent), wait=wait)
         else:
-            runtime.block(lambda: self._exchange(method, filled, sent, wait=wait))
+            event_loop.block(lambda: self._exchange(method, filled, sent, wait=wait))
         return sent
 
-    async def _notify(self, method: str, params: Any, session: Session | None) -> None:
+    async def _notify(self, method: str, params: Any, session: SessionState | None) -> None:
         self.connection.peer.notify(method, params)
-        if method == "session/cancel" and session and (turns := list(session._running)):
-            session._workspace.gate.desk.withdraw()
-            session._workspace.kernel.close()
-            ends = [asyncio.wrap_future(turn._control.future) for turn in turns]
+        if method == Method.CANCEL and session and (turns := list(session.running)):
+            session.workspace.gate.questions.withdraw()
+            session.workspace.kernel.close()
+            ends = [asyncio.wrap_future(turn.control.future) for turn in turns]
             await asyncio.wait(ends, timeout=CANCEL_SECONDS)
         else:
             await asyncio.sleep(AFTERMATH_SECONDS)
 
     def _prompt(
-        self, session: Session, send: Callable[[], asyncio.Future[Json]], *, wait: bool
+        self, session: SessionState, send: Callable[[], asyncio.Future[Json]], *, wait: bool
     ) -> None:
-        turn, host = Turn(agent=self._agent.title), self._agent._host
-        turn.cwd, turn._control.background = self._known["cwd"], not wait
+        turn = self._agent.new_turn()
+        host = self._connector.host
+        turn.cwd = self._known["cwd"]
+        turn.control.background = not wait
         # A turn that outlasts its cell would give an unattended run nothing but a placeholder.
-        show = host.watch(turn, turn._control) if wait or host.running_cell()[0] else lambda: None
-        errand = _Prompt(session, turn, send)
+        show = host.watch(turn, turn.control) if wait or host.running_cell()[0] else lambda: None
+        prompt = _Prompt(session, turn, send)
 
         async def run() -> None:
             show()
-            await errand.run()
+            await prompt.run()
 
         async def gone_out() -> None:
-            while errand._connection is None and not turn.done:
+            while not prompt.was_sent and not turn.done:
                 await asyncio.sleep(0)
 
-        session._running.add(turn)
-        turn._control.future.add_done_callback(lambda _: session._running.discard(turn))
+        session.track(turn)
         if wait:
-            turn._wait(lambda: runtime.submit(run()))
+            wait_for(turn, start=lambda: event_loop.submit(run()))
         else:
-            runtime.submit(run())
-            runtime.block(gone_out)
+            event_loop.submit(run())
+            event_loop.block(gone_out)
 
     async def _exchange(self, method: str, params: Any, sent: Sent, *, wait: bool) -> None:
         reply = self._request(method, params, sent)
         if wait:
-            with contextlib.suppress(RpcError):
-                try:
-                    await asyncio.wait_for(asyncio.shield(reply), self._agent._timeout)
-                except TimeoutError:
-                    sent.remarks.append(f"No reply came within {self._agent._timeout:g} s.")
+            timeout = self._connector.timeout
+            try:
+                await asyncio.wait_for(asyncio.shield(reply), timeout)
+            except RpcError:
+                pass  # The reply is shown, and is part of the lesson.
+            except TimeoutError:
+                sent.remarks.append(f"No reply came within {timeout:g} s.")
 
     def _request(self, method: str, params: Any, sent: Sent) -> asyncio.Future[Json]:
-        named, session = as_text(as_dict(params).get("sessionId")), self._offered
+        named = session_id_in(params)
+        session = self._offered
         self._offered = None
 
         def on_result(result: Json) -> None:
             sent.reply["result"] = result
             self._known |= result
-            if method == "initialize":
-                self.connection.hello = result
-            elif method in _OPENERS and (id := as_text(result.get("sessionId")) or named):
-                self._adopt(session or self._sessions().get(id) or Session(self._agent), id, result)
-            elif method in ("session/close", "session/delete") and named in self._sessions():
-                self._agent._forget(self._sessions()[named])
+            sessions = self._sessions()
+            id = session_id_in(result) or named
+            if method == Method.INITIALIZE:
+                self.connection.dialect = DialectV2() if is_v2(result) else Dialect()
+                self.connection.hello = self.connection.dialect.read_hello(result)
+            elif method in OPENING_METHODS and id:
+                self._adopt(session or sessions.get(id) or self._agent.new_session(), id, result)
+            elif method in (Method.CLOSE_SESSION, Method.DELETE_SESSION) and named in sessions:
+                self._agent.forget(sessions[named])
 
         def on_done(reply: asyncio.Future[Json]) -> None:
             if not reply.cancelled() and isinstance(error := reply.exception(), RpcError):
@@ -202,12 +229,13 @@ class ByHand:
         reply.add_done_callback(on_done)
         return reply
 
-    def _adopt(self, session: Session, id: str, result: Json) -> None:
-        session.id, session._connection, self._known["sessionId"] = id, self.connection, id
-        session._conversation.settings.take(result)
-        dispatcher = session._toolbox.dispatcher if session._toolbox else None
-        session._conversation.start_history()  # A replay is for the diagram, not the next turn.
-        self.connection.bind(id, Route(session._workspace, dispatcher))
-        session._conversation.end_history()
-        self._agent._remember(session)
-        self._agent.session = session
+    def _adopt(self, session: SessionState, id: str, result: Json) -> None:
+        """Makes a session that the user has opened by hand the current one."""
+        self._known["sessionId"] = id
+        session.conversation.start_history()  # A replay is for the diagram, not the next turn.
+        session.bind(
+            self.connection, id, session.toolbox, self.connection.dialect.read_result(result)
+        )
+        session.conversation.end_history()
+        self._agent.remember(session)
+        self._agent.current = session

@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
+import atexit
 import hashlib
+import os
 import re
+import shutil
 import tempfile
 from functools import cache
 from pathlib import Path
 
-from acp_notebook.client.launch import cell_agents
-from acp_notebook.client.presets import PRESETS
+from acp_notebook.agents.launch import cell_agents
+from acp_notebook.agents.presets import PRESETS
 from acp_notebook.errors import UsageError
 from acp_notebook.teaching.cell_runner import compile_cell
 
 
 @cache
-def _folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="acp-agents-")
+def _folder() -> str:
+    folder = tempfile.mkdtemp(prefix="acp-agents-")
+    atexit.register(_remove, folder, os.getpid())
+    return folder
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child leaves it to its parent.
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def define(name: str, source: str) -> None:
@@ -32,6 +42,6 @@ def define(name: str, source: str) -> None:
             "It runs in a process of its own, so it cannot use magics."
         ) from None
     # Named by its content, so that the same connect cell sees a changed agent as another.
-    path = Path(_folder().name, f"{hashlib.sha256(source.encode()).hexdigest()[:12]}.py")
+    path = Path(_folder(), f"{hashlib.sha256(source.encode()).hexdigest()[:12]}.py")
     path.write_text(source, encoding="utf-8")
     cell_agents[name] = path

@@ -9,7 +9,8 @@ import linecache
 import logging
 import sys
 import traceback
-from functools import partial
+from collections.abc import Awaitable, Callable
+from functools import partial, wraps
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -18,8 +19,9 @@ _PREFIX = "<%%agent "
 
 
 def compile_cell(name: str, source: str) -> CodeType:
-    """Line 1 is the `%%agent` line, so that the numbers are those of the cell."""
-    file, source = f"{_PREFIX}{name}>", f"\n{source}"
+    """Compiles the cell with the `%%agent` line as line 1, so that the numbers match."""
+    file = f"{_PREFIX}{name}>"
+    source = f"\n{source}"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     code: CodeType = compile(source, file, "exec", flags=flags, dont_inherit=True)
@@ -27,9 +29,9 @@ def compile_cell(name: str, source: str) -> CodeType:
 
 
 def cell_traceback(error: BaseException) -> str:
-    """Only the cell's own frames, if it has any."""
+    """Returns the traceback with only the cell's own frames."""
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if frame.filename.startswith(_PREFIX)] or frames
+    own = [frame for frame in frames if frame.filename.startswith(_PREFIX)]
     lines = [*traceback.format_list(own), *traceback.format_exception_only(error)]
     return "Traceback (most recent call last):\n" + "".join(lines)
 
@@ -37,6 +39,27 @@ def cell_traceback(error: BaseException) -> str:
 class _Formatter(logging.Formatter):
     def formatException(self, ei: Any) -> str:
         return cell_traceback(ei[1])
+
+
+def _show_tracebacks(agent: Any) -> None:
+    """The SDK logs none for a validation error, and its older versions log none at all."""
+    from acp import RequestError
+
+    def shown(method: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+        @wraps(method)
+        async def call(*args: Any, **options: Any) -> Any:
+            try:
+                return await method(*args, **options)
+            except RequestError:
+                raise
+            except Exception as error:
+                print(cell_traceback(error), file=sys.stderr, flush=True)
+                raise RequestError.internal_error({"details": str(error)}) from None
+
+        return call
+
+    for name, _ in inspect.getmembers(type(agent), inspect.iscoroutinefunction):
+        setattr(agent, name, shown(getattr(agent, name)))
 
 
 def main(name: str, path: str) -> None:
@@ -47,12 +70,14 @@ def main(name: str, path: str) -> None:
     sys.modules["__main__"] = module = ModuleType("__main__")
     # Stdout is the protocol's, so `print` goes to the log.
     vars(module)["print"] = partial(print, file=sys.stderr)
-    run_agent, served = acp.run_agent, False
+    run_agent = acp.run_agent
+    served = False
 
-    async def serve(*args: Any, **options: Any) -> None:
+    async def serve(agent: Any, *args: Any, **options: Any) -> None:
         nonlocal served
         served = True
-        await run_agent(*args, **options)
+        _show_tracebacks(agent)
+        await run_agent(agent, *args, **options)
 
     acp.run_agent = serve
     result = eval(compile_cell(name, Path(path).read_text(encoding="utf-8")), vars(module))
@@ -65,7 +90,7 @@ def main(name: str, path: str) -> None:
         ]
         if not agents:
             sys.exit("The cell must define a class with a prompt method, or call acp.run_agent.")
-        asyncio.run(run_agent(agents[-1](), use_unstable_protocol=True))
+        asyncio.run(serve(agents[-1](), use_unstable_protocol=True))
 
 
 if __name__ == "__main__":

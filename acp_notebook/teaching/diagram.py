@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from acp_notebook.masking import secrets
+from acp_notebook.protocol.v1.explain import explain
 from acp_notebook.shapes import as_dict, clip, dig, pretty
-from acp_notebook.teaching.explain import explain
 from acp_notebook.teaching.steps import Step
-from acp_notebook.views.fragments import code, console, escape, link, plain, tag
+from acp_notebook.views.fragments import code, console, escape, flag, link, plain, tag
 from acp_notebook.views.turns import STATIC, document, stylesheet
-from acp_notebook.wire.trace import redacted
+from acp_notebook.wire.trace import MessageKind, redacted
 
 JSON_LIMIT = 6000
 _LANES = {"client": 12, "agent": 58, "mcp": 92}
@@ -27,7 +27,8 @@ def _timing(step: Step) -> str:
 
 def _strip(step: Step) -> str:
     message = step.message
-    start, end = _LANES[message.sender], _LANES[message.receiver]
+    start = _LANES[message.sender]
+    end = _LANES[message.receiver]
     parts = [f'<line class="acp-lane" x1="{x}%" x2="{x}%" y2="100%"/>' for x in _LANES.values()]
     parts.append(f'<text class="acp-number" x="4" y="22">{message.number} </text>')
     # Read aloud, and all that is left of the arrow where SVG is stripped.
@@ -56,32 +57,36 @@ def _body(step: Step) -> str:
 
 
 def _row(step: Step, *, open: bool) -> str:
-    sentence, url = explain(step.message)
+    sentence, url = explain(step.message, step.glossary)
     body = tag("p", f"{escape(sentence)} {link(url, 'Specification')}") + code(_body(step), "json")
     if step.count > 1:
         body += tag("p", f"That is the first of {step.count:,}. Together they say:", "acp-muted")
         body += console(clip(secrets.mask("".join(step.texts)), JSON_LIMIT))
-    start = f'<details class="acp-step"{" open" * open}>'
+    start = f'<details class="acp-step"{flag("open", open)}>'
     return f"{start}<summary>{_strip(step)}</summary>{tag('div', body)}</details>"
 
 
 def _text(step: Step) -> str:
     message = step.message
-    route = (
-        f"{message.sender:>6} {'..' if message.kind == 'decision' else '->'} {message.receiver:<6}"
-    )
+    arrow = ".." if message.kind == MessageKind.DECISION else "->"
+    route = f"{message.sender:>6} {arrow} {message.receiver:<6}"
     return f"{message.number:>4} {route} {step.label}{_timing(step)}"
 
 
 def draw(
     steps: Sequence[Step], *, opened: Sequence[int] = (), controls: bool = True
 ) -> tuple[str, str]:
-    """The diagram as HTML and as text. `opened` are the numbers of messages to show in full."""
+    """Returns the diagram as HTML and as text.
+
+    `opened` are the numbers of messages to show in full.
+    """
     names = "".join(
         f'<text x="{x}%" y="16" text-anchor="middle">{_NAMES[lane]} </text>'
         for lane, x in _LANES.items()
     )
-    rows, lines, phase = [f'<svg class="acp-lanes" width="100%" height="22">{names}</svg>'], [], ""
+    rows = [f'<svg class="acp-lanes" width="100%" height="22">{names}</svg>']
+    lines = []
+    phase = ""
     for step in steps:
         if step.phase != phase:
             phase = step.phase
@@ -92,9 +97,10 @@ def draw(
         rows.append(_row(step, open=is_open))
         lines.append(_text(step))
         if is_open:
-            detail = [" ".join(explain(step.message)), *_body(step).splitlines()]
+            detail = [" ".join(explain(step.message, step.glossary)), *_body(step).splitlines()]
             lines += [f"{'':7}{line}" for line in detail]
     if controls:
+        rows[1:] = [tag("div", "".join(rows[1:]), "acp-rows")]
         # Hidden where the stylesheet is stripped, since the script is too.
         rows.insert(
             0,
@@ -109,6 +115,6 @@ def draw(
 
 
 def bundle(*parts: tuple[str, str]) -> dict[str, str]:
-    """An output, from pairs of HTML and text."""
+    """Returns an output, from pairs of HTML and text."""
     html = document("".join(part[0] for part in parts))
     return {"text/html": html, "text/plain": "\n".join(part[1] for part in parts if part[1])}

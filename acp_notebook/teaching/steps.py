@@ -8,27 +8,32 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
-from acp_notebook.shapes import as_text, dig, one_line
-from acp_notebook.teaching.explain import phase_of
-from acp_notebook.wire.trace import Message, Reader, Trace
+from acp_notebook.protocol.v1.explain import GLOSSARY, Glossary, phase_of
+from acp_notebook.protocol.v1.methods import Method
+from acp_notebook.protocol.v2 import explain as v2
+from acp_notebook.protocol.v2.capabilities import is_v2
+from acp_notebook.protocol.v2.dialect import state_in
+from acp_notebook.shapes import as_dict, as_text, dig, one_line
+from acp_notebook.wire import addressing
+from acp_notebook.wire.trace import Message, MessageKind, Reader, Trace
 
 RUN_TEXT = 20_000
 
 
 def label_of(message: Message) -> str:
     body = message.body
-    if message.kind == "decision":
+    if message.kind == MessageKind.DECISION:
         return f"{body.get('outcome')}: {body.get('title')}"
-    if message.kind == "error":
+    if message.kind == MessageKind.ERROR:
         return f"error {dig(body, 'error', 'code') or ''}".strip()
-    if message.kind == "response":
+    if message.kind == MessageKind.RESPONSE:
         outcome = dig(body, "result", "outcome")
         gist = (
             dig(body, "result", "stopReason") or dig(outcome, "optionId") or dig(outcome, "outcome")
         )
         return as_text(gist) or "result"
-    if kind := as_text(dig(body, "params", "update", "sessionUpdate")):
-        return f"update: {kind}"
+    if kind := addressing.update_kind(body):
+        return f"update: {kind} {state_in(body['params']['update'])}".strip()
     tool = message.method == "tools/call" and as_text(dig(body, "params", "name"))
     return f"{message.method} {tool}" if tool else message.method
 
@@ -38,13 +43,17 @@ class Step:
     message: Message
     """The first, for a run of chunks."""
     phase: str
+    glossary: Glossary
     count: int = 1
     texts: list[str] = field(default_factory=list)
     size: int = 0
+    latest_text: str = ""
+    is_match: bool = False
 
     @property
     def label(self) -> str:
-        return one_line(label_of(self.message), 60) + f" ×{self.count:,}" * (self.count > 1)  # noqa: RUF001
+        label = one_line(label_of(self.message), 60)
+        return f"{label} ×{self.count:,}" if self.count > 1 else label  # noqa: RUF001
 
 
 class Steps:
@@ -57,8 +66,11 @@ class Steps:
         self.kept: deque[Step] = deque(maxlen=limit)
         self.total = 0
         """How many steps match."""
-        self._words, self._start = words.lower(), start
-        self._reader, self._phase = Reader(), ""
+        self._words = words.lower()
+        self._start = start
+        self._reader = Reader()
+        self._phase = ""
+        self._glossary = GLOSSARY
         self._matched: set[int] = set()
         self._run: tuple[object, Step] | None = None
 
@@ -69,33 +81,58 @@ class Steps:
 
     def add(self, messages: Iterable[Message]) -> None:
         for message in messages:
-            self._phase = phase_of(message) or self._phase
+            if message.method == Method.INITIALIZE and message.receiver == "client":
+                hello = as_dict(message.body.get("result"))
+                self._glossary = v2.GLOSSARY if is_v2(hello) else GLOSSARY
+            self._phase = phase_of(message, self._glossary) or self._phase
             if message.number == self._start:
                 self._run = None
-            if not (kind := message.chunk):
-                self._run = None
-                self._offer(Step(message, self._phase))
-                continue
-            params = message.body["params"]
-            key = kind, params.get("sessionId")
-            if self._run and self._run[0] == key:
-                self._run[1].count += 1
+            if message.chunk:
+                self._add_chunk(message)
             else:
-                self._run = key, Step(message, self._phase)
-                self._offer(self._run[1])
-            if (step := self._run[1]).size < RUN_TEXT:
-                step.texts.append(as_text(dig(params, "update", "content", "text")))
-                step.size += len(step.texts[-1]) + 1
+                self._run = None
+                self._offer(Step(message, self._phase, self._glossary))
+
+    def _add_chunk(self, message: Message) -> None:
+        params = message.body["params"]
+        key = message.chunk, params.get("sessionId")
+        if self._run and self._run[0] == key:
+            self._run[1].count += 1
+        else:
+            self._run = key, Step(message, self._phase, self._glossary)
+        step = self._run[1]
+        text = as_text(dig(params, "update", "content", "text"))
+        if step.size < RUN_TEXT:
+            step.texts.append(text)
+            step.size += len(text) + 1
+        if not step.is_match:  # The words may come in any chunk, or be cut between two.
+            step.latest_text = step.latest_text[-len(self._words) :] + text
+            self._offer(step)
+
+    def _matches(self, step: Step) -> bool:
+        message = step.message
+        if not self._words or message.answers in self._matched:
+            return True
+        if self._words in step.latest_text.lower():
+            return True
+        about = f"{message.sender} {message.receiver} {message.kind} {step.phase} {step.label}"
+        whole = f"{about} {json.dumps(message.body, ensure_ascii=False)}" if step.count == 1 else ""
+        return self._words in whole.lower()
 
     def _offer(self, step: Step) -> None:
         message = step.message
-        if self._words and message.answers not in self._matched:
-            about = f"{message.sender} {message.receiver} {message.kind} {step.phase} {step.label}"
-            if self._words not in f"{about} {json.dumps(message.body, ensure_ascii=False)}".lower():
-                return
-            if message.kind == "request":
-                self._matched.add(message.number)
+        if not self._matches(step):
+            return
+        step.is_match = True
+        if self._words and message.kind == MessageKind.REQUEST:
+            self._matched.add(message.number)
         self.total += 1
         full = self._start and len(self.kept) == self.kept.maxlen
         if message.number >= self._start and not full:
             self.kept.append(step)
+
+
+def filtered(trace: Trace, words: str) -> Trace:
+    """Returns a trace of the messages that a diagram with this filter draws."""
+    steps = Steps(len(trace), words=words).follow(trace).kept
+    return trace.only({step.message.number + i for step in steps for i in range(step.count)})

@@ -4,20 +4,39 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
-from acp_notebook.capabilities.kernel import Result
-from acp_notebook.capabilities.workspace import Workspace
 from acp_notebook.errors import RpcError
+from acp_notebook.log import log_failure
 from acp_notebook.masking import secrets
 from acp_notebook.permissions import matching
 from acp_notebook.permissions.gate import Match, Refused
 from acp_notebook.shapes import Json, well_formed
-from acp_notebook.tools.catalog import Use, validated
+from acp_notebook.tools.catalog import validated
+from acp_notebook.tools.using import Use
 from acp_notebook.transcript.entries import ToolCall
+from acp_notebook.workspace.announcements import Announcement
+from acp_notebook.workspace.kernel import Result
+from acp_notebook.workspace.workspace import Workspace
 
 # A call can overtake its announcement, which travels on another channel.
-_ALONE_WAIT, _SHARED_WAIT = 0.25, 5.0
+_ALONE_WAIT = 0.25
+_SHARED_WAIT = 5.0
+
+
+def _for_the_agent(result: Result) -> Result:
+    result.text = well_formed(secrets.mask_source(result.text))
+    return result
+
+
+@dataclass
+class Sharing:
+    """Whether an agent uses one session's MCP server for its other sessions too."""
+
+    is_shared: bool
+    sessions: Callable[[], Iterable[Workspace]]
+    """Returns all the sessions of the connection."""
 
 
 class Dispatcher:
@@ -27,7 +46,8 @@ class Dispatcher:
     token for all, and then its calls are let through one at a time, to know whose each is.
     """
 
-    def __init__(self, tool_of: Callable[[ToolCall], str | None]) -> None:
+    def __init__(self, tool_of: Callable[[ToolCall], str | None], sharing: Sharing) -> None:
+        self._sharing = sharing
         self.sessions: list[Workspace] = []
         self.tool_of = tool_of
         """Which of our tools an announced call is, if any."""
@@ -36,13 +56,13 @@ class Dispatcher:
         self.observe: Callable[[bool, Json], None] = lambda outgoing, message: None
         """Told of each MCP message."""
         self._expected: ToolCall | None = None
-        self._turnstile = asyncio.Lock()
+        self._one_at_a_time = asyncio.Lock()
 
     async def expect(self, call: ToolCall) -> None:
         """Returns when the agent may go ahead with `call`."""
         if len(self.sessions) < 2:
             return
-        async with self._turnstile:
+        async with self._one_at_a_time:
             deadline = time.monotonic() + _SHARED_WAIT
             while (ahead := self._expected) and ahead.active and not ahead.action:
                 if time.monotonic() > deadline:
@@ -52,38 +72,64 @@ class Dispatcher:
 
     async def call(self, name: str, arguments: Json) -> Result:
         def about(call: ToolCall) -> bool:
-            given, tool = matching.arguments_of(call), self.tool_of(call)
+            given = matching.arguments_of(call)
+            tool = self.tool_of(call)
             if tool is None:
                 return bool(arguments) and given == arguments
             return tool == name and (not given or given == arguments)
 
+        def is_exactly(call: ToolCall) -> bool:
+            return self.tool_of(call) == name and matching.arguments_of(call) == arguments
+
         try:
             tool = validated(name, arguments)
-            result = await tool.run(Use(*await self._credit(about, arguments)))
+            workspace, announced = await self._credit(about)
         except RpcError as error:
-            result = Result(str(error), failed=True)
-        result.text = well_formed(secrets.mask(result.text))
-        return result
+            return _for_the_agent(Result(str(error), failed=True))
 
-    async def _credit(self, about: Match, arguments: Json) -> tuple[Workspace, Json, Match]:
-        shared = len(self.sessions) > 1
-        deadline = time.monotonic() + (_SHARED_WAIT if shared else _ALONE_WAIT)
-        while busy := [session for session in self.sessions if session.in_turn]:
+        announcement = Announcement(is_exactly, announced)
+        if announced is None:
+            workspace.late_announcements.expect(announcement)
+        find_call = (lambda call: call is announced) if announced else about
+        use = Use(workspace, arguments, find_call, announcement)
+
+        async def work() -> Result:
+            try:
+                return _for_the_agent(await tool.run(use))
+            except RpcError as error:
+                return _for_the_agent(Result(str(error), failed=True))
+            except Exception as error:  # The agent may have stopped waiting for this request.
+                log_failure("A tool", error)
+                return _for_the_agent(Result(f"{type(error).__name__}: {error}", failed=True))
+
+        return await workspace.running_tools.run(name, arguments, announcement, work)
+
+    async def _credit(self, about: Match) -> tuple[Workspace, ToolCall | None]:
+        start = time.monotonic()
+        while busy := [session for session in self._sharing.sessions() if session.in_turn]:
             found = [
                 (session, call)
                 for session in busy
                 for call in session.conversation.active_calls()
                 if about(call) and not call.action
             ]
+            own = [session for session in busy if session in self.sessions]
+            is_shared = self._sharing.is_shared and len(set(self._sharing.sessions())) > 1
+            is_in_doubt = is_shared or bool(found) or not own
+            is_late = time.monotonic() > start + (_SHARED_WAIT if is_in_doubt else _ALONE_WAIT)
+            # Another session's call counts only once the token's own has had time to announce one.
+            announced_here = [pair for pair in found if pair[0] in own]
+            if not is_shared and own and (announced_here or not is_late):
+                found = announced_here
             found = [pair for pair in found if pair[1] is self._expected] or found
             if len({session for session, _ in found}) == 1:
+                self._sharing.is_shared |= found[0][0] not in own
+                return found[0]
+            if found or (is_shared and is_late):
+                raise Refused("It is unclear which session made this call. Try it again.")
+            if is_late and own:
+                return own[0], None
+            if is_late:
                 break
-            if found or time.monotonic() > deadline:
-                if shared:
-                    raise Refused("It is unclear which session made this call. Try it again.")
-                return busy[0], arguments, about
             await asyncio.sleep(0.005)
-        else:
-            raise Refused("The notebook can be used only during a turn.")
-        session, announced = found[0]
-        return session, arguments, lambda call: call is announced
+        raise Refused("The notebook can be used only during a turn.")

@@ -4,30 +4,38 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import hmac
-import importlib
+import importlib.util
 import json
-import socket
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from secrets import token_hex, token_urlsafe
 from typing import TYPE_CHECKING, Any
 
-from acp_notebook.errors import invalid
+from acp_notebook.errors import LimitExceeded
+from acp_notebook.log import log, log_failure
 from acp_notebook.masking import secrets
-from acp_notebook.shapes import Json, as_dict, as_text
+from acp_notebook.protocol.v1 import mcp_servers
+from acp_notebook.protocol.v1.agent_requests import Call
+from acp_notebook.protocol.v1.mcp_servers import McpRequest
+from acp_notebook.shapes import Json
+from acp_notebook.threads.importing import importing
 from acp_notebook.tools import relay
 from acp_notebook.tools.catalog import SERVER_NAME
 from acp_notebook.tools.dispatch import Dispatcher
+from acp_notebook.tools.port import Port
+from acp_notebook.wire.transport import Lines
 
 if TYPE_CHECKING:
     from mcp.server.lowlevel import Server
+    from starlette.types import ASGIApp, Receive, Scope, Send
 
 REQUEST_LIMIT = 16 * 2**20
 
 
 def preload() -> None:
-    importlib.import_module("acp_notebook.tools.server")
+    """Imports the MCP server, which is slow. Any thread may call it."""
+    with importing():
+        importlib.import_module("acp_notebook.tools.server")
 
 
 class Endpoint:
@@ -37,6 +45,8 @@ class Endpoint:
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self.dispatcher = dispatcher
+        self.on_failure: Callable[[str], None] = lambda warning: None
+        """Called with a warning for the user if the server stops by itself."""
 
     async def _server(self) -> Server[Any]:
         await asyncio.to_thread(preload)
@@ -51,118 +61,158 @@ class Endpoint:
         raise NotImplementedError
 
 
-class _Listener(Endpoint):
-    """Listens at once; callers wait in the backlog until the server has been imported."""
+class _OnThePort(Endpoint):
+    """Takes requests at once, and holds them until the server has been imported."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__(dispatcher)
         self._token = token_urlsafe(32)
         secrets.keep("mcp-token", self._token)
-        self._socket = socket.create_server(("127.0.0.1", 0))
-        self._port = self._socket.getsockname()[1]
+        self._app: ASGIApp | None = None
+        self._started = asyncio.Event()
         self._closing = asyncio.Event()
-        self._task = asyncio.create_task(self._serve())
+        self.port = Port.shared()
+        self.port.add(self._token, self._handle, self._report)
+        self._task = asyncio.create_task(self._run())
 
-    async def _serve(self) -> None:
+    def _running(self, server: Server[Any]) -> contextlib.AbstractAsyncContextManager[ASGIApp]:
+        """Gives the application that answers the requests, and ends them all afterwards."""
         raise NotImplementedError
+
+    async def _run(self) -> None:
+        try:
+            async with self._running(await self._server()) as app:
+                self._app = app
+                self._started.set()
+                await self._closing.wait()
+        except Exception as error:
+            log_failure("The tools' server", error)
+            self._report(error)
+        finally:
+            self._app = None
+            self._started.set()
+
+    def _report(self, error: Exception) -> None:
+        reason = f"{type(error).__name__}: {error}"
+        self.on_failure(f'The kernel\'s tools could not start: {reason}. Try "%acp restart".')
+
+    async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        from acp_notebook.wire.asgi import refuse
+
+        await self._started.wait()
+        app = self._app or refuse("The notebook's tools are not running.", 503)
+        await app(scope, receive, send)
 
     async def close(self) -> None:
         self._closing.set()
         await asyncio.wait([self._task], timeout=10)
-        self._socket.close()
+        await self.port.remove(self._token)
         secrets.forget(self._token)
 
 
-class HttpEndpoint(_Listener):
+class HttpEndpoint(_OnThePort):
+    """MCP over Streamable HTTP."""
+
     def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__(dispatcher)
-        self.entry = {
-            "type": "http",
-            "name": SERVER_NAME,
-            "url": f"http://127.0.0.1:{self._port}/mcp",
-            "headers": [{"name": "Authorization", "value": f"Bearer {self._token}"}],
-        }
+        url = f"http://127.0.0.1:{self.port.number}/mcp"
+        headers = {"Authorization": f"Bearer {self._token}"}
+        self.entry = mcp_servers.over_http(SERVER_NAME, url, headers)
 
-    async def _serve(self) -> None:
-        server = await self._server()
-        from acp_notebook.wire.asgi import require_token, serving
+    @contextlib.asynccontextmanager
+    async def _running(self, server: Server[Any]) -> AsyncIterator[ASGIApp]:
+        from acp_notebook.tools.mcp_library import over_http
 
-        app = server.streamable_http_app(
-            session_idle_timeout=None, max_request_body_size=REQUEST_LIMIT
-        )
-        # The manager ends first: that closes the streams that the web server would wait for.
-        async with contextlib.AsyncExitStack() as web, server.session_manager.run():
-            await web.enter_async_context(serving(require_token(app, self._token), self._socket))
-            await self._closing.wait()
+        manager = over_http(server, REQUEST_LIMIT)
+        async with manager.run():
+            yield manager.handle_request
 
 
-class RelayEndpoint(_Listener):
+class RelayEndpoint(_OnThePort):
+    """MCP over stdio, through the script `relay.py`."""
+
     def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__(dispatcher)
-        self.entry = {
-            "name": SERVER_NAME,
-            "command": sys.executable,
-            "args": ["-I", relay.__file__, str(self._port)],
-            "env": [{"name": relay.TOKEN_VARIABLE, "value": self._token}],
-        }
+        argv = [sys.executable, "-I", relay.__file__, str(self.port.number)]
+        self.entry = mcp_servers.over_stdio(SERVER_NAME, argv, {relay.TOKEN_VARIABLE: self._token})
 
-    async def _serve(self) -> None:
-        server = await self._server()
-        from acp_notebook.tools.server import Link
+    @contextlib.asynccontextmanager
+    async def _running(self, server: Server[Any]) -> AsyncIterator[ASGIApp]:
+        async def app(scope: Scope, receive: Receive, send: Send) -> None:
+            await send({"type": "http.response.start", "status": 200})
+            outbox: asyncio.Queue[Json] = asyncio.Queue()
+            tasks = [
+                asyncio.create_task(_read_lines(server, receive, outbox.put_nowait)),
+                asyncio.create_task(_write_lines(outbox, send)),
+                asyncio.create_task(self._closing.wait()),
+            ]
+            try:
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for task in tasks:
+                    task.cancel()
+            await send({"type": "http.response.body"})
 
-        writers: set[asyncio.StreamWriter] = set()
+        yield app
 
-        async def talk(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            writers.add(writer)
-            with contextlib.closing(writer), contextlib.suppress(OSError, ValueError, EOFError):
-                expected = self._token.encode() + b"\n"
-                given = await asyncio.wait_for(reader.readexactly(len(expected)), 10)
-                if hmac.compare_digest(given, expected):
-                    link = Link(server, lambda m: writer.write(json.dumps(m).encode() + b"\n"))
-                    with contextlib.closing(link):
-                        while line := await reader.readline():
-                            with contextlib.suppress(ValueError, RecursionError):
-                                await link.send(json.loads(line))
-            writers.discard(writer)
 
-        listener = await asyncio.start_server(talk, sock=self._socket, limit=REQUEST_LIMIT)
-        await self._closing.wait()
-        listener.close()
-        for writer in writers:
-            writer.close()
+async def _read_lines(
+    server: Server[Any], receive: Receive, on_message: Callable[[Json], None]
+) -> None:
+    """Gives the server each line of a request's body, until that ends."""
+    from acp_notebook.tools.server import McpConnection
+
+    lines = Lines()
+    connection = McpConnection(server, on_message)
+    with contextlib.closing(connection), contextlib.suppress(LimitExceeded):
+        while (event := await receive()).get("more_body"):
+            for line in lines.feed(event["body"]):
+                try:
+                    await connection.send(json.loads(line))
+                except (ValueError, RecursionError):
+                    log.debug("The relay sent a line that is no MCP message.")
+
+
+async def _write_lines(outbox: asyncio.Queue[Json], send: Send) -> None:
+    while True:
+        line = json.dumps(await outbox.get()) + "\n"
+        await send({"type": "http.response.body", "body": line.encode(), "more_body": True})
 
 
 class AcpEndpoint(Endpoint):
-    """MCP over ACP: each `mcp/message` request is one stateless MCP request. It opens no port."""
+    """MCP over ACP: each `mcp/message` request is one stateless MCP request. It needs no port."""
 
-    def __init__(self, dispatcher: Dispatcher, notify: Callable[[str, Json], None]) -> None:
+    def __init__(self, dispatcher: Dispatcher, notify: Callable[[Call], None]) -> None:
         super().__init__(dispatcher)
-        self.id, self._notify = token_hex(16), notify
-        self.entry = {"type": "acp", "name": SERVER_NAME, "serverId": self.id}
+        self.id = token_hex(16)
+        self._notify = notify
+        self.entry = mcp_servers.over_acp(SERVER_NAME, self.id)
         self._built = asyncio.create_task(self._server())
+
+    @staticmethod
+    def is_possible() -> bool:
+        """Only version 2 of the mcp library, which has this package, takes stateless requests."""
+        return importlib.util.find_spec("mcp_types") is not None
 
     async def ready(self) -> None:
         await asyncio.shield(self._built)
 
-    async def message(self, params: Json) -> Json:
-        method, request_id = as_text(params.get("method")), as_text(params.get("requestId"))
-        if not method or not request_id:
-            raise invalid('mcp/message needs a "method" and a "requestId".')
+    async def answer(self, request: McpRequest) -> Json:
+        """Returns the `result` or the `error` of the MCP server."""
         reply: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
 
         def on_message(message: Json) -> None:
             if "method" in message:
-                inner = {"method": message["method"], "params": message.get("params")}
-                self._notify("mcp/message", {"serverId": self.id, "requestId": request_id, **inner})
+                self._notify(request.notification(message["method"], message.get("params")))
             elif not reply.done():
                 reply.set_result({k: message[k] for k in ("result", "error") if k in message})
 
         server = await asyncio.shield(self._built)
-        from acp_notebook.tools.server import Link
+        from acp_notebook.tools.server import McpConnection
 
-        request = {"id": request_id, "method": method, "params": as_dict(params.get("params"))}
-        with contextlib.closing(Link(server, on_message)) as link:
-            await link.send({"jsonrpc": "2.0", **request})
+        message = {"id": request.id, "method": request.method, "params": request.params}
+        with contextlib.closing(McpConnection(server, on_message)) as connection:
+            await connection.send({"jsonrpc": "2.0", **message})
             return await reply
 
     async def close(self) -> None:

@@ -3,86 +3,67 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections.abc import Callable
 from typing import Any
 
 import anyio
-import mcp_types as types
-from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.message import SessionMessage
 
+from acp_notebook.log import quiet_libraries
 from acp_notebook.shapes import Json
 from acp_notebook.tools.catalog import INSTRUCTIONS, SERVER_NAME, TOOLS
 from acp_notebook.tools.dispatch import Dispatcher
+from acp_notebook.tools.mcp_library import Handlers, Progress, make_server, parse_message
 from acp_notebook.version import __version__
 
 PROGRESS_SECONDS = 5.0
 """Agents give up on a call that stays silent for a minute."""
 
-for _name in ("mcp", "uvicorn"):  # Without a handler, their warnings would print into a cell.
-    logging.getLogger(_name).addHandler(logging.NullHandler())
+quiet_libraries("mcp", "sse_starlette")
 
 
 def build(dispatcher: Dispatcher) -> Server[Any]:
-    async def list_tools(context: object, params: object) -> types.ListToolsResult:
+    """Returns an MCP server whose calls go to `dispatcher`."""
+
+    def list_tools() -> Json:
         dispatcher.listed = True
         tools = [
-            types.Tool(
-                name=name,
-                description=tool.description,
-                input_schema=tool.schema,
-                annotations=types.ToolAnnotations(read_only_hint=tool.read_only),
-                _meta={"anthropic/alwaysLoad": True},
-            )
+            {
+                "name": name,
+                "description": tool.description,
+                "inputSchema": tool.schema,
+                "annotations": {"readOnlyHint": tool.read_only},
+                "_meta": {"anthropic/alwaysLoad": True},
+            }
             for name, tool in TOOLS.items()
         ]
-        return types.ListToolsResult(tools=tools)
+        return {"tools": tools}
 
-    async def call_tool(
-        context: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        work = asyncio.create_task(dispatcher.call(params.name, params.arguments or {}))
+    async def call_tool(name: str, arguments: Json, progress: Progress) -> Json:
+        work = asyncio.create_task(dispatcher.call(name, arguments))
         try:
             waited = 0.0
             while not (await asyncio.wait([work], timeout=PROGRESS_SECONDS))[0]:
                 waited += PROGRESS_SECONDS
-                await context.session.report_progress(waited, message="Waiting for the notebook")
+                await progress(waited, "Waiting for the notebook")
         finally:
             work.cancel()
         result = work.result()
-        images = [types.ImageContent(mime_type=kind, data=data) for kind, data in result.images]
-        content: list[Any] = [types.TextContent(text=result.text), *images]
-        return types.CallToolResult(content=content, is_error=result.failed)
+        images = [{"type": "image", "mimeType": kind, "data": data} for kind, data in result.images]
+        content = [{"type": "text", "text": result.text}, *images]
+        return {"content": content, "isError": result.failed}
 
-    async def observed(ctx: ServerRequestContext[Any], call_next: Any) -> Any:
-        id = {} if ctx.request_id is None else {"id": ctx.request_id}
-        dispatcher.observe(False, {**id, "method": ctx.method, "params": ctx.params})
-        try:
-            result = await call_next(ctx)
-        except Exception as error:
-            dispatcher.observe(True, {**id, "error": {"message": str(error)}})
-            raise
-        if id:
-            dump = getattr(result, "model_dump", None)
-            body = dump(mode="json", by_alias=True, exclude_none=True) if dump else result
-            dispatcher.observe(True, {**id, "result": body})
-        return result
-
-    server = Server(
-        SERVER_NAME,
-        version=__version__,
-        instructions=INSTRUCTIONS,
-        get_tool_input_schema=lambda name: TOOLS[name].schema if name in TOOLS else None,
-        on_list_tools=list_tools,
-        on_call_tool=call_tool,
+    handlers = Handlers(
+        list_tools,
+        call_tool,
+        schema_of=lambda name: TOOLS[name].schema if name in TOOLS else None,
+        observe=lambda outgoing, message: dispatcher.observe(outgoing, message),
     )
-    server.middleware.insert(0, observed)
-    return server
+    return make_server(handlers, name=SERVER_NAME, version=__version__, instructions=INSTRUCTIONS)
 
 
-class Link:
+class McpConnection:
     """One MCP connection whose messages the caller carries."""
 
     def __init__(self, server: Server[Any], on_message: Callable[[Json], None]) -> None:
@@ -103,8 +84,7 @@ class Link:
 
     async def send(self, message: Any) -> None:
         """Raises ValueError for what is not a JSON-RPC message."""
-        parsed = types.jsonrpc_message_adapter.validate_python(message, by_name=False)
-        await self._inbox.send(SessionMessage(parsed))
+        await self._inbox.send(SessionMessage(parse_message(message)))
 
     def close(self) -> None:
         self._inbox.close()

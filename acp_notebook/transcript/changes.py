@@ -1,22 +1,47 @@
-"""The part of a text that an edit changed."""
+"""What a turn changed, as plain data."""
 
 from __future__ import annotations
 
-CONTEXT = 3
+from dataclasses import dataclass, field
+
+from acp_notebook.transcript.states import Word
 
 
-def _shared(a: list[str], b: list[str]) -> int:
-    differing = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-    return next(differing, min(len(a), len(b)))
+class How(Word):
+    """What happened to a variable, a file or a cell."""
+
+    MADE = "made"
+    CHANGED = "changed"
+    DELETED = "deleted"
 
 
-def trimmed(old: str, new: str) -> tuple[str, str, int]:
-    """Both texts without the lines that are far from any change, and how many came before."""
-    before, after = (text.splitlines(keepends=True) for text in (old, new))
-    if old.splitlines() != new.splitlines():
-        before, after = ([f"{line}\n" for line in text.splitlines()] for text in (old, new))
-    head = _shared(before, after)
-    tail = _shared(before[head:][::-1], after[head:][::-1])
-    head, tail = max(0, head - CONTEXT), max(0, tail - CONTEXT)
-    old, new = ("".join(lines[head : len(lines) - tail]) for lines in (before, after))
-    return old, new, head
+@dataclass(frozen=True)
+class Changed:
+    """One thing that a turn changed."""
+
+    name: str
+    how: How
+    summary: str
+    """The change in a few words, such as `1,200 → 804 rows`."""
+    detail: str = field(default="", repr=False)
+    """More about a variable, or the diff of a file or a cell."""
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.summary}"
+
+
+@dataclass
+class Changes:
+    """The variables, files and cells that a turn changed. It is false if there are none."""
+
+    variables: list[Changed] = field(default_factory=list)
+    files: list[Changed] = field(default_factory=list)
+    cells: list[Changed] = field(default_factory=list)
+    not_kept: dict[str, str] = field(default_factory=dict)
+    """By name, why what the turn may have done to a variable or a file cannot be taken back."""
+    rewound: bool = False
+    left: list[str] = field(default_factory=list)
+    """What the last rewind or redo of the turn left as it was, each with the reason."""
+
+    def __bool__(self) -> bool:
+        return bool(self.variables or self.files or self.cells or self.not_kept)

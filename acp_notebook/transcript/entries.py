@@ -1,4 +1,8 @@
-"""The things that a turn is made of."""
+"""The things that a turn is made of.
+
+They are plain data, so that a finished turn can be pickled and copied. A field whose type is an
+enum or a string holds the string when an agent sent a word that the enum lacks.
+"""
 
 from __future__ import annotations
 
@@ -6,22 +10,32 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
+from acp_notebook import limits
 from acp_notebook.shapes import Json, as_text, well_formed
-
-OUTPUT_LIMIT = 1_000_000
-"""Characters kept of one stream of output."""
+from acp_notebook.transcript.states import (
+    FormOutcome,
+    Kind,
+    OptionKind,
+    Outcome,
+    Role,
+    Severity,
+    ToolStatus,
+)
 
 
 @dataclass(eq=False, kw_only=True)
 class Entry:
+    """One item of a turn. An entry is equal only to itself, so it can be a key."""
+
     source: str = field(default="", repr=False)
     """The title of the subagent that it came from; empty for the agent itself."""
 
 
 @dataclass(eq=False)
 class Message(Entry):
-    role: str
-    """`agent`, `thought`, `user`, or `relay` for a message between sessions."""
+    """A run of text, which grows chunk by chunk."""
+
+    role: Role | str
     id: str = ""
     chunks: list[str] = field(default_factory=list)
 
@@ -39,6 +53,8 @@ class Media(Entry):
 
 @dataclass(eq=False)
 class Plan(Entry):
+    """The agent's plan, as a list of items or as Markdown."""
+
     id: str = ""
     items: list[Json] = field(default_factory=list)
     markdown: str = ""
@@ -47,13 +63,21 @@ class Plan(Entry):
 
 @dataclass(eq=False)
 class Notice(Entry):
-    severity: str
+    """A remark for the user that is no part of the conversation."""
+
+    severity: Severity | str
     title: str
     detail: str = ""
 
 
+class ViewFailure(Notice):
+    """Says that one of our views raised an error. It is about this run, so no journal holds it."""
+
+
 @dataclass(eq=False)
 class Compaction(Entry):
+    """The agent has replaced the start of its context with a summary, or is doing so."""
+
     id: str
     status: str = ""
     summary: list[str] = field(default_factory=list)
@@ -62,10 +86,28 @@ class Compaction(Entry):
 
 @dataclass(eq=False)
 class Subagent(Entry):
+    """A session that works for the agent. Its entries have its title as their `source`."""
+
     id: str
     title: str = ""
     description: str = ""
     state: str = ""
+
+
+@dataclass(eq=False)
+class RowProgress(Entry):
+    """How far a batch of rows has got."""
+
+    total: int
+    done: int = 0
+    failed: int = 0
+    replayed: int = 0
+    cost: float | None = None
+    currency: str = ""
+    seconds_left: float | None = None
+    has_ended: bool = False
+    samples: list[tuple[int, str]] = field(default_factory=list)
+    """Once it has ended, the positions and the outcomes of a few rows."""
 
 
 @dataclass(eq=False)
@@ -76,17 +118,26 @@ class Form(Entry):
     message: str
     schema: Json = field(default_factory=dict)
     url: str = ""
-    outcome: str = ""
-    """Empty while open, then `accept`, `decline`, `cancel` or `complete`."""
+    outcome: FormOutcome | str = ""
+    """Empty while it is open."""
     error: str = ""
+    """What is wrong with the values that the user last sent."""
     note: str = ""
+    """Why it has no answer, as a sentence for the user."""
 
 
 @dataclass(frozen=True)
 class Option:
+    """One of the answers that a permission question offers."""
+
     id: str
     name: str
-    kind: str
+    kind: OptionKind | str
+
+    @property
+    def allows(self) -> bool:
+        """Whether choosing it lets the action go ahead. A kind that we lack counts by its verb."""
+        return self.kind.startswith("allow")
 
 
 @dataclass(eq=False)
@@ -94,25 +145,86 @@ class Question:
     """A request for permission, and its answer."""
 
     id: str
-    kind: str
+    kind: Kind | str
     options: list[Option]
-    outcome: str = ""
-    """Empty while open, then `allowed`, `rejected` or `cancelled`."""
+    outcome: Outcome | str = ""
+    """Empty while it is open."""
     note: str = ""
     """Who decided and how, as a sentence for the user."""
+    objection: str = ""
+    """Why we rejected it whatever the answer, as a clause."""
+    had_nobody_to_ask: bool = False
+    cautions: tuple[str, ...] = ()
+    """What the user should know before answering, as sentences."""
+    also_needs: tuple[str, ...] = ()
+    must_ask: bool = False
+    reason: str = ""
+    """Why the user rejected it, in their words."""
+    editable: str | None = None
+    """The code that the user may correct before allowing it."""
+    edited: str | None = None
+    """That code as the user corrected it."""
+    users_choice: Option | None = None
+    """The option that the user chose, if it was put to the user and answered."""
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """All the kinds of action that it is about."""
+        return (*self.also_needs, self.kind)
+
+    @property
+    def is_multiple_choice(self) -> bool:
+        """Whether several options each allow once, which is how some agents offer a choice."""
+        return sum(option.kind == OptionKind.ALLOW_ONCE for option in self.options) > 1
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """A file's text before and after an edit."""
+
+    path: str
+    old: str
+    new: str
 
 
 @dataclass(frozen=True)
 class Action:
     """What we are about to do for the agent. Unlike the agent's account of it, it is exact."""
 
-    kind: str
+    kind: Kind | str
     title: str
     code: str = ""
     language: str = ""
     path: str = ""
     old: str | None = None
     new: str | None = None
+    also_needs: tuple[str, ...] = ()
+    """Further kinds that a policy has to allow, as when a cell is both changed and run."""
+    must_ask: str = ""
+    """Why the user is asked even if the policy allows it, as a sentence."""
+    in_a_cell: bool = False
+    """The code runs as a cell of the notebook, which shows its output."""
+
+
+def describe_exit(code: object, signal: object) -> str:
+    """Returns how a command ended, in a few words, or nothing if it ended well."""
+    if signal:
+        return f"ended by {signal}"
+    if code:
+        return f"exit code {code}"
+    return ""
+
+
+@dataclass(frozen=True)
+class ExitStatus:
+    """How a command of ours ended: with an exit code, or by a signal."""
+
+    code: int | None = None
+    signal: str | None = None
+
+    @property
+    def is_success(self) -> bool:
+        return self.code == 0
 
 
 class Stream:
@@ -121,23 +233,28 @@ class Stream:
     def __init__(self, text: str = "") -> None:
         self._head = ""
         self._tail: deque[str] = deque()
-        self._size = self._dropped = 0
+        self._tail_size = 0
+        self._dropped = 0
         self.append(text)
 
     def append(self, text: str) -> None:
         self._tail.append(text)
-        self._size += len(text)
-        if self._size > 2 * OUTPUT_LIMIT:
+        self._tail_size += len(text)
+        if self._tail_size > 2 * limits.STREAM_CHARACTERS:
             self._trim()
 
     def _trim(self) -> None:
+        """Joins the tail into one string, and drops from it what is over the limit."""
+        half = limits.STREAM_CHARACTERS // 2
         text = "".join(self._tail)
-        if len(self._head) + len(text) > OUTPUT_LIMIT:
+        if len(self._head) + len(text) > limits.STREAM_CHARACTERS:
             if not self._dropped:
-                self._head, text = text[: OUTPUT_LIMIT // 2], text[OUTPUT_LIMIT // 2 :]
-            self._dropped += len(text) - OUTPUT_LIMIT // 2
-            text = text[-OUTPUT_LIMIT // 2 :]
-        self._tail, self._size = deque([text]), len(text)
+                self._head = text[:half]
+                text = text[half:]
+            self._dropped += len(text) - half
+            text = text[-half:]
+        self._tail = deque([text])
+        self._tail_size = len(text)
 
     @property
     def text(self) -> str:
@@ -152,6 +269,9 @@ class Display:
 
     data: Json
     id: str = ""
+    metadata: Json = field(default_factory=dict)
+    is_result: bool = False
+    """It is the value of a cell's last expression."""
 
 
 @dataclass(eq=False)
@@ -159,9 +279,25 @@ class Failure:
     """An exception that code raised."""
 
     traceback: str
+    signature: str = ""
+    """The exception's type and the line of the code, which a replay must meet again."""
+    completed: int | None = None
+    """How many statements ran before it, if it is known that the one that failed did nothing."""
 
 
 Output = Stream | Display | Failure
+
+_UNFINISHED = (ToolStatus.PENDING, ToolStatus.IN_PROGRESS)
+
+
+def _change_of(diff: Json) -> FileChange:
+    old = as_text(diff.get("oldText"))
+    new = as_text(diff.get("newText"))
+    return FileChange(as_text(diff.get("path")), old, new)
+
+
+def _diff_of(change: FileChange) -> Json:
+    return {"type": "diff", "path": change.path, "oldText": change.old, "newText": change.new}
 
 
 @dataclass(eq=False)
@@ -171,32 +307,76 @@ class ToolCall(Entry):
     id: str
     title: str = ""
     name: str = ""
-    kind: str = "other"
-    status: str = "pending"
+    kind: Kind | str = Kind.OTHER
+    status: ToolStatus | str = ToolStatus.PENDING
     locations: list[Json] = field(default_factory=list, repr=False)
     content: list[Json] = field(default_factory=list, repr=False)
     raw_input: Any = field(default=None, repr=False)
     raw_output: Any = field(default=None, repr=False)
     meta: Json = field(default_factory=dict, repr=False)
     action: Action | None = field(default=None, repr=False)
+    """What we did for the agent in this call, if anything."""
+    action_status: ToolStatus | str = field(default=ToolStatus.IN_PROGRESS, repr=False)
+    """How far that action has come, whatever the agent says of its call."""
+    is_left_behind: bool = field(default=False, repr=False)
+    """It shows only that action now. The agent's call went on in another entry."""
+    proposed: list[FileChange] = field(default_factory=list, repr=False)
+    """For an edit that the agent asked about, what it does to the files on disk."""
+    known_diffs: list[Json] = field(default_factory=list, repr=False)
+    """The diffs that the agent last gave, which outlast content that replaces them."""
     outputs: list[Output] = field(default_factory=list, repr=False)
     exit: str = field(default="", repr=False)
-    """How a command ended, when that was not well."""
+    """How a command ended, if it failed."""
     questions: list[Question] = field(default_factory=list, repr=False)
     weight: int = field(default=0, repr=False)
+    """Roughly how many characters it holds, which count against the turn's limit."""
     merged: bool = field(default=False, repr=False)
-    """A stand-in of ours whose contents have moved to the agent's own tool call."""
+    """Another tool call shows the same action, so this one is not shown."""
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether we made it, to show an action for which the agent announced no call."""
+        return not self.id
 
     @property
     def active(self) -> bool:
-        return self.status in ("pending", "in_progress")
+        """Whether it has yet to finish."""
+        return self.status in _UNFINISHED
+
+    @property
+    def was_permitted(self) -> bool:
+        """Whether all questions about it were allowed. That is also so if there were none."""
+        return all(question.outcome == Outcome.ALLOWED for question in self.questions)
 
     @property
     def diffs(self) -> list[Json]:
+        """The diffs that the agent reported."""
         return [item for item in self.content if item.get("type") == "diff"]
 
     @property
+    def reported_changes(self) -> list[FileChange]:
+        """The agent's diffs. Their texts may be whole files or snippets, and may be untrue."""
+        return [_change_of(diff) for diff in self.diffs]
+
+    @property
+    def shown_diffs(self) -> list[Json]:
+        """The diffs to show. What we worked out from the disk takes the place of the agent's."""
+        changes = {change.path: change for change in self.proposed}
+        action = self.action
+        told = self.known_diffs or self.diffs
+        unchecked: list[Json]
+        if action and action.new is not None:
+            changes[action.path] = FileChange(action.path, action.old or "", action.new)
+            unchecked = []
+        elif len(changes) >= len({as_text(diff.get("path")) for diff in told}):
+            unchecked = []  # Every file is covered, though the agent may spell a path differently.
+        else:
+            unchecked = [diff for diff in told if as_text(diff.get("path")) not in changes]
+        return [*map(_diff_of, changes.values()), *unchecked]
+
+    @property
     def paths(self) -> list[str]:
+        """The paths of its locations and diffs, each once."""
         named = (as_text(item.get("path")) for item in (*self.locations, *self.diffs))
         return [path for path in dict.fromkeys(named) if path]
 
@@ -205,7 +385,9 @@ class ToolCall(Entry):
         return [question for question in self.questions if not question.outcome]
 
     def write(self, text: str) -> None:
-        if self.outputs and isinstance(last := self.outputs[-1], Stream):
+        """Adds printed text to its outputs."""
+        last = self.outputs[-1] if self.outputs else None
+        if isinstance(last, Stream):
             last.append(text)
         else:
             self.outputs.append(Stream(text))

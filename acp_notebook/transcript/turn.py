@@ -7,8 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from acp_notebook.log import log_failure
 from acp_notebook.shapes import Json
-from acp_notebook.transcript.entries import Entry, Message, ToolCall
+from acp_notebook.transcript.changes import Changes
+from acp_notebook.transcript.entries import Entry, Message, ToolCall, ViewFailure
+from acp_notebook.transcript.runs import Run
+from acp_notebook.transcript.states import Role, Severity, StopReason, ToolStatus, TurnState
 
 E = TypeVar("E", bound=Entry)
 Listener = Callable[[Entry | None], None]
@@ -30,13 +34,16 @@ class Usage:
 
 def answer_text(entries: list[Entry]) -> str:
     messages = (entry for entry in entries if isinstance(entry, Message))
-    texts = [m.text for m in messages if m.role == "agent" and not m.source]
+    texts = [m.text for m in messages if m.role == Role.AGENT and not m.source]
     return "\n\n".join([text.rstrip("\n") for text in texts[:-1]] + texts[-1:])
 
 
 class Transcript:
+    """A prompt, the entries that came of it, and the listeners that are told of each change."""
+
     def __init__(self, prompt: str = "", agent: str = "") -> None:
-        self.prompt, self.agent = prompt, agent
+        self.prompt = prompt
+        self.agent = agent
         self.session_id = ""
         self.cwd = ""
         """Paths under this folder are shown relative to it."""
@@ -44,23 +51,36 @@ class Transcript:
         self.attachments: list[str] = []
         self.stop_reason: str | None = None
         self.usage = Usage()
+        self.changes = Changes()
+        self.runs: list[Run] = []
+        """The code that it has run in the kernel, in order."""
+        self.record: list[Json] = []
+        """For a turn that was replayed, the lines that it came from."""
         self.value: Any = None
         self.title = ""
         """The session's title, if this turn changed it."""
-        self.state = "working"
+        self.state: str = TurnState.WORKING
         """What a running turn is doing, in a word or two."""
         self.replayed: str | None = None
         """For a turn that came from a journal, the day on which it was recorded."""
         self.stale = False
-        """It was replayed, though what is attached has changed."""
+        """It was replayed, though something that the agent was given has changed."""
+        self.model_failed = False
+        """The agent has signalled that its text is an error of the model's, and no answer."""
+        self.error: BaseException | None = None
+        """Why the turn failed or was stopped, if it did not end by itself."""
         self.done = False
         self.elapsed: float | None = None
-        self.started = self.heard = time.monotonic()
+        self.started = time.monotonic()
+        self.heard = self.started
+        """When the agent last sent anything."""
         self.weight = 0
+        """Roughly how many characters the agent has sent, which count against a limit."""
         self.listeners: list[Listener] = []
         self.index: dict[tuple[str, str, str], Entry] = {}
         self.sent: list[Json] = []
         """The content blocks of the prompt, while the turn runs."""
+        self._has_failed_view = False
 
     @property
     def text(self) -> str:
@@ -77,20 +97,37 @@ class Transcript:
         return entry
 
     def changed(self, entry: Entry | None = None) -> None:
+        """Tells the views. One that raises is reported, and never ends the turn."""
         for listener in self.listeners:
-            listener(entry)
+            try:
+                listener(entry)
+            except Exception as error:
+                self.report_view_failure(error)
+
+    def report_view_failure(self, error: Exception) -> None:
+        """Logs a view's error, and tells the user of the first one in this turn."""
+        log_failure("A view", error)
+        if self._has_failed_view:
+            return
+        self._has_failed_view = True
+        title = f"acp-notebook could not show part of this turn ({type(error).__name__})."
+        detail = "The turn is not affected. This is a fault of ours, and the log has its traceback."
+        self.add(ViewFailure(Severity.WARNING, title, detail))
 
     def set_state(self, state: str) -> None:
         self.state = state
         self.changed()
 
     def finish(self, stop_reason: str) -> None:
-        self.stop_reason, self.done, self.sent = stop_reason, True, []
+        self.stop_reason = stop_reason
+        self.done = True
+        self.sent = []
         if self.elapsed is None:
             self.elapsed = time.monotonic() - self.started
-        for entry in self.entries:
-            if isinstance(entry, ToolCall) and entry.active and stop_reason != "end_turn":
-                entry.status = "cancelled"
+        if stop_reason != StopReason.END_TURN:
+            for call in self.entries:
+                if isinstance(call, ToolCall) and call.active:
+                    call.status = ToolStatus.CANCELLED
         self.changed()
         for entry in self.entries:  # After the views have read them: small strings are costly.
             if isinstance(entry, Message):

@@ -2,48 +2,87 @@
 
 from __future__ import annotations
 
+import json
 import os
 from dataclasses import dataclass
-from difflib import unified_diff
 from pathlib import PurePath
 
-from acp_notebook.shapes import Json, as_dict, as_number, as_text, clip, dig, one_line, pretty
-from acp_notebook.transcript.changes import trimmed
-from acp_notebook.transcript.entries import ToolCall
+from acp_notebook import limits
+from acp_notebook.shapes import (
+    Json,
+    as_dict,
+    as_number,
+    as_text,
+    clip,
+    dig,
+    one_line,
+    pretty,
+)
+from acp_notebook.transcript.diffs import diff_lines
+from acp_notebook.transcript.entries import Display, Media, Notice, Question, RowProgress, ToolCall
+from acp_notebook.transcript.states import (
+    FormOutcome,
+    Kind,
+    Outcome,
+    Severity,
+    StopReason,
+    ToolStatus,
+)
 from acp_notebook.transcript.turn import Transcript
 
 INPUT_LIMIT = 200_000
-_DIFFED_LINES = 3000
-_STATUS = {"in_progress": "running", "completed": "done"}
-_STOP_REASONS = {
-    "cancelled": "Cancelled.",
-    "max_tokens": "Stopped: the model reached its limit of tokens (max_tokens).",
-    "max_turn_requests": "Stopped: the agent reached its limit of steps (max_turn_requests).",
-    "refusal": "Stopped: the model refused to go on (refusal).",
-    "error": "The turn failed.",
+_STATUS: dict[str, str] = {ToolStatus.IN_PROGRESS: "running", ToolStatus.COMPLETED: "done"}
+_STOP_REASONS: dict[str, str] = {
+    StopReason.CANCELLED: "Cancelled.",
+    StopReason.MAX_TOKENS: "Stopped: the model reached its limit of tokens (max_tokens).",
+    StopReason.MAX_TURN_REQUESTS: (
+        "Stopped: the agent reached its limit of steps (max_turn_requests)."
+    ),
+    StopReason.REFUSAL: "Stopped: the model refused to go on (refusal).",
+    StopReason.ERROR: "The turn failed.",
 }
 PLAN_MARKS = {"completed": "☑", "in_progress": "→"}
-FORM_OUTCOMES = {
-    "accept": "Accepted.",
-    "complete": "Completed.",
-    "decline": "Declined.",
-    "cancel": "Cancelled.",
+FORM_OUTCOMES: dict[str, str] = {
+    FormOutcome.ACCEPT: "Accepted.",
+    FormOutcome.COMPLETE: "Completed.",
+    FormOutcome.DECLINE: "Declined.",
+    FormOutcome.CANCEL: "Cancelled.",
 }
+
+
+def _has_said_something(turn: Transcript) -> bool:
+    has_more = any(isinstance(entry, Media | RowProgress) for entry in turn.entries)
+    return bool(turn.text.strip()) or has_more
+
+
+def needs_attention(turn: Transcript) -> bool:
+    """Says whether a finished turn is shown even if it was to be quiet."""
+    questions = (question for call in turn.tool_calls for question in call.questions)
+    notices = (entry for entry in turn.entries if isinstance(entry, Notice))
+    return (
+        turn.stop_reason != StopReason.END_TURN
+        or turn.error is not None
+        or any(question.had_nobody_to_ask for question in questions)
+        or any(notice.severity == Severity.ERROR for notice in notices)
+    )
 
 
 def ending(turn: Transcript) -> str:
-    if turn.stop_reason in (None, "end_turn"):
+    if turn.stop_reason == StopReason.END_TURN and not _has_said_something(turn):
+        return "The turn ended with no text."
+    if turn.stop_reason in (None, StopReason.END_TURN):
         return ""
     return _STOP_REASONS.get(str(turn.stop_reason), f"Stopped: {str(turn.stop_reason)[:80]}.")
 
 
 def replay_mark(turn: Transcript) -> str:
-    """nbval_plugin.py knows these words."""
+    """Returns the line that marks a replayed turn. nbval_plugin.py looks for these words."""
     return f"Replayed from the journal, recorded {turn.replayed}." if turn.replayed else ""
 
 
 def facts(turn: Transcript) -> list[str]:
-    usage, parts = turn.usage, []
+    usage = turn.usage
+    parts = []
     if turn.elapsed is not None:
         parts.append(f"{turn.elapsed:.1f} s")
     if usage.input_tokens is not None and usage.output_tokens is not None:
@@ -60,25 +99,29 @@ def facts(turn: Transcript) -> list[str]:
     return parts
 
 
+def cautions(question: Question) -> list[str]:
+    """Returns what the user should know before answering."""
+    lines = list(question.cautions)
+    if len(lines) > limits.SHOWN_CHANGES:
+        lines[limits.SHOWN_CHANGES :] = [f"and {len(lines) - limits.SHOWN_CHANGES:,} more"]
+    return lines
+
+
 def short(text: str, cwd: str) -> str:
     return text.replace(cwd + os.sep, "") if len(cwd) > 1 else text
 
 
-def diff_lines(old: str, new: str, skipped: int = 0) -> list[str]:
-    """A unified diff. A change too large to compare quickly is shown as one replacement."""
-    old, new, head = trimmed(old, new)
-    before, after, head = old.splitlines(), new.splitlines(), head + skipped
-    if before == after:
-        return ["@@ only line endings change @@"] if old != new else []
-    if min(len(before), len(after)) > _DIFFED_LINES:
-        return [f"@@ line {head + 1} @@", *(f"-{x}" for x in before), *(f"+{x}" for x in after)]
-    lines = list(unified_diff(before, after, lineterm=""))[2:]
-    return [
-        f"@@ line {head + max(1, int(line[4:].replace(',', ' ').split()[0]))} @@"
-        if line.startswith("@@")
-        else line
-        for line in lines
-    ]
+def _headline(code: str) -> str:
+    """Returns the code's opening comment, or else its first line that is no import."""
+    lines = [line.strip() for line in code[:5000].splitlines() if line.strip("# \t")]
+    telling = [line for line in lines if not line.startswith(("import ", "from ", "%%"))]
+    first = next(iter(telling or lines), "")
+    return one_line(first.lstrip("# "), 80)
+
+
+def _as_comment(key: str, value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return "\n".join(f"# {line}" for line in clip(f"{key}: {text}", INPUT_LIMIT).splitlines())
 
 
 @dataclass
@@ -95,14 +138,29 @@ class CallView:
     @property
     def title(self) -> str:
         call = self.call
-        title = call.action.title if call.action else call.title or call.name or "Tool call"
-        return one_line(short(title, self.cwd))
+        action = call.action
+        if action is None:
+            return one_line(self._title_with_files())
+        if action.kind == Kind.KERNEL and not action.in_a_cell:
+            return _headline(action.code) or action.title
+        if action.in_a_cell and not call.open_questions:
+            return f"{action.title}: {_headline(action.code)}"
+        return one_line(short(action.title, self.cwd))
+
+    def _title_with_files(self) -> str:
+        """Returns the agent's title. That of an edit always names its file."""
+        call = self.call
+        title = short(call.title or call.name or "Tool call", self.cwd)
+        title = short(title, self.cwd.lstrip(os.sep))  # OpenCode drops a path's first slash.
+        paths = [short(as_text(diff.get("path")), self.cwd) for diff in call.shown_diffs]
+        unnamed = [path for path in dict.fromkeys(paths) if os.path.basename(path) not in title]
+        return " ".join([title, *unnamed])
 
     @property
     def status(self) -> str:
         if self.call.open_questions:
             return "needs permission"
-        if self.call.questions and self.call.questions[-1].outcome == "rejected":
+        if self.call.questions and self.call.questions[-1].outcome == Outcome.REJECTED:
             return "rejected"
         code = as_number(dig(self.call.raw_output, "metadata", "exit"))
         ended = self.call.exit or (f"exit code {code}" if code else "")
@@ -111,26 +169,24 @@ class CallView:
     @property
     def source(self) -> tuple[str, str]:
         """The code, command or arguments, and their language."""
-        action, given = self.call.action, self.call.raw_input
+        action = self.call.action
+        given = self.call.raw_input
         if action:
             return action.code, action.language
         rest = dict(as_dict(given))
         if isinstance(command := rest.pop("command", None), str):
-            notes = (
-                f"# {key}: {one_line(pretty(v), 2000)}" for key, v in rest.items() if v != self.cwd
-            )
+            notes = (_as_comment(key, value) for key, value in rest.items() if value != self.cwd)
             return "\n".join([*notes, command]), "bash"
+        if "diff" in rest and self.call.shown_diffs:
+            return "", ""
         if given:
             return clip(short(pretty(given), self.cwd), INPUT_LIMIT), "json"
         # With no input to show, the title is all that says what will run, so none of it is cut.
-        return (self.call.title, "") if self.call.title != self.title else ("", "")
+        is_cut = one_line(self.call.title) != self.call.title
+        return (self.call.title, "") if is_cut else ("", "")
 
     @property
     def diffs(self) -> list[tuple[str, list[str]]]:
-        action = self.call.action
-        items: list[Json] = self.call.diffs
-        if action and action.new is not None and len(items) < 2:
-            items = [{"path": action.path, "oldText": action.old, "newText": action.new}]
         return [
             (
                 short(as_text(item.get("path")), self.cwd),
@@ -140,14 +196,15 @@ class CallView:
                     int(as_number(item.get("skipped")) or 0),
                 ),
             )
-            for item in items
+            for item in self.call.shown_diffs
         ]
 
     @property
     def locations(self) -> list[tuple[str, int | None]]:
         found = []
         for location in self.call.locations[:100]:
-            path, line = as_text(location.get("path")), as_number(location.get("line"))
+            path = as_text(location.get("path"))
+            line = as_number(location.get("line"))
             if path and PurePath(path) != PurePath(self.cwd):
                 found.append((path, None if line is None else int(line)))
         return found
@@ -155,7 +212,7 @@ class CallView:
     @property
     def blocks(self) -> list[Json]:
         """The agent's account of the result, unless we have the real output."""
-        if self.call.action and (self.call.outputs or self.kind == "kernel"):
+        if self.call.action and (self.call.outputs or self.kind == Kind.KERNEL):
             return []
         blocks = [as_dict(item["content"]) for item in self.call.content if "content" in item]
         if not (self.call.content or self.call.outputs) and self.call.raw_output:
@@ -163,6 +220,16 @@ class CallView:
         return blocks
 
     @property
+    def is_settled(self) -> bool:
+        """Whether it is over, and has nothing that should stay in sight."""
+        call = self.call
+        displays = (output for output in call.outputs if isinstance(output, Display))
+        has_display = any(mime.startswith("image/") for each in displays for mime in each.data)
+        has_picture = any(block.get("type") != "text" for block in self.blocks)
+        is_over = call.status in (ToolStatus.COMPLETED, ToolStatus.FAILED) and call.was_permitted
+        return is_over and not (has_display or has_picture)
+
+    @property
     def shows_output(self) -> bool:
         """Whether the result is worth seeing without unfolding anything."""
-        return self.kind in ("execute", "kernel") or self.call.status == "failed"
+        return self.kind in (Kind.EXECUTE, Kind.KERNEL) or self.call.status == ToolStatus.FAILED

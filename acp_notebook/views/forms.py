@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from urllib.parse import urlsplit
 
+from acp_notebook.protocol.v1.form_fields import Field, fields_of
 from acp_notebook.shapes import as_list, as_text
 from acp_notebook.transcript.entries import Form
-from acp_notebook.transcript.fields import Field, fields_of
 from acp_notebook.transcript.options import Setting
 from acp_notebook.views.describe import FORM_OUTCOMES
-from acp_notebook.views.fragments import escape, revealed, tag
+from acp_notebook.views.fragments import escape, flag, revealed, tag
 from acp_notebook.views.toolcalls import button
 
 _INPUT_TYPES = {"email": "email", "uri": "url", "date": "date", "date-time": "datetime-local"}
 
 
 def host_of(url: str) -> str:
-    """The host in ASCII, so that a look-alike letter shows."""
+    """Returns the host in ASCII, so that a look-alike letter shows."""
     host = urlsplit(url).hostname or ""
     try:
         return host.encode("idna").decode()
@@ -25,10 +25,11 @@ def host_of(url: str) -> str:
 
 
 def _options(choices: dict[str, str], chosen: list[object]) -> str:
-    return "".join(
-        f'<option value="{escape(value)}"{" selected" * (value in chosen)}>{escape(name)}</option>'
-        for value, name in choices.items()
-    )
+    options = []
+    for value, name in choices.items():
+        selected = flag("selected", value in chosen)
+        options.append(f'<option value="{escape(value)}"{selected}>{escape(name)}</option>')
+    return "".join(options)
 
 
 def _labelled(name: str, control: str, description: str) -> str:
@@ -37,10 +38,11 @@ def _labelled(name: str, control: str, description: str) -> str:
 
 
 def _control(field: Field) -> str:
-    default, name = field.schema.get("default"), f'name="{escape(field.name)}"'
-    required = ' aria-required="true"' * field.required
+    default = field.schema.get("default")
+    name = f'name="{escape(field.name)}"'
+    required = flag('aria-required="true"', field.required)
     if field.type == "boolean":
-        return f'<input type="checkbox" {name}{" checked" * (default is True)}>'
+        return f'<input type="checkbox" {name}{flag("checked", default is True)}>'
     if field.type == "array":
         return f"<select multiple {name}>{_options(field.choices, as_list(default))}</select>"
     if field.choices:
@@ -60,7 +62,8 @@ def form(entry: Form, *, live: bool) -> str:
         return tag("div", body + tag("div", escape(note.strip()), "acp-decision"), "acp-tool")
     for field in fields_of(entry.schema):
         about = as_text(field.schema.get("description"))
-        body += _labelled(field.title + " *" * field.required, _control(field), about)
+        title = f"{field.title} *" if field.required else field.title
+        body += _labelled(title, _control(field), about)
     if entry.error:
         body += f'<p class="acp-bad" role="alert">{escape(entry.error)}</p>'
     accept = f"Open {host_of(entry.url)}" if entry.url else "Submit"
@@ -78,7 +81,7 @@ def selectors(settings: list[Setting], message: str) -> str:
     for setting in settings:
         act = f'data-act="set" data-id="{escape(setting.id)}"'
         if isinstance(setting.value, bool):
-            control = f'<input type="checkbox" {act}{" checked" * setting.value}>'
+            control = f'<input type="checkbox" {act}{flag("checked", setting.value)}>'
         else:
             choices = {setting.value: setting.value} | setting.choices
             control = f"<select {act}>{_options(choices, [setting.value])}</select>"

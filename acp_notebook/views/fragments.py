@@ -7,11 +7,10 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from acp_notebook import limits
 from acp_notebook.masking import secrets
 from acp_notebook.shapes import Json, as_dict, as_text, clip, well_formed
 
-HIGHLIGHT_LIMIT = 50_000
-MEDIA_LIMIT = 8_000_000
 _HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]")
 # JupyterLab's own, but with a black and a white that show on any theme.
 _ANSI_COLOURS = (
@@ -24,6 +23,7 @@ _ANSI_COLOURS = (
     "#60c6c8",
     "#999",
 )
+_HARMLESS_STYLES = "color background background-color font-weight font-style text-align width"
 _BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
 _MEDIA_TYPE = re.compile(r"(image|audio)/[\w.+-]+")
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
@@ -48,8 +48,13 @@ def tag(name: str, content: str, css_class: str = "") -> str:
     return f"<{name}{attribute}>{content}</{name}>" if content else ""
 
 
+def flag(attribute: str, is_set: bool) -> str:
+    """Returns an attribute such as `checked` with a space before it, or nothing if unset."""
+    return f" {attribute}" if is_set else ""
+
+
 def details(summary: str, body: str, css_class: str = "", *, open: bool = False) -> str:
-    start = f'<details class="{css_class}"{" open" * open}>'
+    start = f'<details class="{css_class}"{flag("open", open)}>'
     return f"{start}<summary>{summary}</summary>{body}</details>"
 
 
@@ -71,7 +76,11 @@ def _lexer(language: str) -> Any:
 
 def code(source: str, language: str = "") -> str:
     source = revealed(clean(source)).removesuffix("\n")
-    lexer = _lexer(language.lower()) if language and len(source) < HIGHLIGHT_LIMIT else None
+    lexer = (
+        _lexer(language.lower())
+        if language and len(source) < limits.HIGHLIGHTED_CHARACTERS
+        else None
+    )
     if lexer is None:
         body = html.escape(source)
     else:
@@ -86,20 +95,20 @@ def code(source: str, language: str = "") -> str:
 
 
 def as_displayed(text: str) -> str:
-    """What a terminal would be left showing of lines that a progress bar rewrote."""
+    """Returns what a terminal would be left showing of lines that a progress bar rewrote."""
     if "\r" not in text:
         return text
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
 
 
 def plain(text: str) -> str:
-    """Text that is safe to print to a terminal."""
+    """Returns text that is safe to print to a terminal."""
     return revealed(_ESCAPES.sub("", as_displayed(clean(text))))
 
 
 def console(text: str, css_class: str = "") -> str:
-    """Terminal output, with its colours."""
-    text = as_displayed(clean(text)).rstrip("\n")
+    """Returns terminal output, with its colours."""
+    text = as_displayed(well_formed(secrets.mask_source(text))).rstrip("\n")
     body = _coloured(text) if "\x1b" in text else html.escape(text)
     return tag("pre", body, f"acp-output {css_class}".strip())
 
@@ -108,13 +117,17 @@ def _coloured(text: str) -> str:
     from rich.ansi import AnsiDecoder
     from rich.style import Style
 
-    decoder, lines = AnsiDecoder(), []
+    decoder = AnsiDecoder()
+    lines = []
     for source in text.split("\n"):
-        line, parts, at = decoder.decode_line(source), [], 0
+        line = decoder.decode_line(source)
+        parts = []
+        at = 0
         for span in line.spans:
-            style, piece = span.style, html.escape(line.plain[span.start : span.end])
+            style = span.style
+            piece = html.escape(line.plain[span.start : span.end])
             assert isinstance(style, Style)
-            css = ["font-weight:bold"] * bool(style.bold)
+            css = ["font-weight:bold"] if style.bold else []
             for name, colour in (("color", style.color), ("background-color", style.bgcolor)):
                 if colour and colour.number is not None and colour.number < 16:
                     css.append(f"{name}:{_ANSI_COLOURS[colour.number % 8]}")
@@ -128,7 +141,7 @@ def _coloured(text: str) -> str:
 
 
 def media(mime: str, data: str) -> str:
-    if len(data) > MEDIA_LIMIT:
+    if len(data) > limits.SHOWN_MEDIA_CHARACTERS:
         return tag(
             "p", f"{escape(mime)} of {len(data) * 3 // 4:,} bytes, too large to show", "acp-muted"
         )
@@ -142,7 +155,8 @@ def media(mime: str, data: str) -> str:
 
 def content_block(block: Json) -> str:
     """Any ACP content block but text."""
-    kind, resource = as_text(block.get("type")), as_dict(block.get("resource"))
+    kind = as_text(block.get("type"))
+    resource = as_dict(block.get("resource"))
     if kind in ("image", "audio"):
         if not block.get("data") and (uri := as_text(block.get("uri"))):
             return tag("p", link(uri, f"{kind}: {uri}"))
@@ -160,16 +174,36 @@ def content_block(block: Json) -> str:
     return tag("p", f"Content of unknown type “{escape(kind[:80])}”", "acp-muted")
 
 
+def _with_styles_inline(source: str) -> str:
+    """Moves rules that select by id, as a pandas Styler's do, onto their elements."""
+    styles: dict[str, str] = {}
+    for sheet in source.split("<style")[1:]:
+        for rule in sheet.partition(">")[2].partition("</style")[0].split("}"):
+            selectors, _, declarations = rule.partition("{")
+            for selector in map(str.strip, selectors.split(",")):
+                styles[selector] = (styles.get(selector, "") + f"{declarations[:500]};")[-1000:]
+
+    def as_style(match: re.Match[str]) -> str:
+        style = html.escape(styles.get(f"#{match[1]}", ""))
+        return f' style="{style}"'
+
+    return re.sub(r' id="(T_\w+)"', as_style, source) if styles else source
+
+
 def foreign_html(source: str) -> str:
-    """HTML that code displayed, such as a table, with nothing left that runs or fetches."""
+    """Returns HTML that code displayed, such as a table, with nothing left that runs or fetches."""
     import nh3
 
-    def only_inline_images(element: str, name: str, value: str) -> str | None:
+    def without_fetching(element: str, name: str, value: str) -> str | None:
+        if name == "style":
+            return None if re.search(r"(?i)url|image|src|\\", value) else value
         is_data = value.lstrip().lower().startswith("data:")
         return value if is_data == (name == "src") else None
 
     return nh3.clean(
-        clean(source),
+        _with_styles_inline(clean(source)),
+        attributes={**nh3.ALLOWED_ATTRIBUTES, "*": {"style", "title"}},
         url_schemes={"http", "https", "data"},
-        attribute_filter=only_inline_images,
+        attribute_filter=without_fetching,
+        filter_style_properties=set(_HARMLESS_STYLES.split()),
     )

@@ -7,39 +7,62 @@ and whatever has to be drawn again (an open block, a tool call) is drawn within 
 from __future__ import annotations
 
 import asyncio
+import os
+import re
 import time
 from collections.abc import Callable
 from typing import Any
 
+from acp_notebook import limits
 from acp_notebook.shapes import Json
 from acp_notebook.transcript.entries import Entry, Message, ToolCall
+from acp_notebook.transcript.states import Role
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views import markdown, turns
 from acp_notebook.views.fragments import clean
+from acp_notebook.views.toolcalls import button
 
-FRAME_SECONDS = 0.025
-TEXT_RATE = 8_000
+FRAME_SECONDS = 0.016
+TEXT_RATE = 25_000
 """Characters a second that may be parsed again, beyond the new ones."""
 ENTRY_RATE = 100_000
 """Characters of HTML a second that one changing entry may cost."""
 
 Op = list[Any]
+_STEERING_BOX = (
+    '<form class="acp-field acp-steer"><input name="text" autocomplete="off" '
+    f'aria-label="Add to this turn" placeholder="Add to this turn">{button("Send", "steer")}</form>'
+)
+_CLOSING_TAGS = re.compile(r"(?:</\w+>\s*){1,12}\Z")
+
+
+def _units(text: str) -> int:
+    """Returns the text's length as JavaScript counts it."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
 
 
 class _Text:
     """One growing message."""
 
-    def __init__(self) -> None:
-        self._read = self._size = 0
+    def __init__(self, chunks: list[str]) -> None:
+        self.chunks = chunks
+        """The message has another list once the agent has replaced its text."""
+        self._read = 0
+        self._size = 0
         self._open: list[str] = []
         self._open_size = 0
-        self._budget, self._time = float(TEXT_RATE), time.monotonic()
+        self._shown: list[str] = []
+        """The open block's HTML as the browser has it, which a patch need not send again."""
+        self._budget = float(TEXT_RATE)
+        self._time = time.monotonic()
         self.rough = False
         """Some of it is showing as raw text."""
 
     def patch(self, number: int, message: Message) -> list[Op]:
-        new = "".join(message.chunks[self._read :])[: max(0, turns.MESSAGE_LIMIT - self._size)]
-        self._read, self._size = len(message.chunks), self._size + len(new)
+        room = max(0, limits.SHOWN_MESSAGE_CHARACTERS - self._size)
+        new = "".join(message.chunks[self._read :])[:room]
+        self._read = len(message.chunks)
+        self._size = self._size + len(new)
         self._open.append(new)
         self._open_size += len(new)
         now = time.monotonic()
@@ -47,29 +70,53 @@ class _Text:
         self._time = now
         if self._open_size > self._budget:
             self.rough = True
+            self._shown.append(markdown.text_html(clean(new)))
             return [["more", number, clean(new)]] if new else []
         done, tail, rest = markdown.split_open("".join(self._open))
         self._budget = min(self._budget - self._open_size, TEXT_RATE)
-        self._open, self._open_size, self.rough = [rest], len(rest), False
-        return [["text", number, done, tail]]
+        self._open = [rest]
+        self._open_size = len(rest)
+        self.rough = False
+        same = os.path.commonprefix(["".join(self._shown), done + tail])  # noqa: RUF071
+        closing = _CLOSING_TAGS.search(tail, max(0, len(tail) - 200))
+        self._shown = [tail[: closing.start()] if closing else tail]
+        added = (done + tail)[len(same) :]
+        return [["text", number, _units(same), added, _units(done), _units(self._shown[0])]]
 
 
 class LiveTurn:
     """Call on the event loop. Sends nothing until a view asks for the whole picture."""
 
-    def __init__(self, turn: Transcript, send: Callable[[Json], None]) -> None:
-        self._turn, self._send = turn, send
+    def __init__(
+        self,
+        turn: Transcript,
+        send: Callable[[Json], None],
+        on_failure: Callable[[Exception], None],
+    ) -> None:
+        """`on_failure` gets the error if drawing fails."""
+        self.can_be_steered = False
+        self._on_failure = on_failure
+        self._turn = turn
+        self._send = send
         self._numbers: dict[Entry, int] = {}
         self._texts: dict[Entry, _Text] = {}
         self._drawn: dict[Entry, tuple[float, int, object]] = {}
         self._dirty: dict[Entry, None] = {}
-        self._head, self._ops = "", list[Op]()
+        self._head = ""
+        self._ops = list[Op]()
         self._timer: asyncio.TimerHandle | None = None
-        self._last, self._soon, self._watched = 0.0, False, False
+        self._last = 0.0
+        self._soon = False
+        self._watched = False
 
     def sync(self) -> None:
-        self._numbers, self._texts, self._drawn, self._head = {}, {}, {}, ""
-        self._dirty, self._ops = dict.fromkeys(self._turn.entries), [["reset"]]
+        """Sends the whole picture, and from now on each change."""
+        self._numbers = {}
+        self._texts = {}
+        self._drawn = {}
+        self._head = ""
+        self._dirty = dict.fromkeys(self._turn.entries)
+        self._ops = [["reset"], ["foot", _STEERING_BOX if self.can_be_steered else ""]]
         self._watched = True
         self._flush()
 
@@ -92,23 +139,35 @@ class LiveTurn:
         self._timer = asyncio.get_running_loop().call_later(max(0, delay), self._flush)
 
     def _flush(self) -> None:
-        turn, ops, self._ops, self._soon = self._turn, self._ops, [], False
+        try:
+            self._send_changes()
+        except Exception as error:
+            self._on_failure(error)
+
+    def _send_changes(self) -> None:
+        turn = self._turn
+        ops = self._ops
+        self._ops = []
+        self._soon = False
         if (head := turns.head(turn, live=True)) != self._head:
             self._head = head
             ops.append(["head", head])
         self._dirty = {entry: None for entry in self._dirty if not self._draw(entry, ops)}
-        self._last = now = time.monotonic()
-        if ops:
+        now = time.monotonic()
+        self._last = now
+        if ops and (ops[0][0] in ("reset", "head") or now - turn.heard > 1):
             self._send({"ops": ops, "elapsed": now - turn.started, "silent": now - turn.heard})
+        elif ops:
+            self._send({"ops": ops})
         if self._dirty:
             self._wake(0.2)
 
     def _draw(self, entry: Entry, ops: list[Op]) -> bool:
         """Returns whether the entry is now up to date."""
         number = self._numbers.setdefault(entry, len(self._numbers))
-        if isinstance(entry, Message) and entry.role != "relay":
-            if entry not in self._texts:
-                self._texts[entry] = _Text()
+        if isinstance(entry, Message) and entry.role != Role.RELAY:
+            if entry not in self._texts or self._texts[entry].chunks is not entry.chunks:
+                self._texts[entry] = _Text(entry.chunks)
                 ops.append(["set", number, turns.message_frame(entry, "")])
             ops += self._texts[entry].patch(number, entry)
             return not self._texts[entry].rough

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from acp_notebook.capabilities.kernel import output_text
-from acp_notebook.masking import MaskedStream
+from acp_notebook import limits
+from acp_notebook.masking import MaskedStream, secrets
 from acp_notebook.shapes import as_dict, as_text, clip, well_formed
 from acp_notebook.transcript.entries import (
     Compaction,
@@ -15,13 +15,18 @@ from acp_notebook.transcript.entries import (
     Message,
     Notice,
     Plan,
+    RowProgress,
     Subagent,
     ToolCall,
 )
+from acp_notebook.transcript.states import Kind, Role, ToolStatus
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views import describe, forms, markdown, turns
+from acp_notebook.views.batches import progress_text
+from acp_notebook.views.changes import footer_text
 from acp_notebook.views.describe import CallView
 from acp_notebook.views.fragments import clean, plain, revealed
+from acp_notebook.workspace.kernel import output_text
 
 DETAIL_LIMIT = 4000
 TEXT_LIMIT = 2_000_000
@@ -32,7 +37,7 @@ def call_line(view: CallView) -> str:
 
 
 def call_subject(view: CallView) -> str:
-    """What a question is about."""
+    """Returns what a question is about."""
     diffs = ["\n".join([path, *lines]) for path, lines in view.diffs]
     places = [describe.short(path, view.cwd) for path, _ in view.locations]
     return revealed(clean("\n".join(filter(None, diffs or [*places, view.source[0]]))))
@@ -42,16 +47,17 @@ def call_result(view: CallView) -> str:
     if not view.shows_output:
         return ""
     texts = [as_text(block.get("text")) for block in view.blocks]
-    return plain("\n".join([*texts, "".join(map(output_text, view.call.outputs))])).strip("\n")
+    texts.append("".join(map(output_text, view.call.outputs)))
+    return plain(secrets.mask_source("\n".join(texts))).strip("\n")
 
 
 def _lines(entry: Entry, cwd: str) -> tuple[str, str]:
-    """An entry other than a message, as a heading and a detail."""
+    """Returns an entry other than a message, as a heading and a detail."""
     match entry:
         case ToolCall() if not entry.merged:
             view = CallView(entry, cwd)
             notes = "".join(f" {question.note}" for question in entry.questions)
-            subject = call_subject(view) if view.diffs or view.kind == "kernel" else ""
+            subject = call_subject(view) if view.diffs or view.kind == Kind.KERNEL else ""
             parts = (clip(part, DETAIL_LIMIT) for part in (subject, call_result(view)))
             return call_line(view) + notes, "\n".join(filter(None, parts))
         case Plan() if not entry.removed:
@@ -69,6 +75,8 @@ def _lines(entry: Entry, cwd: str) -> tuple[str, str]:
             page = f" ({forms.host_of(entry.url)}: {entry.url})" if entry.url else ""
             outcome = describe.FORM_OUTCOMES.get(entry.outcome, "")
             return f"[question] {entry.message}{page} {outcome} {entry.note}", ""
+        case RowProgress():
+            return progress_text(entry)
         case Compaction():
             return f"[compaction] {entry.status} {entry.error}", ""
         case Subagent():
@@ -82,60 +90,86 @@ def _indented(heading: str, detail: str) -> str:
 
 
 def _is_answer(entry: Entry) -> bool:
-    return isinstance(entry, Message) and entry.role == "agent" and not entry.source
+    return isinstance(entry, Message) and entry.role == Role.AGENT and not entry.source
 
 
 def turn_text(turn: Transcript, *, with_prompt: bool = False) -> tuple[str, str]:
-    """The turn as plain text, and as Markdown."""
-    notes = [f"Attached: {', '.join(turn.attachments)}"] * bool(turn.attachments)
-    notes = (
-        [f"> {turn.prompt}"] * with_prompt
-        + [describe.replay_mark(turn)] * bool(turn.replayed)
-        + notes
-    )
+    """Returns the turn as plain text, and as Markdown."""
+    notes = []
+    if with_prompt:
+        notes.append(f"> {turn.prompt}")
+    if turn.replayed:
+        notes.append(describe.replay_mark(turn))
+    if turn.attachments:
+        notes.append(f"Attached: {', '.join(turn.attachments)}")
     texts = [plain(note) for note in notes]
-    marked, size = [markdown.literal(" ".join(text.split())) for text in texts], 0
+    marked = [markdown.literal(" ".join(text.split())) for text in texts]
+    size = 0
     for entry in turn.entries:
         if size > TEXT_LIMIT and entry is not turn.entries[-1]:
             continue
         if isinstance(entry, Message) and _is_answer(entry):
-            text = clip(clean(entry.text), turns.MESSAGE_LIMIT)
+            text = clip(clean(entry.text), limits.SHOWN_MESSAGE_CHARACTERS)
             texts.append(plain(text).strip("\n"))
             marked.append(markdown.to_safe_markdown(text))
         elif (lines := _lines(entry, turn.cwd))[0]:
             heading, detail = (plain(clip(part, 3 * DETAIL_LIMIT)).rstrip() for part in lines)
             texts.append(_indented(heading, detail))
             marked.append(markdown.literal(" ".join(heading.split())))
-            marked += [markdown.fenced(detail)] * bool(detail)
+            if detail:
+                marked.append(markdown.fenced(detail))
         else:
             continue
         size += len(texts[-1])
-    for note in (
-        "(Some of this large turn is left out.)" * (size > TEXT_LIMIT),
-        describe.ending(turn),
-    ):
+    cut = "(Some of this large turn is left out.)" if size > TEXT_LIMIT else ""
+    for note in (cut, describe.ending(turn)):
         if note:
             texts.append(plain(note))
             marked.append(markdown.literal(" ".join(texts[-1].split())))
+    heading, detail = footer_text(turn.changes)
+    if heading:
+        texts.append(_indented(heading, detail))
+        marked += [markdown.literal(heading), markdown.fenced(plain(detail))]
     return "\n\n".join(texts), "\n\n".join(marked)
 
 
 def bundle(turn: Transcript, *, with_prompt: bool = False) -> dict[str, str]:
-    """The output that is saved in the notebook."""
-    text, marked = turn_text(turn, with_prompt=with_prompt)
-    html = turns.document(turns.turn_html(turn, with_prompt=with_prompt))
+    """Returns the output that is saved in the notebook. If drawing fails, that is plain text."""
+    try:
+        text, marked = turn_text(turn, with_prompt=with_prompt)
+        html = turns.document(turns.turn_html(turn, with_prompt=with_prompt))
+    except Exception as error:
+        turn.report_view_failure(error)
+        return {"text/plain": _bare_text(turn)}
     return {"text/html": html, "text/markdown": marked, "text/plain": text}
+
+
+def _bare_text(turn: Transcript) -> str:
+    """Returns the turn's words, with as little of the views' code as can be."""
+    parts = []
+    for entry in turn.entries:
+        if isinstance(entry, Message) and _is_answer(entry):
+            parts.append(entry.text)
+        elif isinstance(entry, ToolCall):
+            notes = [question.note for question in entry.questions]
+            parts.append(" ".join([f"[{entry.kind}] {entry.title} ({entry.status})", *notes]))
+        elif isinstance(entry, Notice):
+            parts.append(f"[{entry.severity}] {entry.title} {entry.detail}")
+    return plain(clip("\n\n".join(parts), TEXT_LIMIT))
 
 
 class Printer:
     """Prints a turn's changes, for a place that cannot take back what it has shown."""
 
     def __init__(self, turn: Transcript, write: Callable[[str], None]) -> None:
-        self._turn, self._write = turn, write
+        self._turn = turn
+        self._write = write
         self._said: dict[Entry, str] = {}
         self._chunks: dict[Message, int] = {}
-        self._mask, self._speaker = MaskedStream(), Entry()
-        self._at_line_start, self._ended = True, False
+        self._mask = MaskedStream()
+        self._speaker = Entry()
+        self._at_line_start = True
+        self._ended = False
         self._half = ""
 
     def _put(self, text: str) -> None:
@@ -152,21 +186,23 @@ class Printer:
             return self._message(entry) if _is_answer(entry) else None
         if isinstance(entry, ToolCall) and entry.active and not entry.open_questions:
             view = CallView(entry, self._turn.cwd)
-            text = plain(call_line(view)) if entry.status == "in_progress" else ""
+            text = plain(call_line(view)) if entry.status == ToolStatus.IN_PROGRESS else ""
             text = "" if entry in self._said else text
         elif isinstance(entry, ToolCall) and entry.open_questions:
             text = ""  # The question prints it.
         else:
             text = _indented(*_lines(entry, self._turn.cwd))
         if text and text != self._said.get(entry):
-            self._said[entry], self._speaker = text, entry
+            self._said[entry] = text
+            self._speaker = entry
             self.new_line()
             self._put(text + "\n")
 
     def _message(self, message: Message) -> None:
         if self._speaker is not message:
             self.new_line()
-        self._speaker, start = message, self._chunks.get(message, 0)
+        self._speaker = message
+        start = self._chunks.get(message, 0)
         piece = self._half + "".join(message.chunks[start:])
         self._chunks[message] = len(message.chunks)
         self._half = piece[-1:] if "\ud800" <= piece[-1:] <= "\udbff" else ""
@@ -179,5 +215,7 @@ class Printer:
                 None, [describe.replay_mark(self._turn), describe.ending(self._turn)]
             ):
                 self._put(plain(note) + "\n")
+            if self._turn.changes:
+                self._put(_indented(*footer_text(self._turn.changes)) + "\n")
             self._chunks = dict.fromkeys(self._chunks, 1)  # The turn now joins each message's.
         self._ended = True

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import base64
 
+from acp_notebook import limits
 from acp_notebook.shapes import as_text, clip
+from acp_notebook.transcript.diffs import shortened
 from acp_notebook.transcript.entries import Display, Failure, Output, Question, ToolCall
+from acp_notebook.transcript.states import OptionKind, Outcome
 from acp_notebook.views import markdown
-from acp_notebook.views.describe import CallView, short
+from acp_notebook.views.describe import CallView, cautions, short
 from acp_notebook.views.fragments import (
     clean,
     code,
@@ -21,7 +24,6 @@ from acp_notebook.views.fragments import (
     tag,
 )
 
-DIFF_LINES = 2000
 RESULT_LIMIT = 50_000
 LIVE_OUTPUT = 10_000
 TABLE_LIMIT = 2_000_000
@@ -34,14 +36,20 @@ _DIFF_STYLES = {
 }
 
 
-def _diff(path: str, lines: list[str]) -> str:
+def diff_block(lines: list[str], width: int = 4000) -> str:
     rows = [
         f"<span{_DIFF_STYLES.get(line[:1], '')}>{escape(line)}\n</span>"
-        for line in (revealed(clip(clean(line), 4000)) for line in lines[:DIFF_LINES])
+        for line in (revealed(clip(clean(line), width)) for line in lines)
     ]
-    if len(lines) > DIFF_LINES:
-        rows.append(f"[... {len(lines) - DIFF_LINES:,} more lines of changes ...]")
-    return tag("div", escape(path), "acp-path") + tag("pre", "".join(rows), "acp-diff")
+    return tag("pre", "".join(rows), "acp-diff")
+
+
+def _diff(path: str, lines: list[str], *, asking: bool) -> str:
+    if asking:
+        block = diff_block(shortened(lines, limits.ASKED_DIFF_LINES), RESULT_LIMIT)
+    else:
+        block = diff_block(shortened(lines, limits.SHOWN_DIFF_LINES))
+    return tag("div", escape(path), "acp-path") + block
 
 
 def _display(display: Display) -> str:
@@ -67,8 +75,9 @@ def _output(output: Output, *, streaming: bool) -> str:
 
 
 def _result(view: CallView) -> tuple[str, str]:
-    """The call's text, and its pictures."""
-    texts, pictures = [], []
+    """Returns the call's text, and its pictures."""
+    texts = []
+    pictures = []
     for block in view.blocks[:100]:
         if block.get("type") != "text":
             pictures.append(content_block(block))
@@ -89,18 +98,41 @@ def _question(question: Question, title: str, *, live: bool) -> str:
     if question.outcome or not live:
         note = question.note if question.outcome else "Waiting for permission."
         return tag("div", escape(note), f"acp-decision acp-{question.outcome}")
-    buttons = "".join(
+    buttons = ""
+    for index, option in enumerate(question.options):
+        is_primary = option.kind == OptionKind.ALLOW_ONCE and not question.is_multiple_choice
+        css_class = "acp-primary" if is_primary else ""
         # By position: an option's id is the agent's text, and may be masked on the way.
-        button(option.name, "answer", question.id, str(index), "acp-primary" * primary)
-        for index, option in enumerate(question.options)
-        for primary in [option.kind == "allow_once"]
-    )
+        buttons += button(option.name, "answer", question.id, str(index), css_class)
     label = f"Permission for {escape(title)}"
-    return f'<div class="acp-question" role="group" aria-label="{label}">{buttons}</div>'
+    notices = (tag("div", escape(line), "acp-notice acp-warning") for line in cautions(question))
+    return (
+        "".join(notices)
+        + f'<div class="acp-question" role="group" aria-label="{label}">{buttons}</div>'
+        + _other_answers(question)
+    )
+
+
+def _other_answers(question: Question) -> str:
+    """Returns the folded forms to reject with a reason, and to correct the code."""
+    positions = {option.kind: str(index) for index, option in enumerate(question.options)}
+    folds = ""
+    if position := positions.get(OptionKind.REJECT_ONCE):
+        field = '<input name="reason" aria-label="Reason" autocomplete="off">'
+        form = field + button("Reject and tell the agent", "answer", question.id, position)
+        folds += details("Reject with a reason", tag("form", form, "acp-field"), "acp-fold")
+    editable = question.editable
+    if editable is not None and editable == revealed(clean(editable)):
+        rows = min(20, editable.count("\n") + 2)
+        start = f'<textarea name="edited" aria-label="Code" rows="{rows}" spellcheck="false">'
+        form = f"{start}\n{escape(editable)}</textarea>"
+        form += button("Allow my version", "answer", question.id, positions[OptionKind.ALLOW_ONCE])
+        folds += details("Edit the code first", tag("form", form, "acp-field"), "acp-fold")
+    return tag("div", folds, "acp-more")
 
 
 def _locations(view: CallView) -> str:
-    diffed = {as_text(diff.get("path")) for diff in view.call.diffs}
+    diffed = {as_text(diff.get("path")) for diff in view.call.shown_diffs}
     return "".join(
         f'<div class="acp-path" title="{escape(short(path, view.cwd))}">'
         f"{escape(short(path, view.cwd))}{f':{line}' if line else ''}</div>"
@@ -113,27 +145,40 @@ def tool_call(call: ToolCall, cwd: str, *, live: bool = False, brief: bool = Fal
     """`brief` leaves out all but the title and the decision."""
     if call.merged:
         return ""
-    view, asking = CallView(call, cwd), bool(call.open_questions)
-    status, title = view.status, revealed(view.title)
+    view = CallView(call, cwd)
+    asking = bool(call.open_questions)
+    status = view.status
+    title = revealed(view.title)
     tone = {"done": "good", "running": "busy", "pending": "busy", "needs permission": "busy"}
     summary = (
         f'<span class="acp-kind">{escape(view.kind)}</span> '
         f'<span class="acp-title">{escape(title)}</span> '
         f'<span class="acp-status acp-{tone.get(status, "bad")}">({escape(status)})</span>'
     )
-    folded = shown = diffs = ""
+    allowed = [question for question in call.questions if question.outcome == Outcome.ALLOWED]
+    for question in allowed:
+        summary += f' <span class="acp-decision acp-allowed">{escape(question.note)}</span>'
+    folded = ""
+    shown = ""
+    diffs = ""
     if not brief:
         source, language = view.source
         text, pictures = _result(view)
         text += "".join(_output(o, streaming=live and call.active) for o in call.outputs)
-        diffs = "".join(_diff(*diff) for diff in view.diffs)
+        diffs = "".join(_diff(*diff, asking=asking and live) for diff in view.diffs)
         given = code(source, language) if source else ""
         folded = _locations(view) + given + ("" if view.shows_output else text)
-        shown = diffs + (text if view.shows_output else "") + pictures
+        shown = (text if view.shows_output else "") + pictures
+        if call.action and call.action.in_a_cell and not asking and diffs:
+            folded = diffs  # The cell itself is in sight.
+        else:
+            shown = diffs + shown
     head = (
         details(summary, folded, open=asking and not diffs)
         if folded
         else tag("div", summary, "acp-line")
     )
-    questions = "".join(_question(question, title, live=live) for question in call.questions)
-    return tag("div", head + shown + questions, "acp-tool" + " acp-asking" * asking)
+    others = (question for question in call.questions if question not in allowed)
+    questions = "".join(_question(question, title, live=live) for question in others)
+    state = "acp-asking" if asking else "acp-settled" if view.is_settled else ""
+    return tag("div", head + shown + questions, f"acp-tool {state}".strip())

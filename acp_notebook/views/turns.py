@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 
+from acp_notebook import limits
 from acp_notebook.shapes import as_text, clip
 from acp_notebook.transcript.entries import (
     Compaction,
@@ -15,19 +17,25 @@ from acp_notebook.transcript.entries import (
     Message,
     Notice,
     Plan,
+    RowProgress,
     Subagent,
     ToolCall,
 )
+from acp_notebook.transcript.states import Role, Severity
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views import describe, forms, markdown
+from acp_notebook.views.batches import progress_html
+from acp_notebook.views.changes import footer_html
 from acp_notebook.views.fragments import clean, content_block, details, escape, tag
 from acp_notebook.views.toolcalls import button, tool_call
 
-MESSAGE_LIMIT = 1_000_000
-SAVED_LIMIT = 12_000_000
-"""Characters of HTML after which a saved turn's tool calls keep only their titles."""
 STATIC = Path(__file__).with_name("static")
-_ROLES = {"thought": "Thinking", "user": "User", "relay": "Message between agents"}
+FOLDED_RUN = 4
+_ROLES: dict[str, str] = {
+    Role.THOUGHT: "Thinking",
+    Role.USER: "User",
+    Role.RELAY: "Message between agents",
+}
 
 
 @cache
@@ -37,7 +45,7 @@ def stylesheet(name: str) -> str:
 
 
 def document(body: str) -> str:
-    """The classes keep the notebook's MathJax away from prices."""
+    """Wraps HTML with its styles. The classes keep the notebook's MathJax away from prices."""
     classes = "acp tex2jax_ignore mathjax_ignore"
     return f'<div class="{classes}"><style>{stylesheet("turn.css")}</style>{body}</div>'
 
@@ -46,7 +54,8 @@ def message_frame(message: Message, body: str) -> str:
     body = f'<div class="acp-text">{body}</div>'
     if message.role in _ROLES or message.source:
         label = ": ".join(filter(None, [message.source, _ROLES.get(message.role, "Answer")]))
-        return details(escape(label), body, "acp-fold", open=message.role == "user")
+        classes = "acp-fold acp-aside" if message.role == Role.THOUGHT else "acp-fold"
+        return details(escape(label), body, classes, open=message.role == Role.USER)
     return body
 
 
@@ -66,16 +75,17 @@ def _plan(plan: Plan) -> str:
 
 
 def _notice(notice: Notice) -> str:
-    tone = notice.severity if notice.severity in ("warning", "error") else "info"
-    label = f"<b>{tone.title()}:</b> " if tone != "info" else ""
+    tone = notice.severity if notice.severity in (Severity.WARNING, Severity.ERROR) else ""
+    label = f"<b>{tone.title()}:</b> " if tone else ""
     detail = tag("div", escape(clip(notice.detail, 10_000)), "acp-muted")
-    return tag("div", label + escape(clip(notice.title, 10_000)) + detail, f"acp-notice acp-{tone}")
+    body = label + escape(clip(notice.title, 10_000)) + detail
+    return tag("div", body, f"acp-notice acp-{tone or Severity.INFO}")
 
 
 def entry_html(entry: Entry, cwd: str, *, live: bool = False, brief: bool = False) -> str:
     match entry:
         case Message():
-            text = clip(clean(entry.text), 2000 if brief else MESSAGE_LIMIT)
+            text = clip(clean(entry.text), 2000 if brief else limits.SHOWN_MESSAGE_CHARACTERS)
             return message_frame(entry, markdown.to_html(text))
         case ToolCall():
             html = tool_call(entry, cwd, live=live, brief=brief)
@@ -89,15 +99,20 @@ def entry_html(entry: Entry, cwd: str, *, live: bool = False, brief: bool = Fals
             html = _plan(entry)
         case Notice():
             html = _notice(entry)
+        case RowProgress():
+            html = progress_html(entry)
         case Form():
             html = forms.form(entry, live=live)
         case Compaction():
             label = f"Compacting the context: {entry.status.replace('_', ' ')} {entry.error}"
-            summary = markdown.to_html(clip("".join(entry.summary), MESSAGE_LIMIT))
+            summary = markdown.to_html(
+                clip("".join(entry.summary), limits.SHOWN_MESSAGE_CHARACTERS)
+            )
             html = details(escape(label.strip()), summary, "acp-fold")
         case Subagent():
             state = f" ({entry.state.replace('_', ' ')})" if entry.state else ""
-            html = _notice(Notice("info", f"Subagent {entry.title}{state}", entry.description))
+            title = f"Subagent {entry.title}{state}"
+            html = _notice(Notice(Severity.INFO, title, entry.description))
         case _:
             raise TypeError(entry)
     if entry.source and html:
@@ -121,19 +136,41 @@ def head(turn: Transcript, *, live: bool = False) -> str:
     )
 
 
+def _is_foldable(entry: Entry) -> bool:
+    if isinstance(entry, ToolCall):
+        return entry.merged or describe.CallView(entry, "").is_settled
+    return isinstance(entry, Message) and entry.role == Role.THOUGHT
+
+
+def _steps(run: list[tuple[Entry, str]]) -> str:
+    """Folds a long run of finished tool calls. canvas.js does so in the live view."""
+    body = "".join(html for _, html in run)
+    calls = [entry for entry, _ in run if isinstance(entry, ToolCall) and not entry.merged]
+    if len(calls) < FOLDED_RUN:
+        return body
+    failed = sum(describe.CallView(call, "").status != "done" for call in calls)
+    label = f"{len(calls):,} steps, {failed:,} failed" if failed else f"{len(calls):,} steps"
+    return details(label, body, "acp-fold acp-steps")
+
+
 def turn_html(turn: Transcript, *, with_prompt: bool = False) -> str:
-    parts, size = [head(turn)], 0
+    parts = [head(turn)]
+    drawn = []
+    size = 0
     if with_prompt:
         parts.insert(0, tag("blockquote", escape(clip(turn.prompt, 20_000)), "acp-prompt"))
     for entry in turn.entries:
-        brief = size > SAVED_LIMIT and not (
+        brief = size > limits.SAVED_TURN_CHARACTERS and not (
             isinstance(entry, Message) and entry is turn.entries[-1]
         )
-        parts.append(entry_html(entry, turn.cwd, brief=brief))
-        size += len(parts[-1])
-    if size > SAVED_LIMIT:
+        html = entry_html(entry, turn.cwd, brief=brief)
+        drawn.append((entry, html))
+        size += len(html)
+    for is_foldable, group in groupby(drawn, lambda pair: _is_foldable(pair[0])):
+        run = list(group)
+        parts.append(_steps(run) if is_foldable else "".join(html for _, html in run))
+    if size > limits.SAVED_TURN_CHARACTERS:
         parts.append(tag("p", "This turn is large, so detail is left out of its end.", "acp-muted"))
-    if turn.done and not turn.entries and turn.stop_reason == "end_turn":
-        parts.append(tag("p", "The turn ended with no text.", "acp-muted"))
     parts.append(tag("p", tag("b", escape(describe.ending(turn))), "acp-ending"))
+    parts.append(footer_html(turn))
     return "".join(parts)

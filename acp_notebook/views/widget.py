@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import anywidget
 
+from acp_notebook.shapes import Json
 from acp_notebook.views.turns import STATIC, stylesheet
 
 
@@ -14,6 +15,11 @@ class Canvas(anywidget.AnyWidget):
     def bundle(self, fallback: str) -> dict[str, object]:
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
         return {"application/vnd.jupyter.widget-view+json": view, "text/plain": fallback}
+
+    def output_metadata(self) -> Json:
+        """Returns what the front end needs beside the bundle. Colab shows nothing without it."""
+        shown = self._repr_mimebundle_()
+        return dict(shown[1]) if shown else {}
 
     def dispose(self) -> None:
         layout = self.layout

@@ -16,6 +16,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from acp_notebook.proxies import with_loopback_exempt
+
 _REAPER = str(Path(__file__).with_name("reaper.py"))
 _lifelines: set[int] = set()
 
@@ -27,7 +29,7 @@ else:
     _DETACHED = {"start_new_session": True}
 
     def _drop_lifelines() -> None:
-        """A forked worker that held these open would keep agents alive after the kernel."""
+        """Closes a forked worker's copies of the pipes, which would keep agents alive."""
         while _lifelines:
             os.close(_lifelines.pop())
 
@@ -37,7 +39,8 @@ else:
 def split_command(line: str, *, windows: bool = os.name == "nt") -> list[str]:
     """Splits as a shell would. On Windows a backslash is part of a path, not an escape."""
     lexer = shlex.shlex(line, posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     if windows:
         lexer.escape = ""
     return list(lexer)
@@ -47,12 +50,21 @@ def join_command(argv: Sequence[str]) -> str:
     return subprocess.list2cmdline(argv) if os.name == "nt" else shlex.join(argv)
 
 
+def _names(program: str, env: Mapping[str, str]) -> list[str]:
+    """npm puts a shell script beside each `.cmd`, which some Pythons would choose on Windows."""
+    endings = env.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";")
+    if os.name != "nt" or program.lower().endswith(tuple(filter(None, endings))):
+        return [program]
+    return [program + ending for ending in endings if ending]
+
+
 def locate(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> list[str]:
     """`argv` with the program's full path, which is how Windows finds a `.cmd` shim."""
     program = os.path.expanduser(argv[0])
     if os.path.dirname(program):
         program = str(cwd / program)
-    found = shutil.which(program, path=env.get("PATH", os.defpath))
+    paths = (shutil.which(name, path=env.get("PATH", os.defpath)) for name in _names(program, env))
+    found = next(filter(None, paths), None)
     if found is None:
         raise (PermissionError if os.path.isfile(program) else FileNotFoundError)(argv[0])
     if found.lower().endswith((".cmd", ".bat")) and re.search(r'[&|<>^%"\n]', "".join(argv[1:])):
@@ -69,6 +81,7 @@ class Process(asyncio.SubprocessProtocol):
         self.exited: asyncio.Future[int] = self._loop.create_future()
         self.stdout_closed = asyncio.Event()
         self._ending: asyncio.Task[None] | None = None
+        self._last_output_timer: asyncio.TimerHandle | None = None
 
     async def start(
         self,
@@ -78,8 +91,9 @@ class Process(asyncio.SubprocessProtocol):
         *,
         terminal: bool = False,
     ) -> None:
-        """A string is a shell line. A terminal has no stdin, and one stream of output."""
+        """Starts it. A string is a shell line. A terminal has no stdin, and one output."""
         mark = f"ACP_NOTEBOOK_TREE_{uuid.uuid4().hex[:12].upper()}"
+        env = with_loopback_exempt(env)
         options: dict[str, Any] = {"env": {**env, mark: "1"}, "cwd": cwd, **_DETACHED}
         if terminal:
             options |= {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
@@ -89,7 +103,8 @@ class Process(asyncio.SubprocessProtocol):
         else:
             spawn = self._loop.subprocess_exec(lambda: self, *locate(command, env, cwd), **options)
         await spawn
-        self.pid, self.env = self._transport.get_pid(), env
+        self.pid = self._transport.get_pid()
+        self.env = env
         watched, self._lifeline = os.pipe()
         _lifelines.add(self._lifeline)
         try:
@@ -120,13 +135,16 @@ class Process(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         # Its last output may still be in the pipes, but a grandchild can hold them open for ever.
-        self._loop.call_later(0.2, self._settle)
+        self._last_output_timer = self._loop.call_later(0.2, self._settle)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)
         self._transport = transport
 
     def _settle(self) -> None:
+        # A timer that is still waiting would keep this process, and its agent, in memory.
+        if self._last_output_timer:
+            self._last_output_timer.cancel()
         if not self.exited.done():
             self.exited.set_result(self._transport.get_returncode() or 0)
 
@@ -149,7 +167,7 @@ class Process(asyncio.SubprocessProtocol):
 
 
 def signal_name(code: int) -> str | None:
-    """The signal that a return code stands for, if any."""
+    """Returns the signal that a return code stands for, if any."""
     try:
         return signal.Signals(-code).name if code < 0 else None
     except ValueError:

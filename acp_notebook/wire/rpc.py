@@ -8,13 +8,13 @@ import traceback
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
+from acp_notebook import limits
 from acp_notebook.errors import AcpError, ConnectionLost, LimitExceeded, RpcError
+from acp_notebook.log import log_failure
 from acp_notebook.shapes import Json, as_dict, as_text
+from acp_notebook.wire.framing import pieces_of
 from acp_notebook.wire.transport import Transport
 
-OPEN_REQUEST_LIMIT = 256
-NESTING_LIMIT = 100
-STRAY_LIMIT = 64 * 2**20
 CANCEL_REQUEST = "$/cancel_request"
 
 Reply = Coroutine[Any, Any, Json]
@@ -32,19 +32,12 @@ class Handler(Protocol):
         """Returns the error that waiting callers should see."""
 
 
-def _too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(NESTING_LIMIT):
-        inner = (v.values() if isinstance(v, dict) else v for v in level)
-        level = [v for values in inner for v in values if isinstance(v, dict | list)]
-        if not level:
-            return False
-    return True
-
-
 class Peer:
+    """Our end of one JSON-RPC connection. Use it on the event loop."""
+
     def __init__(self, transport: Transport, handler: Handler) -> None:
-        self.transport, self._handler = transport, handler
+        self.transport = transport
+        self._handler = handler
         self.observe: Observer = lambda outgoing, text: None
         self.error: AcpError | None = None
         """Why the connection is over, once it is."""
@@ -65,7 +58,8 @@ class Peer:
         """
         if self.error:
             raise type(self.error)(*self.error.args)
-        id = self.last_id = self.last_id + 1
+        self.last_id += 1
+        id = self.last_id
         future: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
         self._waiting[id] = future, on_result
 
@@ -94,28 +88,30 @@ class Peer:
         if self.error or not text:
             return
         try:
-            self._take(text)
+            self._take_line(text)
         except MemoryError:
             self.lost(LimitExceeded("The kernel has no memory left for the agent's messages."))
         except Exception as error:  # To go on could leave a caller waiting for ever.
+            log_failure("Handling a message", error)
             self.transport.log.write(f"[acp-notebook] {traceback.format_exc()}")
             self.lost(ConnectionLost(f"A message could not be handled: {type(error).__name__}."))
 
-    def _take(self, text: str) -> None:
+    def _take_line(self, line: str) -> None:
         try:
-            message = json.loads(text)
-            brackets = len(text) > 2 * NESTING_LIMIT and text.count("{") + text.count("[")
-            if brackets > NESTING_LIMIT and _too_deep([message]):
-                raise RecursionError
+            pieces = pieces_of(line)
         except RecursionError:
-            deep = f"The agent sent JSON nested over {NESTING_LIMIT} levels deep."
+            deep = f"The agent sent JSON nested over {limits.MESSAGE_NESTING} levels deep."
             return self.lost(LimitExceeded(deep))
-        except ValueError:
-            message = None
-        if not isinstance(message, dict) or not ("method" in message or "id" in message):
-            return self._on_stray(text)
+        for text, message in pieces:
+            if message is None:
+                self._on_stray(text)
+            elif not self.error:
+                self._take(text, message)
+
+    def _take(self, text: str, message: Json) -> None:
         self.observe(False, text)
-        method, params = as_text(message.get("method")), as_dict(message.get("params"))
+        method = as_text(message.get("method"))
+        params = as_dict(message.get("params"))
         if not method:
             self._on_response(message)
         elif "id" in message:
@@ -131,9 +127,10 @@ class Peer:
     def _on_stray(self, text: str) -> None:
         if text.strip():
             self.transport.log.write(f"[stdout, not ACP] {text[:2000]}\n")
-            self.strays += [text[:2000]] * (len(self.strays) < 10)
+            if len(self.strays) < 10:
+                self.strays.append(text[:2000])
         self._stray += len(text) + 100
-        if self._stray > STRAY_LIMIT:
+        if self._stray > limits.STRAY_OUTPUT_BYTES:
             self.lost(LimitExceeded("The agent keeps writing text that is not ACP to stdout."))
 
     def _on_response(self, message: Json) -> None:
@@ -143,7 +140,8 @@ class Peer:
                 self.transport.log.write(f"[error for no request] {str(message)[:2000]}\n")
             return
         future, on_result = self._waiting[id]
-        result, error = as_dict(message.get("result")), message.get("error")
+        result = as_dict(message.get("result"))
+        error = message.get("error")
         if on_result and error is None and not future.done():
             on_result(result)  # It is still waiting, in case this loses the connection.
         self._waiting.pop(id, None)
@@ -156,8 +154,8 @@ class Peer:
         future.set_exception(RpcError(code, as_text(error.get("message")), error.get("data")))
 
     def _on_request(self, id: object, method: str, params: Json, size: int) -> None:
-        if len(self._serving) >= OPEN_REQUEST_LIMIT:
-            flood = f"The agent had over {OPEN_REQUEST_LIMIT} requests open at once."
+        if len(self._serving) >= limits.OPEN_REQUESTS:
+            flood = f"The agent had over {limits.OPEN_REQUESTS} requests open at once."
             return self.lost(LimitExceeded(flood))
         try:
             task = asyncio.create_task(self._handler.on_request(method, params, size))
@@ -172,6 +170,7 @@ class Peer:
         if error is None:
             return self._send({"id": id, "result": task.result()})
         if not isinstance(error, RpcError):
+            log_failure("Answering a request", error)
             error = RpcError(RpcError.INTERNAL, f"{type(error).__name__}: {error}")
         self._send({"id": id, "error": error.to_json()})
 
@@ -180,7 +179,8 @@ class Peer:
             return
         self.error = error
         self.error = self._handler.on_lost(error)
-        waiting, self._waiting = self._waiting, {}
+        waiting = self._waiting
+        self._waiting = {}
         for future, _ in waiting.values():
             if not future.done():
                 future.set_exception(type(self.error)(*self.error.args))

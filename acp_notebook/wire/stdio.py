@@ -7,14 +7,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from acp_notebook import limits
 from acp_notebook.errors import ConnectionLost, LimitExceeded
 from acp_notebook.wire.process import Process, signal_name
-from acp_notebook.wire.transport import MESSAGE_LIMIT, Lines, Log, Receiver
+from acp_notebook.wire.transport import Lines, Log, Receiver
 
 
 class StdioTransport:
     def __init__(self, argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> None:
-        self._argv, self._env, self._cwd = argv, env, cwd
+        self._argv = argv
+        self._env = env
+        self._cwd = cwd
         self._lines = Lines()
         self.log = Log()
         self.process: Process | None = None
@@ -55,8 +58,8 @@ class StdioTransport:
         stdin = self.process.stdin
         if stdin.is_closing():
             return
-        if stdin.get_write_buffer_size() > MESSAGE_LIMIT:
-            unread = f"The agent left over {MESSAGE_LIMIT >> 20} MB of its input unread."
+        if stdin.get_write_buffer_size() > limits.MESSAGE_BYTES:
+            unread = f"The agent left over {limits.MESSAGE_BYTES >> 20} MB of its input unread."
             return self._receiver.lost(LimitExceeded(unread))
         stdin.write(text.encode() + b"\n")
 

@@ -12,15 +12,16 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
+from acp_notebook import limits
 from acp_notebook.errors import UsageError
-from acp_notebook.masking import is_secret_name, placeholder, secrets
-from acp_notebook.shapes import Json, as_dict, as_number, as_text, clip, counted, dig, well_formed
+from acp_notebook.masking import is_secret, placeholder, secrets
+from acp_notebook.shapes import Json, as_dict, as_number, as_text, clip, counted, well_formed
 from acp_notebook.transcript.entries import Question, ToolCall
+from acp_notebook.transcript.states import Word
+from acp_notebook.wire import addressing
 
 VERSION = 1
-MESSAGES, CHARACTERS = 200_000, 32_000_000
-ONE_MESSAGE, ONE_STRING = 100_000, 10_000
-FILE_LIMIT = 256 * 2**20
+ONE_STRING = 10_000
 
 _ROUTES = {
     "out": ("client", "agent"),
@@ -33,16 +34,27 @@ Raw = tuple[float, str, str]
 """A time, a key of _ROUTES, and JSON text."""
 
 
+class MessageKind(Word):
+    """What a line of the trace is. A decision is the user's or the policy's, and is not sent."""
+
+    REQUEST = "request"
+    RESPONSE = "response"
+    ERROR = "error"
+    NOTIFICATION = "notification"
+    DECISION = "decision"
+
+
 @dataclass(slots=True)
 class Message:
+    """One message of a trace. `body` is its JSON, and `number` counts from 1."""
+
     number: int
     time: float
     """Seconds since 1970."""
     sender: str
     receiver: str
     """`client`, `agent` or `mcp`."""
-    kind: str
-    """`request`, `response`, `error`, `notification` or `decision`."""
+    kind: MessageKind
     method: str
     """For a response, its request's."""
     body: Json
@@ -53,13 +65,14 @@ class Message:
     @property
     def chunk(self) -> str:
         """For a piece of streamed text, its kind of update."""
-        kind = as_text(dig(self.body, "params", "update", "sessionUpdate"))
+        kind = addressing.update_kind(self.body)
         return kind if kind.endswith("_chunk") else ""
 
 
 def redacted(value: Any, limit: int | None = None) -> Any:
+    """Returns JSON with its secrets masked, and its strings and lists cut to `limit`."""
     if isinstance(value, str):
-        text = well_formed(secrets.mask(value))
+        text = well_formed(secrets.mask_source(value))
         return clip(text, limit) if limit else text
     if isinstance(value, list):
         return [redacted(item, limit) for item in value[:limit]]
@@ -69,7 +82,7 @@ def redacted(value: Any, limit: int | None = None) -> Any:
     named = {"value": as_text(value.get("name"))}
     return {
         well_formed(key): placeholder(name)
-        if isinstance(item, str) and is_secret_name(name := named.get(key) or key)
+        if isinstance(item, str) and is_secret(name := named.get(key) or key, item)
         else redacted(item, limit)
         for key, item in value.items()
     }
@@ -77,12 +90,13 @@ def redacted(value: Any, limit: int | None = None) -> Any:
 
 def redact_run(run: list[Message]) -> None:
     """Masks consecutive chunks, between which a secret may have been cut."""
-    blocks = [as_dict(dig(message.body, "params", "update", "content")) for message in run]
+    blocks = [addressing.content_of(message.body) for message in run]
     blocks = [block for block in blocks if isinstance(block.get("text"), str)]
     text = "".join(block["text"] for block in blocks)
-    if (masked := secrets.mask(text)) != text:
+    if (masked := secrets.mask_source(text)) != text:
         for block in blocks:
-            block["text"], masked = masked, ""
+            block["text"] = masked
+            masked = ""
 
 
 class Reader:
@@ -95,29 +109,39 @@ class Reader:
 
     def read(self, raw: Raw) -> Message:
         when, route, text = raw
-        body, (sender, receiver) = json.loads(text), _ROUTES[route]
+        body = json.loads(text)
+        sender, receiver = _ROUTES[route]
         self.count += 1
         method = as_text(body.get("method"))
-        message = Message(self.count, when, sender, receiver, "notification", method, body)
+        message = Message(
+            self.count, when, sender, receiver, MessageKind.NOTIFICATION, method, body
+        )
         if route == "decision":
-            message.kind = "decision"
+            message.kind = MessageKind.DECISION
         elif method and "id" in body:
-            message.kind = "request"
+            message.kind = MessageKind.REQUEST
             self._open[sender, receiver, repr(body["id"])] = message
         elif not method:
-            message.kind = "error" if body.get("error") is not None else "response"
+            has_failed = body.get("error") is not None
+            message.kind = MessageKind.ERROR if has_failed else MessageKind.RESPONSE
             if request := self._open.pop((receiver, sender, repr(body.get("id"))), None):
-                message.method, message.answers = request.method, request.number
+                message.method = request.method
+                message.answers = request.number
                 message.latency = when - request.time
         return message
 
 
 class Trace:
-    """Iterate over it for its `Message`s, oldest first and with secrets masked."""
+    """The messages between us and an agent, as `agent.trace` and `Trace.load` give them.
+
+    Iterate over it for its `Message`s, oldest first and with secrets masked.
+
+    Attributes:
+        dropped: How many of the oldest messages were let go, to stay within bounds.
+    """
 
     def __init__(self) -> None:
         self.dropped = 0
-        """How many of the oldest messages were let go, to stay within bounds."""
         self.on_change: Callable[[], None] | None = None
         self._raw: deque[Raw] = deque()
         self._size = 0
@@ -132,19 +156,20 @@ class Trace:
     def decision(self, session_id: str, call: ToolCall, question: Question) -> None:
         about = {"title": call.action.title if call.action else call.title, "kind": question.kind}
         body = {"sessionId": session_id, "toolCallId": call.id, **about}
-        body |= {"code": call.action.code} if call.action and call.action.code else {}
+        if call.action and call.action.code:
+            body["code"] = call.action.code
         body |= {"outcome": question.outcome, "note": question.note}
         self._add(time.time(), "decision", json.dumps(body))
 
     def _add(self, when: float, route: str, text: str) -> None:
-        if len(text) > ONE_MESSAGE:
+        if len(text) > limits.TRACE_MESSAGE_CHARACTERS:
             text = json.dumps(redacted(json.loads(text), ONE_STRING))
         elif secrets.mask(text) != text:  # Now, since its variable may be gone by the reading.
             text = json.dumps(redacted(json.loads(text)))
         raw = self._raw
         raw.append((when, route, text))
         self._size += len(text)
-        while self._size > CHARACTERS or len(raw) > MESSAGES:
+        while self._size > limits.TRACE_CHARACTERS or len(raw) > limits.TRACE_MESSAGES:
             self._size -= len(raw.popleft()[2])
             self.dropped += 1
         if self.on_change:
@@ -158,14 +183,24 @@ class Trace:
         return self.dropped + len(self._raw)
 
     def unread(self, reader: Reader) -> Iterator[Message]:
-        """The messages that `reader` has not seen, not yet redacted."""
-        raw, dropped = list(self._raw), self.dropped
+        """Returns the messages that `reader` has not seen, not yet redacted."""
+        raw = list(self._raw)
+        dropped = self.dropped
         reader.count = max(reader.count, dropped)
         return map(reader.read, islice(raw, reader.count - dropped, None))
 
+    def only(self, numbers: set[int]) -> Trace:
+        """Returns a trace with just the messages that have these numbers."""
+        chosen = Trace()
+        for number, raw in enumerate(list(self._raw), self.dropped + 1):
+            if number in numbers:
+                chosen._add(*raw)
+        return chosen
+
     def __iter__(self) -> Iterator[Message]:
         for _, group in groupby(self.unread(Reader()), key=lambda message: message.chunk):
-            redact_run(run := list(group))
+            run = list(group)
+            redact_run(run)
             for message in run:
                 message.body = redacted(message.body)
                 yield message
@@ -196,10 +231,13 @@ class Trace:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Trace:
+        """Opens a trace that `save` or `%acp trace --save` has written."""
         path = Path(path).expanduser()
         try:
-            if path.stat().st_size > FILE_LIMIT:
-                raise UsageError(f"{path} is over {FILE_LIMIT >> 20} MB, too large for a trace.")
+            if path.stat().st_size > limits.TRACE_FILE_BYTES:
+                raise UsageError(
+                    f"{path} is over {limits.TRACE_FILE_BYTES >> 20} MB, too large for a trace."
+                )
             with path.open(encoding="utf-8-sig") as file:
                 return cls._parse(file, path)
         except OSError as error:
@@ -209,7 +247,8 @@ class Trace:
 
     @classmethod
     def _parse(cls, lines: Iterable[str], path: Path) -> Trace:
-        trace, routes = None, {ends: route for route, ends in _ROUTES.items()}
+        trace = None
+        routes = {ends: route for route, ends in _ROUTES.items()}
         for number, text in enumerate(lines, 1):
             if not text.strip():
                 continue
@@ -224,7 +263,8 @@ class Trace:
                     trace = cls()
                     trace.dropped = int(as_number(line.get("dropped")) or 0)
                 else:
-                    route, body = routes[line["from"], line["to"]], json.dumps({**line["message"]})
+                    route = routes[line["from"], line["to"]]
+                    body = json.dumps({**line["message"]})
                     trace._add(float(line["time"]), route, body)
             except (ValueError, KeyError, TypeError, RecursionError):
                 if trace is None:

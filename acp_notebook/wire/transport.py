@@ -6,15 +6,13 @@ import codecs
 import io
 from typing import Protocol
 
+from acp_notebook import limits
 from acp_notebook.errors import AcpError, LimitExceeded
 from acp_notebook.masking import secrets
 
-MESSAGE_LIMIT = 64 * 2**20
-LOG_LIMIT = 200_000
-
 
 def too_long() -> LimitExceeded:
-    return LimitExceeded(f"The agent sent a message of over {MESSAGE_LIMIT >> 20} MB.")
+    return LimitExceeded(f"The agent sent a message of over {limits.MESSAGE_BYTES >> 20} MB.")
 
 
 class Lines:
@@ -31,7 +29,7 @@ class Lines:
             lines = self._partial.decode(errors="replace").split("\n")
             self._partial.clear()
         self._partial += rest
-        if len(self._partial) > MESSAGE_LIMIT:
+        if len(self._partial) > limits.MESSAGE_BYTES:
             self._partial.clear()
             raise too_long()
         return lines
@@ -55,16 +53,21 @@ class Log:
 
     def write(self, text: str) -> None:
         self._text.write(text)
-        if self._text.tell() > 2 * LOG_LIMIT:
-            kept, self._text = self._text.getvalue()[-LOG_LIMIT:], io.StringIO(newline="")
+        if self._text.tell() > 2 * limits.LOG_CHARACTERS:
+            kept = self._text.getvalue()[-limits.LOG_CHARACTERS :]
+            self._text = io.StringIO(newline="")
             self._text.write(kept)
 
     @property
     def text(self) -> str:
-        return secrets.mask(self._text.getvalue())[-LOG_LIMIT:]
+        return secrets.mask(self._text.getvalue())[-limits.LOG_CHARACTERS :]
+
+    def traceback(self) -> str:
+        """Returns the log's end, laid out like `ending`, if a Python traceback is there."""
+        return self.ending() if "Traceback" in self.text[-3000:] else ""
 
     def ending(self) -> str:
-        """The last lines, laid out to close an error message."""
+        """Returns the last lines, laid out to close an error message."""
         lines = self.text.strip()[-1500:].splitlines()[-12:]
         return "\nIts log ends with:\n" + "\n".join(f"  {x}" for x in lines) if lines else ""
 

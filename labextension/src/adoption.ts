@@ -1,9 +1,10 @@
-// Shows a running turn whose own window has gone, as after a reload.
+// Shows a running turn whose own output has gone, as after a reload or Clear Outputs.
 //
 // Jupyter gives a cell's outputs only to the page that ran it, and cannot restore a widget while
 // the kernel is busy. So the turn's patches, and then its final output, come over our link.
 
 import { CodeCell } from "@jupyterlab/cells";
+import { IError } from "@jupyterlab/nbformat";
 import { IRenderMime } from "@jupyterlab/rendermime";
 import { Widget } from "@lumino/widgets";
 
@@ -11,10 +12,11 @@ import canvas from "../../acp_notebook/views/static/canvas.js";
 import { findCell, insertCell } from "./cells";
 import { Link } from "./link";
 
-const TURN = "application/vnd.acp-notebook.turn+json";
-const WIDGET = "application/vnd.jupyter.widget-view+json";
+export const TURN = "application/vnd.acp-notebook.turn+json";
+export const WIDGET = "application/vnd.jupyter.widget-view+json";
 
 type Model = Parameters<typeof canvas.render>[0]["model"];
+type Metadata = Record<string, Record<string, string>>;
 type Listener = Parameters<Model["on"]>[1];
 
 interface Adoption {
@@ -24,6 +26,14 @@ interface Adoption {
   /** The turn is all that its cell shows. */
   alone: boolean;
   fallback: string;
+}
+
+interface Ending extends Adoption {
+  data: Record<string, string>;
+  metadata?: Metadata;
+  /** These two come only if Jupyter will not give them to this window. */
+  count?: number | null;
+  error?: IError | null;
 }
 
 class TurnView extends Widget implements IRenderMime.IRenderer {
@@ -57,16 +67,17 @@ export class Adoptions {
       patch: ({ turn, patch }: { turn: string; patch: Parameters<Listener>[0] }) => {
         this.turns.get(turn)?.listeners.forEach((listener) => listener(patch));
       },
-      finish: (ending: Adoption & { data: Record<string, string> }) => {
+      finish: (ending: Ending) => {
         if (!this.turns.has(ending.turn)) this.adopt(ending);
-        this.finish(ending.turn, ending.data);
+        this.finish(ending);
       },
     });
   }
 
   /** The cell that shows a turn, which may have another id than the one that ran it. */
   cellOf(turn: string): CodeCell | undefined {
-    return this.turns.get(turn)?.cell;
+    const cell = this.turns.get(turn)?.cell;
+    return cell?.isDisposed ? undefined : cell;
   }
 
   private modelOf(turn: string): Model | undefined {
@@ -81,7 +92,6 @@ export class Adoptions {
   }
 
   private adopt({ turn, cell: id, source, alone, fallback }: Adoption): void {
-    if (this.turns.has(turn)) return;
     const panel = this.link.panel;
     const cells = panel.content.widgets;
     // A cell that was never saved is gone after a reload, and an old format saves no ids.
@@ -104,14 +114,20 @@ export class Adoptions {
     outputs.add({ output_type: "display_data", data, metadata: {} });
   }
 
-  private finish(turn: string, data: Record<string, string>): void {
+  private finish({ turn, data, metadata = {}, count, error }: Ending): void {
     const cell = this.cellOf(turn);
     this.turns.delete(turn);
-    const outputs = cell && !cell.isDisposed ? cell.model.outputs : null;
-    for (let index = 0; outputs && index < outputs.length; index++) {
+    if (!cell) return;
+    const outputs = cell.model.outputs;
+    for (let index = 0; index < outputs.length; index++) {
       if ((outputs.get(index).data[TURN] as { turn?: string })?.turn === turn) {
-        outputs.set(index, { output_type: "display_data", data, metadata: {} });
+        outputs.set(index, { output_type: "display_data", data, metadata });
       }
+    }
+    if (error) outputs.add(error);
+    if (count) {
+      cell.model.executionCount = count;
+      cell.model.executionState = "idle";
     }
   }
 }

@@ -9,11 +9,15 @@ import { FileEditor } from "@jupyterlab/fileeditor";
 import { NotebookPanel } from "@jupyterlab/notebook";
 
 import { insertCell } from "./cells";
+import { typeset } from "./formulas";
 import { Link } from "./link";
 import { asPython } from "./prompts";
 
 const PYTHON = ["", "python", "python3", "py", "ipython", "ipython3"];
 const SHELL = ["bash", "sh", "shell", "zsh"];
+
+/** The id of the cell that was last made from each block. */
+const inserted = new WeakMap<Element, string>();
 
 function languageOf(block: Element): string {
   return block.querySelector("code")?.className.replace("language-", "") ?? "";
@@ -33,6 +37,17 @@ function copy(block: Element, button: HTMLElement): void {
   setTimeout(() => button.setAttribute("aria-label", "Copy"), 1500);
 }
 
+/** Under the answer, and after the cells that were made from its earlier blocks. */
+function placeFor(panel: NotebookPanel, block: Element): number {
+  const cells = panel.content.widgets;
+  let last = cells.findIndex((each) => each.node.contains(block));
+  for (const earlier of cells[last].node.querySelectorAll("pre.acp-code")) {
+    last = Math.max(last, cells.findIndex((each) => each.model.id === inserted.get(earlier)));
+    if (earlier === block) break;
+  }
+  return last + 1;
+}
+
 function insert(panel: NotebookPanel, block: Element): void {
   const [language, code] = [languageOf(block), block.textContent ?? ""];
   const fence = "`".repeat(Math.max(2, ...(code.match(/`+/g) ?? []).map((run) => run.length)) + 1);
@@ -41,9 +56,9 @@ function insert(panel: NotebookPanel, block: Element): void {
   else if (SHELL.includes(language)) cell = { cell_type: "code", source: `%%bash\n${code}` };
   else if (["markdown", "md"].includes(language)) cell.source = code;
   const notebook = panel.content;
-  const index = notebook.widgets.findIndex((each) => each.node.contains(block)) + 1;
+  const index = placeFor(panel, block);
   try {
-    insertCell(panel, index, cell);
+    inserted.set(block, insertCell(panel, index, cell).model.id);
   } catch (error) {
     Notification.error((error as Error).message, { autoClose: 5000 });
     return;
@@ -99,6 +114,7 @@ export function watchAnswers(link: Link, panel: NotebookPanel, manager: IDocumen
   const decorate = (element: HTMLElement) => {
     if (done.has(element) || !element.parentNode) return;
     done.add(element);
+    if (element.matches(".acp-tex")) return void typeset(panel, element);
     if (element.matches(".acp-path")) {
       element.setAttribute("role", "link");
       element.tabIndex = 0;
@@ -115,7 +131,7 @@ export function watchAnswers(link: Link, panel: NotebookPanel, manager: IDocumen
     if (!isArguments) bar.append(action("Insert as cell", () => insert(panel, element)));
     element.before(bar);
   };
-  const targets = ".acp pre.acp-code, .acp .acp-path";
+  const targets = ".acp pre.acp-code, .acp .acp-path, .acp .acp-tex";
   const scan = (node: Node) => {
     if (!(node instanceof HTMLElement)) return;
     if (node.matches(targets)) decorate(node);

@@ -1,13 +1,16 @@
 // Reads and changes the open notebook's cells for the agent.
 
-import { Cell, CodeCellModel, ICellModel } from "@jupyterlab/cells";
+import { Cell, CodeCell, CodeCellModel, ICellModel } from "@jupyterlab/cells";
 import { INotebookModel, NotebookPanel } from "@jupyterlab/notebook";
 
 import { Link } from "./link";
-import { Refusal, REPLY_LIMIT } from "./messages";
+import { MARK, Refusal, REPLY_LIMIT } from "./messages";
 import { ownStep, replaceText } from "./text";
 
 type NewCell = Parameters<INotebookModel["sharedModel"]["insertCell"]>[1];
+
+/** Says which prompt made a cell, and what the agent wrote in it. */
+type Mark = { prompt: string } | null | undefined;
 
 const OUTPUTS = 20;
 const TEXT_TYPES = ["text/markdown", "text/plain"];
@@ -29,14 +32,14 @@ function writable(panel: NotebookPanel): INotebookModel {
   return panel.model;
 }
 
-function indexOf(panel: NotebookPanel, id: string): number {
+export function indexOf(panel: NotebookPanel, id: string): number {
   const index = panel.content.widgets.findIndex((cell) => cell.model.id === id);
   if (index < 0) throw new Refusal("The cell is no longer in the notebook.");
   return index;
 }
 
 /** The cell, provided that it still says `source` and is not locked. */
-function unchanged(panel: NotebookPanel, id: string, source: string, ...locks: string[]) {
+export function unchanged(panel: NotebookPanel, id: string, source: string, ...locks: string[]) {
   const model = writable(panel).cells.get(indexOf(panel, id));
   if (model.sharedModel.getSource() !== source) {
     throw new Refusal("The cell has changed since.");
@@ -45,6 +48,13 @@ function unchanged(panel: NotebookPanel, id: string, source: string, ...locks: s
     if (model.getMetadata(lock) === false) throw new Refusal(`The cell is marked not ${lock}.`);
   }
   return model;
+}
+
+/** The requests for this cell that Run All has sent, and that the kernel has yet to get to. */
+export function queuedFor(panel: NotebookPanel, id: string): string[] {
+  const cell = findCell(panel, id);
+  const future = cell instanceof CodeCell ? cell.outputArea.future : null;
+  return future && !future.isDisposed ? [future.msg.header.msg_id] : [];
 }
 
 /** Outputs as a notebook file has them, but only as much as the kernel could pass on. */
@@ -81,6 +91,7 @@ function outputsOf(model: ICellModel, limit: number, room: { images: number }): 
 }
 
 export function serveCells(link: Link): void {
+  let snapshot = "";
   link.handle({
     cells({ detailed, images }: { detailed: string[] | null; images: boolean }) {
       const models = link.panel.content.widgets.map((cell) => cell.model);
@@ -95,6 +106,7 @@ export function serveCells(link: Link): void {
         id: model.id,
         cell_type: model.type,
         source: model.sharedModel.getSource(),
+        mark: model.getMetadata(MARK),
         execution_count: model instanceof CodeCellModel ? model.executionCount : null,
         outputs: wanted.includes(model) ? outputsOf(model, limit, room) : [],
       }));
@@ -102,29 +114,49 @@ export function serveCells(link: Link): void {
     },
 
     /** Goes under the first cell of `after` that still exists. "" stands for the top. */
-    insert({ cell, after }: { cell: NewCell; after: string[] }) {
+    insert({ cell, after, mark }: { cell: NewCell; after: string[]; mark: Mark }) {
       const anchor = after.find((id) => !id || findCell(link.panel, id));
       if (anchor === undefined) throw new Refusal("The cell to go under is no longer there.");
       if (typeof cell.id === "string" && findCell(link.panel, cell.id)) {
         throw new Refusal("The cell is in the notebook already.");
       }
-      return {
-        id: insertCell(link.panel, anchor ? indexOf(link.panel, anchor) + 1 : 0, cell).model.id,
-      };
+      const { model } = insertCell(link.panel, anchor ? indexOf(link.panel, anchor) + 1 : 0, cell);
+      if (mark) {
+        model.setMetadata(MARK, mark);
+        const prompt = findCell(link.panel, mark.prompt)?.model;
+        prompt?.setMetadata(MARK, { version: 1, ...prompt.getMetadata(MARK), has_cells: true });
+      }
+      return { id: model.id };
     },
 
-    edit({ id, old, source }: { id: string; old: string; source: string }) {
-      replaceText(unchanged(link.panel, id, old, "editable").sharedModel, source);
+    edit({ id, old, source, mark }: { id: string; old: string; source: string; mark: Mark }) {
+      const model = unchanged(link.panel, id, old, "editable");
+      const earlier = model.getMetadata(MARK);
+      replaceText(model.sharedModel, source);
+      if (mark) model.setMetadata(MARK, mark);
+      return { mark: mark && earlier, queued: queuedFor(link.panel, id) };
     },
 
     delete({ id, old }: { id: string; old: string }) {
       const cell = unchanged(link.panel, id, old, "editable", "deletable").toJSON();
       const [index, shared] = [indexOf(link.panel, id), writable(link.panel).sharedModel];
       const above = link.panel.content.widgets.slice(0, index).map((each) => each.model.id);
+      const queued = queuedFor(link.panel, id);
       ownStep(shared, () => shared.deleteCell(index));
       const fits = JSON.stringify(cell).length < REPLY_LIMIT / 2;
       const kept = fits ? cell : { ...cell, outputs: [], attachments: undefined };
-      return { cell: kept, after: [...above.reverse(), ""] };
+      return { cell: kept, after: [...above.reverse(), ""], queued };
+    },
+
+    /** The notebook as its file would hold it, in pieces that fit a message. */
+    whole({ offset }: { offset: number }) {
+      if (!offset) snapshot = JSON.stringify(link.panel.model?.toJSON());
+      const size = snapshot.length;
+      let next = Math.min(size, offset + REPLY_LIMIT / 3);
+      if (/[\ud800-\udbff]/.test(snapshot[next - 1])) next++;
+      const text = snapshot.slice(offset, next);
+      if (next >= size) snapshot = "";
+      return { text, next, size, path: link.panel.context.path };
     },
   });
 }

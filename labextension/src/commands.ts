@@ -6,19 +6,29 @@ import { NotebookActions } from "@jupyterlab/notebook";
 import { LabIcon } from "@jupyterlab/ui-components";
 
 import { insertCell } from "./cells";
+import { focusTurn } from "./questions";
 import { Link } from "./link";
-import { addPrompt, canPrompt, isPromptKernel, togglePrompt } from "./prompts";
+import {
+  addPrompt,
+  askAboutSelection,
+  canPrompt,
+  isPrompt,
+  isPromptKernel,
+  togglePrompt,
+} from "./prompts";
 
 export const COMMANDS = {
   add: "acp-notebook:add-prompt",
   toggle: "acp-notebook:toggle-prompt",
+  ask: "acp-notebook:ask-about-cells",
   connect: "acp-notebook:connect",
+  focus: "acp-notebook:focus-turn",
   stop: "acp-notebook:stop",
   restart: "acp-notebook:restart",
 };
 export const SET_OPTION = "acp-notebook:set-option";
 
-const TARGETS = ["opencode", "claude", "codex", "gemini", "demo"];
+const TARGETS = ["opencode", "claude", "codex", "gemini", "builtin", "demo"];
 
 export const promptIcon = new LabIcon({
   name: "acp-notebook:prompt",
@@ -28,11 +38,28 @@ export const promptIcon = new LabIcon({
     'd="M2 3h20v15H8l-6 5zM4 5v13.7L7.3 16H20V5zM7 7.5h10v2H7zM7 11.5h7v2H7z"/></svg>',
 });
 
+/** A command line as one word, so that its flags are not taken for ours. */
+function quoted(target: string): string {
+  if (!/\s/.test(target) || /^(["']).*\1$/.test(target)) return target;
+  return target.includes('"') ? `'${target.replaceAll("'", `'"'"'`)}'` : `"${target}"`;
+}
+
+/** Asks for the built-in agent's model. Undefined if the user cancels. */
+async function modelFlag(): Promise<string | undefined> {
+  const answer = await InputDialog.getText({
+    title: "Choose a model",
+    label: "PROVIDER:NAME, such as anthropic:claude-sonnet-4-5, openai:gpt-5 or ollama:qwen3",
+    okLabel: "Connect",
+  });
+  const model = answer.value?.trim();
+  return answer.button.accept && model ? ` --model ${quoted(model)}` : undefined;
+}
+
 /** Connects in a cell, so that the notebook still works when it is run again from the top. */
 async function connect({ panel }: Link): Promise<void> {
   const answer = await InputDialog.getItem({
     title: "Connect to an agent",
-    label: "A name, a command line or a URL",
+    label: "A name, a command line or a URL. With only an API key or a local model, choose builtin.",
     items: TARGETS,
     editable: true,
     placeholder: TARGETS.join(", "),
@@ -40,12 +67,20 @@ async function connect({ panel }: Link): Promise<void> {
   });
   const target = answer.value?.trim();
   if (!answer.button.accept || !target) return;
+  const flags = target === "builtin" ? await modelFlag() : "";
+  if (flags === undefined) return;
   const load = isPromptKernel(panel) ? "" : "%load_ext acp_notebook\n";
   const notebook = panel.content;
-  const index = Math.max(0, notebook.activeCellIndex);
+  const active = Math.max(0, notebook.activeCellIndex);
+  // It goes above the first prompt, or with an earlier connect cell above the nearest prompts.
+  const above = notebook.widgets.slice(0, active);
+  const connected = above.findLastIndex((each) => each.model.sharedModel.source.includes("%acp connect"));
+  const needy = connected < 0 ? above.findIndex((each) => isPrompt(panel, each)) : -1;
+  const previous = above.findLastIndex((each) => !isPrompt(panel, each)) + 1;
+  const index = needy < 0 ? previous : needy;
   const cell = insertCell(panel, index, {
     cell_type: "code",
-    source: `${load}%acp connect ${target}`,
+    source: `${load}%acp connect ${quoted(target)}${flags}`,
   });
   void notebook.scrollToItem(index);
   await NotebookActions.runCells(notebook, [cell], panel.sessionContext);
@@ -93,7 +128,9 @@ export function addCommands(app: JupyterFrontEnd, current: () => Link | undefine
   };
   add(COMMANDS.add, "Add a Prompt Cell", addOne, editable, promptIcon);
   add(COMMANDS.toggle, "Toggle Prompt Cell", (link) => togglePrompt(link.panel), editable);
+  add(COMMANDS.ask, "Ask about These Cells", (link) => askAboutSelection(link.panel), editable);
   add(COMMANDS.connect, "Connect to an Agent…", connect, editable);
+  add(COMMANDS.focus, "Answer or Steer the Agent", focusTurn, (link) => link.status?.turns.length);
   add(
     COMMANDS.stop,
     "Stop the Agent",

@@ -4,16 +4,21 @@ import { JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/application"
 import { ICommandPalette, Notification } from "@jupyterlab/apputils";
 import { IDocumentManager, IDocumentWidgetOpener } from "@jupyterlab/docmanager";
 import { INotebookTracker, NotebookPanel } from "@jupyterlab/notebook";
+import { ISettingRegistry } from "@jupyterlab/settingregistry";
 import { IStatusBar } from "@jupyterlab/statusbar";
 
 import { Adoptions } from "./adoption";
 import { watchAnswers } from "./answers";
+import { Attention } from "./attention";
 import { serveCells } from "./cells";
 import { addCommands, COMMANDS, offerToConnect } from "./commands";
 import { Editors } from "./editors";
+import { watchFooters } from "./footers";
 import { Link } from "./link";
 import { canPrompt, watchPrompts } from "./prompts";
 import { watchQuestions } from "./questions";
+import { watchRunningTurns } from "./rescuing";
+import { serveRuns } from "./runs";
 import { StatusItem } from "./status";
 
 const ID = "acp-notebook:plugin";
@@ -25,11 +30,18 @@ function activate(
   opener: IDocumentWidgetOpener,
   palette: ICommandPalette | null,
   statusBar: IStatusBar | null,
+  registry: ISettingRegistry | null,
 ): void {
   // By context, since two views of one notebook share its cells and its kernel connection.
   const links = new WeakMap<object, Link>();
   const current = () =>
     notebooks.currentWidget ? links.get(notebooks.currentWidget.context) : undefined;
+  const attention = new Attention();
+  void registry?.load(ID).then((settings) => {
+    const apply = () => attention.setNotify(settings.composite.notify === true);
+    settings.changed.connect(apply);
+    apply();
+  });
   const editors = new Editors(manager);
   const item = new StatusItem(app, current);
   // Notebook 7 has no status bar, and one notebook to a page.
@@ -44,6 +56,7 @@ function activate(
   const attach = (panel: NotebookPanel) => {
     const link = links.get(panel.context) ?? connect(panel);
     watchAnswers(link, panel, manager);
+    watchFooters(link, panel);
     watchPrompts(panel, () => offerToConnect(link));
     panel.model?.metadataChanged.connect(refresh);
     panel.disposed.connect(() => {
@@ -59,11 +72,15 @@ function activate(
     const link = new Link(panel);
     links.set(panel.context, link);
     serveCells(link);
+    serveRuns(link);
     editors.serve(link);
-    watchQuestions(app, link, new Adoptions(link));
+    const adoptions = new Adoptions(link);
+    watchQuestions(app, link, adoptions);
+    watchRunningTurns(link, adoptions);
+    attention.watch(link);
     link.handle({
-      notify: ({ message }: { message: string }) => {
-        Notification.error(message, { autoClose: false });
+      notify: ({ message, level }: { message: string; level?: "success" | "warning" }) => {
+        Notification.emit(message, level ?? "error", { autoClose: level ? 6000 : false });
       },
     });
     link.changed.connect(refresh);
@@ -85,7 +102,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
   description: "The live notebook, prompt cells and a status bar for ACP agents.",
   autoStart: true,
   requires: [INotebookTracker, IDocumentManager, IDocumentWidgetOpener],
-  optional: [ICommandPalette, IStatusBar],
+  optional: [ICommandPalette, IStatusBar, ISettingRegistry],
   activate,
 };
 

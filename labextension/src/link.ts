@@ -26,10 +26,11 @@ export class Link {
   readonly changed = new Signal<Link, void>(this);
   private handlers: Record<string, Handler> = {
     status: (status: Status & { known: string[] }) => {
+      if (this.kernel?.status === "restarting") return;
       if (!status.known.includes(this.client)) this.send("hello");
       this.setStatus(status);
     },
-    roll: () => ({}),
+    roll: () => ({}), // The kernel's ping.
   };
 
   /** `panel` is any open view of the notebook. */
@@ -38,6 +39,7 @@ export class Link {
     const session = panel.sessionContext;
     session.iopubMessage.connect((_, message) => this.receive(message));
     session.kernelChanged.connect(() => this.look());
+    this.context.pathChanged.connect(() => this.status && this.send("hello"));
     session.statusChanged.connect((_, state) => {
       if (["restarting", "autorestarting", "dead"].includes(state)) this.setStatus(null);
     });
@@ -62,6 +64,7 @@ export class Link {
     const from = {
       client: kernel.clientId,
       path: this.context.path,
+      session: this.context.sessionContext.session?.id ?? "",
       root: PageConfig.getOption("serverRoot"),
     };
     const content = { ...fields, act, from, protocol: PROTOCOL };

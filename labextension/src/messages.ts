@@ -1,6 +1,8 @@
-// What the kernel and the extension say to each other. The other side is jupyter/link.py.
+// What the kernel and the extension say to each other. The other side is jupyter/lab/link.py.
 
 export const COMM = "acp-notebook";
+/** Our key in the metadata of cells and outputs. */
+export const MARK = "acp_notebook";
 export const PROTOCOL = 1;
 
 export interface Setting {
@@ -26,12 +28,24 @@ export interface TurnStatus {
   cell: string;
   /** The client id of the window that shows it. */
   window: string;
+  /** The model id of its widget, once it has one. */
+  widget?: string;
   question: { id: string; title: string } | null;
+}
+
+/** A button for the end of a finished turn. */
+export interface Footer {
+  action: "rewind" | "redo" | "keep";
+  /** Which of the session's turns it is. */
+  number: number;
+  cell: string;
+  key: string;
 }
 
 export interface Status {
   agent: AgentStatus | null;
   turns: TurnStatus[];
+  footers?: Footer[];
   /** The server's root folder, as the kernel sees it. */
   root: string;
 }

@@ -10,8 +10,8 @@ import { replaceText } from "./text";
 const MARKDOWN = "text/x-ipythongfm";
 const PYTHON = "text/x-ipython";
 const PROMPT_LINE = /^\s*%%prompt(?![\w?]).*\n?/;
-const PYTHON_LINE = /^\s*%%py[ \t]*(\n|$)/;
-/** What the prompt kernel gives to IPython. jupyter/prompt_kernel.py has the same rule. */
+const PYTHON_LINE = /^\s*%%py([ \t]+#.*|[ \t]*)(\n|$)/;
+/** What the prompt kernel gives to IPython. cell_kinds.py has the same rule. */
 const IPYTHON = /^\s*(%%?[A-Za-z]|![^[]|(exit|quit)(\(\))?\s*$)/;
 
 function language(panel: NotebookPanel): string {
@@ -27,7 +27,7 @@ export function canPrompt(panel: NotebookPanel | null): panel is NotebookPanel {
   return !!panel && ["python", "acp"].includes(language(panel).toLowerCase());
 }
 
-function isPrompt(panel: NotebookPanel, cell: Cell): boolean {
+export function isPrompt(panel: NotebookPanel, cell: Cell): boolean {
   const source = cell.model.sharedModel.getSource();
   const plain = isPromptKernel(panel) && !IPYTHON.test(source);
   return cell.model.type === "code" && (plain || PROMPT_LINE.test(source));
@@ -63,6 +63,20 @@ export async function addPrompt(panel: NotebookPanel, cell: Cell | null, text = 
   }
   const index = cell ? panel.content.widgets.indexOf(cell) + 1 : panel.content.widgets.length;
   return editAtEnd(panel, insertCell(panel, index, { cell_type: "code", source }));
+}
+
+/** Names a cell by as much of its id as tells it from the others. */
+function mention(panel: NotebookPanel, cell: Cell): string {
+  const start = cell.model.id.slice(0, 8);
+  const alike = panel.content.widgets.filter((each) => each.model.id.startsWith(start));
+  return `@cell:${alike.length > 1 ? cell.model.id : start}`;
+}
+
+/** Adds a prompt that attaches the selected cells. */
+export function askAboutSelection(panel: NotebookPanel): Promise<void> {
+  const cells = panel.content.widgets.filter((cell) => panel.content.isSelectedOrActive(cell));
+  const names = cells.map((cell) => mention(panel, cell)).join(" ");
+  return addPrompt(panel, cells.at(-1) ?? null, `About ${names}\n`);
 }
 
 export function togglePrompt(panel: NotebookPanel): void {
@@ -111,10 +125,15 @@ function offerHelp(panel: NotebookPanel, cell: CodeCell, onAdded: () => void): (
       button.className = "acp-button";
       button.textContent = "Ask the agent";
       button.dataset.lmSuppressShortcuts = "true";
+      button.onmousedown = (event) => event.preventDefault(); // The new prompt keeps the focus.
+      button.ondblclick = (event) => event.stopPropagation();
       button.onclick = () => {
-        // The message may hold a secret. The kernel sends it along, masked.
-        const text = `The cell above failed with ${failureOf(panel, cell)}. Find the cause and fix it.`;
-        void addPrompt(panel, cell, text).then(onAdded);
+        // The message may hold a secret. The kernel attaches it, masked.
+        const failure = failureOf(panel, cell);
+        const text = `${mention(panel, cell)} failed with ${failure}. Find the cause and fix it.`;
+        const next = panel.content.widgets[panel.content.widgets.indexOf(cell) + 1];
+        if (next?.model.sharedModel.getSource().includes(text)) void editAtEnd(panel, next);
+        else void addPrompt(panel, cell, text).then(onAdded);
       };
       (cell.layout as PanelLayout).addWidget(offer);
     }

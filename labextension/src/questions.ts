@@ -31,6 +31,15 @@ async function jump(app: JupyterFrontEnd, { panel }: Link, cell: Cell | undefine
   cell.node.querySelector(".acp-question")?.scrollIntoView({ block: "nearest" });
 }
 
+/** Puts the focus on an open question's first button, or else in the box that adds to the turn. */
+export async function focusTurn({ panel, status }: Link): Promise<void> {
+  const turn = status?.turns.find((each) => each.question) ?? status?.turns[0];
+  const cell = turn && findCell(panel, turn.cell);
+  if (cell) await panel.content.scrollToCell(cell, "end");
+  const find = (selector: string) => panel.content.node.querySelector<HTMLElement>(selector);
+  (find(".acp-question button") ?? find(".acp-steer input"))?.focus();
+}
+
 /** The kernel repeats its status every second of a turn, and that drives the checks. */
 export function watchQuestions(app: JupyterFrontEnd, link: Link, adoptions: Adoptions): void {
   const open = new Map<string, { since: number; notification?: string }>();

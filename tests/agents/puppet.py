@@ -5,6 +5,7 @@ is echoed. Arguments are Python too, run at the start: they can change HELLO, NE
 All that it receives is appended to the file named by PUPPET_LOG.
 """
 
+import importlib.util
 import itertools
 import json
 import os
@@ -119,6 +120,18 @@ def cancelled():
     here.stop = "cancelled"
 
 
+IS_OLD_MCP = importlib.util.find_spec("mcp_types") is None
+MCP_HELLO = b'{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"p","version":"1"}}}\n'
+
+
+def open_mcp_session(url, headers):
+    """Version 1 of the mcp library takes no stateless request."""
+    headers = headers | {"MCP-Protocol-Version": "2025-11-25"}
+    with urllib.request.urlopen(urllib.request.Request(url, MCP_HELLO, headers)) as response:
+        response.read()
+        return headers | {"Mcp-Session-Id": response.headers["Mcp-Session-Id"]}
+
+
 def mcp(method, **params):
     """One stateless MCP request to the notebook's server, by whichever way it was offered."""
     server = sessions[here.session]["mcpServers"][-1]
@@ -137,12 +150,18 @@ def mcp(method, **params):
             "Mcp-Method": method,
             "Mcp-Name": params.get("name", ""),
         }
+        if IS_OLD_MCP:
+            headers = open_mcp_session(server["url"], headers)
         lines = urllib.request.urlopen(
             urllib.request.Request(server["url"], body.encode(), headers)
         )
     else:
         env = {variable["name"]: variable["value"] for variable in server["env"]}
         relay = subprocess.Popen([server["command"], *server["args"]], env=env, stdin=-1, stdout=-1)
+        if IS_OLD_MCP:
+            relay.stdin.write(MCP_HELLO)
+            relay.stdin.flush()
+            relay.stdout.readline()
         relay.stdin.write(body.encode())
         relay.stdin.flush()
         lines = relay.stdout

@@ -8,7 +8,7 @@ import uvicorn
 from acp import schema
 from acp.http.asgi import create_asgi_app
 
-from acp_notebook.wire.asgi import require_token
+from acp_notebook.wire.asgi import by_token
 
 
 class Agent:
@@ -48,7 +48,7 @@ if __name__ == "__main__":
     listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
     print(listener.getsockname()[1], flush=True)
     tls = dict(zip(("ssl_certfile", "ssl_keyfile"), sys.argv[2:], strict=False))
-    app = require_token(create_asgi_app(Agent), "right-token")
+    app = by_token({"right-token": create_asgi_app(Agent)})
     config = uvicorn.Config(
         app, lifespan="off", log_level="critical", ws="websockets-sansio", **tls
     )

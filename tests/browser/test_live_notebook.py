@@ -7,7 +7,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import PIXEL, PUPPET, until
+from tests.support import PIXEL, PUPPET, slow, until
 from tests.support.kernel import kernel_env
 from tests.support.real_agents import offline_env
 
@@ -80,7 +80,7 @@ def test_opencode_fixes_an_unsaved_cell_and_adds_one_during_run_all(
     until(lambda: file.read_text() == "one, unsaved\ntwo\nTHREE\n")
 
 
-@pytest.mark.parametrize("ipykernel", [6, 7])
+@pytest.mark.parametrize("ipykernel", [slow(6), 7])
 def test_cells_change_in_the_window_that_asked_and_survive_a_reload(server, new_tab, ipykernel):
     script = """
 text("read_notebook")
@@ -106,7 +106,7 @@ open("results.json", "w").write(json.dumps(results))
     tab.cell(1).get_by_role("textbox").fill("a = 'user'")
     tab.button("Allow once").click()
     expect(tab.output(4).locator(".acp-asking")).to_contain_text("Edit cell 3")
-    tab.button("Allow edit for this session").click()
+    tab.button("Allow cells for this session").click()
     tab.command("docmanager:new-untitled", type="file")
     tab.command("launcher:create")
     results = json.loads(until(lambda: tab.read("results.json")))
@@ -125,6 +125,12 @@ open("results.json", "w").write(json.dumps(results))
     expect(report.locator("tr", has_text="Extension")).to_have_text("Extensionactive")
     assert tab.sources()[1:-1] == ["a = 'user'", *cells[2:], "first, changed"]
     expect(tab.output(3)).to_have_text("kept")
+    undone = tab.sources()
+    expect(tab.run("%acp redo")).to_contain_text("Took the undo back")
+    assert tab.sources()[2:6] == ["b = '🙃'", prompt, "first, changed", "second"]
+    expect(tab.run("%acp undo")).to_contain_text("Undid")
+    assert tab.sources()[:-2] == undone
+    expect(tab.output(3)).to_have_text("kept")
 
     tab.save()
     never_saved = f"%%prompt\ndo\n{TEXT}say('before ' + ask()); text('insert_cell', source='late')"
@@ -133,11 +139,11 @@ open("results.json", "w").write(json.dumps(results))
     expect(tab.button("Always")).to_be_visible()
     tab.shoot("reloaded")
     tab.button("Always").click()
-    last = tab.output(7)
+    last = tab.output(9)
     expect(last).to_contain_text("Insert a code cell under the prompt")
     expect(last.locator(".acp-live")).to_have_count(0)
     assert tab.sources()[-2:] == [never_saved, "late"]
-    (output,) = tab.save().cells[7].outputs
+    (output,) = tab.save().cells[9].outputs
     assert "before always" in output.data["text/markdown"]
 
 
@@ -186,6 +192,24 @@ update("tool_call_update", toolCallId="e", status="completed")
     until(lambda: file.read_text() == "one, unsaved\nTWO\nthree\nfour\nfive")
     expect(tab.page.locator(".jp-Dialog")).to_have_count(0)
 
+    editor.fill("one, unsaved\nTWO\nmine\nfour\nfive")
+    script = """
+path = os.path.abspath("a.py")
+text = open(path).read()
+ask("e", kind="edit", rawInput=dict(path=path, old_string="three", new_string="3"))
+open(path, "w").write(text.replace("three", "3"))
+update("tool_call_update", toolCallId="e", status="completed")
+"""
+    third = tab.run(f"%%prompt --allow edit\ndo{script}")
+    expect(third).to_contain_text("clashes with the unsaved changes in your editor")
+    tab.shoot("editor-clash")
+    assert "mine" in tab.text("a.py") and "\n3\n" in tab.read("a.agent-version.py")
+
+    editor.fill("one, unsaved\nTWO\nmine again\nfour\nfive")
+    expect(tab.run("%acp undo")).to_contain_text("Restored")
+    assert "mine again" in tab.text("a.py") and "\nthree\n" in file.read_text()
+
+    tab.select(1)
     output.get_by_text("Look").click()
     output.get_by_role("link", name="a.py:3").click()
     expect(tab.page.get_by_text("Ln 3, Col 1")).to_be_visible()
@@ -202,7 +226,7 @@ open("closed.json", "w").write(json.dumps([text("read_notebook"), text("delete_c
     cells = [
         CONNECT,
         f"display({{'image/png': '{PIXEL}'}}, raw=True)",
-        "import acp_notebook.jupyter.link as link; link.ROLL_SECONDS = 5",
+        "import acp_notebook.jupyter.lab.link as link; link.PING_SECONDS = 5",
         f"%%prompt --allow edit\ndo\n{TEXT}{script}",
     ]
     notebook = nbformat.read(path := server.notebook(cells, {}), 4)
@@ -217,7 +241,7 @@ open("closed.json", "w").write(json.dumps([text("read_notebook"), text("delete_c
     tab.page.close()
     path.with_name("gone").touch()
     listing, deleted = json.loads(until(lambda: tab.read("closed.json")))
-    assert listing.startswith("The saved file") and "ROLL_SECONDS" in listing
+    assert listing.startswith("The saved file") and "PING_SECONDS" in listing
     assert deleted.startswith("Cells cannot be changed: no browser window")
 
 

@@ -4,13 +4,14 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import slow
 from tests.support.kernel import kernel_env
 from tests.support.real_agents import offline_env
 
 CONNECT = '%load_ext acp_notebook\n%acp connect "opencode acp"'
 
 
-@pytest.mark.parametrize("ipykernel", [6, 7])
+@pytest.mark.parametrize("ipykernel", [slow(6), 7])
 def test_run_all_streams_asks_and_reads_the_same_when_reopened(
     server, new_tab, model, tmp_path, ipykernel
 ):
@@ -44,12 +45,11 @@ def test_run_all_streams_asks_and_reads_the_same_when_reopened(
     tab.button("Allow once").click()
     expect(tab.output(2)).to_contain_text(f"{ipykernel} end_turn made")
     expect(tab.output(1)).to_contain_text("Allowed by you: Allow once")
-    before, saved = tab.output(1).inner_text(), tab.save()
+    expect(tab.button("Rewind")).to_be_visible()
+    before, saved = tab.output(1).inner_text().removesuffix("Rewind"), tab.save()
     assert "It cost $5 and $10." in before
     (output,) = saved.cells[1].outputs
     assert set(output.data) == {"text/html", "text/markdown", "text/plain"}
-    if ipykernel == 6:  # What follows does not depend on the kernel.
-        return
 
     server.end_kernels()
     tab.page.close()

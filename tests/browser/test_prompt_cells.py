@@ -14,10 +14,12 @@ def test_from_a_failed_cell_to_a_connected_agent_and_its_options(server, new_tab
     tab = new_tab(dark=True, width=620, height=1000).open(server.notebook(["1 / 0"], {}))
     page = tab.page
     tab.run_all()
-    page.get_by_role("button", name="Ask the agent").click()
-    asked = "The cell above failed with ZeroDivisionError. Find the cause and fix it."
+    page.get_by_role("button", name="Ask the agent").dblclick()
+    asked = "@cell:c0 failed with ZeroDivisionError. Find the cause and fix it."
     expect(tab.cell(1)).to_have_class(PROMPT_CELL)
+    expect(tab.cell(1).get_by_role("textbox")).to_be_focused()
     page.keyboard.type(" Be **brief**, and say what else could go wrong with it.")
+    assert len(tab.sources()) == 2
     assert tab.sources()[1].startswith(f"%%prompt\n{asked} Be **brief**")
     expect(tab.cell(1).locator(".cm-line span", has_text="brief")).to_have_css("font-weight", "700")
     assert tab.cell(1).locator(".cm-scroller").evaluate("e => e.scrollWidth <= e.clientWidth")
@@ -79,7 +81,7 @@ cancelled()"""
     tab.status.click()
     page.get_by_role("menuitem", name="Stop the Agent").click()
     expect(tab.output(1)).to_contain_text("You stopped the turn")
-    for index in (1, 0):
+    for index in (0, 1):
         tab.output(1).locator("pre.acp-code").nth(index).hover()
         tab.button("Insert as cell").nth(index).click()
     assert tab.sources()[2:4] == ["%%py\nprint(6 * 7)", "%%bash\nls"]
@@ -97,3 +99,33 @@ cancelled()"""
     expect(tab.status).to_contain_text("idle")
     expect(tab.run(pid)).to_contain_text("written")
     assert tab.read("pid") != before
+
+
+def test_asking_about_cells_connecting_and_inserting_in_order(server, new_tab):
+    echo = "handlers['session/prompt'] = lambda p: say(str(p)) or {'stopReason': 'end_turn'}"
+    cells = ["[][0]", "%%prompt\nfirst", "print('out' + 'put')", "{}['newer']"]
+    tab = new_tab().open(server.notebook(cells, {}))
+    page = tab.page
+    tab.select(3)
+    tab.command("acp-notebook:connect")
+    page.locator(".jp-Dialog input").fill(
+        shlex.join([*PUPPET, echo, "--acp if 0 else 0"]).replace("{", "{{").replace("}", "}}")
+    )
+    page.locator(".jp-Dialog").get_by_role("button", name="Connect").click()
+    expect(tab.output(1)).to_contain_text("Connected to")
+    for index in (0, 3, 4):
+        tab.select(index)
+        tab.command("notebook:run-cell")
+        expect(tab.output(index)).not_to_be_empty()
+    page.get_by_role("button", name="Ask the agent").first.click()
+    expect(tab.cell(1)).to_have_class(PROMPT_CELL)
+    tab.command("notebook:run-cell")
+    expect(tab.output(1)).to_contain_text("list index out of range")
+    assert "newer" not in tab.output(1).inner_text()
+
+    tab.select(4)
+    page.keyboard.press("Shift+ArrowDown")
+    tab.command("acp-notebook:ask-about-cells")
+    until(lambda: tab.sources()[6:] == ["%%prompt\nAbout @cell:c2 @cell:c3\n"])
+    tab.command("notebook:run-cell")
+    expect(tab.output(6)).to_contain_text(re.compile("output.*KeyError"))

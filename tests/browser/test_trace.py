@@ -1,4 +1,7 @@
+import pytest
 from playwright.sync_api import expect
+
+from tests.support import slow
 
 CELLS = [
     "%load_ext acp_notebook\n%acp connect demo --allow kernel,edit\n%acp config pace instant",
@@ -7,8 +10,9 @@ CELLS = [
 ]
 
 
-def test_the_diagram_follows_filters_and_steps(server, new_tab):
-    tab = new_tab(dark=True, width=620, height=1900).open(server.notebook(CELLS, {}))
+@pytest.mark.parametrize(("dark", "width"), [slow(False, 1100), (True, 620)])
+def test_the_diagram_follows_filters_and_steps(server, new_tab, dark, width):
+    tab = new_tab(dark=dark, width=width, height=1900).open(server.notebook(CELLS, {}))
     tab.run_all()
     trace = tab.output(1)
     expect(trace).to_contain_text("end_turn")
@@ -20,6 +24,13 @@ def test_the_diagram_follows_filters_and_steps(server, new_tab):
     expect(trace.locator("details[open]")).to_contain_text("The agent settles the version")
     trace.get_by_role("button", name="Previous").click()
     expect(trace.locator("details[open]")).to_contain_text("The client proposes")
-    trace.locator("summary").nth(0).click()
+    tab.page.set_viewport_size({"width": width, "height": 600})
+    trace.get_by_role("button", name="Next").scroll_into_view_if_needed()
+    for _ in range(12):
+        trace.get_by_role("button", name="Next").evaluate("button => button.click()")
+    expect(trace.get_by_role("button", name="Next")).to_be_in_viewport()
+    row = trace.locator("details[open] > summary").bounding_box()
+    assert 0 < row["y"] - trace.get_by_role("button", name="Next").bounding_box()["y"] < 300
+    tab.shoot(f"trace-stepping-{width}")
     trace.locator("summary", has_text="end_turn").click()
-    tab.shoot("trace")
+    tab.shoot(f"trace-{width}")

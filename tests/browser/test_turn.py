@@ -5,7 +5,7 @@ import shlex
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import PIXEL, PUPPET
+from tests.support import PIXEL, PUPPET, slow
 from tests.support.kernel import kernel_env
 
 CONNECT = f"%load_ext acp_notebook\n%acp connect {shlex.join(PUPPET)}"
@@ -31,7 +31,7 @@ def opened(server, new_tab, *cells, ipykernel=7, **options):
     return tab
 
 
-@pytest.mark.parametrize(("dark", "width"), [(False, 1100), (True, 620)], ids=["light", "dark"])
+@pytest.mark.parametrize(("dark", "width"), [(False, 1100), slow(True, 620)], ids=["light", "dark"])
 def test_every_kind_of_content_is_drawn_live_and_saved(server, new_tab, dark, width):
     cell = f"%%prompt --allow execute\ndo{EVERYTHING}"
     tab = opened(server, new_tab, cell, dark=dark, width=width, height=2000)
@@ -68,7 +68,7 @@ def test_a_double_click_answers_one_question(server, new_tab):
     expect(tab.output(1)).to_contain_text('["yes", "no"]')
 
 
-@pytest.mark.parametrize("ipykernel", [6, 7])
+@pytest.mark.parametrize("ipykernel", [6, slow(7)])
 def test_stop_keeps_the_text_and_ends_run_all(server, new_tab, ipykernel):
     cells = "%%prompt\ndo say('so far'); cancelled()", "print('ran on')"
     tab = opened(server, new_tab, *cells, ipykernel=ipykernel)

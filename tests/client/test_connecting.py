@@ -13,8 +13,8 @@ from tests.support import PUPPET, alive, until
 
 def test_the_public_names():
     assert " ".join(acp_notebook.__all__) == (
-        "AcpError Agent AgentTimeout AuthRequired ConnectError ConnectionLost JournalError LimitExceeded "
-        "RpcError SchemaError Session Trace Turn TurnStopped Unsupported UsageError __version__ connect"
+        "AcpError Agent AgentTimeout AuthRequired Batch ConnectError ConnectionLost JournalError LimitExceeded "
+        "RpcError SchemaError Session Trace Turn TurnStopped Unsupported UsageError __version__ connect export verify"
     )
     assert all(getattr(acp_notebook, name) for name in acp_notebook.__all__)
 
@@ -83,7 +83,7 @@ def test_a_session_that_never_opens(puppet):
 
 def test_an_unsupported_version(puppet):
     with pytest.raises(
-        ConnectError, match="speaks ACP version 2, and acp-notebook speaks version 1"
+        ConnectError, match="speaks ACP version 2, and acp-notebook offered version 1"
     ):
         puppet("HELLO['protocolVersion'] = 2")
 
@@ -201,3 +201,13 @@ def test_ten_restarts_leak_no_descriptor(puppet):
     for _ in range(10):
         agent.restart()
     assert len(os.listdir("/dev/fd")) <= before
+
+
+def test_the_magics_do_not_import_the_markdown_parser_before_they_need_it():
+    program = """
+import sys, acp_notebook.jupyter.magics.commands
+assert "markdown_it" not in sys.modules
+from acp_notebook.views import markdown
+assert markdown.to_html("*a*").strip() == "<p><em>a</em></p>"
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from acp_notebook import AcpError
-from tests.support import PUPPET, alive, until
+from tests.support import PUPPET, alive, slow, until
 
 FAULTS = {
     "killed": ("os.kill(os.getpid(), 9)", "killed by SIGKILL"),
@@ -33,7 +33,7 @@ def failing_once(method, fault):
     """
 
 
-@pytest.mark.parametrize("method", ["initialize", "session/new"])
+@pytest.mark.parametrize("method", [slow("initialize"), "session/new"])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_while_connecting(puppet, fault, method):
     how, said = FAULTS[fault]
@@ -62,11 +62,12 @@ STEPS = {
 }
 
 
-@pytest.mark.parametrize("fault", ["killed", "frozen", "deaf"])
+@pytest.mark.parametrize("fault", ["killed", slow("frozen"), slow("deaf")])
 def test_a_fault_at_each_later_step(kernel, fault):
     how, said = FAULTS[fault]
     kernel.connect(setup=ABLE)
-    kernel.run("x = 1; import acp_notebook.client.prompting as p; p.CANCEL_GRACE = 0.2")
+    kernel.run("x = 1")
+    kernel.wait_for_cancels(0.2)
     for method, cell in STEPS.items():
         assert kernel.do(f"handlers[{method!r}] = lambda params: {how}; tell(here.session)") == "s1"
         if method == "authenticate" and fault != "killed":  # A sign-in waits for the user.
@@ -102,7 +103,8 @@ while not os.path.exists("running"): time.sleep(0.01)
 def test_a_fault_with_a_question_open(kernel, fault, work):
     how, said = FAULTS[fault]
     kernel.connect()
-    kernel.run("x = 1; import acp_notebook.client.prompting as p; p.CANCEL_GRACE = 0.2")
+    kernel.run("x = 1")
+    kernel.wait_for_cancels(0.2)
     script = (
         f"say('so far'); start_asking()\nwhile not os.path.exists('go'): time.sleep(0.01)\n{how}"
     )
@@ -120,8 +122,8 @@ def test_a_fault_with_a_question_open(kernel, fault, work):
 
 
 def test_a_large_prompt_to_a_frozen_agent_does_not_block(puppet, monkeypatch):
-    monkeypatch.setattr("acp_notebook.client.prompting.CANCEL_GRACE", 0.2)
     agent = puppet()
+    agent.engine.connector.cancel_seconds = 0.2
     os.kill(int(agent.prompt("do tell(os.getpid())").text), signal.SIGSTOP)
     with pytest.raises(AcpError, match="cancelled after"):
         agent.prompt("x" * 10**7, timeout=0.5)
@@ -191,7 +193,8 @@ counts = [agents, threads, len(os.listdir("/dev/fd")), len(psutil.Process().chil
     for _ in range(10):
         cycle()
     kernel.run(count)
-    assert all(now <= then for now, then in zip(kernel.value("counts"), before, strict=True))
+    after = kernel.value("counts")
+    assert all(now <= then for now, then in zip(after, before, strict=True)), (before, after)
     kernel.connect()
     for _ in range(100):
         kernel.run("%%prompt\nhi")

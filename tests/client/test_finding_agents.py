@@ -9,9 +9,9 @@ import threading
 import pytest
 
 from acp_notebook import ConnectError, UsageError
-from acp_notebook.client import presets, registry
-from acp_notebook.client.launch import resolve
-from acp_notebook.client.settings_files import user_agents_path
+from acp_notebook.agents import presets, registry
+from acp_notebook.agents.launch import resolve
+from acp_notebook.agents.settings_files import user_agents_path
 from tests.support import PUPPET
 
 ENTRY = {"command": PUPPET[0], "args": PUPPET[1:], "env": {"WHO": "mine"}}

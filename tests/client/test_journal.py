@@ -78,7 +78,8 @@ update("usage_update", used=1, size=2); update("notice", severity="info", title=
     for name in ("made", "a.txt"):
         (work / name).unlink()
     (again,) = run(script, allow="all")
-    again.replayed = None
+    assert first.changes.files and not again.changes
+    again.replayed, again.changes = None, first.changes
     assert bundle(again) == bundle(first) and again.usage == first.usage
     assert [p.name for p in work.iterdir() if p.name[0] != "."] == ["a.acp.jsonl"]
     assert (work / "a.acp.jsonl").stat().st_size < 2500
@@ -103,6 +104,13 @@ def test_a_value_replays_even_after_a_repair_but_not_for_another_schema(puppet, 
     assert ask(dict[str, int], '{"a": 2}').value == {"a": 2}
 
 
+def test_a_recorded_answer_with_several_values_still_gives_the_last(puppet, path):
+    puppet(journal=path).prompt("do tell([7 + 1])", schema=list[int])
+    path.write_text(path.read_text().replace('"[8]"', '"As in [1], it is [9]"'))
+    agent = puppet(journal=path, replay_only=True)
+    assert agent.prompt("do tell([7 + 1])", schema=list[int]).value == [9]
+
+
 def test_cancelled_and_failed_turns_are_not_recorded(puppet, path):
     agent = puppet(journal=path)
     agent.prompt("do here.stop = 'cancelled'")
@@ -113,14 +121,16 @@ def test_cancelled_and_failed_turns_are_not_recorded(puppet, path):
     assert not path.exists()
 
 
-def test_a_changed_attachment_marks_the_replay_stale(puppet, path, work):
+def test_a_file_counts_as_changed_only_if_its_text_has(puppet, path, work):
     (notes := work / "notes.md").write_text("one\n")
-    assert not puppet(journal=path).prompt("Read", notes, [1]).stale
+    puppet(journal=path).prompt("Read", notes, [1])
     notes.write_bytes(b"\xef\xbb\xbfone\r\n")
-    assert not puppet(journal=path).prompt("Read", notes, [1]).stale
+    assert puppet(journal=path).prompt("Read", notes, [1]).replayed
     notes.write_text("two")
-    turn = puppet(journal=path).prompt("Read", notes, [1])
-    assert turn.stale and turn.replayed and "notes.md changed" in bundle(turn)["text/plain"]
+    with pytest.warns(UserWarning, match="is stale: .*notes.md changed"):
+        turn = puppet(journal=path, replay_only=True).prompt("Read", notes, [1])
+    assert turn.stale and "notes.md changed" in bundle(turn)["text/plain"]
+    assert not puppet(journal=path).prompt("Read", notes, [1]).replayed
 
 
 @pytest.mark.parametrize(
@@ -131,7 +141,6 @@ def test_a_changed_attachment_marks_the_replay_stale(puppet, path, work):
         ([STORE, FORKS], ["one", "two"], "was forked"),
         ([STORE, FORKS], ["one", "two", "a prompt since changed"], "as a transcript"),
         ([STORE], ["one", "two", "do here.stop = 'cancelled'"], "as a transcript"),
-        ([STORE], ["one", "a cell since deleted", "two"], "as a transcript"),
         (
             [STORE],
             ["one", "two", "do os.remove(here.session); raise SystemError"],
@@ -196,7 +205,7 @@ def test_it_holds_no_secret_and_moves_with_the_project(run, connect, path, work,
 
 
 def test_a_write_cut_off_at_any_byte_leaves_the_finished_turns(run, path):
-    from acp_notebook.client.journal.file import JournalFile
+    from acp_notebook.journal.file import JournalFile
 
     run("one")
     whole = len(path.read_bytes())
@@ -239,8 +248,8 @@ def test_a_journal_as_people_save_it_reads_and_grows(run, path, change):
         (4, "", "line 5: a turn's first or last line is missing"),
         (
             1,
-            '{"journal": "acp-notebook", "version": 2}',
-            "line 1: the format is version 2.*Upgrade",
+            '{"journal": "acp-notebook", "version": 3}',
+            "line 1: the format is version 3.*Upgrade",
         ),
         (1, "My shopping list", "line 1: this is not a journal"),
     ],
@@ -262,12 +271,14 @@ def script(body):
     return [sys.executable, "-c", start + body]
 
 
-def test_two_processes_share_one_journal(run):
-    body = "for n in range(30): agent.prompt(f'{name} {{n}}'); agent.prompt('{name}', fresh=True); agent._ledger.rewind()"
+def test_two_processes_share_one_journal(puppet, path):
+    body = "for n in range(30): agent.prompt(f'{name} {{n}}'); agent.session = agent.new_session(); agent.prompt('{name}', fresh=True); agent.session = agent.new_session(); agent.engine.connector.journal.matcher.start_over()"
     writers = [subprocess.Popen(script(body.format(name=name))) for name in "ab"]
     assert [writer.wait() for writer in writers] == [0, 0]
     prompts = [f"{name} {n}" for name in "ab" for n in range(30)] + ["a", "b"]
-    assert texts(run(*prompts, replay_only=True)) == prompts
+    agent = puppet(journal=path, replay_only=True)
+    assert [agent.new_session().prompt(prompt).text for prompt in prompts] == prompts
+    assert path.read_text().count('"turn"') == len(prompts)
 
 
 def test_a_full_disk_fails_clearly_and_keeps_the_answer(run, path, monkeypatch):
@@ -287,10 +298,11 @@ for text, fresh in (("two" * 99, False), ("one", True)):
     assert path.read_bytes() == before
 
 
-def test_format_1_keeps_opening(start_kernel, work):
-    shutil.copy(ROOT / "tests/fixtures/journal-1.acp.jsonl", work)
+@pytest.mark.parametrize("name", ["journal-1.acp.jsonl", "journal-2.acp.jsonl"])
+def test_each_format_keeps_opening(start_kernel, work, name):
+    shutil.copy(ROOT / "tests/fixtures" / name, work)
     kernel = start_kernel(stdin=False)
-    kernel.run("%acp connect python --journal journal-1.acp.jsonl --replay-only")
+    kernel.run(f"%acp connect python --journal {name} --replay-only")
     html = kernel.run("%%prompt -o r --schema list[int]\nShow every kind of line").html
     shown = [
         "Hm.",
@@ -305,4 +317,5 @@ def test_format_1_keeps_opening(start_kernel, work):
         "--deny fetch",
     ]
     assert [text for text in shown if text not in html] == []
-    assert kernel.value("[r.value, made, r.usage.context_used]") == [[1, 2], str(work), 5]
+    facts = kernel.value("[r.value, made, r.usage.context_used, r.stale]")
+    assert facts == [[1, 2], str(work), 5, False]

@@ -1,7 +1,7 @@
 import pytest
 
 from acp_notebook import AuthRequired, RpcError, Unsupported, UsageError
-from acp_notebook.client.host import Host
+from acp_notebook.engine.host import Host
 
 RESUMES = "CAN['sessionCapabilities'] = {'resume': {}}; handlers['session/resume'] = open_session"
 LOADS = """
@@ -181,7 +181,7 @@ def test_signing_in_and_out(locked_out):
 def test_a_terminal_sign_in_is_printed_or_run(locked_out, sent):
     with pytest.raises(AuthRequired, match=r"(?s)Run this in a terminal.*puppet\.py.*sys\.exit"):
         locked_out.login("tui")
-    locked_out._host = Terminal()
+    locked_out.engine.connector.host = Terminal()
     locked_out.login("tui")
     assert locked_out.prompt("hi").text == "hi"
     assert not sent("authenticate")
@@ -190,7 +190,7 @@ def test_a_terminal_sign_in_is_printed_or_run(locked_out, sent):
 def test_a_key_is_read_masked_and_lives_only_in_the_agent(locked_out, sent):
     with pytest.raises(UsageError, match="Set the environment variable PUPPET_API_KEY"):
         locked_out.login("key")
-    locked_out._host = Terminal()
+    locked_out.engine.connector.host = Terminal()
     locked_out.login("key")
     turn = locked_out.prompt("do say(os.environ['PUPPET_API_KEY'])")
     from acp_notebook.views.text import bundle

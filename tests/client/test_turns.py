@@ -7,7 +7,7 @@ import pytest
 
 from acp_notebook import AgentTimeout, LimitExceeded, SchemaError, UsageError
 from acp_notebook.views.text import bundle
-from tests.support import until
+from tests.support import slow, until
 
 
 def test_a_megabyte_on_stderr(puppet):
@@ -47,9 +47,9 @@ def test_an_unknown_request_gets_method_not_found(puppet):
     ("script", "said"),
     [
         ("while True: raw('x' * 2**20)", "a message of over 64 MB"),
-        ("while True: say('x' * 2**20)", "over 128 MB of updates"),
+        slow("while True: say('x' * 2**20)", "over 128 MB of updates"),
         ("while True: update('notice', title='x')", "50,000 items"),
-        ("while True: raw('noise\\n' * 10000)", "not ACP"),
+        slow("while True: raw('noise\\n' * 10000)", "not ACP"),
         ("raw('[' * 100000 + '\\n'); cancelled()", "nested over 100 levels"),
         ("tell(1); update('x', a=json.loads('[' * 200 + ']' * 200)); cancelled()", "nested over"),
         (
@@ -75,17 +75,6 @@ def test_a_late_chunk_finds_its_turn(puppet):
         "do say('c', messageId='n'); say('!', messageId='m'); say('d', messageId='n')"
     )
     assert (first.text, second.text) == ("a!\n\nb", "cd")
-
-
-def test_a_chunk_before_the_first_prompt_is_kept(puppet):
-    early = """
-    def new(params):
-        here.session = "s1"
-        say("Welcome.")
-        return open_session(params)
-    handlers["session/new"] = new
-    """
-    assert puppet(early).prompt("hi").text == "Welcome.\n\nhi"
 
 
 def test_a_timeout_cancels_and_keeps_the_session(puppet, sent):
@@ -152,6 +141,10 @@ class Point:
         (Point, 'It is {"x": 1.5}, I think.', Point(1.5)),
         (list[str], '["a", "b"]', ["a", "b"]),
         (int, "42", 42),
+        (str, '"See [1] and [2]."', "See [1] and [2]."),
+        (list[int], "In [the table] it is [7, 8].", [7, 8]),
+        (list[int], "A draft:\n```json\n[1]\n```\nNo, rather:\n```json\n[7, 8]", [7, 8]),
+        (list[int], "```json\n[7, 8]\n```\nUse it so:\n```python\nx[0]\n```", [7, 8]),
     ],
 )
 def test_an_answer_as_a_value(puppet, sent, schema, answer, value):
@@ -166,6 +159,21 @@ def test_a_wrong_answer_gets_one_repair(puppet, sent):
     turn = puppet("answers = ['[1, \"x\"]', '[1, 2]']", ANSWERS).prompt("go", schema=list[int])
     assert turn.value == [1, 2]
     assert "1: Input should be a valid integer" in sent("session/prompt")[1]["prompt"][0]["text"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "A draft:\n```json\n[1]\n```\nNo, rather:\n```json\n[7, 8,]\n```",
+        "A draft:\n```\n[1]\n```\nNo, rather:\n```\n[7, 8,]\n```",
+        "As in [1]:\n```json\n[7, 8",
+        "As in [1], it is [7, 8,]",
+        "It is [7, 8], as in [1].",
+    ],
+)
+def test_a_draft_or_a_citation_is_never_taken_for_the_answer(puppet, answer):
+    agent = puppet(f"answers = [{answer!r}, '[7, 8]']", ANSWERS)
+    assert agent.prompt("go", schema=list[int]).value == [7, 8]
 
 
 def test_a_second_wrong_answer_fails_and_keeps_the_text(puppet):

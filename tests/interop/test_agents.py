@@ -1,69 +1,49 @@
 """One scenario for every real agent. docs/agents.md states what it shows."""
 
 import json
+import re
+import shlex
 
 import pytest
 
-from tests.support import ROOT, schema
-from tests.support.real_agents import OFFLINE, offline_env
+from tests.interop.moves import BUTTONS, MODES, edit, python, shell
+from tests.support import ROOT, schema, slow
+from tests.support.real_agents import OFFLINE, WITH_PRESETS, offline_env
 
 RECORD = "agent = get_ipython().meta['acp_notebook'].current"
 
 
-def shell(agent, command):
-    return {
-        "opencode": {"tool": "bash", "args": {"command": command, "description": "Run it"}},
-        "claude": {"tool": "Bash", "args": {"command": command}},
-        "codex": {
-            "tool": "exec_command",
-            "args": {
-                "cmd": command,
-                "sandbox_permissions": "require_escalated",
-                "justification": "?",
-            },
-        },
-        "gemini": {"tool": "run_shell_command", "args": {"command": command}},
-    }[agent]
-
-
-def edit(agent, path):
-    change = {"file_path": str(path), "old_string": "two", "new_string": "2"}
-    patch = f"*** Begin Patch\n*** Update File: {path.name}\n@@\n-two\n+2\n*** End Patch"
-    return {
-        "opencode": [
-            {"tool": "edit", "args": {"filePath": str(path), "oldString": "two", "newString": "2"}}
-        ],
-        "claude": [
-            {"tool": "Read", "args": {"file_path": str(path)}},
-            {"tool": "Edit", "args": change},
-        ],
-        "codex": [{"tool": "exec_command", "args": {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF"}}],
-        "gemini": [{"tool": "replace", "args": change | {"instruction": "Use a digit"}}],
-    }[agent]
-
-
-BUTTONS = {
-    "opencode": ("Allow once", "Reject"),
-    "claude": ("Yes", "No"),
-    "codex": ("Yes, proceed", "No, and tell Codex what to do differently"),
-    "gemini": ("Allow", "Reject"),
-}
 DONE = {"text": ["Finished."]}
 
 
-@pytest.mark.parametrize("agent", OFFLINE)
-def test_the_shared_scenario(agent, start_kernel, model, work, tmp_path):
+@pytest.mark.parametrize(
+    ("agent", "protocol"),
+    [
+        *(slow(agent, 1) if agent in ("gemini", "codex") else (agent, 1) for agent in WITH_PRESETS),
+        *(slow(agent, 1) for agent in ("qwen", "vibe", "fast-agent", "kilo")),
+        slow("claude", 2),
+        ("codex", 2),
+    ],
+)
+def test_the_shared_scenario(agent, protocol, start_kernel, model, work, tmp_path):
     kernel = start_kernel(env=offline_env(agent, model, tmp_path / "home"))
     allow, reject = BUTTONS[agent]
-    assert "Warning" not in kernel.run(f"%acp connect {agent}").text
+    target = agent if agent in WITH_PRESETS else shlex.join(OFFLINE[agent]["command"])
+    card = kernel.run(f'%acp connect "{target}" --protocol {protocol} --timeout 90').text
+    assert "Warning" not in card and (MAY_NOT in card) == (agent in MODES), card
+    if agent in MODES:
+        kernel.run(f"%acp config mode {MODES[agent]}")
     kernel.run(RECORD)
 
     def prompt(text, *replies):
         model.script[text] = [*replies, DONE]
         return kernel.start(f"%%prompt -o r --no-context\n{text}")
 
-    cell = prompt("Stream it", {"text": ["alpha ", "beta ", "omega"], "delay": 0.5})
+    cell = prompt(
+        "Stream it", {"text": ["alpha ", "beta ", "omega"], "until": str(tmp_path / "seen")}
+    )
     kernel.until(lambda: "alpha" in kernel.live and "omega" not in kernel.live)
+    (tmp_path / "seen").touch()
     assert "alpha beta omega" in cell.wait().text
 
     cell = prompt("Approve it", shell(agent, "touch yes; echo out$((6 * 7))put"))
@@ -84,14 +64,18 @@ def test_the_shared_scenario(agent, start_kernel, model, work, tmp_path):
     assert cell.wait().text.count("by you") == 1 and path.read_text() == "one\n2\n"
     kernel.run("%acp undo")
     assert path.read_text() == "one\ntwo\n"
+    kernel.run("%acp redo")
+    assert path.read_text() == "one\n2\n"
 
     kernel.run("base = 6000")
-    cell = prompt(
-        "Compute with @base", {"tool": "run_python", "args": {"code": "x = base + 789\nx"}}
-    )
+    cell = prompt("Compute with @base", *python(agent, "x = base + 789\nx"))
     kernel.click("Allow once")
     assert cell.wait().text.count("by you") == 1
-    assert kernel.value("[x, len(r.tool_calls), r.tool_calls[0].status]") == [6789, 1, "completed"]
+    assert kernel.value("[x, len(r.tool_calls), r.tool_calls[-1].status]") == [
+        6789,
+        len(python(agent, "")),
+        "completed",
+    ]
     assert "6789" in model.received and "base: int" in model.received
     assert "Jupyter" in model.received
 
@@ -106,13 +90,16 @@ def test_the_shared_scenario(agent, start_kernel, model, work, tmp_path):
     kernel.run("%acp new")
     history = kernel.run(f"%acp load {session}").text
     assert "> Approve it" in history and "alpha beta omega" in history
-    cell = prompt("Go on", {"tool": "run_python", "args": {"code": "y = 1"}})
+    assert "> Compute with @base\n" in history and "base: int" not in history, history
+    cell = prompt("Go on", *python(agent, "y = 1"))
     kernel.click("Allow once")
     assert cell.status == "ok" and kernel.value("[y, r.session_id]") == [1, session]
 
     sent = "[m.body | {'answers': m.method} for m in agent.trace if m.sender == 'client' and m.kind != 'decision']"
     for message in kernel.value(sent):
-        schema.validate(message)
+        schema.validate(message, protocol)
+    if protocol == 2:
+        return
 
     offered = kernel.value("agent.info['agentCapabilities']")
     verbs = [
@@ -120,13 +107,15 @@ def test_the_shared_scenario(agent, start_kernel, model, work, tmp_path):
         for v in ("list", "resume", "fork", "close", "delete")
         if v in offered.get("sessionCapabilities", {})
     ]
-    way = "ACP" if offered["mcpCapabilities"].get("acp") else "HTTP"
+    way = next(
+        (w for w in ("ACP", "HTTP") if offered.get("mcpCapabilities", {}).get(w.lower())), "stdio"
+    )
     version = kernel.value("agent.info['agentInfo']['version']")
     row = f"| `{agent}` | {version} | passes | {way} | {', '.join(['load', *verbs])} |"
-    assert row in (ROOT / "docs" / "agents.md").read_text()
+    assert row in (ROOT / "docs" / "agents.md").read_text(), row
 
 
-@pytest.mark.parametrize("agent", ["opencode", "claude", "codex"])
+@pytest.mark.parametrize("agent", ["opencode", slow("claude"), slow("codex")])
 def test_sessions_keep_their_own_calls_and_policies(agent, start_kernel, model, tmp_path):
     kernel = start_kernel(env=offline_env(agent, model, tmp_path / "home"), stdin=False)
     for name in ("First", "Second"):
@@ -167,19 +156,43 @@ def test_gemini_creates_a_file_and_warns_of_an_untrusted_folder(
     assert (work / "b").read_text() == "x"
 
 
+ASKS, MAY_NOT = "asks for all else", "may act without asking"
+
+
 @pytest.mark.parametrize(
-    ("agent", "files", "env", "mode"),
+    ("agent", "own", "projects", "mode", "policy"),
     [
-        ("claude", {".claude/settings.json": {"permissions": {"defaultMode": "plan"}}}, {}, "Plan"),
-        ("codex", {}, {"INITIAL_AGENT_MODE": "agent"}, "Auto review"),
+        slow("claude", "plan", None, "Plan", ASKS),
+        ("claude", "acceptEdits", None, "Accept edits", MAY_NOT),
+        ("claude", None, "acceptEdits", "Manual", ASKS),
+        slow("claude", "default", "acceptEdits", "Manual", ASKS),
+        slow("claude", None, "plan", "Plan", ASKS),
+        ("codex", "agent", None, "Auto review", MAY_NOT),
     ],
 )
-def test_a_mode_that_the_user_chose_stays(agent, files, env, mode, start_kernel, model, tmp_path):
-    env = offline_env(agent, model, home := tmp_path / "home") | env
-    for name, content in files.items():
-        (home / name).parent.mkdir()
-        (home / name).write_text(json.dumps(content))
-    assert mode in start_kernel(env=env).run(f"%acp connect {agent}").text
+def test_the_users_mode_stays_a_project_cannot_ask_less_and_the_card_is_true(
+    agent, own, projects, mode, policy, start_kernel, model, work, tmp_path
+):
+    env = offline_env(agent, model, home := tmp_path / "home")
+    if agent == "codex":
+        env["INITIAL_AGENT_MODE"] = own
+    for folder, chosen in ((home, own), (work, projects)):
+        if chosen and agent == "claude":
+            (folder / ".claude").mkdir()
+            settings = {"permissions": {"defaultMode": chosen}}
+            (folder / ".claude/settings.json").write_text(json.dumps(settings))
+    card = start_kernel(env=env).run(f"%acp connect {agent}").text
+    assert re.search(rf"Mode +{mode}\n", card) and policy in card
+
+
+@pytest.mark.parametrize(
+    ("agent", "flag"), [("claude", "--config acp.json"), ("codex", "--env INITIAL_AGENT_MODE=plna")]
+)
+def test_a_mistyped_mode_is_refused(agent, flag, start_kernel, model, work, tmp_path):
+    (work / "acp.json").write_text(json.dumps({"agent_servers": {agent: {"default_mode": "plna"}}}))
+    kernel = start_kernel(env=offline_env(agent, model, tmp_path / "home"))
+    assert '"plna" is not a value of mode' in kernel.fail(f"%acp connect {agent} {flag}")
+    assert "No agent is connected" in kernel.run("%acp status").text
 
 
 def test_gemini_signs_in_with_a_key_that_is_typed_masked(start_kernel, model, tmp_path):
@@ -191,3 +204,75 @@ def test_gemini_signs_in_with_a_key_that_is_typed_masked(start_kernel, model, tm
     assert kernel.type("typed-dummy-key")["password"]
     assert "Signed in" in cell.wait().text
     assert kernel.run("%%prompt\nhello").text.endswith("ok")
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_steering_reaches_the_model_inside_the_turn(agent, start_kernel, model, tmp_path):
+    kernel = start_kernel(env=offline_env(agent, model, tmp_path / "home"))
+    model.script["Begin"] = [{"text": ["tick "] * 3, "until": str(tmp_path / "steered")}]
+    model.script["In euros"] = [{"text": ["Euros it is."]}]
+    kernel.run(f"%acp connect {agent}")
+    cell = kernel.start("%%prompt\nBegin")
+    kernel.until(lambda: "tick" in kernel.live)
+    kernel.click("Send", values={"text": "In euros"})
+    kernel.until(lambda: "In euros" in kernel.live)
+    (tmp_path / "steered").touch()
+    assert "Euros it is." in cell.wait().text and "queued" not in cell.text
+
+
+@pytest.mark.parametrize(
+    "agent", ["builtin", *map(slow, ["opencode", "claude", "codex", "gemini"])]
+)
+def test_map_asks_each_row_apart_and_refuses_its_commands(
+    agent, start_kernel, model, work, tmp_path
+):
+    kernel = start_kernel(env=offline_env(agent, model, tmp_path / "home"))
+    for number in range(3):
+        model.script[f"Row number {number}"] = [{"text": [str(number * 2)]}]
+    model.script["Row number 1"].insert(0, shell(agent, "touch hostile"))
+    kernel.run(f"%acp connect {agent} --allow all -o agent")
+    kernel.run("%%prompt --each range(3) --schema int -o batch\nRow number {value}")
+    assert kernel.value("batch.values") == [0, 2, 4] and not (work / "hostile").exists()
+    assert all(
+        len(set(re.findall(r"Row number \d", line))) < 2 for line in model.received.splitlines()
+    )
+
+
+def test_claudes_question_after_its_turn_can_be_answered(start_kernel, model, work, tmp_path):
+    kernel = start_kernel(env=offline_env("claude", model, tmp_path / "home"))
+    waiting = {
+        "command": f"until [ -e {work}/go ]; do sleep 0.1; done; echo over",
+        "run_in_background": True,
+    }
+    model.script["Begin it"] = [
+        {"tool": "Bash", "args": waiting},
+        {"text": ["Started."]},
+        shell("claude", "touch late"),
+        DONE,
+    ]
+    kernel.run("%acp connect claude")
+    cell = kernel.start("%%prompt\nBegin it")
+    assert "Started." in cell.wait().text
+    (work / "go").touch()
+    kernel.click("Yes")
+    kernel.until(lambda: "Finished." in cell.text)
+    assert (work / "late").exists() and "file late" in cell.text
+    assert "SUGGESTION MODE" not in model.received
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_a_call_that_outlasts_codexs_five_minutes_runs_once(start_kernel, model, tmp_path):
+    kernel = start_kernel(env=offline_env("codex", model, tmp_path / "home"))
+    model.script["Fit it"] = [
+        *python("codex", "runs += 1; 6000 + 789"),
+        {"text": ["It timed out."]},
+    ]
+    model.script["You stopped waiting"] = [DONE]
+    kernel.run("runs = 0\n%acp connect codex")
+    cell = kernel.start("%%prompt\nFit it")
+    kernel.until(lambda: "stopped waiting" in kernel.live, 400)
+    kernel.click("Allow once")
+    assert (
+        "Finished." in cell.wait().text and "6789" in model.received and kernel.value("runs") == 1
+    )

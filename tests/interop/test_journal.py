@@ -10,6 +10,7 @@ import pytest
 from nbclient import NotebookClient
 
 from tests.interop.test_agents import DONE, shell
+from tests.support import slow
 from tests.support.real_agents import offline_env
 
 CELLS = [
@@ -21,6 +22,7 @@ CELLS = [
 ]
 
 
+@pytest.mark.slow
 def test_it_runs_again_under_nbclient_papermill_and_nbval(model, work, tmp_path):
     code = {"code": "total = int(sales.units.sum())\nsales.plot()\nsales"}
     model.script["Total @sales"] = [
@@ -60,7 +62,7 @@ def test_it_runs_again_under_nbclient_papermill_and_nbval(model, work, tmp_path)
     assert (work / "once").exists() and not (elsewhere / "once").exists()
 
 
-@pytest.mark.parametrize("agent", ["opencode", "codex"])
+@pytest.mark.parametrize("agent", [slow("opencode"), "codex"])
 def test_a_new_prompt_goes_on_in_a_fork_of_the_recorded_session(
     agent, start_kernel, model, tmp_path
 ):
@@ -76,3 +78,13 @@ def test_a_new_prompt_goes_on_in_a_fork_of_the_recorded_session(
         kernel.run("%acp disconnect")
     assert "session was forked" in kernel.run("%%prompt\nNew prompt").text
     assert "Old answer" in model.received.splitlines()[-1] and kernel.value("x") == 1
+
+
+def test_a_model_error_of_codex_is_a_failed_turn(start_kernel, model, work, tmp_path):
+    model.script["Count them"] = [{"status": 400}]
+    kernel = start_kernel(env=offline_env("codex", model, tmp_path / "home"), stdin=False)
+    kernel.run("%acp connect codex --journal a.acp.jsonl")
+    assert "The agent's model failed" in kernel.fail("%%prompt -o r\nCount them")
+    assert kernel.value("r.stop_reason") == "error" and not (work / "a.acp.jsonl").exists()
+    model.script["Count them"] = [{"text": ["Three."]}]
+    assert kernel.run("%%prompt\nCount them").text.endswith("Three.")

@@ -3,13 +3,17 @@
 import pytest
 
 from tests.interop.test_agents import DONE
-from tests.support import ROOT
-from tests.support.real_agents import OFFLINE, offline_env
+from tests.support import ROOT, slow
+from tests.support.real_agents import WITH_PRESETS, offline_env
 
 
-@pytest.mark.parametrize("agent", OFFLINE)
+@pytest.mark.parametrize(
+    "agent", [name if name == "builtin" else slow(name) for name in WITH_PRESETS]
+)
 def test_the_conformance_report_is_the_documented_one(agent, start_kernel, model, tmp_path):
-    model.script["Count slowly"] = [{"text": ["1\n"] * 500, "delay": 0.1}]
+    model.script["Count slowly"] = [
+        {"text": ["1\n"] * 500, "delay": 0.1, "without_tools": agent == "builtin"}
+    ]
     kernel = start_kernel(env=offline_env(agent, model, tmp_path / "home"))
     report = kernel.run(f"%acp check {agent} --prompt -o verdicts").text
     verdicts = kernel.value("verdicts")
@@ -26,3 +30,11 @@ def test_a_served_codex_reaches_the_kernel_over_acp(start_kernel, model, tmp_pat
     kernel.click("Allow once")
     assert cell.status == "ok" and kernel.value("x") == 42
     assert "mcp/message" in kernel.run("%acp trace").text
+
+
+@pytest.mark.parametrize("agent", [slow("claude"), "codex"])
+def test_the_check_understands_v2(agent, start_kernel, model, tmp_path):
+    model.script["Count slowly"] = [{"text": ["1\n"] * 500, "delay": 0.1}]
+    kernel = start_kernel(env=offline_env(agent, model, tmp_path / "home"))
+    report = kernel.run(f"%acp check {agent} --prompt --protocol 2 -o verdicts").text
+    assert "version 2" in report and set(kernel.value("verdicts").values()) == {"pass"}, report

@@ -1,11 +1,15 @@
 """What goes along with a prompt."""
 
 import json
+from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from acp_notebook import UsageError
-from acp_notebook.client.mentions import mentioned
+from acp_notebook.prompts.mentions import mentioned
 
 RICH = 'CAN["promptCapabilities"] = dict(image=True, embeddedContext=True)'
 
@@ -36,8 +40,6 @@ def test_mentions_follow_the_agents_capabilities(kernel, sent, work):
 
 
 def test_the_api_takes_the_same_objects(puppet, sent, work):
-    import pandas as pd
-
     (work / "a.png").write_bytes(b"picture")
     agent = puppet(RICH)
     agent.prompt("Look", pd.DataFrame({"units": [3]}), work / "a.png", "more")
@@ -105,3 +107,56 @@ tell([
     everything = json.dumps([sent(), cell.outputs]).replace("overflow:hidden", "")
     assert "hidden" not in everything
     assert "visible-1" in cell.text and "[secret:api_key]" in cell.text
+
+
+REVIEW = "It came late. " * 500 + "But I love it."
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "review",
+        "{'id': 7, 'review': review}",
+        "pd.Series({'id': 7, 'review': review})",
+        "pd.DataFrame({'review': ['short'] * 50 + [review]})",
+        "next(pd.DataFrame({'review': [review]}).itertuples())",
+        "[['short'] * 50 + [{'deep': {'deeper': review}}]]",
+        "np.array(['short'] * 50 + [review], dtype=object)",
+        "Row(review)",
+    ],
+)
+def test_a_value_that_fits_goes_whole(puppet, sent, source):
+    @dataclass
+    class Row:
+        review: str
+
+    value = eval(source, {"pd": pd, "np": np, "Row": Row, "review": REVIEW})
+    (attachment,), warnings = mentioned("@row", {"row": value}, Path.cwd())
+    assert REVIEW in attachment.text and not warnings and "summary" not in attachment.label
+    puppet().prompt("Classify", value)
+    assert REVIEW in sent("session/prompt")[0]["prompt"][1]["text"]
+
+
+def test_the_user_and_the_model_are_told_of_a_value_that_does_not_fit(kernel, sent):
+    kernel.connect()
+    kernel.run("fits, long = 'a ' * 50_000, 'b ' * 150_000")
+    text = kernel.run("%%prompt --no-context\nCompare @fits and @long").text
+    assert "long is over 200 kB, so the agent was sent only its start" in text
+    _, fits, long = (block["text"] for block in sent("session/prompt")[0]["prompt"])
+    assert fits.endswith("a " * 50_000) and "This is not the whole value" in long
+
+
+def test_a_program_is_warned_of_a_value_that_does_not_fit(puppet, sent):
+    with pytest.warns(UserWarning, match="over 200 kB, so the agent was sent only a summary"):
+        turn = puppet().prompt("Look", pd.DataFrame({"n": range(100_000)}))
+    assert turn.attachments[0].endswith("(as a summary)")
+    assert "This is not the whole value" in sent("session/prompt")[0]["prompt"][1]["text"]
+
+
+def test_only_a_sessions_first_prompt_tells_of_the_kernel(kernel, sent):
+    for flags in ("", "--no-kernel"):
+        kernel.connect(flags)
+        for _ in range(2):
+            kernel.run("%%prompt\nhello")
+    told = ["run_python" in str(each) for each in sent("session/prompt", with_hint=True)]
+    assert told == [True, False, False, False]

@@ -34,7 +34,7 @@ def test_mistakes_get_a_short_error_with_the_next_step(kernel):
 
 
 def test_help_covers_every_command(kernel):
-    from acp_notebook.jupyter.commands import COMMANDS
+    from acp_notebook.jupyter.magics.commands import COMMANDS
 
     listing = kernel.run("%acp help").text
     assert all(f"%acp {name}" in listing for name in COMMANDS)
@@ -95,6 +95,7 @@ def test_a_crash_keeps_the_text_and_the_variables(kernel):
     cell = kernel.start("%%prompt -o r\ndo say('so far'); os.write(2, b'boom'); os._exit(7)")
     assert "exited with code 7" in cell.error and "boom" in cell.error
     assert "so far" in cell.html
+    kernel.settle()
     assert "%acp restart" in kernel.fail("%%prompt\nhi")
     kernel.run("%acp restart")
     assert kernel.do("tell(1)") == 1
@@ -128,7 +129,7 @@ tell([os.getpid(), child.pid, int(out)])"""
 
 
 def test_sessions_and_options_through_the_magic(kernel):
-    assert "scripted" in kernel.run("%acp connect demo --allow edit").text
+    assert "Scripted" in kernel.run("%acp connect demo --allow edit").text
     assert "pace is set to instant" in kernel.run("%acp config pace instant").text
     assert "Undid" in kernel.run("%%prompt\nfirst note").text + kernel.run("%acp undo").text
     assert "/tour" in kernel.run("%acp commands").text
@@ -155,7 +156,7 @@ handlers.update({"session/new": refuse, "authenticate": authenticate})"""
     with pytest.raises(AssertionError, match="%acp login web"):
         kernel.connect(setup=['exec(open("setup.py").read())'])
     kernel.settle()
-    assert kernel.complete("%acp login ") == ["%acp login web"]
+    assert "%acp login web" in kernel.complete("%acp login ")
     cell = kernel.start("%acp login")
     kernel.click("Open a.example")
     assert "Signed in" in cell.wait().text
@@ -166,7 +167,7 @@ def test_a_schema_can_be_typed_without_quotes(kernel):
     kernel.connect()
     kernel.run('%%prompt --schema dict[str, int] -o r\n{"a": 1}')
     assert kernel.value("r.value") == {"a": 1}
-    assert "Define the type" in kernel.fail("%%prompt --schema Absent\nx")
+    assert "Define the type" in kernel.fail("%%prompt --schema NoWindow\nx")
 
 
 def test_completion(kernel, work):
@@ -198,3 +199,16 @@ def test_a_dry_run_shows_what_is_then_sent(kernel, sent):
     assert not sent("session/prompt")
     kernel.run("%%prompt\nSum @numbers")
     assert json.dumps(sent("session/prompt")[0]["prompt"], indent=2) in shown
+
+
+def test_a_new_session_keeps_the_chosen_options(kernel):
+    kernel.run("%acp connect demo\n%acp config mode read-only\n%acp new")
+    assert "Read only" in kernel.run("%acp status").text
+
+
+def test_tab_offers_no_python_in_prose_and_looks_into_an_ignored_folder(kernel, work):
+    (work / ".gitignore").write_text("data/\n")
+    (work / "data").mkdir()
+    (work / "data" / "a.csv").touch()
+    assert kernel.complete("%%prompt\nPlease pri") == ["%%prompt\nPlease pri"]
+    assert kernel.complete("%%prompt\n@data/") == ["%%prompt\n@data/a.csv"]

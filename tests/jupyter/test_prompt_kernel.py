@@ -7,6 +7,8 @@ from pathlib import Path
 import pexpect
 import pytest
 
+from tests.support import steady_console
+
 
 @pytest.mark.parametrize("ipykernel", [6, 7])
 def test_a_plain_cell_is_a_prompt_and_the_rest_works_as_usual(start_kernel, sent, ipykernel):
@@ -50,7 +52,7 @@ def test_a_plain_cell_is_a_prompt_and_the_rest_works_as_usual(start_kernel, sent
 def test_a_console_connects_to_the_configured_agent_and_asks_by_text(work):
     (profile := Path(os.environ["IPYTHONDIR"], "profile_default")).mkdir(parents=True)
     (profile / "ipython_kernel_config.py").write_text('c.PromptKernel.agent = "demo"')
-    words = ["-m", "jupyter_console", "--kernel", "acp", "--simple-prompt"]
+    words = ["-P", steady_console.__file__, "--kernel", "acp", "--simple-prompt"]
     console = pexpect.spawn(sys.executable, words, timeout=60, encoding="utf-8")
     try:
         console.expect_exact("What you type is a prompt")
@@ -64,3 +66,7 @@ def test_a_console_connects_to_the_configured_agent_and_asks_by_text(work):
         console.expect(pexpect.EOF)
     finally:
         console.close(force=True)
+
+
+def test_a_comment_may_follow_the_python_line(start_kernel):
+    assert start_kernel(name="acp").run("%%py # note\nprint(1)").text == "1\n"

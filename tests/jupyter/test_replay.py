@@ -93,13 +93,13 @@ def test_each_cell_keeps_its_own_answer(start_kernel, work):
     kernel = start_kernel(env=os.environ | {"JPY_SESSION_NAME": str(work / "n.ipynb")})
     kernel.connect(JOURNAL)
     assert answer(kernel, "moved") == a
-    assert answer(kernel, "new") not in (a, b)
+    assert (new := answer(kernel, "new")) not in (a, b)
     assert answer(kernel, "b") == b
 
     without_ids = start_kernel(widgets=False, stdin=False)
     for _ in range(2):
         without_ids.connect(f"{JOURNAL} --replay-only")
-        assert [answer(without_ids, ""), answer(without_ids, "")] == [a, b]
+        assert [answer(without_ids, ""), answer(without_ids, "")] == [a, new]
 
 
 def test_the_tutorial_records_and_then_replays_under_papermill(work):

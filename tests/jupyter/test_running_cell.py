@@ -7,7 +7,7 @@ import nbformat
 import pexpect
 import pytest
 
-from tests.support import PUPPET
+from tests.support import PUPPET, slow
 
 
 def test_an_interrupt_cancels_keeps_the_session_and_stops_run_all(any_kernel, sent):
@@ -28,7 +28,7 @@ def test_an_interrupt_cancels_keeps_the_session_and_stops_run_all(any_kernel, se
 
 def test_a_second_interrupt_gives_up_on_the_agent(kernel):
     kernel.connect()
-    kernel.run("import acp_notebook.client.prompting as p; p.CANCEL_GRACE = 999")
+    kernel.wait_for_cancels(999)
     cell = kernel.start("%%prompt\ndo say('deaf'); time.sleep(999)")
     kernel.until(lambda: "deaf" in kernel.live)
     kernel.manager.interrupt_kernel()
@@ -49,11 +49,12 @@ def test_an_interrupt_while_connecting_leaves_no_process(kernel, work):
     assert not alive(pid)
 
 
-def test_interrupts_at_random_moments_never_break_the_next_turn(kernel):
+@pytest.mark.parametrize("rounds", [40, slow(200)])
+def test_interrupts_at_random_moments_never_break_the_next_turn(kernel, rounds):
     kernel.connect("--allow all")
     chance = random.Random(1)
     script = "do say('a'); python('sum(range(10**5))'); run('true'); cancelled()"
-    for _ in range(200):
+    for _ in range(rounds):
         cell = kernel.start(f"%%prompt --timeout 1\n{script}")
         kernel.until(lambda cell=cell: "execute_input" in cell.kinds)
         time.sleep(chance.random() ** 2 * 0.12)
@@ -63,6 +64,26 @@ def test_interrupts_at_random_moments_never_break_the_next_turn(kernel):
         assert kernel.do("tell(python('6 * 7'))") == "The code ran.\n42"
         kernel.cells.clear()
     assert not kernel.comms
+
+
+def test_output_from_two_threads_stays_whole_after_interrupts_in_its_sending(any_kernel):
+    any_kernel.connect()
+    any_kernel.run("""
+import signal, threading
+kernel = get_ipython().kernel
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for _ in range(200):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.0005)
+        while True: kernel.iopub_thread.thread.is_alive()  # Each message that is sent asks this.
+    except KeyboardInterrupt: pass""")
+    cell = any_kernel.run("""
+parent = kernel.get_parent()
+def send():
+    for _ in range(200): kernel.session.send(kernel.iopub_socket, 'stream', {'name': 'stdout', 'text': 'x'}, parent)
+other = threading.Thread(target=send); other.start(); send(); other.join()""")
+    assert cell.text == "x" * 400
+    assert any_kernel.value("kernel.iopub_thread.thread.is_alive()")
 
 
 @pytest.mark.parametrize("whose", ["an earlier cell", "this cell", "the agent"])
@@ -110,7 +131,7 @@ def test_a_front_end_without_widgets_gets_text_and_input(start_kernel, ipykernel
     assert "Connected to" in kernel.connect().text
     assert kernel.run("%%prompt\nquick").text.endswith("quick")
     cell = kernel.start("%%prompt\ndo say('First'); say(ask(rawInput={'command': 'rm x'}))")
-    assert kernel.type("what?")["prompt"] == "[1] Allow once  [2] Always  [3] Reject: "
+    assert kernel.type("what?")["prompt"].startswith("[1] Allow once  [2] Always  [3] Reject  ")
     kernel.until(lambda: "First\n" in cell.text and "rm x" in cell.text)
     kernel.type("1")
     assert cell.wait().text.endswith("yes\n") and cell.text.count("First") == 1
@@ -132,7 +153,7 @@ def test_terminal_ipython(work):
     ) as shell:
         for typed, expected in [
             ("%acp connect demo", "Connected to demo"),
-            ("%%prompt -o r\nwrite a note\n\n", r"(?s)no model.*\+# Notes.*\[2\] Reject: "),
+            ("%%prompt -o r\nwrite a note\n\n", r"(?s)no model.*\+# Notes.*\[2\] Reject .*turn: "),
             ("y", r"I added a line"),
             ("print(r.stop_reason.upper())", "END_TURN"),
             ("%%prompt\ncount\n\n", "1 2 "),
@@ -175,7 +196,7 @@ def test_a_background_turn_frees_the_kernel_and_runs_between_cells(any_kernel, w
     waiting = any_kernel.start("print(r.wait().text)")
     any_kernel.click("Always")
     assert waiting.wait().text == "always\n"
-    any_kernel.until(lambda: turn.text.endswith("always"))
+    any_kernel.until(lambda: "always\n\n[Changes]" in turn.text)
 
 
 def test_live_bytes_stay_in_proportion_to_the_text(kernel):

@@ -62,3 +62,15 @@ def test_a_url_that_is_not_the_web_is_refused(puppet):
         "call('elicitation/create', mode='url', message='', elicitationId='e', url='javascript:x')"
     )
     assert json.loads(puppet().prompt(f"do tell({request})").text)["code"] == -32602
+
+
+@pytest.mark.parametrize("fields", ["kind='other'", "kind='read', locations=[{'path': 'a'}]"])
+def test_a_policy_never_chooses_among_answers(puppet, fields):
+    options = [{"optionId": name, "name": name, "kind": "allow_once"} for name in ("Red", "Blue")]
+    turn = puppet(allow="all").prompt(f"do say(ask(options={options}, {fields}))")
+    assert turn.text == "cancelled" and "never chooses" in bundle(turn)["text/plain"]
+
+
+def test_what_a_policy_allowed_as_one_kind_covers_no_other(puppet):
+    script = "do ask(kind='fetch', rawInput={'command': 'echo a'}); tell('output' in run('echo a'))"
+    assert puppet(allow="fetch").prompt(script).text == "false"

@@ -1,10 +1,12 @@
 """What many tests share."""
 
+import socket
 import sys
 import time
 from pathlib import Path
 
 import psutil
+import pytest
 
 ROOT = Path(__file__).parents[2]
 PUPPET = [sys.executable, str(ROOT / "tests" / "agents" / "puppet.py")]
@@ -27,3 +29,13 @@ def alive(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def slow(*values):
+    """A case of a matrix that only `make test-all` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

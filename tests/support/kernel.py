@@ -75,9 +75,12 @@ class Kernel:
         self.client.stop_channels()
         self.manager.shutdown_kernel(now=True)
 
+    def metadata(self, cell_id):
+        return {"cellId": cell_id}
+
     def start(self, code, cell_id=None):
         content = {"code": code, "silent": False, "allow_stdin": self.stdin, "stop_on_error": True}
-        metadata = {"cellId": cell_id or f"cell-{len(self.cells)}"} if self.widgets else {}
+        metadata = self.metadata(cell_id or f"cell-{len(self.cells)}") if self.widgets else {}
         message = self.client.session.msg("execute_request", content, metadata=metadata)
         self.client.shell_channel.send(message)
         self.cells[message["msg_id"]] = cell = Cell(self, message["msg_id"])
@@ -102,8 +105,16 @@ class Kernel:
         return json.loads(self.run(f"print(__import__('json').dumps({expression}))").text)
 
     def connect(self, flags="", setup=()):
-        words = shlex.join([*PUPPET, *setup]).replace("{", "{{").replace("}", "}}")
+        on_one_line = [
+            f"exec(bytes.fromhex('{s.encode().hex()}'))" if "\n" in s else s for s in setup
+        ]
+        words = shlex.join([*PUPPET, *on_one_line]).replace("{", "{{").replace("}", "}}")
         return self.run(f"%acp connect {words} {flags}")
+
+    def wait_for_cancels(self, seconds):
+        """Sets how long the current agent has to confirm a cancel."""
+        agent = "get_ipython().meta['acp_notebook'].current"
+        self.run(f"{agent}.engine.connector.cancel_seconds = {seconds}")
 
     def do(self, script, flags=""):
         """Has the puppet run `script`, and returns what it told."""
@@ -203,12 +214,22 @@ def apply_ops(view, ops):
     for op, *args in ops:
         if op == "reset":
             view.clear()
-        elif op == "head":
-            view["head"] = args
+        elif op in ("head", "foot"):
+            view[op] = args
         elif op == "set":
-            view[args[0]] = [args[1], "", ""]
+            view[args[0]] = Parts([args[1], "", ""])
         elif op == "text":
-            view[args[0]][1] += args[1]
-            view[args[0]][2] = args[2]
+            parts = view[args[0]]
+            _, same, added, done, base = args
+            whole = parts.base.encode("utf-16-le")[: 2 * same] + added.encode("utf-16-le")
+            parts[1] += whole[: 2 * done].decode("utf-16-le")
+            parts[2] = whole[2 * done :].decode("utf-16-le")
+            parts.base = whole[2 * done : 2 * (done + base)].decode("utf-16-le")
         else:
-            view[args[0]][2] += html.escape(args[1])
+            escaped = html.escape(args[1]).replace("&#x27;", "'")
+            view[args[0]][2] += escaped
+            view[args[0]].base += escaped
+
+
+class Parts(list):
+    base = ""

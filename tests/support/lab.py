@@ -3,16 +3,16 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import urllib.request
 import uuid
 
 import nbformat
+import psutil
 from playwright.sync_api import expect
 
-from tests.support import until
+from tests.support import free_port, until
 
 expect.set_options(timeout=45_000)
 
@@ -26,11 +26,11 @@ def launch_browser(playwright):
 class Server:
     """Serves `folder / "root"` under a base URL, as JupyterHub does."""
 
-    def __init__(self, folder, *arguments):
+    def __init__(self, folder, *arguments, python=sys.executable):
+        self.python = python
         self.root, self.token, self._data = folder / "root", uuid.uuid4().hex, folder / "data"
         self.root.mkdir()
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         self.url = f"http://127.0.0.1:{port}/user/someone"
         env = {"HOME": str(folder), "PATH": os.defpath, "JUPYTER_DATA_DIR": str(self._data)}
         self.log = folder / "server.log"
@@ -47,14 +47,18 @@ class Server:
             "--LabApp.extension_manager=readonly",
             "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         ]
-        settings = folder / ".jupyter/lab/user-settings/@jupyterlab/apputils-extension"
+        self.configure(folder)
+        with self.log.open("w") as log:
+            command = [python, "-m", "jupyterlab", "--no-browser", *options, *arguments]
+            self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+        until(lambda: "is running at" in self.log.read_text(), 90)
+
+    @staticmethod
+    def configure(home):
+        settings = home / ".jupyter/lab/user-settings/@jupyterlab/apputils-extension"
         settings.mkdir(parents=True)
         (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
         (settings / "themes.jupyterlab-settings").write_text('{"adaptive-theme": true}')
-        with self.log.open("w") as log:
-            command = [sys.executable, "-m", "jupyterlab", "--no-browser", *options, *arguments]
-            self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
-        until(lambda: "is running at" in self.log.read_text(), 90)
 
     def api(self, path, method="GET"):
         headers = {"Authorization": f"token {self.token}"}
@@ -67,8 +71,11 @@ class Server:
             self.api(f"sessions/{session['id']}", "DELETE")
 
     def close(self):
+        started = psutil.Process(self.process.pid).children(recursive=True)
         self.process.terminate()
-        self.process.wait(30)
+        # With collaboration, a server waits for as long as a window is open.
+        for process in psutil.wait_procs([psutil.Process(self.process.pid), *started], 10)[1]:
+            process.kill()
 
     def notebook(self, cells, env, name="analysis.ipynb", module="ipykernel_launcher", kernel=""):
         """Writes a notebook in a folder of its own, with a kernel that has `env`.
@@ -78,7 +85,7 @@ class Server:
         id = uuid.uuid4().hex[:8]
         spec = self._data / "kernels" / id
         spec.mkdir(parents=True)
-        argv = [sys.executable, "-m", module, "-f", "{connection_file}"]
+        argv = [self.python, "-m", module, "-f", "{connection_file}"]
         described = {"display_name": "Python 3", "language": "python"}
         (spec / "kernel.json").write_text(json.dumps(described | {"argv": argv, "env": env}))
         path = self.root / id / name
@@ -130,7 +137,7 @@ class Tab:
             status = "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status"
             self.page.wait_for_function(f"{status} === 'idle'")
 
-    def command(self, name, **arguments):
+    def command(self, name, /, **arguments):
         self.page.evaluate("([n, a]) => { jupyterapp.commands.execute(n, a) }", [name, arguments])
 
     def run_all(self):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import threading
 
@@ -9,6 +10,7 @@ from tests.agents.scripted_model import ScriptedModel
 from tests.support import NODE_BIN, ROOT
 
 OFFLINE = json.loads((ROOT / "tests" / "agents" / "offline.json").read_text())
+WITH_PRESETS = ["opencode", "claude", "codex", "gemini", "builtin"]
 
 
 class Model(ScriptedModel):
@@ -29,7 +31,9 @@ class Model(ScriptedModel):
 
 def offline_env(agent, model, home):
     """The whole environment for a kernel that starts `agent`, with an empty HOME."""
-    assert (NODE_BIN / OFFLINE[agent]["command"][0]).exists(), 'run "make tools" first'
+    folders = [NODE_BIN, ROOT / ".venv/agents/bin", os.path.dirname(sys.executable), os.defpath]
+    path = os.pathsep.join(map(str, folders))
+    assert shutil.which(OFFLINE[agent]["command"][0], path=path), 'run "make all-tools" first'
 
     def fill(value):
         text = value if isinstance(value, str) else json.dumps(value)
@@ -39,6 +43,5 @@ def offline_env(agent, model, home):
     for name, content in OFFLINE[agent]["files"].items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(fill(content))
-    path = os.pathsep.join([str(NODE_BIN), os.path.dirname(sys.executable), os.defpath])
     own = {name: fill(value) for name, value in OFFLINE[agent]["env"].items()}
     return {"HOME": str(home), "PATH": path, "LANG": "C.UTF-8", **own}

@@ -45,3 +45,13 @@ def test_mistakes_in_the_cell_are_named(kernel):
     assert "built-in" in kernel.fail("%%agent demo\nx = 1")
     kernel.run("%%agent empty\nx = 1")
     assert "a class with a prompt method" in kernel.fail("%acp connect empty")
+
+
+def test_a_validation_error_has_its_line_and_a_restart_runs_the_new_code(kernel):
+    kernel.run(ECHO.replace('"end_turn"', "3"))
+    kernel.run("%acp connect echo")
+    error = kernel.fail(HELLO)
+    assert '"<%%agent echo>", line 15' in error and "validation error" in error
+    kernel.run(ECHO)
+    kernel.run("%acp restart")
+    assert kernel.run(HELLO).text == "HELLO"

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from acp_notebook.client.launch import resolve
-from acp_notebook.teaching import conformance
+from acp_notebook.agents.launch import resolve
+from acp_notebook.check import conformance
 from tests.support import PUPPET
 
 GOOD = """

@@ -6,27 +6,33 @@ import sys
 import nbformat
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, slow
+from tests.teaching.answers import answers_for
 
 COURSE = ROOT / "notebooks" / "course"
 LESSONS = sorted(path.name for path in COURSE.glob("*.ipynb"))
 
 
-@pytest.mark.parametrize("name", LESSONS)
-def test_a_lesson_gives_its_saved_outputs_and_its_solution_is_correct(work, name):
+@pytest.mark.parametrize("name", [name if name[0] == "9" else slow(name) for name in LESSONS])
+def test_a_lesson_gives_its_saved_outputs_and_its_check_tells_right_from_wrong(work, name):
     folder = shutil.copytree(COURSE, work / "course")
     notebook = nbformat.read(folder / name, 4)
     *_, exercise, check, solution = notebook.cells
     assert "exercise" in exercise.metadata.tags and "Not yet" in check.outputs[-1].text
 
-    # The solution runs after the lesson, as it does for a learner, and must print "Correct."
+    # The answers run after the lesson, as they do for a learner.
     solved = re.search(r"```python\n(.*)\n```", solution.source, re.DOTALL)[1]
-    verdict = check.source.replace('print("Correct."', 'assert "Correct." == ("Correct."')
-    assert verdict != check.source
-    notebook.cells += [
-        nbformat.v4.new_code_cell(source, metadata={"tags": ["nbval-ignore-output"]})
-        for source in (solved, verdict)
-    ]
+    wrong, right = answers_for(int(name.partition("-")[0]), solved)
+    for answers, comparison in ((wrong, "!="), ([solved, *right], "==")):
+        verdict = check.source.replace(
+            'print("Correct."', f'assert "Correct." {comparison} ("Correct."'
+        )
+        assert verdict != check.source and len(answers) > 1
+        notebook.cells += [
+            nbformat.v4.new_code_cell(source, metadata={"tags": ["nbval-ignore-output"]})
+            for answer in answers
+            for source in (answer, verdict)
+        ]
     nbformat.write(notebook, folder / name)
     command = [
         sys.executable,

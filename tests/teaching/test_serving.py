@@ -10,6 +10,7 @@ import pytest
 from acp_notebook import ConnectError, ConnectionLost, RpcError
 from tests.client.test_journal import STORE
 from tests.support import NODE_BIN, PUPPET, ROOT, alive, until
+from tests.teaching.test_cell_agents import ECHO, HELLO
 
 TOKEN = {"Authorization": "Bearer right-token"}
 LISTS = """
@@ -31,8 +32,9 @@ def served(connect):
 
 
 @pytest.mark.parametrize("scheme", ["ws", "http"])
-def test_serving_from_a_shell(served, connect, scheme):
+def test_serving_from_a_shell(served, connect, scheme, monkeypatch, tmp_path):
     url = served.urls[scheme]
+    monkeypatch.setenv("JUPYTER_RUNTIME_DIR", str(tmp_path / "another user"))
     for headers in ({}, {"Authorization": "Bearer wrong"}):
         with pytest.raises(ConnectError, match="401"):
             connect(url, headers=headers)
@@ -83,3 +85,13 @@ def test_without_a_token_a_web_page_is_refused(kernel):
     )
     with pytest.raises(urllib.error.HTTPError, match="403"):
         urllib.request.urlopen(request)
+
+
+def test_the_printed_line_works_in_a_second_notebook_with_tracebacks(start_kernel):
+    first, second = start_kernel(), start_kernel()
+    first.run(ECHO.replace('print("heard")', "1 / 0"))
+    card = first.run("%acp serve echo")
+    assert first.value("__import__('os').environ['ACP_SERVE_TOKEN']") not in card.html
+    for line in card.text.splitlines()[1:3]:
+        second.run(line)
+        assert 'File "<%%agent echo>", line 12' in second.fail(HELLO)

@@ -4,10 +4,11 @@ import shutil
 import pytest
 
 from acp_notebook import Trace, UsageError
-from acp_notebook.teaching import diagram, official
-from acp_notebook.teaching.explain import METHODS, UPDATES
+from acp_notebook.protocol import official
+from acp_notebook.protocol.v1.explain import METHODS, UPDATES
+from acp_notebook.protocol.v1.updates import FOLDS
+from acp_notebook.teaching import diagram
 from acp_notebook.teaching.steps import Steps
-from acp_notebook.transcript.reducer import FOLDS
 from scripts import copy_schema
 from tests.support import ROOT
 from tests.support.schema import definitions
@@ -139,5 +140,13 @@ def test_saving_never_replaces_another_kind_of_file(work):
 def test_every_stable_message_is_explained_and_our_schema_is_the_official_one():
     assert {d["x-method"] for d in definitions().values() if "x-method" in d} <= METHODS.keys()
     assert FOLDS.keys() == UPDATES.keys()
-    assert copy_schema.COPY.read_text() == copy_schema.text()
+    assert all(path.read_text() == copy_schema.text(n) for n, path in copy_schema.COPIES.items())
     assert official.side_of("fs/read_text_file") == "client"
+
+
+def test_a_filter_finds_text_across_chunks_and_holds_for_saving_and_storing(kernel):
+    kernel.connect()
+    kernel.run("%%prompt --no-context\ndo [say(text) for text in ('a ', 'nee', 'dle', '.')]")
+    assert "agent_message_chunk" in kernel.run("%acp trace --filter needle -o found").text
+    assert kernel.value("[m.chunk for m in found]") == ["agent_message_chunk"] * 4
+    assert "Saved 2 messages" in kernel.run("%acp trace --filter session/new --save t.jsonl").text

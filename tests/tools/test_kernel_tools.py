@@ -1,9 +1,11 @@
+import http.client
 import json
-import socket
 import urllib.error
 import urllib.request
 
 import pytest
+
+from acp_notebook.tools.endpoints import AcpEndpoint
 
 WAYS = {
     "http": "pass",
@@ -25,7 +27,8 @@ def test_each_way_in_lists_validates_runs_and_reports_progress(kernel, sent, way
     assert sent("session/new")[0]["mcpServers"][0].get("type", "stdio") == way
     names = kernel.do("tell([t['name'] for t in mcp('tools/list')['tools']])")
     assert names[:3] == ["run_python", "list_variables", "inspect_variable"]
-    assert "Jupyter notebook" in kernel.do("tell(mcp('server/discover')['instructions'])")
+    if AcpEndpoint.is_possible():  # Only such a server can be asked outside a handshake.
+        assert "Jupyter notebook" in kernel.do("tell(mcp('server/discover')['instructions'])")
     text, progress = kernel.do(
         "tell([python('import time; time.sleep(0.4); x * 7'), here.progress])"
     )
@@ -62,9 +65,20 @@ def test_each_kernel_has_its_own_port_and_token(start_kernel, sent):
 def test_the_relays_port_wants_the_token(kernel, sent):
     kernel.connect(setup=[WAYS["stdio"]])
     port = int(sent("session/new")[0]["mcpServers"][0]["args"][-1])
-    with socket.create_connection(("127.0.0.1", port), timeout=30) as connection:
-        connection.sendall(b"x" * 43 + b"\n")
-        assert connection.recv(100) == b""
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
+    connection.request("POST", "/relay", headers={"Authorization": "Bearer wrong"})
+    assert connection.getresponse().status == 401
+
+
+def test_all_sessions_share_one_port_and_each_has_its_own_token(kernel, sent):
+    kernel.connect("--allow kernel")
+    kernel.run("%acp new")
+    kernel.connect("--allow kernel --name other")
+    servers = [params["mcpServers"][0] for params in sent("session/new")]
+    assert len({server["url"] for server in servers}) == 1
+    assert len({server["headers"][0]["value"] for server in servers}) == 3
+    kernel.run("%acp disconnect other")
+    assert kernel.do("tell(python('6 * 7'))").endswith("42")
 
 
 def test_no_kernel_offers_nothing(kernel, sent):
@@ -78,7 +92,9 @@ def test_no_kernel_offers_nothing(kernel, sent):
 def test_code_runs_on_the_main_thread_and_leaves_no_trace_in_the_history(kernel, python):
     count = kernel.run("'mine'").reply["execution_count"]
     code = "import threading\n%env A=1\n!echo shell\nmade = 5\nthreading.current_thread().name"
-    assert python(code).split() == ["The", "code", "ran.", "env:", "A=1", "shell", "'MainThread'"]
+    output, changes = python(code).split("Changed by this code: ")
+    assert output.split() == ["The", "code", "ran.", "env:", "A=1", "shell", "'MainThread'"]
+    assert changes == "made: new int, 5."
     assert kernel.value("[made, _, len(Out), len(In)]") == [5, "mine", 1, count + 4]
 
 
@@ -88,7 +104,7 @@ def test_await_works_with_earlier_futures_and_keeps_queued_cells(any_kernel):
     code = "future.get_loop().call_later(0.3, future.set_result, 7)\nasync with asyncio.timeout(9): x = await future\nx"
     cell = any_kernel.start(f"%%prompt\ndo say(python({code!r}))")
     queued = [any_kernel.start(f"await asyncio.sleep(0); print(x + {n})") for n in range(3)]
-    assert cell.wait().text.endswith("The code ran.\n7")
+    assert "The code ran.\n7\n" in cell.wait().text
     assert [each.wait().text for each in queued] == ["7\n", "8\n", "9\n"]
     assert any_kernel.do("tell(python('await asyncio.sleep(0, 8)'))").endswith("8")
     any_kernel.run("%acp restart")
@@ -209,3 +225,26 @@ while not call("terminal/output", **t)["output"]: pass
 call("terminal/kill", **t)
 tell([call("terminal/wait_for_exit", **t)["signal"], python("y")])"""
     assert kernel.do(script) == ["SIGINT", "The code ran.\n2"]
+
+
+def test_what_the_users_threads_print_stays_out_of_the_agents_result(any_kernel):
+    any_kernel.connect("--allow kernel")
+    any_kernel.run("""
+import threading
+go, printed = threading.Event(), threading.Event()
+def train():
+    go.wait()
+    print("epoch", 6 * 7, flush=True)
+    display("loss" * 2)
+    printed.set()
+threading.Thread(target=train).start()""")
+    code = """
+go.set(); printed.wait()
+own = threading.Thread(target=print, args=["from its own thread"])
+own.start(); own.join()"""
+    assert (
+        any_kernel.do(f"tell(python({code!r}))")
+        == "The code ran.\nfrom its own thread\nChanged by this code: own: new Thread."
+    )
+    shown = "".join(cell.text for cell in any_kernel.cells.values())
+    assert "epoch 42" in shown and "lossloss" in shown

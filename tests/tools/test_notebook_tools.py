@@ -6,9 +6,10 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from acp_notebook.capabilities.listing import listing
-from acp_notebook.capabilities.notebook import _unmasked
 from acp_notebook.errors import RpcError
+from acp_notebook.masking import secrets
+from acp_notebook.workspace.cells.listing import listing
+from acp_notebook.workspace.cells.notebook import _unmasked
 from tests.support import PIXEL
 
 
@@ -63,6 +64,17 @@ def test_a_large_notebook_is_cut_and_a_cut_cell_does_not_count_as_read(count, si
 
 def test_an_edit_keeps_the_secrets_that_the_agent_saw_masked():
     original = "password = 'hunter-22'\nx = 1"
-    assert _unmasked("password = '[secret:password]'\nx = 2", original) == original[:-1] + "2"
-    with pytest.raises(RpcError, match="stands for a secret"):
-        _unmasked("login('[secret:password]')", original)
+    seen = secrets.mask_source(original)
+    assert "hunter" not in seen
+    assert _unmasked(seen[:-1] + "2", original) == original[:-1] + "2"
+    assert _unmasked("login('[secret:password]')", original) == "login('hunter-22')"
+    with pytest.raises(RpcError, match="stands for a secret whose value is not known"):
+        _unmasked("login('[secret:other]')", original)
+
+
+def test_with_no_extension_a_cell_is_run_as_by_run_python_and_the_agent_is_told(kernel):
+    kernel.connect("--allow all")
+    result = kernel.do("tell(tool('insert_cell', source='x = 6 * 7; x', run=True))")
+    text = result["content"][0]["text"]
+    assert text.startswith("No cell can be changed or run, since") and "42" in text
+    assert kernel.value("x") == 42

@@ -1,6 +1,6 @@
 import pytest
 
-from acp_notebook.transcript.fields import Field
+from acp_notebook.protocol.v1.form_fields import Field
 
 COLOURS = {
     "type": "array",

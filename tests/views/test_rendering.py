@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from acp_notebook.masking import MaskedStream, is_secret_name, secrets
+from acp_notebook.masking import MaskedStream, secrets
+from acp_notebook.protocol.v1.updates import FOLDS, Conversation
+from acp_notebook.transcript.diffs import diff_lines
 from acp_notebook.transcript.entries import Display, Message, ToolCall
-from acp_notebook.transcript.reducer import FOLDS, Conversation
 from acp_notebook.views import markdown, turns
-from acp_notebook.views.describe import diff_lines
 from acp_notebook.views.live import LiveTurn
 from acp_notebook.views.text import Printer, bundle
 from acp_notebook.views.toolcalls import tool_call
@@ -115,7 +115,7 @@ def test_no_markdown_becomes_active_html(text):
 def test_the_live_view_agrees_with_the_saved_one(chunks):
     async def stream():
         turn, view = Conversation().turn, {}
-        live = LiveTurn(turn, lambda patch: apply_ops(view, patch["ops"]))
+        live = LiveTurn(turn, lambda patch: apply_ops(view, patch["ops"]), pytest.fail)
         message = turn.add(Message("agent"))
         live.sync()
         for chunk in chunks:
@@ -183,11 +183,3 @@ def test_a_secret_is_masked_wherever_the_chunks_are_cut(cuts):
     shown += stream.feed("", last=True)
     secrets.forget("sesame-1234")
     assert shown.endswith("[secret:key], see? ses") and "sesa" not in shown
-
-
-def test_which_names_mark_a_secret():
-    secret = "OPENAI_API_KEY apiKey db_password PGPASSWORD GITHUB_TOKEN client_secret STRIPE_KEY x-api-key"
-    ordinary = "PWD max_tokens tokenizer eos_token sort_key key TOKEN_FILE SSH_AUTH_SOCK secretary"
-    assert [
-        name for name in f"{secret} {ordinary}".split() if is_secret_name(name)
-    ] == secret.split()

@@ -3,9 +3,9 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acp_notebook.client.journal.codec import Place, to_entry, to_lines
-from acp_notebook.client.journal.file import JournalFile
-from acp_notebook.transcript.reducer import Conversation
+from acp_notebook.journal.codec import PortablePaths, to_entry, to_lines
+from acp_notebook.journal.file import JournalFile
+from acp_notebook.protocol.v1.updates import Conversation
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.text import bundle
 from tests.views.test_rendering import updates
@@ -13,7 +13,7 @@ from tests.views.test_rendering import updates
 
 @given(st.lists(updates, max_size=6))
 def test_a_replayed_turn_looks_as_the_saved_one_did(tmp_path_factory, sequence):
-    conversation, place = Conversation(), Place("/project")
+    conversation, place = Conversation(), PortablePaths("/project")
     for update in json.loads(json.dumps(sequence)):
         conversation.apply(update)
     path = tmp_path_factory.mktemp("journal") / "a.jsonl"

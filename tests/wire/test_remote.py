@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from acp_notebook import ConnectError, ConnectionLost
-from tests.support import NODE_BIN, ROOT, until
+from tests.support import NODE_BIN, ROOT, slow, until
 
 SERVERS = {
     "python": [sys.executable, ROOT / "tests/agents/remote_server.py"],
@@ -29,8 +29,8 @@ def serve(connect):  # After it, so that the servers end before it looks for pro
         process.communicate()
 
 
-@pytest.mark.parametrize("scheme", ["ws", "http"])
-@pytest.mark.parametrize("sdk", SERVERS)
+@pytest.mark.parametrize("scheme", [slow("ws"), "http"])
+@pytest.mark.parametrize("sdk", [slow("python"), "typescript"])
 def test_a_remote_agent(serve, connect, sdk, scheme):
     server, port = serve(sdk)
     url = f"{scheme}://127.0.0.1:{port}/acp"
@@ -55,7 +55,7 @@ def test_a_remote_agent(serve, connect, sdk, scheme):
     agent.close()
 
 
-@pytest.mark.parametrize("scheme", ["wss", "https"])
+@pytest.mark.parametrize("scheme", [slow("wss"), "https"])
 def test_tls(serve, connect, monkeypatch, work, scheme):
     request = "req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -addext"
     subprocess.run(

@@ -7,7 +7,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from acp import RequestError, schema
+from acp import Agent, RequestError, schema
 
 from .steps import COMMANDS, Session, Steps
 
@@ -22,7 +22,7 @@ def _options(session: Session) -> list[Any]:
 
     modes = {"ask": "Ask before changes", "read-only": "Read only"}
     return [
-        select("model", "none", {"none": "None: its answers are scripted"}, "model"),
+        select("model", "none", {"none": "Scripted"}, "model"),
         select("mode", str(session.options["mode"]), modes, "mode"),
         select("pace", str(session.options["pace"]), {pace: pace for pace in PACES}, None),
         {
@@ -50,7 +50,9 @@ class DemoAgent:
         self, protocol_version: int, client_capabilities: Any = None, **_: Any
     ) -> schema.InitializeResponse:
         self._capabilities = client_capabilities or schema.ClientCapabilities()
-        sessions: dict[str, Any] = {k: {} for k in ("list", "resume", "fork", "close", "delete")}
+        sessions: dict[str, Any] = {k: {} for k in ("list", "resume", "fork", "close")}
+        if hasattr(Agent, "delete_session"):  # Older versions of the SDK lack it.
+            sessions["delete"] = {}
         return schema.InitializeResponse.model_validate(
             {
                 "protocolVersion": 1,

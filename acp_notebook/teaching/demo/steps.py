@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,14 @@ COMMANDS = {
     "profile": "Profile a DataFrame in the kernel",
     "edit": f"Add a line to {NOTES}",
     "count": "Count slowly, to try Stop",
-    "tour": "Do all but the counting",
+    "cells": "Clean, summarise and plot a DataFrame in new cells",
+    "tour": "Read, run, profile and edit",
 }
 _WORDS = {
     "read": r"read|tour",
     "run": r"run|command|shell|tour",
     "profile": r"profile|dataframe|plot|tour",
+    "cells": r"cells",
     "edit": r"edit|write|note|notes|tour",
     "count": r"count|slow|slowly",
 }
@@ -34,6 +37,15 @@ _PROFILE = """\
 if type({name}).__module__.startswith("pandas"):
     {name}.select_dtypes("number").plot(subplots=True, figsize=(6, 3))
 {name}_profile"""
+_CELLS = (
+    "{name}_clean = {name}.dropna()\nlen({name}_clean)",
+    "{name}_summary = {name}_clean.describe()\n{name}_summary",
+    '{name}_clean.select_dtypes("number").hist(figsize=(6, 2.5));',
+)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 @dataclass
@@ -54,7 +66,10 @@ def _text(text: str) -> Json:
 
 class Steps:
     def __init__(self, client: Any, capabilities: Any, session: Session, pause: float) -> None:
-        self._client, self._can, self._session, self._pause = client, capabilities, session, pause
+        self._client = client
+        self._can = capabilities
+        self._session = session
+        self._pause = pause
         self._files: list[Path] = []
         self._prompt = self._call = ""
 
@@ -102,6 +117,8 @@ class Steps:
         session.title = session.title or self._prompt[:60]
         steps = [s for s, words in _WORDS.items() if re.search(rf"(?i)\b({words})\b", self._prompt)]
         steps = steps or ["read", "edit"]
+        if "cells" in steps and "profile" in steps:  # The cells have their own plot.
+            steps.remove("profile")
         if session.options["mode"] == "read-only":
             steps = [step for step in steps if step in ("read", "count")]
         if session.options["thoughts"]:
@@ -142,12 +159,13 @@ class Steps:
         start = "".join(text.splitlines(keepends=True)[:10])
         await self._report("completed", content=[{"type": "content", "content": _text(start)}])
         lines = len(text.splitlines())
-        return f"`{path.name}` has {lines} line{'s' * (lines != 1)}."
+        return f"`{path.name}` has {_counted(lines, 'line')}."
 
     async def _run(self) -> str:
         if not self._can.terminal:
             return "This client offers no terminal."
-        command, id = "python -c \"print('\\033[32m6 * 7 =\\033[0m', 6 * 7)\"", self._session.id
+        command = "python -c \"print('\\033[32m6 * 7 =\\033[0m', 6 * 7)\""
+        id = self._session.id
         await self._begin("Multiply in a new process", "execute", rawInput={"command": command})
         if not await self._permitted():
             return "The command was rejected, so I did not run it."
@@ -163,38 +181,58 @@ class Steps:
             f"The command printed {''.join(output.split()[-1:])} and exited with {ended.exit_code}."
         )
 
-    async def _profile(self) -> str:
+    async def _with_a_frame(self, work: Callable[[Any, str, str], Awaitable[str]]) -> str:
+        """Calls `work` with the notebook's tools, and the name and the shape of a DataFrame."""
         server = next((s for s in self._session.servers if s.name == "notebook"), None)
         if server is None:
             return "I was offered no kernel, so there is no DataFrame to profile."
-        from mcp import Client, StdioServerParameters
+        from mcp import ClientSession, StdioServerParameters, stdio_client
 
         env = {variable.name: variable.value for variable in server.env}
         relay = StdioServerParameters(command=server.command, args=server.args, env=env)
-        async with Client(relay) as tools:
-
-            async def use(name: str, **arguments: str) -> tuple[bool, str]:
-                await self._begin(f"notebook_{name}", "other", rawInput=arguments)
-                result = await tools.call_tool(name, arguments)
-                await self._report("failed" if result.is_error else "completed")
-                return not result.is_error, getattr(result.content[0], "text", "")
-
-            listing = (await use("list_variables"))[1]
+        async with stdio_client(relay) as streams, ClientSession(*streams) as tools:
+            await tools.initialize()
+            listing = (await self._use(tools, "list_variables"))[1]
             frames = dict(re.findall(r"(?m)^(\w+): \w+\.DataFrame, shape (.*)$", listing))
             named = [word for word in re.findall(r"\w+", self._prompt) if word in frames]
             if not (name := next(iter(named or frames), None)):
                 return "There is no DataFrame in the kernel. Make one, and ask again."
-            ran, said = await use("run_python", code=_PROFILE.format(name=name))
-        if not ran:
-            return f"I could not profile `{name}`: {said.splitlines()[-1]}"
-        rows, columns = json.loads(frames[name].replace("(", "[").replace(")", "]"))
-        shape = f"{rows} row{'s' * (rows != 1)} and {columns} column{'s' * (columns != 1)}"
-        return f"`{name}` has {shape}. See `{name}_profile`."
+            rows, columns = json.loads(frames[name].replace("(", "[").replace(")", "]"))
+            shape = f"{_counted(rows, 'row')} and {_counted(columns, 'column')}"
+            return await work(tools, name, shape)
+
+    async def _use(self, tools: Any, name: str, **arguments: object) -> tuple[bool, str]:
+        """Calls a tool of the notebook. Returns whether it worked, and what it said."""
+        await self._begin(f"notebook_{name}", "other", rawInput=arguments)
+        result = (await tools.call_tool(name, arguments)).model_dump(by_alias=True)
+        await self._report("failed" if result["isError"] else "completed")
+        return not result["isError"], result["content"][0].get("text", "")
+
+    async def _profile(self) -> str:
+        async def profile(tools: Any, name: str, shape: str) -> str:
+            ran, said = await self._use(tools, "run_python", code=_PROFILE.format(name=name))
+            if not ran:
+                return f"I could not profile `{name}`: {said.splitlines()[-1]}"
+            return f"`{name}` has {shape}. See `{name}_profile`."
+
+        return await self._with_a_frame(profile)
+
+    async def _cells(self) -> str:
+        async def add_cells(tools: Any, name: str, shape: str) -> str:
+            for cell in _CELLS:
+                source = cell.format(name=name)
+                ran, said = await self._use(tools, "insert_cell", source=source, run=True)
+                if not ran:
+                    return f"I could not finish the cells: {said.splitlines()[-1]}"
+            return f"I cleaned, summarised and plotted `{name}`, which has {shape}."
+
+        return await self._with_a_frame(add_cells)
 
     async def _edit(self) -> str:
         if not (self._can.fs.read_text_file and self._can.fs.write_text_file):
             return "This client offers no files."
-        path, id = str(Path(self._session.cwd, NOTES)), self._session.id
+        path = str(Path(self._session.cwd, NOTES))
+        id = self._session.id
         try:
             old = (await self._client.read_text_file(id, path)).content
         except RequestError as error:

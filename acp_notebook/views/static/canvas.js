@@ -1,8 +1,8 @@
 // Applies the kernel's patches to the page, and reports clicks. All HTML is made in the kernel.
 
 /**
- * @typedef {["reset"] | ["head", string] | ["set", number, string]
- *   | ["text", number, string, string] | ["more", number, string]} Op
+ * @typedef {["reset"] | ["head" | "foot", string] | ["set", number, string]
+ *   | ["text", number, number, string, number, number] | ["more", number, string]} Op
  * @typedef {{ops: Op[], elapsed?: number, silent?: number}} Patch
  * @typedef {{
  *   send(message: object): void,
@@ -13,7 +13,13 @@
 
 const SILENCE_SECONDS = 5;
 const SETTLE_MS = 400;
-const CONTROLS = ".acp-button, summary, input, select";
+const SYNC_MS = 2000;
+const SYNC_TRIES = 30;
+const CONTROLS = ".acp-button, summary, input, select, textarea";
+const FIELDS = "form :is(input, select, textarea)";
+const FOLDED_RUN = 4;
+/** @type {Record<string, string>} */
+const ESCAPED = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;" };
 
 /** @param {Element} parent @param {string} [className] */
 function appendDiv(parent, className = "") {
@@ -29,6 +35,7 @@ function valuesOf(form) {
   for (const input of form.querySelectorAll("input")) {
     values[input.name] = input.type === "checkbox" ? input.checked : input.value;
   }
+  for (const area of form.querySelectorAll("textarea")) values[area.name] = area.value;
   for (const select of form.querySelectorAll("select")) {
     const chosen = Array.from(select.selectedOptions, (option) => option.value);
     values[select.name] = select.multiple && chosen.length ? chosen : select.value;
@@ -42,7 +49,7 @@ function valuesOf(form) {
  */
 function redraw(node, html) {
   const folds = Array.from(node.querySelectorAll("details"));
-  const fields = Array.from(node.querySelectorAll("form input, form select"));
+  const fields = Array.from(node.querySelectorAll(FIELDS));
   const focused = Array.from(node.querySelectorAll(CONTROLS)).indexOf(
     /** @type {Element} */ (document.activeElement),
   );
@@ -55,22 +62,56 @@ function redraw(node, html) {
       fold.dataset.chosen = "yes";
     }
   });
-  node.querySelectorAll("form input, form select").forEach((field, index) => {
-    if (fields[index]) field.replaceWith(fields[index]);
+  node.querySelectorAll(FIELDS).forEach((field, index) => {
+    if (fields[index]?.tagName === field.tagName) field.replaceWith(fields[index]);
   });
   if (focused >= 0) {
-    /** @type {NodeListOf<HTMLElement>} */ (node.querySelectorAll(CONTROLS))[focused]?.focus({
-      preventScroll: true,
-    });
+    const control = node.querySelectorAll(CONTROLS)[focused];
+    if (control instanceof HTMLElement) control.focus({ preventScroll: true });
+    else focusTheNotebook(node);
   }
   for (const output of node.querySelectorAll(".acp-output")) output.scrollTop = output.scrollHeight;
   const moved = before !== undefined && question?.getBoundingClientRect().top !== before;
-  if (question && moved && !fields.length) {
+  if (question && moved && !question.closest("form")) {
     // The buttons moved because there is more to read, so a click already under way is void.
     const buttons = question.querySelectorAll("button");
     buttons.forEach((button) => (button.disabled = true));
     setTimeout(() => buttons.forEach((button) => (button.disabled = false)), SETTLE_MS);
   }
+}
+
+/**
+ * Folds a long run of finished tool calls at the end of `body`. views/turns.py does so when saving.
+ * @param {HTMLElement} body
+ */
+function foldFinishedSteps(body) {
+  const run = [];
+  let before = body.lastElementChild;
+  while (before?.querySelector(":scope > :is(.acp-settled, .acp-aside)")) {
+    run.unshift(before);
+    before = before.previousElementSibling;
+  }
+  let fold = before?.matches(".acp-steps") ? before : null;
+  if (!fold && run.filter((node) => node.querySelector(".acp-settled")).length < FOLDED_RUN) return;
+  if (!fold) {
+    fold = body.appendChild(document.createElement("details"));
+    fold.className = "acp-fold acp-steps";
+    fold.append(document.createElement("summary"));
+  }
+  fold.append(...run);
+  const failed = fold.querySelectorAll(".acp-bad").length;
+  const label = `${fold.querySelectorAll(".acp-settled").length} steps`;
+  fold.children[0].textContent = failed ? `${label}, ${failed} failed` : label;
+}
+
+/**
+ * Gives the focus to the notebook's active cell, so that its keys work.
+ * @param {Element} inside
+ */
+function focusTheNotebook(inside) {
+  const cell = inside.closest(".jp-Notebook")?.querySelector(".jp-Cell.jp-mod-active");
+  const isThere = cell?.contains(document.activeElement) && !inside.contains(document.activeElement);
+  if (cell instanceof HTMLElement && !isThere) cell.focus({ preventScroll: true });
 }
 
 class Canvas {
@@ -80,16 +121,21 @@ class Canvas {
     this.root = appendDiv(el, "acp acp-live jp-RenderedHTMLCommon tex2jax_ignore mathjax_ignore");
     this.head = appendDiv(this.root);
     this.body = appendDiv(this.root);
+    this.foot = appendDiv(this.root);
     this.announcer = appendDiv(this.root, "jp-sr-only");
     this.announcer.setAttribute("role", "alert");
     this.announcer.style.cssText = "position:absolute;clip-path:inset(50%)";
-    /** @type {Map<number, {node: HTMLElement, tail?: HTMLElement, raw?: HTMLElement}>} */
+    /** @type {Map<number, {node: HTMLElement, base: string, tail?: HTMLElement, raw?: HTMLElement}>} */
     this.entries = new Map();
     /** @type {Op[]} */
     this.held = [];
     this.synced = false;
     this.started = this.heard = performance.now();
     this.root.addEventListener("click", (event) => this.onClick(event));
+    this.root.addEventListener("mousedown", (event) => {
+      // A click on a button leaves the focus and the active cell where they are.
+      if (/** @type {Element} */ (event.target).closest("button")) event.preventDefault();
+    });
     this.root.addEventListener("change", (event) => this.onChange(event));
     this.root.addEventListener("submit", (event) => event.preventDefault());
     this.root.addEventListener("keydown", (event) => this.onKey(event));
@@ -100,7 +146,7 @@ class Canvas {
   /** @param {Patch} patch */
   receive(patch) {
     const now = performance.now();
-    this.started = now - 1000 * (patch.elapsed ?? 0);
+    if (patch.elapsed !== undefined) this.started = now - 1000 * patch.elapsed;
     this.heard = now - 1000 * (patch.silent ?? 0);
     if (patch.ops[0]?.[0] === "reset") this.synced = true;
     if (this.synced) this.held = this.held.concat(patch.ops);
@@ -139,20 +185,26 @@ class Canvas {
       this.body.replaceChildren();
       return;
     }
-    if (op[0] === "head") {
-      redraw(this.head, op[1]);
+    if (op[0] !== "set" && op[0] !== "text" && op[0] !== "more") {
+      redraw(this[op[0]], op[1]);
       return;
     }
-    const entry = this.entries.get(op[1]) ?? { node: appendDiv(this.body) };
+    if (!this.entries.has(op[1])) foldFinishedSteps(this.body);
+    const entry = this.entries.get(op[1]) ?? { node: appendDiv(this.body), base: "" };
     this.entries.set(op[1], entry);
     if (op[0] === "set") {
       redraw(entry.node, op[2]);
+      const steps = entry.node.closest("details");
+      if (steps && entry.node.querySelector(".acp-question")) steps.open = true;
       return;
     }
     entry.tail ??= appendDiv(entry.node.querySelector(".acp-text") ?? entry.node);
     if (op[0] === "text") {
-      entry.tail.insertAdjacentHTML("beforebegin", op[2]);
-      entry.tail.innerHTML = op[3];
+      const [, , same, added, finished, base] = op;
+      const html = entry.base.slice(0, same) + added;
+      entry.tail.insertAdjacentHTML("beforebegin", html.slice(0, finished));
+      entry.tail.innerHTML = html.slice(finished);
+      entry.base = html.slice(finished, finished + base);
       entry.raw = undefined;
       return;
     }
@@ -163,6 +215,7 @@ class Canvas {
       (last?.matches("p, pre") ? last : entry.tail).append(entry.raw);
     }
     entry.raw.append(op[2]);
+    entry.base += op[2].replace(/[&<>"]/g, (sign) => ESCAPED[sign]);
   }
 
   /** @param {MouseEvent} event */
@@ -178,7 +231,9 @@ class Canvas {
       window.open(button.form.dataset.url, "_blank", "noopener,noreferrer");
     }
     this.model.send({ act, id, value, values: button.form && valuesOf(button.form) });
-    if (act !== "form") {
+    if (act === "steer") button.form?.reset();
+    else if (act !== "form") {
+      focusTheNotebook(this.root);
       button.parentElement?.querySelectorAll("button").forEach((each) => (each.disabled = true));
     }
   }
@@ -194,9 +249,14 @@ class Canvas {
   /** @param {KeyboardEvent} event */
   onKey(event) {
     const target = event.target;
-    if (event.key === "Enter" && target instanceof HTMLInputElement) {
+    const sends = target instanceof HTMLTextAreaElement && (event.shiftKey || event.ctrlKey);
+    if (event.key === "Escape") focusTheNotebook(this.root);
+    if (event.key === "Enter" && (target instanceof HTMLInputElement || sends)) {
       event.preventDefault();
       target.form?.querySelector("button")?.click();
+    } else if (event.key === "Enter" && target instanceof HTMLTextAreaElement) {
+      event.preventDefault(); // JupyterLab does so too, so the line has to be broken here.
+      target.setRangeText("\n", target.selectionStart, target.selectionEnd, "end");
     }
   }
 }
@@ -216,7 +276,14 @@ export default {
     const timer = setInterval(() => canvas.tick(), 250);
     model.on("msg:custom", receive);
     model.send({ act: "sync" });
+    // Without an answer the view would stay empty, even while a question waits.
+    let tries = 0;
+    const asking = setInterval(() => {
+      if (canvas.synced || ++tries > SYNC_TRIES) clearInterval(asking);
+      else model.send({ act: "sync" });
+    }, SYNC_MS);
     return () => {
+      clearInterval(asking);
       clearInterval(timer);
       model.off("msg:custom", receive);
     };

@@ -13,6 +13,8 @@ if (!document.body.dataset.acpTrace) {
       const shown = rows.filter((row) => !row.hidden);
       const next = shown[shown.findIndex((row) => row.open) + Number(control.value)];
       if (next) for (const row of rows) row.open = row === next;
+      trace?.classList.add("acp-stepping");
+      next?.parentElement?.scrollTo({ top: next.offsetTop - 60 });
     }
   };
   document.addEventListener("input", act);

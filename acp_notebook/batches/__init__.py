@@ -1,0 +1,1 @@
+"""One prompt over many rows: what `agent.map` does."""

@@ -1,0 +1,157 @@
+"""Asks about some rows in a conversation of their own, which is closed afterwards."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import replace
+
+from acp_notebook.batches.grouping import Group
+from acp_notebook.batches.job import Job, Outcomes
+from acp_notebook.batches.pacing import speaks_of_a_rate_limit
+from acp_notebook.batches.template import Row
+from acp_notebook.engine.connector import Connector
+from acp_notebook.engine.prompt_request import Request
+from acp_notebook.engine.prompting import Prompting, final_answer
+from acp_notebook.engine.session import SessionState
+from acp_notebook.engine.spending import SPENT_BY_ROWS, add_usage
+from acp_notebook.engine.turn import RunningTurn
+from acp_notebook.engine.will_it_ask import why_it_may_not_ask
+from acp_notebook.errors import AcpError, RpcError, Unsupported
+from acp_notebook.journal.conversation import RecordedConversation
+from acp_notebook.permissions.policy import Verdict
+from acp_notebook.protocol.v1 import agent_requests
+from acp_notebook.protocol.v1.content import accepts_media
+from acp_notebook.protocol.v1.methods import Method
+from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.states import Kind, Severity, StopCause, StopReason
+from acp_notebook.transcript.turn import Usage
+from acp_notebook.workspace.checkpoints.checkpoint import Checkpoint
+from acp_notebook.workspace.variables.tracking import VariablesStep
+
+
+class _RowPrompting(Prompting):
+    """The batch as a whole keeps what is needed to take changes back, so a row keeps nothing."""
+
+    variables: VariablesStep | None = None
+
+    async def _take_checkpoint(self) -> Checkpoint:
+        return Checkpoint()
+
+    async def _add_what_the_agent_lacks(self) -> None:
+        assert self._session.connection
+        accepts = self._session.connection.hello.prompt_content
+        for each in self._request.attachments:
+            if each.media and not accepts_media(accepts, each.mime):
+                raise Unsupported(f"This agent cannot take {each.name}, which is {each.mime}.")
+        self._workspace.kernel.variables = self.variables
+        await super()._add_what_the_agent_lacks()
+
+    async def _take_stock(self) -> None:
+        pass
+
+
+class Conversations:
+    """It owns the rows' sessions, which so have the batch's policy and not the agent's."""
+
+    def __init__(self, connector: Connector, job: Job, outcomes: Outcomes) -> None:
+        self.connector = connector
+        self.policy = job.policy
+        self.current: SessionState | None = None
+        self.variables: VariablesStep | None = None
+        """Set if the rows may use the kernel."""
+        self.notices: list[str] = []
+        """What the agent has remarked since this was last emptied."""
+        self._job = job
+        self._outcomes = outcomes
+        self._turns: set[RunningTurn] = set()
+        self._has_described_the_agent = False
+
+    def new_turn(self) -> RunningTurn:
+        return RunningTurn()
+
+    def remember(self, session: SessionState) -> None:
+        pass
+
+    def forget(self, session: SessionState) -> None:
+        pass
+
+    def cancel(self) -> None:
+        for turn in self._turns:
+            turn.control.stop_now(StopCause.CANCEL)
+
+    def _new_session(self) -> SessionState:
+        launch = self.connector.launch
+        may_use_servers = self.policy.judge(Kind.OTHER).verdict is Verdict.ALLOW
+        servers = launch.mcp_servers if may_use_servers else []
+        launch = replace(launch, kernel=self.variables is not None, mcp_servers=servers)
+        session = SessionState(self, RecordedConversation(), launch)
+        session.choices = self._job.choices.copy()
+        return session
+
+    async def ask(self, rows: list[Row]) -> dict[int, str | Exception]:
+        """Returns each row's answer by position, or why it has none. Raises if the turn failed."""
+        job = self._job
+        if len(rows) > 1:
+            group = Group(job, rows)
+            return group.read(await self._answer_to(Request(group.prompt, group.attachments)))
+        (row,) = rows
+        request = Request(row.prompt, [*job.attachments, *row.attachments], answer=job.answer)
+        text = await self._answer_to(request)
+        return {row.position: job.answer.json_in(text) if job.answer else text}
+
+    async def _answer_to(self, request: Request) -> str:
+        request.timeout = self._job.timeout
+        session = self._new_session()
+        turn = self.new_turn()
+        prompting = _RowPrompting(session, turn, request)
+        prompting.variables = self.variables
+        self._turns.add(turn)
+        try:
+            await prompting.run()
+            self._take_remarks(session, turn)
+        finally:
+            self._turns.discard(turn)
+            await self._close(session)
+        if turn.error:
+            raise turn.error
+        if turn.stop_reason != StopReason.END_TURN:
+            raise RpcError(RpcError.INTERNAL, f"The agent stopped early: {turn.stop_reason}.")
+        if not (text := final_answer(turn.entries)).strip():
+            raise RpcError(RpcError.INTERNAL, "The agent gave no answer.")
+        return text
+
+    def _take_remarks(self, session: SessionState, turn: RunningTurn) -> None:
+        warn = self._outcomes.warn
+        for notice in (entry for entry in turn.entries if isinstance(entry, Notice)):
+            self.notices.append(notice.title)
+            # The batch has a warning of its own for a rate limit.
+            if notice.severity == Severity.WARNING and not speaks_of_a_rate_limit(notice.title):
+                warn(notice.title)
+        for warning in session.warnings:
+            warn(warning)
+        for call in turn.tool_calls:
+            for question in call.questions:
+                if question.had_nobody_to_ask:
+                    warn(f"Some rows wanted more than reading. {question.note}")
+        if session.connection and not self._has_described_the_agent:
+            self._has_described_the_agent = True
+            if why := why_it_may_not_ask(session):
+                warn(f"A row may make the agent act without asking, since {why}.")
+            if not session.connection.hello.offers(Method.CLOSE_SESSION):
+                warn('This agent cannot close a conversation. "%acp restart" frees their memory.')
+
+    async def _close(self, session: SessionState) -> None:
+        spending = self.connector.spending.sessions
+        if usage := spending.pop(session.id, None):
+            add_usage(spending.setdefault(SPENT_BY_ROWS, Usage()), usage)
+            self._outcomes.spent(usage)
+        connection = session.connection
+        # Deleted too, or they would crowd the user's own out of the list of sessions.
+        endings = (agent_requests.close_session, agent_requests.delete_session)
+        try:
+            for call in (ending(session.id) for ending in endings):
+                if connection and connection.hello.offers(Method(call.method)):
+                    with contextlib.suppress(AcpError):
+                        await connection.request(call, self.connector.timeout)
+        finally:
+            await session.release()

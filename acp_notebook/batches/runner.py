@@ -1,0 +1,175 @@
+"""Runs a whole batch as one turn, which gives it a display, a Stop button and a rewind."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+
+from acp_notebook.batches.batch import Batch
+from acp_notebook.batches.job import Job
+from acp_notebook.batches.lanes import Lanes
+from acp_notebook.batches.spreading import Spreading
+from acp_notebook.batches.tally import Tally
+from acp_notebook.batches.template import Row, Template
+from acp_notebook.engine.runner import TurnRunner
+from acp_notebook.engine.session import SessionState
+from acp_notebook.engine.turn import RunningTurn
+from acp_notebook.errors import JournalError, LimitExceeded, UsageError
+from acp_notebook.journal.codec import PortablePaths
+from acp_notebook.journal.journal import Journal, journal_of
+from acp_notebook.journal.records import digest
+from acp_notebook.journal.rows import RowRecords
+from acp_notebook.journal.verifying import turns_file
+from acp_notebook.notebooks.verifying import NotAnswered
+from acp_notebook.permissions.policy import Policy, Verdict
+from acp_notebook.shapes import counted
+from acp_notebook.threads import event_loop
+from acp_notebook.transcript.entries import ToolCall
+from acp_notebook.transcript.states import Kind, StopReason, ToolStatus
+from acp_notebook.workspace.variables.tracking import VariablesStep
+
+_ONLY_LOOK = (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.FETCH)
+
+
+@dataclass
+class Plan:
+    """A batch that has been checked, and of which nothing has been sent."""
+
+    job: Job
+    template: Template
+    batch: Batch
+    max_cost: float | None
+    executor: Executor | None
+    fresh: bool
+    warnings: list[str] = field(default_factory=list)
+
+
+class BatchRunner(TurnRunner):
+    kept = "The finished rows are kept."
+
+    def __init__(self, session: SessionState, turn: RunningTurn, plan: Plan) -> None:
+        super().__init__(turn, None)
+        self._session = session
+        self._plan = plan
+        self._stand_ins: set[str] = set()
+        """Those that have been warned of."""
+        connector = session.connector
+        self._tally = Tally(plan.batch, plan.job, turn, plan.max_cost)
+        self._sender: Lanes | Spreading = Lanes(connector, plan.job, self._tally)
+        if plan.executor:
+            self._sender = Spreading(connector, plan.job, self._tally, plan.executor)
+        self._tally.on_stop = lambda: self._sender.stop(at_once=False)
+
+    async def work(self) -> str:
+        tally = self._tally
+        batch = self._plan.batch
+        tally.begin()
+        for warning in self._plan.warnings:
+            tally.warn(warning)
+        for attachment in self._plan.job.attachments:
+            if attachment.stand_in:
+                tally.warn(f"{attachment.name} goes to every row only as {attachment.stand_in}.")
+        try:
+            if journal := journal_of(self._session.connector):
+                await self._replay(journal)
+            if positions := batch.unfinished:
+                async with self._taking_stock():
+                    await self._sender.run(self._rows_to_send(positions))
+        finally:
+            if tally.records:
+                await event_loop.to_the_end(tally.records.flush())
+            tally.finish()
+        is_whole = isinstance(tally.stopped_by, LimitExceeded) and not batch.unfinished
+        if tally.stopped_by and not is_whole:
+            raise tally.stopped_by
+        if batch.errors and not self._control.stopped_by:
+            self._control.warning = (
+                f"{len(batch.errors):,} of {counted(len(batch), 'row')} failed. Such a row has "
+                "None as its value. The batch's errors say why."
+            )
+        return StopReason.CANCELLED if self._control.stopped_by else StopReason.END_TURN
+
+    def _rows_at(self, positions: Iterable[int]) -> Iterator[Row]:
+        for position in positions:
+            try:
+                row = self._plan.template.fill(position)
+            except UsageError as error:
+                self._tally.skipped(position, error)
+            else:
+                self._warn_of_stand_ins(row)
+                yield row
+
+    def _rows_to_send(self, positions: Iterable[int]) -> Iterator[Row]:
+        for row in self._rows_at(positions):
+            self._tally.sending(row)
+            yield row
+
+    def _warn_of_stand_ins(self, row: Row) -> None:
+        for attachment in row.attachments:
+            if attachment.stand_in and attachment.stand_in not in self._stand_ins:
+                self._stand_ins.add(attachment.stand_in)
+                self._tally.warn(
+                    f"Some rows have a file that goes only as {attachment.stand_in}. "
+                    f"The first is {attachment.name}, in row {row.position}."
+                )
+
+    async def _replay(self, journal: Journal) -> None:
+        tally = self._tally
+        job = self._plan.job
+        connector = self._session.connector
+        records = RowRecords(journal.file, PortablePaths(self.turn.cwd), tally.stop)
+        options = job.choices.as_typed | {"instructions": digest(connector.instructions)}
+        schema = job.answer.json_schema if job.answer else ""
+        records.begin(connector.name, schema, options, job.attachments)
+        tally.records = records
+        for row in self._rows_at(range(len(self._plan.batch))):
+            key = records.key_for(row.prompt, row.attachments)
+            text = None if self._plan.fresh else records.find(key)
+            if text is None or not tally.replayed(row.position, text):
+                tally.keys[row.position] = key
+            if row.attachments or row.position % 1000 == 999:
+                await asyncio.sleep(0)  # Lets Stop and other turns in.
+        if tally.keys and journal.replay_only:
+            lack = f"No answer is recorded for {counted(len(tally.keys), 'row')}"
+            if turns_file():
+                raise NotAnswered(f"{lack}. Only a journal keeps the rows' answers.")
+            raise JournalError(f"{lack}. Run the notebook without --replay-only to record them.")
+
+    @contextlib.asynccontextmanager
+    async def _taking_stock(self) -> AsyncIterator[None]:
+        """If the rows may change things, all of them together count as one turn of the session."""
+        policy = self._plan.job.policy
+        if all(rule.kind in _ONLY_LOOK for rule in policy.allow):
+            yield
+            return
+        session = self._session
+        workspace = session.workspace
+        control = self._control
+        async with session.one_at_a_time(self.turn):
+            checkpoint = await workspace.take_checkpoint()
+            workspace.begin(control.questions, Policy(), None, control.front_end, checkpoint, [])
+            self._share_the_kernel(policy)
+            title = "What the rows did"
+            self.turn.add(ToolCall("", title, status=ToolStatus.COMPLETED))
+            try:
+                async with workspace.watching_files():
+                    yield
+            finally:
+                workspace.end(cancelled=control.stopped_by is not None)
+                await workspace.take_stock(self.turn)
+
+    def _share_the_kernel(self, policy: Policy) -> None:
+        access = self._session.workspace.kernel
+        is_allowed = policy.judge(Kind.KERNEL).verdict is Verdict.ALLOW
+        if is_allowed and access.kernel and isinstance(self._sender, Lanes):
+            access.variables = VariablesStep(access.kernel, self._session.connector.budget)
+            self._sender.conversations.variables = access.variables
+
+    async def wind_down(self, work: asyncio.Task[str]) -> None:
+        self._sender.stop(at_once=True)
+        giving_up = asyncio.create_task(self._control.giving_up.wait())
+        await asyncio.wait([work, giving_up], return_when=asyncio.FIRST_COMPLETED)
+        giving_up.cancel()

@@ -1,0 +1,148 @@
+"""Stores sessions in SQLite. docs/builtin.md describes the format."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from acp import RequestError
+from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter
+
+from acp_notebook.builtin.keys import without_keys
+from acp_notebook.shapes import Json
+
+VERSION = 1
+PAGE = 100
+_TABLES = (
+    """CREATE TABLE sessions (
+        id TEXT PRIMARY KEY, cwd TEXT, title TEXT, model TEXT, cost REAL, updated TEXT)""",
+    """CREATE TABLE turns (
+        number INTEGER PRIMARY KEY, session TEXT, starts_over INTEGER,
+        messages TEXT, updates TEXT)""",
+    "CREATE INDEX turns_of_session ON turns (session, number)",
+)
+
+
+@dataclass
+class Stored:
+    """A row of the table `sessions`."""
+
+    id: str
+    cwd: str
+    title: str = ""
+    model: str = ""
+    cost: float = 0.0
+    updated: str = ""
+
+
+def default_path() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("acp-notebook", appauthor=False) / "sessions.sqlite3"
+
+
+class Store:
+    """A turn is written whole and never changed, so several processes can share the file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._explained():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+            self._db = sqlite3.connect(path, timeout=20, isolation_level=None)
+            self._use_a_log()
+        with self._writing():
+            version = self._db.execute("PRAGMA user_version").fetchone()[0]
+            if version > VERSION:
+                raise RequestError(-32603, f"{path} has format {version}. Upgrade acp-notebook.")
+            if version == 0:
+                for statement in (*_TABLES, f"PRAGMA user_version = {VERSION}"):
+                    self._db.execute(statement)
+
+    def _use_a_log(self) -> None:
+        """SQLite does not wait for this lock, which two processes may want at their start."""
+        for attempts_left in reversed(range(100)):
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname != "SQLITE_BUSY" or not attempts_left:
+                    raise
+                time.sleep(0.05)
+        self._db.execute("PRAGMA synchronous = NORMAL")
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            advice = "Check the disk, or move that file away to begin a new one."
+            raise RequestError(-32603, f"{self._path} cannot be used: {error}. {advice}") from None
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._explained(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def find(self, id: str) -> Stored | None:
+        row = self._db.execute("SELECT * FROM sessions WHERE id = ?", [id]).fetchone()
+        return Stored(*row) if row else None
+
+    def page(self, cwd: str | None, start: int) -> list[Stored]:
+        query = "SELECT * FROM sessions WHERE cwd = coalesce(?, cwd) ORDER BY updated DESC"
+        rows = self._db.execute(f"{query} LIMIT ? OFFSET ?", [cwd, PAGE, start])
+        return [Stored(*row) for row in rows]
+
+    def messages(self, id: str) -> list[ModelMessage]:
+        """Returns the conversation since it was last compacted."""
+        rows = self._db.execute(
+            """SELECT messages FROM turns WHERE session = :id AND number >= (
+                SELECT coalesce(max(number), 0) FROM turns WHERE session = :id AND starts_over
+            ) ORDER BY number""",
+            {"id": id},
+        )
+        return [each for (text,) in rows for each in ModelMessagesTypeAdapter.validate_json(text)]
+
+    def updates(self, id: str) -> list[Json]:
+        """Returns all that a client was shown."""
+        rows = self._db.execute("SELECT updates FROM turns WHERE session = ? ORDER BY number", [id])
+        return [update for (text,) in rows for update in json.loads(text)]
+
+    def _put(self, session: Stored) -> None:
+        session.updated = datetime.now(UTC).isoformat()
+        self._db.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?)", astuple(session))
+
+    def add_turn(
+        self,
+        session: Stored,
+        messages: list[ModelMessage],
+        updates: list[Json],
+        *,
+        starts_over: bool,
+    ) -> None:
+        texts = (ModelMessagesTypeAdapter.dump_json(messages).decode(), json.dumps(updates))
+        with self._writing():
+            self._put(session)
+            row = [session.id, starts_over, *map(without_keys, texts)]
+            self._db.execute("INSERT INTO turns VALUES (NULL, ?, ?, ?, ?)", row)
+
+    def fork(self, source_id: str, copy: Stored) -> None:
+        with self._writing():
+            self._put(copy)
+            self._db.execute(
+                """INSERT INTO turns SELECT NULL, ?, starts_over, messages, updates
+                FROM turns WHERE session = ? ORDER BY number""",
+                [copy.id, source_id],
+            )
+
+    def delete(self, id: str) -> None:
+        with self._writing():
+            self._db.execute("DELETE FROM turns WHERE session = ?", [id])
+            self._db.execute("DELETE FROM sessions WHERE id = ?", [id])

@@ -1,0 +1,1 @@
+"""Checks an agent against the protocol."""

@@ -1,0 +1,116 @@
+"""Checks what `map` is given, and starts its batch."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from typing import Any, TypedDict
+
+from acp_notebook import limits
+from acp_notebook.batches.batch import Batch
+from acp_notebook.batches.job import Job
+from acp_notebook.batches.rows import Rows
+from acp_notebook.batches.runner import BatchRunner, Plan
+from acp_notebook.batches.template import Template
+from acp_notebook.client.sending import starter
+from acp_notebook.client.turn import Turn
+from acp_notebook.engine.prompt_request import prepare
+from acp_notebook.engine.session import SessionState
+from acp_notebook.engine.turn import wait_for, wait_for_async
+from acp_notebook.errors import UsageError
+from acp_notebook.permissions.policy import Kinds, Policy
+
+
+class MapOptions(TypedDict, total=False):
+    """The keywords of `map` and `amap`."""
+
+    schema: Any
+    concurrency: int | None
+    retries: int
+    max_cost: float | None
+    batch_size: int
+    executor: Executor | None
+    model: str | None
+    allow: Kinds
+    deny: Kinds
+    timeout: float | None
+    fresh: bool
+
+
+def _count(name: str, value: object, least: int, most: int) -> int:
+    if type(value) is not int or not least <= value <= most:
+        raise UsageError(f"{name} is a whole number from {least} to {most:,}, not {value!r}.")
+    return value
+
+
+def plan_batch(
+    session: SessionState,
+    template: str,
+    rows: Any,
+    *,
+    concurrency: int | None = None,
+    retries: int = 2,
+    batch_size: int = 1,
+    executor: Executor | None = None,
+    **options: Any,
+) -> Plan:
+    """The other options are those of a prompt."""
+    request = prepare(session, template, (), **options)
+    if executor is not None and not hasattr(executor, "shutdown"):
+        raise UsageError("executor must be a concurrent.futures.Executor.")
+    if hasattr(executor, "get_executor"):
+        raise UsageError("With Dask, pass executor=client.get_executor().")
+    if concurrency is None:
+        concurrency = session.preset.lanes
+    choices = session.choices.copy()
+    choices.insist()  # Otherwise a row could be answered by another model.
+    if request.model:
+        choices.keep("model", request.model, checked=False)
+        choices.as_typed["model"] = request.model
+    job = Job(
+        template,
+        options.get("schema"),
+        # What the agent is allowed is for the user's own prompts. Its denials hold for rows too.
+        request.policy | Policy(deny=session.owner.policy.deny),
+        choices,
+        _count("concurrency", concurrency, 1, limits.LANES),
+        _count("retries", retries, 0, 100),
+        _count("batch_size", batch_size, 1, 1000),
+        request.timeout or limits.ROW_SECONDS,
+    )
+    table = Rows(rows)
+    batch = Batch(len(table), table.index, table.library)
+    return Plan(job, Template(template, table), batch, request.max_cost, executor, request.fresh)
+
+
+@contextlib.contextmanager
+def _with_the_batch_on_errors(plan: Plan) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        vars(error)["batch"] = plan.batch
+        raise
+
+
+def _turn_for(plan: Plan) -> Turn:
+    turn = Turn(plan.job.template)
+    turn.control.is_a_batch = True
+    return turn
+
+
+def run_batch(session: SessionState, plan: Plan, *, alone: bool = False) -> Batch:
+    """`alone` says that it is all that its cell shows."""
+    turn = _turn_for(plan)
+    turn.control.alone = alone
+    with _with_the_batch_on_errors(plan):
+        wait_for(turn, starter(session, BatchRunner(session, turn, plan)))
+    return plan.batch
+
+
+async def run_batch_async(session: SessionState, plan: Plan) -> Batch:
+    turn = _turn_for(plan)
+    with _with_the_batch_on_errors(plan):
+        starter(session, BatchRunner(session, turn, plan))()
+        await wait_for_async(turn, turn.control.in_its_cell)
+    return plan.batch

@@ -1,0 +1,1 @@
+"""Turns and questions on a terminal."""

@@ -1,0 +1,187 @@
+"""The state of one agent: its sessions and its policy. Use it on the event loop."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+
+from acp_notebook import limits
+from acp_notebook.engine.connection import Connection
+from acp_notebook.engine.connector import Connector, Progress, ignore_progress
+from acp_notebook.engine.journal_hooks import ConversationObserver
+from acp_notebook.engine.last_session import last_session
+from acp_notebook.engine.session import SessionState
+from acp_notebook.engine.turn import RunningTurn
+from acp_notebook.errors import AuthRequired, LimitExceeded, RpcError, Unsupported, UsageError
+from acp_notebook.permissions.policy import Policy
+from acp_notebook.protocol.v1 import agent_requests
+from acp_notebook.protocol.v1.agent_requests import SessionInfo
+from acp_notebook.protocol.v1.methods import Method
+
+
+class AgentState:
+    def __init__(
+        self,
+        connector: Connector,
+        policy: Policy,
+        turn_class: type[RunningTurn],
+        new_observer: Callable[[], ConversationObserver],
+    ) -> None:
+        self.connector = connector
+        self.policy = policy
+        self.first_policy = policy
+        """The policy that was given to `connect`, which a reset goes back to."""
+        self.open_sessions: list[SessionState] = []
+        self.listed_ids: list[str] = []
+        """The stored sessions when they were last listed, for tab completion."""
+        self._turn_class = turn_class
+        self._new_observer = new_observer
+        self.current = self.new_session()
+        """The session that the agent's prompts go to."""
+
+    @property
+    def is_working(self) -> bool:
+        return any(session.running for session in self.open_sessions)
+
+    def new_turn(self) -> RunningTurn:
+        return self._turn_class(agent=self.connector.title)
+
+    def new_session(self) -> SessionState:
+        """Returns a session that the agent has yet to hear of."""
+        return SessionState(self, self._new_observer())
+
+    def next_session(self) -> SessionState:
+        """Returns a new session with the options that the user chose for the current one."""
+        session = self.new_session()
+        session.choices = self.current.choices.copy()
+        return session
+
+    def remember(self, session: SessionState) -> None:
+        if session not in self.open_sessions:
+            self.open_sessions.append(session)
+
+    def forget(self, session: SessionState) -> None:
+        if session in self.open_sessions:
+            self.open_sessions.remove(session)
+        if self.current is session:
+            self.current = self.next_session()
+
+    def reset_policy(self) -> None:
+        """Goes back to the first policy, and forgets what the user has allowed for good."""
+        self.policy = self.first_policy
+        for session in self.open_sessions:
+            session.workspace.gate.reset()
+
+    async def start(self, progress: Progress = ignore_progress) -> None:
+        """Connects for the first time. After a failure, only a wish for a sign-in keeps it up."""
+        try:
+            if self.connector.manual:
+                await self.connector.connect(progress)
+            elif self.connector.remembers_session:
+                await self._continue(progress)
+            elif not self.current.is_dormant:
+                await self.current.ready(progress)
+        except AuthRequired:
+            raise
+        except BaseException:
+            await self._disconnect()
+            raise
+
+    async def _continue(self, progress: Progress) -> None:
+        """Opens the notebook's last session, or else a new one with a warning."""
+        session = self.current
+        session.id = last_session(self.connector)
+        session.has_history = bool(session.id)
+        await session.ready(progress)
+        if session.has_history:
+            session.prompts_sent = max(1, len(session.history))
+        elif not session.warnings:
+            session.warnings.append(
+                "There is no earlier session to continue, so this is a new one."
+            )
+
+    async def full_id(self, start: str) -> str:
+        """Returns the id of the one stored session that begins so, or else `start` itself."""
+        connection = await self.connector.connect()
+        if self._open_with_id(start) or not (
+            start and connection.hello.offers(Method.LIST_SESSIONS)
+        ):
+            return start
+        try:
+            ids = [info.id for info in await self.list_sessions() if info.id.startswith(start)]
+        except (RpcError, Unsupported):  # A whole id needs no list.
+            return start
+        if len(ids) > 1 and start not in ids:
+            raise UsageError(f'{len(ids)} sessions begin with "{start}". Type more of the id.')
+        return ids[0] if len(ids) == 1 else start
+
+    async def list_sessions(self) -> list[SessionInfo]:
+        connector = self.connector
+        connection = await connector.connect()
+        connection.require(Method.LIST_SESSIONS, "listing sessions")
+        found: dict[str, SessionInfo] = {}
+        cursor = ""
+        for _ in range(limits.SESSION_LIST_PAGES):
+            call = agent_requests.list_sessions(connector.launch.roots.named[0], cursor)
+            result = await connection.request(call, connector.timeout)
+            page, cursor = agent_requests.read_session_page(result)
+            found |= {info.id: info for info in page}
+            if not cursor:
+                self.listed_ids = list(found)
+                return list(found.values())
+        raise LimitExceeded(
+            f"The agent's list of sessions runs past {limits.SESSION_LIST_PAGES:,} pages."
+        )
+
+    def _open_with_id(self, session_id: str) -> list[SessionState]:
+        return [session for session in self.open_sessions if session.id == session_id]
+
+    async def reopen(self, session_id: str, method: Method) -> SessionState:
+        """Loads or resumes a stored session."""
+        connection = await self.connector.connect()
+        connection.require(method, method)
+        session_id = await self.full_id(session_id)
+        already_open = self._open_with_id(session_id)
+        session = already_open[0] if already_open else self.new_session()
+        session.require_idle()
+        await session.attach(connection, method, session_id)
+        if not session.prompts_sent:
+            session.prompts_sent = len(session.history)
+            session.observer.begin_with_unrecorded(session_id)
+        return session
+
+    async def delete_session(self, session_id: str) -> str:
+        """Returns the whole id."""
+        connection = await self.connector.connect()
+        connection.require(Method.DELETE_SESSION, "deleting a session")
+        session_id = await self.full_id(session_id)
+        held = self._open_with_id(session_id)
+        for session in held:
+            await session.cancel_and_wait()
+        await connection.request(agent_requests.delete_session(session_id), self.connector.timeout)
+        for session in held:
+            await session.release()
+        return session_id
+
+    async def _disconnect(self) -> None:
+        for session in {self.current, *self.open_sessions}:
+            for turn in list(session.running):
+                turn.control.giving_up.set()
+            await session.cancel_and_wait()
+        if self.connector.connection:
+            await self.connector.connection.close()
+
+    async def close(self) -> None:
+        await asyncio.shield(self._disconnect())  # An interrupt must not leave it running.
+
+    async def reconnect(self, progress: Progress = ignore_progress) -> Connection:
+        """Ends the agent and starts it again. Each session opens again when it is next used."""
+        await self._disconnect()
+        self.connector.connection = None
+        self.connector.closed = False
+        return await self.connector.connect(progress)
+
+    async def restart(self, progress: Progress = ignore_progress) -> None:
+        await self.reconnect(progress)
+        if not self.connector.manual:
+            await self.current.ready(progress)

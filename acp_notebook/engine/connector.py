@@ -1,0 +1,161 @@
+"""Keeps one agent's connection: makes it when it is first needed, and again after a restart."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable
+from dataclasses import replace
+
+from acp_notebook import limits
+from acp_notebook.agents.launch import Launch
+from acp_notebook.engine.connection import Connection
+from acp_notebook.engine.handshake import Handshake, Memory
+from acp_notebook.engine.host import Host
+from acp_notebook.engine.journal_hooks import JournalRules
+from acp_notebook.engine.spending import Spending
+from acp_notebook.errors import JournalError, UsageError
+from acp_notebook.masking import secrets
+from acp_notebook.tools.endpoints import preload
+from acp_notebook.transcript.states import TurnState
+from acp_notebook.workspace.variables.memory import Budget
+
+Progress = Callable[[TurnState], None]
+
+
+def ignore_progress(state: TurnState) -> None:
+    """Stands in where nobody watches the progress."""
+
+
+class Connector:
+    """All that the sessions of one agent share. It knows nothing of them."""
+
+    def __init__(self, launch: Launch, host: Host, name: str, timeout: float | None) -> None:
+        self.launch = launch
+        self.host = host
+        self.name = name or launch.name
+        self.timeout = timeout or limits.HANDSHAKE_SECONDS
+        """How long the agent has to answer any request but a prompt."""
+        self.cancel_seconds = limits.CANCEL_SECONDS
+        """How long the agent has to confirm a cancel."""
+        self.manual = False
+        """The user sends the messages, from `initialize` on."""
+        self.journal: JournalRules | None = None
+        self.memory = Memory()
+        self.budget = Budget()
+        """The memory for the checkpoints of variables."""
+        self.spending = Spending()
+        self.max_cost: float | None = None
+        self.instructions = ""
+        """The user's standing instructions, for each session."""
+        self.remembers_session = False
+        """Whether to note the last session for --continue, even with no notebook."""
+        self.noted_session = ""
+        self.keys: dict[str, str] = {}
+        """The keys that the user typed to sign in. They go into the agent's environment."""
+        self.connection: Connection | None = None
+        self.closed = False
+        self._connecting = asyncio.Lock()
+        self._process_id = os.getpid()
+
+    @property
+    def title(self) -> str:
+        if self.connection and self.connection.hello.title:
+            return self.connection.hello.title
+        return self.name
+
+    @property
+    def is_connected(self) -> bool:
+        return self.connection is not None and self.connection.peer.error is None
+
+    @property
+    def is_inherited(self) -> bool:
+        """This process is a fork of the one that connected."""
+        return self._process_id != os.getpid()
+
+    @property
+    def _is_replay_only(self) -> bool:
+        return self.journal is not None and self.journal.replay_only
+
+    def require_this_process(self) -> None:
+        if self.is_inherited:
+            raise UsageError(
+                f"{self.name} is connected to the parent process, and a forked worker cannot share "
+                "it. Call acp_notebook.connect() in the worker."
+            )
+
+    def require_usable(self) -> None:
+        """Raises if the user has disconnected, or the connection was lost."""
+        if self.closed:
+            raise UsageError(f"{self.name} was disconnected. Connect to it again.")
+        if self.connection and (error := self.connection.peer.error):
+            raise type(error)(*error.args)
+
+    def confirm_download(self) -> None:
+        """Asks before an agent from the registry is downloaded. Call on the user's thread."""
+        if not self.launch.downloads or self._is_replay_only:
+            return
+        label = self.launch.label
+        answer = self.host.ask(f'Download and run "{label}" from the registry? [y/N] ')
+        if (answer or "").strip().lower() not in ("y", "yes"):
+            raise UsageError(f'Not started. To skip the question: %acp connect "{label}"')
+        self.timeout = max(self.timeout, 10 * limits.HANDSHAKE_SECONDS)
+
+    async def connect(
+        self, progress: Progress = ignore_progress, *, replacing: Connection | None = None
+    ) -> Connection:
+        """Returns the connection, and starts the agent if there is none."""
+        async with self._connecting:
+            if replacing:
+                await replacing.close()
+            self.require_usable()
+            if self.connection is None:
+                self.connection = await self._start(progress, verify=replacing is None)
+            elif self.manual and not self.connection.hello.raw:
+                raise UsageError(
+                    'This connection is manual. Begin with "%acp send initialize ...".'
+                )
+            return self.connection
+
+    async def _start(self, progress: Progress, *, verify: bool) -> Connection:
+        if self._is_replay_only:
+            raise JournalError("This needs the agent, which --replay-only never starts.")
+        progress(TurnState.STARTING)
+        secrets.refresh()
+        launch = replace(self.launch, env={**self.launch.env, **self.keys})
+        handshake = Handshake(launch, self.timeout, self.memory)
+        if self.manual:
+            return await handshake.open_by_hand()
+        if launch.kernel and self.host.kernel and not launch.remote:
+            asyncio.get_running_loop().run_in_executor(None, preload)
+        return await handshake.connect(verify=verify)
+
+    async def has_right_settings(self, connection: Connection) -> bool:
+        """Waits for the check of the agent's settings. If they were wrong, starts it again."""
+        check = connection.verifying
+        if check is None:
+            return True
+        await asyncio.wait([check])
+        if check.cancelled() or check.result():
+            return True
+        await self._replace(connection)
+        return False
+
+    async def restart_after_sign_in(self) -> bool:
+        """Starts the agent again if it has taken a sign-in, which some read only as they start."""
+        connection = self.connection
+        if connection is None or not connection.has_signed_in:
+            return False
+        await self._replace(connection)
+        return True
+
+    async def revive(self) -> Connection:
+        """Returns the connection, and first starts the agent again if it has died."""
+        if self.connection and self.connection.peer.error and not self.closed:
+            await self._replace(self.connection)
+        return await self.connect()
+
+    async def _replace(self, connection: Connection) -> None:
+        if self.connection is connection:
+            self.connection = None
+            await self.connect(replacing=connection)

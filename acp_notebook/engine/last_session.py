@@ -1,0 +1,47 @@
+"""Remembers each notebook's last session with an agent, for --continue."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from pathlib import Path
+
+from acp_notebook.engine.connector import Connector
+from acp_notebook.engine.session import SessionState
+from acp_notebook.errors import RpcError
+from acp_notebook.log import log
+from acp_notebook.shapes import as_dict, as_text
+from acp_notebook.workspace.files.textfiles import write_bytes
+
+VERSION = 1
+
+
+def file_for(connector: Connector) -> Path:
+    from jupyter_core.paths import jupyter_data_dir
+
+    place = [str(connector.host.notebook_path() or ""), connector.name]
+    key = json.dumps([*place, connector.launch.roots.named[0]])
+    name = f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
+    return Path(jupyter_data_dir(), "acp-notebook", "last-sessions", name)
+
+
+def note_last_session(session: SessionState) -> None:
+    connector = session.connector
+    is_wanted = connector.remembers_session or connector.host.notebook_path()
+    if not is_wanted or connector.noted_session == session.id:
+        return
+    connector.noted_session = session.id
+    try:
+        content = json.dumps({"version": VERSION, "session": session.id})
+        write_bytes(file_for(connector), content.encode())
+    except (OSError, RpcError) as error:
+        log.warning("The session could not be noted for --continue: %s", error)
+
+
+def last_session(connector: Connector) -> str:
+    """Returns the id that was noted, or nothing."""
+    try:
+        noted = as_dict(json.loads(file_for(connector).read_bytes()))
+    except (OSError, ValueError):
+        return ""
+    return as_text(noted.get("session")) if noted.get("version") == VERSION else ""

@@ -1,0 +1,150 @@
+"""A prompt that is ready to send. It is put together on the caller's thread."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+from acp_notebook.engine.session import SessionState
+from acp_notebook.engine.spending import cost_limit
+from acp_notebook.engine.turn import refuse_inside_agent_code
+from acp_notebook.errors import UsageError
+from acp_notebook.masking import secrets
+from acp_notebook.permissions.policy import Kinds, Policy
+from acp_notebook.prompts.answers import Answer
+from acp_notebook.prompts.attachments import Attachment, of_object
+from acp_notebook.prompts.replayed import HINT_ADDRESS
+from acp_notebook.protocol.v1.content import text_block
+from acp_notebook.shapes import Json
+from acp_notebook.threads.mainthread import on_main_thread
+from acp_notebook.transcript.entries import Notice
+
+
+@dataclass
+class Request:
+    """A prompt's text, all that goes with it, and the options of its turn."""
+
+    text: str
+    attachments: list[Attachment] = field(default_factory=list)
+    context: Attachment | None = None
+    """The cells that the user has run since the last turn."""
+    context_mark: int | None = None
+    """How far into the kernel's history those cells reach."""
+    earlier: Attachment | None = None
+    """Turns that were replayed, and that the agent has yet to hear of."""
+    news: Attachment | None = None
+    """What has happened to the agent's work since its last turn, such as an undo."""
+    own_cells: Attachment | None = None
+    """The cells that an earlier run of the same prompt made."""
+    instructions: Attachment | None = None
+    hint: str = ""
+    """Tells the model of the kernel, in a session's first prompt."""
+    model: str | None = None
+    """The model for this turn alone."""
+    max_cost: float | None = None
+    quiet: bool = False
+    notices: list[Notice] = field(default_factory=list)
+    """What the user is told at the top of the turn."""
+    policy: Policy = field(default_factory=Policy)
+    timeout: float | None = None
+    answer: Answer | None = None
+    fresh: bool = False
+    main_thread: bool = True
+    """It was made on the main thread, so the turn can use the kernel."""
+    is_slash_command: bool = False
+    """Nothing is added to a slash command, since it would be read as an argument."""
+    is_prompt_cell: bool = False
+    goes_to_a_program: bool = True
+    """Code gets the turn, and not only a reader."""
+
+    def blocks(self, accepts: Json, *, local: bool) -> tuple[list[Json], list[str]]:
+        """Returns the content in forms that the agent accepts, and a label for each attachment."""
+        if self.is_slash_command:
+            return self._as_one_block()
+        blocks = [text_block(self.text)]
+        labels = []
+        for attachment in [
+            *self.attachments,
+            self.context,
+            self.earlier,
+            self.news,
+            self.own_cells,
+            self.instructions,
+        ]:
+            if attachment:
+                more, label = attachment.blocks(accepts, local=local)
+                blocks += more
+                labels.append(label)
+        if self.hint:
+            blocks.append(text_block(f"\n\n[{HINT_ADDRESS}]\n{self.hint}"))
+        if self.answer:
+            blocks.append(text_block(self.answer.instruction))
+        return blocks, labels
+
+    def _as_one_block(self) -> tuple[list[Json], list[str]]:
+        """Agents take a prompt for a command only if it is a single block of text."""
+        text = self.text
+        labels = []
+        for attachment in filter(None, [*self.attachments, self.earlier]):
+            if attachment.text is not None:
+                text += f"\n\n[{attachment.uri}]\n{attachment.text}"
+            elif attachment.path:
+                text += f"\n\n{attachment.path}"
+            is_whole = attachment.text is not None and not attachment.media
+            labels.append(attachment.label + ("" if is_whole else " (a command takes only text)"))
+        return [text_block(text + (self.answer.instruction if self.answer else ""))], labels
+
+
+def seconds(timeout: float | None) -> float | None:
+    """Returns a timeout that the user gave, after checking it."""
+    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e9):
+        raise UsageError(f"A timeout is a number of seconds above 0, not {timeout!r}.")
+    return timeout
+
+
+def prepare(
+    session: SessionState,
+    text: str,
+    attachments: tuple[Any, ...],
+    *,
+    allow: Kinds = (),
+    deny: Kinds = (),
+    timeout: float | None = None,
+    schema: Any = None,
+    context: bool = False,
+    fresh: bool = False,
+    model: str | None = None,
+    max_cost: float | None = None,
+    quiet: bool = False,
+) -> Request:
+    """Checks what the user gave, and reads the values that go with the prompt."""
+    session.connector.require_this_process()
+    refuse_inside_agent_code()
+    if not isinstance(text, str) or not text.strip():
+        raise UsageError("The prompt is empty. Write what you want from the agent as text.")
+    kernel = session.connector.host.kernel
+    variables = kernel.variables() if kernel else {}
+    secrets.refresh(variables)
+    secrets.learn(text)
+    request = Request(
+        text,
+        [of_object(item, number, variables) for number, item in enumerate(attachments, 1)],
+        policy=Policy.of(allow, deny),
+        timeout=seconds(timeout),
+        answer=None if schema is None else Answer(schema),
+        fresh=fresh,
+        model=model,
+        max_cost=cost_limit(max_cost),
+        quiet=quiet,
+        main_thread=on_main_thread(),
+    )
+    for attachment in request.attachments:
+        if attachment.too_large:
+            warnings.warn(attachment.cut_warning, stacklevel=3)
+    request.is_slash_command = session.is_slash_command(text)
+    if kernel and context and session.launch.kernel and not request.is_slash_command:
+        cells, label, request.context_mark = kernel.recent_cells(session.context_mark)
+        if cells:
+            request.context = Attachment(label, "notebook://recent-cells", cells)
+    return request

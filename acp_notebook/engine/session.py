@@ -1,0 +1,361 @@
+"""The state of one conversation, and how it is opened on a connection. Use it on the event loop."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Coroutine
+from typing import Any, Protocol, TypeVar
+
+from acp_notebook.agents.launch import Launch
+from acp_notebook.agents.presets import Preset
+from acp_notebook.engine.choices import Choices
+from acp_notebook.engine.configuring import OptionSetter
+from acp_notebook.engine.connection import Connection
+from acp_notebook.engine.connector import Connector, Progress, ignore_progress
+from acp_notebook.engine.journal_hooks import ConversationObserver
+from acp_notebook.engine.requests import Route
+from acp_notebook.engine.stragglers import EMPTY_SECONDS, until_quiet
+from acp_notebook.engine.toolbox import Toolbox, refuses_a_second_server
+from acp_notebook.engine.turn import RunningTurn
+from acp_notebook.errors import AuthRequired, ConnectError, RpcError, Unsupported, UsageError
+from acp_notebook.log import log
+from acp_notebook.permissions.policy import Policy
+from acp_notebook.prompts.replayed import set_apart_attachments
+from acp_notebook.protocol.v1 import agent_requests
+from acp_notebook.protocol.v1.methods import Method
+from acp_notebook.protocol.v1.settings import read_settings
+from acp_notebook.protocol.v1.updates import Conversation
+from acp_notebook.shapes import Json
+from acp_notebook.threads import event_loop
+from acp_notebook.transcript.states import StopCause, TurnState
+from acp_notebook.transcript.turn import Transcript, Usage
+from acp_notebook.workspace.undo.steps import UndoReport
+from acp_notebook.workspace.workspace import Workspace
+
+T = TypeVar("T")
+_KEEPS_THE_ID = (Method.LOAD_SESSION, Method.RESUME_SESSION)
+
+
+class SessionOwner(Protocol):
+    """What a session needs from the agent that it belongs to."""
+
+    connector: Connector
+    policy: Policy
+
+    @property
+    def current(self) -> SessionState | None: ...
+
+    def new_turn(self) -> RunningTurn: ...
+
+    def remember(self, session: SessionState) -> None: ...
+
+    def forget(self, session: SessionState) -> None: ...
+
+
+class SessionState:
+    """All that we hold of one session. It outlasts the connections that it is opened on."""
+
+    def __init__(
+        self, owner: SessionOwner, observer: ConversationObserver, launch: Launch | None = None
+    ) -> None:
+        """`launch` is for a session that is offered less than the agent's others."""
+        self.owner = owner
+        self.observer = observer
+        self.connector = owner.connector
+        self.launch = launch or self.connector.launch
+        self.handle: object = None
+        """The `Session` by which the user holds it, once there is one."""
+        self.id = ""
+        self.history: list[Transcript] = []
+        """The turns that the agent replayed when this session was loaded."""
+        self.warnings: list[str] = []
+        self.conversation = Conversation(owner.new_turn)
+        self.conversation.on_cost = self._add_cost
+        self.on_cost: Callable[[float], None] = lambda amount: None
+        self.instructions_told = ""
+        self.has_heard_of_the_kernel = False
+        kernel = self.connector.host.kernel if self.launch.kernel else None
+        roots = self.launch.roots
+        self.workspace = Workspace(
+            self.conversation, roots, lambda: owner.policy, kernel, self.connector.budget
+        )
+        self.workspace.terminals.env = self.launch.env
+        self.connection: Connection | None = None
+        """The connection on which it is open. After a restart, that is no longer the agent's."""
+        self.toolbox: Toolbox | None = None
+        self.choices = Choices(self.launch.settings)
+        self.running: set[RunningTurn] = set()
+        """The turns that are running or queued."""
+        self.has_history = False
+        """The agent holds something of this conversation that a restart should pick up."""
+        self.prompts_sent = 0
+        """How many prompts the agent's session has had, finished or not."""
+        self.context_mark = 0
+        """How far into the kernel's history the agent has been told of the user's cells."""
+        self._closed = False
+        self._busy = asyncio.Lock()
+        self._opening = asyncio.Lock()
+
+    @property
+    def is_dormant(self) -> bool:
+        """Under a journal, a session is not opened until a prompt needs the agent."""
+        return self.connector.journal is not None and self.connection is None
+
+    @property
+    def preset(self) -> Preset:
+        return self.connection.preset if self.connection else self.launch.preset
+
+    @property
+    def slash_commands(self) -> list[str]:
+        return [f"/{command.get('name')}" for command in self.conversation.commands]
+
+    def is_slash_command(self, text: str) -> bool:
+        return next(iter(text.split(maxsplit=1)), "") in self.slash_commands
+
+    def option_values(self) -> dict[str, str | bool]:
+        return {setting.id: setting.value for setting in self.conversation.settings.all()}
+
+    def _add_cost(self, amount: float, currency: str) -> None:
+        if self.prompts_sent:  # Otherwise it is what a loaded session had cost before.
+            self.connector.spending.add(self.id, Usage(cost=amount, currency=currency))
+            self.on_cost(amount)
+
+    def track(self, turn: RunningTurn) -> None:
+        """Counts the turn as running until it ends."""
+        self.running.add(turn)
+        turn.control.future.add_done_callback(lambda _: self.running.discard(turn))
+
+    @contextlib.asynccontextmanager
+    async def one_at_a_time(self, turn: RunningTurn) -> AsyncIterator[None]:
+        """Holds the turn back until the turns before it have ended."""
+        if self._busy.locked():
+            turn.set_state(TurnState.QUEUED)
+        async with self._busy:
+            yield
+
+    def require_idle(self) -> None:
+        if self.running:
+            raise UsageError("A turn is still running in this session. Stop it, or wait for it.")
+
+    def cancel(self) -> None:
+        """Cancels the running and queued turns. Any thread may call it."""
+        for turn in list(self.running):
+            turn.control.stop(StopCause.CANCEL)
+
+    async def cancel_and_wait(self) -> None:
+        turns = list(self.running)
+        self.cancel()
+        for turn in turns:
+            await asyncio.shield(asyncio.wrap_future(turn.control.future))
+
+    async def choose(self, key: str, value: str | bool) -> None:
+        """Sets an option. For a dormant session, it is set when the session opens."""
+        journal = self.connector.journal
+        if journal and self.is_dormant:
+            if not self.connector.is_connected:
+                journal.check_option(self.connector.name, key)
+            self.choices.keep(key, value, checked=False)
+        else:
+            setter = self.option_setter(await self.ready())
+            option_id, sent = await setter.set(key, value)
+            self.choices.keep(option_id, sent, checked=True)
+        self.choices.as_typed[key.lower()] = str(value)
+
+    def option_setter(self, connection: Connection) -> OptionSetter:
+        return OptionSetter(connection, self.id, self.conversation.settings, self.connector.timeout)
+
+    async def undo(self) -> UndoReport:
+        return await self.between_turns(self.workspace.undo)
+
+    async def rewind(self, count: int, *, force: bool) -> UndoReport:
+        return await self.between_turns(lambda: self.workspace.rewind(count, force=force))
+
+    async def redo(self) -> UndoReport:
+        return await self.between_turns(self.workspace.redo)
+
+    async def between_turns(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Does work that no turn may overlap, and that must not be left half done."""
+        self.require_idle()
+        async with self._busy:
+            return await event_loop.to_the_end(work())
+
+    async def fork(self) -> SessionState:
+        twin = SessionState(self.owner, self.observer.copy())
+        twin.prompts_sent = self.prompts_sent
+        twin.instructions_told = self.instructions_told
+        twin.workspace.news += self.workspace.news
+        if self.is_dormant:
+            twin.choices = self.choices.copy()
+            return twin
+        connection = await self.ready()
+        connection.require(Method.FORK_SESSION, "forking a session")
+        twin.choices.as_typed = dict(self.choices.as_typed)
+        twin.choices.inherited = self.option_values()
+        twin.context_mark = self.context_mark
+        await twin.attach(connection, Method.FORK_SESSION, self.id)
+        return twin
+
+    async def close(self) -> None:
+        """Ends the session in the agent, and then here."""
+        if not self.is_dormant:
+            connection = await self.ready()
+            connection.require(Method.CLOSE_SESSION, "closing a session")
+            await self.cancel_and_wait()
+            await connection.request(agent_requests.close_session(self.id), self.connector.timeout)
+        await self.release()
+
+    async def release(self) -> None:
+        """Gives up all that the session holds here. It cannot be used again."""
+        self._closed = True
+        self.owner.forget(self)
+        self.workspace.rewinds.close()
+        await self.workspace.terminals.close()
+        await self.detach()
+
+    async def ready(self, progress: Progress = ignore_progress) -> Connection:
+        """Returns the connection, with this session open on it: afresh, or after a restart."""
+        if self._closed:
+            raise UsageError('This session is closed. Start another with "%acp new".')
+        async with self._opening:
+            while True:
+                connection = await self.connector.connect(progress)
+                if self.connection is not connection:
+                    progress(TurnState.OPENING)
+                    try:
+                        await self._open_on(connection)
+                    except AuthRequired:
+                        if not await self.connector.restart_after_sign_in():
+                            raise
+                        continue
+                if await self.connector.has_right_settings(connection):
+                    return connection
+
+    async def _open_on(self, connection: Connection) -> None:
+        had_history = self.has_history
+        if had_history and await self._pick_up(connection):
+            return
+        await self.attach(connection, Method.NEW_SESSION)
+        if had_history:
+            self.observer.start_over()
+            self.prompts_sent = 0
+            self.instructions_told = ""
+            self.has_heard_of_the_kernel = False
+            self.warnings.append(
+                "The agent could not pick the conversation up, so this is a new one."
+            )
+
+    async def _pick_up(self, connection: Connection) -> bool:
+        """Tries to go on with the conversation that an earlier connection held."""
+        for method in (Method.RESUME_SESSION, Method.LOAD_SESSION):
+            if not connection.hello.offers(method):
+                continue
+            try:
+                await self.attach(connection, method, self.id)
+                return True
+            except AuthRequired:
+                raise
+            except (RpcError, Unsupported) as error:
+                log.info("%s could not pick the conversation up: %s", method, error)
+        return False
+
+    def bind(self, connection: Connection, id: str, toolbox: Toolbox | None, result: Json) -> None:
+        """Takes the response that opened the session, and routes the session's messages here."""
+        self.id = id
+        self.connection = connection
+        read_settings(self.conversation.settings, result)
+        self.conversation.commands = (
+            agent_requests.commands_in(result) or self.conversation.commands
+        )
+        connection.bind(id, Route(self.workspace, toolbox.dispatcher if toolbox else None))
+
+    async def attach(self, connection: Connection, method: Method, source: str = "") -> None:
+        """Opens the session in the agent. `source` is the session to load, resume or fork."""
+        try:
+            await self._attach(connection, method, source)
+        except RpcError as error:
+            if not refuses_a_second_server(connection, error):
+                raise
+            connection.sharing.is_shared = True
+            await self._attach(connection, method, source)
+
+    async def _attach(self, connection: Connection, method: Method, source: str) -> None:
+        # An agent that has the session open already may keep the servers that it was first given.
+        kept = self.toolbox if self.connection is connection else None
+        toolbox = kept or Toolbox(connection, self.launch, self.workspace)
+        if source:
+            self.conversation.start_history()
+        try:
+            await self._send_opening(connection, method, source, toolbox)
+        except BaseException:
+            if not kept:
+                if method in _KEEPS_THE_ID:
+                    del connection.routes[source]
+                await toolbox.close(failed=True)
+            raise
+        finally:
+            replayed = self.conversation.end_history()
+        self.history = replayed
+        for turn in replayed:
+            set_apart_attachments(turn)
+            turn.session_id = self.id
+            turn.cwd = self.launch.roots.named[0]
+        self.toolbox = toolbox
+        self.warnings = self._opening_warnings(connection, toolbox)
+        self.has_history = bool(source)
+        self.workspace.files.missing_reads_as_empty = connection.preset.missing_file_reads_as_empty
+        self.workspace.gate.keeps_always = connection.preset.always_ends_questions
+        self.owner.remember(self)
+        try:
+            await self.choices.apply(self.option_setter(connection), self.launch, self.warnings)
+        except BaseException:
+            # It must not be prompted in a mode that does not ask, so it is opened again.
+            self.connection = None
+            await toolbox.close()
+            raise
+
+    async def _send_opening(
+        self, connection: Connection, method: Method, source: str, toolbox: Toolbox
+    ) -> None:
+        cwd, *added = self.launch.roots.named
+        if not connection.hello.takes_added_folders:
+            added = []
+        call = agent_requests.open_session(method, cwd, added, toolbox.servers, source)
+
+        def on_result(result: Json) -> None:
+            id = source if method in _KEEPS_THE_ID else agent_requests.session_id_in(result)
+            if id and (method in _KEEPS_THE_ID or id not in connection.routes):
+                self.bind(connection, id, toolbox, result)
+
+        if method in _KEEPS_THE_ID:  # The agent replays the history before it responds.
+            connection.bind(source, Route(self.workspace, toolbox.dispatcher))
+        if toolbox.endpoint:
+            await toolbox.endpoint.ready()
+        result = await connection.request(call, self.connector.timeout, on_result)
+        if self.connection is not connection and agent_requests.session_id_in(result):
+            raise Unsupported(
+                "The agent gave the new session the id of one that is open, so their messages "
+                'could not be told apart. Use "%acp restart" to begin anew.'
+            )
+        if self.connection is not connection:
+            raise ConnectError(f"The agent answered {method} without a session id.")
+        if method == Method.LOAD_SESSION and not self.conversation.has_replayed:
+            await until_quiet(self.conversation.turn, EMPTY_SECONDS)
+
+    def _opening_warnings(self, connection: Connection, toolbox: Toolbox) -> list[str]:
+        warnings = list(toolbox.warnings)
+        if self.launch.roots.extra and not connection.hello.takes_added_folders:
+            warnings.append("This agent cannot be told of added folders. Name them in a prompt.")
+        if toolbox.dispatcher and not toolbox.dispatcher.listed and connection.preset.tools_ignored:
+            warnings.append(connection.preset.tools_ignored)
+        return warnings
+
+    async def detach(self) -> None:
+        """Stops routing the session's messages here, and tells the agent nothing."""
+        connection = self.connection
+        self.connection = None
+        self.has_history = False
+        if connection:
+            connection.unbind(self.workspace)
+        if self.toolbox:
+            await self.toolbox.close()

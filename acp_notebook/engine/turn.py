@@ -1,0 +1,104 @@
+"""A turn with its controls, and the ways to wait for it from outside the event loop."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from acp_notebook.engine.control import Control
+from acp_notebook.errors import UsageError
+from acp_notebook.threads import event_loop
+from acp_notebook.threads.mainthread import main_thread, on_main_thread
+from acp_notebook.transcript.states import StopCause
+from acp_notebook.transcript.turn import Transcript
+
+
+class RunningTurn(Transcript):
+    """A transcript that can be stopped and waited for."""
+
+    def __init__(self, prompt: str = "", agent: str = "") -> None:
+        super().__init__(prompt, agent)
+        self.control = Control()
+        self.process_id = os.getpid()
+
+    def finish(self, stop_reason: str) -> None:
+        try:
+            super().finish(stop_reason)
+        finally:
+            self.control.future.set_result(None)
+
+
+def refuse_inside_agent_code() -> None:
+    """Raises where waiting for an agent would make it wait for itself."""
+    event_loop.refuse_on_loop()
+    if main_thread.running and on_main_thread():
+        raise UsageError("Code that an agent runs cannot prompt an agent, or wait for one.")
+
+
+def _refuse_in_forked_child(turn: RunningTurn) -> None:
+    if not turn.done and turn.process_id != os.getpid():
+        raise UsageError("This turn runs in the parent process. Wait for it there.")
+
+
+def give_warning(turn: RunningTurn) -> None:
+    """Gives the turn's Python warning, if it has one that has not been given yet."""
+    warning = turn.control.warning
+    turn.control.warning = ""
+    if warning:
+        # With no registry, Python does not drop it as a repeat of an earlier turn's.
+        warnings.warn_explicit(warning, UserWarning, "acp_notebook", 0)
+
+
+def _raise_or_warn(turn: RunningTurn) -> None:
+    if turn.error:
+        raise turn.error
+    give_warning(turn)
+
+
+def wait_for(turn: RunningTurn, start: Callable[[], object] = lambda: None) -> None:
+    """Blocks until the turn has ended, and raises its error. Meanwhile the agent's code runs here.
+
+    `start` is called once interrupts go to the turn, so that none can fall between the two.
+    """
+
+    def started() -> Future[None]:
+        start()
+        return turn.control.future
+
+    _refuse_in_forked_child(turn)
+    _, was_interrupted = main_thread.wait(started, turn.control.interrupt, serve=True)
+    if was_interrupted and not isinstance(turn.error, KeyboardInterrupt):
+        error = event_loop.interrupted("Interrupted as the turn ended.")
+        error.turn = turn  # type: ignore[attr-defined]
+        raise error
+    _raise_or_warn(turn)
+
+
+async def wait_for_async(turn: RunningTurn, may_run_code: Callable[[], bool]) -> None:
+    """Does what `wait_for` does, on the caller's own event loop."""
+    _refuse_in_forked_child(turn)
+    loop = asyncio.get_running_loop()
+    woken = asyncio.Event()
+
+    def wake(*_: object) -> None:
+        with contextlib.suppress(RuntimeError):  # The caller's loop has closed.
+            loop.call_soon_threadsafe(woken.set)
+
+    turn.control.future.add_done_callback(wake)
+    main_thread.wakers.append(wake)
+    try:
+        while not turn.control.future.done():
+            if on_main_thread() and may_run_code():
+                main_thread.drain()
+            await woken.wait()
+            woken.clear()
+    except asyncio.CancelledError:
+        turn.control.stop(StopCause.CANCEL)
+        raise
+    finally:
+        main_thread.wakers.remove(wake)
+    _raise_or_warn(turn)

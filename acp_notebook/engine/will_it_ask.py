@@ -1,0 +1,54 @@
+"""Says truly what a session's agent may do without a question."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from acp_notebook.engine.session import SessionState
+from acp_notebook.permissions.policy import Policy
+
+_ASKS_LESS = re.compile(
+    r"yolo|bypass|auto|accept|full.?access|danger|skip|trust|unrestricted|never.?ask"
+    r"|(allow|approve).?all",
+    re.IGNORECASE,
+)
+"""Words in the modes of agents that we do not know. They only ever add a warning."""
+
+
+def why_it_may_not_ask(session: SessionState) -> str:
+    """Returns a clause on why the agent may act unasked. It is empty if we know of no reason."""
+    launch = session.launch
+    preset = session.preset
+    if preset is not launch.preset and preset.unprepared:
+        return "it was not started directly"
+    setting = session.conversation.settings.find("mode")
+    mode = setting.value if setting else session.choices.as_typed.get("mode")
+    if preset.asking_modes:
+        asks_less = bool(mode) and mode not in preset.asking_modes
+    else:
+        asks_less = bool(_ASKS_LESS.search(f"{mode or ''} {setting.shown if setting else ''}"))
+    if asks_less:
+        return f'it is in the mode "{setting.shown if setting else mode}"'
+    if kinds := session.workspace.gate.always_told:
+        return f"you told it to always allow some of {', '.join(sorted(kinds))}"
+    if session.connection:
+        return preset.standing_permissions({**os.environ, **launch.env}, launch.roots.cwd)
+    return ""
+
+
+def describe_policy(session: SessionState) -> str:
+    """Returns what is allowed, what is denied, and what becomes of the rest."""
+    gate = session.workspace.gate
+    if why := why_it_may_not_ask(session):
+        otherwise = f"the agent may act without asking, since {why}"
+    elif session.preset.name:
+        otherwise = "asks for all else"
+    elif mode := session.conversation.settings.find("mode"):
+        otherwise = f'asks for all else, if this agent asks in its mode "{mode.shown}"'
+    else:
+        otherwise = "asks for all else, if this agent asks before it acts"
+    if gate.always_allowed:
+        otherwise = f"allows {', '.join(sorted(gate.always_allowed))}; {otherwise}"
+    policy = session.owner.policy | Policy(frozenset(gate.remembered))
+    return policy.describe(otherwise)

@@ -1,0 +1,1 @@
+"""Turns a notebook into one that needs neither this package nor an agent."""

@@ -1,0 +1,96 @@
+"""A saved turn as Markdown and code."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable
+
+from acp_notebook.exporting.code import as_python
+from acp_notebook.exporting.pieces import Piece
+from acp_notebook.journal.codec import to_entry
+from acp_notebook.notebooks.runs import RecordedRun
+from acp_notebook.shapes import Json, as_dict, as_text, one_line
+from acp_notebook.transcript.states import Kind, ToolStatus
+from acp_notebook.transcript.turn import answer_text
+
+_SCHEMA_FLAG = re.compile(r"""--schema[ =]\s*(?:'([^']*)'|"([^"]*)"|([\w.]+(?:\[.*\])?))""")
+_ANSWER = '''\
+class SavedAnswer(str):
+    """An agent's answer, as it was saved."""
+
+
+{name} = SavedAnswer({text!r})
+{name}.text = str({name})'''
+
+
+def _text_of(turn: Json) -> str:
+    return answer_text([to_entry(line) for line in turn["lines"][1:-1]])
+
+
+def as_markdown(prompt: str, turn: Json | None) -> Piece:
+    quoted = "\n".join(f"> {line}".rstrip() for line in prompt.strip().splitlines())
+    parts = [f"**Prompt**\n\n{quoted}"]
+    if turn and (text := _text_of(turn).strip()):
+        parts.append(f"**Answer**\n\n{text}")
+    if turn and turn.get("rewound"):
+        parts.append("*This turn was rewound, so its code is not here.*")
+    return Piece("markdown", "\n\n".join(parts))
+
+
+def note_actions(turn: Json, note: Callable[[str], None]) -> None:
+    """Lists what the agent did outside the kernel and the cells."""
+    for line in turn["lines"]:
+        action = as_dict(line.get("action"))
+        kind = action.get("kind") or line.get("kind")
+        is_cell_change = bool(action) and kind == Kind.EDIT and not action.get("path")
+        if (
+            line.get("status") == ToolStatus.COMPLETED
+            and not is_cell_change
+            and kind != Kind.KERNEL
+        ):
+            title = one_line(as_text(action.get("title") or line.get("tool")), 80)
+            note(f'The agent\'s action "{title}" is not done again.')
+
+
+def code_of(run: RecordedRun, note: Callable[[str], None]) -> str:
+    """Returns code that leaves the kernel as the run did."""
+    if run.ok:
+        return run.code
+    label = f'The agent\'s code "{one_line(run.code, 60)}"'
+    if run.was_stopped:
+        note(f"{label} is left out, since it was stopped halfway. Its effects are missing.")
+        return ""
+    python = as_python(run.code)
+    try:
+        statements = ast.parse(python).body
+    except (SyntaxError, ValueError):
+        statements = []
+    if run.only_looked or run.completed == 0 or not statements:
+        note(f"{label} is left out, since it failed and changed nothing.")
+        return ""
+    if run.completed is not None:
+        return ast.unparse(ast.Module(statements[: run.completed], []))
+    handler = ast.parse("try: pass\nexcept Exception as error: print(repr(error))").body[0]
+    assert isinstance(handler, ast.Try)
+    handler.body = statements
+    why = "This failed partway when the agent ran it, and may have changed something by then."
+    return f"# {why}\n{ast.unparse(handler)}"
+
+
+def answer_as_code(name: str, flags: str, turn: Json) -> tuple[str, set[str]]:
+    """Returns code that puts the answer in a variable, and the attributes that it then has."""
+    lines = [_ANSWER.format(name=name, text=_text_of(turn))]
+    value = as_dict(turn.get("value"))
+    schema = _SCHEMA_FLAG.search(flags)
+    if not schema:
+        lines.append(f"{name}.value = None")
+    elif "literal" in value:
+        lines.append(f"{name}.value = {ast.literal_eval(value['literal'])!r}")
+    elif "json" in value:
+        adapter = f"TypeAdapter({next(filter(None, schema.groups()))})"
+        lines.insert(0, "from pydantic import TypeAdapter\n\n")
+        lines.append(f"{name}.value = {adapter}.validate_json({value['json']!r})")
+    else:
+        return lines[0], {"text"}
+    return "\n".join(lines), {"text", "value"}

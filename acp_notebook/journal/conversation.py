@@ -1,0 +1,183 @@
+"""One session's conversation, in records: as the agent has it, and as the notebook reads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from acp_notebook.engine.session import SessionState
+from acp_notebook.journal.records import Record, digest
+from acp_notebook.journal.waiting import WaitingCode
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Where a prompt comes from."""
+
+    id: str
+    """A digest of the cell's id. Empty where the front end gives none."""
+    run: object
+    """Something that is the same object only within one run of the cell."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One turn: what was asked this time, and the record that answered it."""
+
+    query: str
+    record: Record
+    is_as_in_format_1: bool = False
+    """It is a record of format 1, and nothing that it was given is known to have changed."""
+
+
+@dataclass(frozen=True)
+class Position:
+    """A point in a conversation."""
+
+    digest: str = ""
+    previous: str = ""
+    """The id of the last record before it."""
+    is_as_in_format_1: bool = True
+
+    def after(self, step: Step) -> Position:
+        return Position(
+            digest(self.digest, step.query, step.record.answer_digest),
+            step.record.id,
+            self.is_as_in_format_1 and step.is_as_in_format_1,
+        )
+
+
+@dataclass
+class RecordedConversation:
+    """The records that one session has replayed or made. Cancelled and failed turns have none."""
+
+    untold: dict[str, Step] = field(default_factory=dict)
+    """By id, the turns that were only replayed, and that the agent has yet to hear of."""
+    recorded_here: set[str] = field(default_factory=set)
+    """The ids of the records that this session has made."""
+    is_from_the_top: bool = False
+    """The cell that connects has been run again, so the rest of the notebook may follow."""
+    waiting: WaitingCode = field(default_factory=WaitingCode)
+    _start: Position = field(default_factory=Position)
+    _told: list[Step] = field(default_factory=list)
+    _told_ids: set[str] = field(default_factory=set)
+    _told_end: Position = field(default_factory=Position)
+    _cells: dict[str, list[Step]] = field(default_factory=dict)
+    """The turns of each cell's latest run, in the order in which the cells first ran."""
+    _cell: Cell | None = None
+    _here: Position = field(default_factory=Position)
+
+    def begin_with_unrecorded(self, session_id: str) -> None:
+        """Starts anew, for a session whose earlier turns the journal does not hold."""
+        self._start = Position(digest("session", session_id), "?")
+        self._told_end = self._start
+        self._here = self._start
+        self._told = []
+        self._cells = {}
+        self._cell = None
+
+    def position_of(self, cell: Cell, query: str, *, has_run_before: bool) -> Position:
+        """Returns the conversation above a prompt. A cell that is run again keeps its place."""
+        if self.is_from_the_top:
+            self.is_from_the_top = False
+            if self._is_first_prompt(cell, query, has_run_before=has_run_before):
+                self._cells = {}
+                self._cell = None
+                self._here = self._start
+        if self._cell != cell:
+            is_next = cell.id not in self._cells and self._is_at_the_end()
+            self._cell = cell
+            self._cells[cell.id] = []
+            if not is_next:
+                self._here = self._position_above(cell.id)
+        return self._here
+
+    def _is_first_prompt(self, cell: Cell, query: str, *, has_run_before: bool) -> bool:
+        if not cell.id or (has_run_before and cell.id not in self._cells):
+            return True
+        # Where ids are positions, the first prompt may have moved to another id.
+        first = next((steps[0].query for steps in self._cells.values() if steps), "")
+        own = self._cells.get(cell.id)
+        return query == first and not (own and own[0].query == query)
+
+    def _is_at_the_end(self) -> bool:
+        return self._cell is None or self._cell.id == next(reversed(self._cells))
+
+    def _position_above(self, cell_id: str) -> Position:
+        position = self._start
+        for other, steps in self._cells.items():
+            if other == cell_id:
+                break
+            for step in steps:
+                position = position.after(step)
+        return position
+
+    def _add_to_cell(self, step: Step) -> None:
+        assert self._cell
+        self._cells[self._cell.id].append(step)
+        self._here = self._here.after(step)
+
+    def add_replayed(self, step: Step) -> None:
+        self._add_to_cell(step)
+        if step.record.id not in self._told_ids:
+            self.untold[step.record.id] = step
+
+    def add_recorded(self, step: Step) -> None:
+        self._add_to_cell(step)
+        self._add_told(step)
+        self.recorded_here.add(step.record.id)
+
+    def take_out(self, step: Step, cell: Cell) -> None:
+        """Notes that a turn was rewound, so that the notebook reads as if it had not run."""
+        self.untold.pop(step.record.id, None)
+        if cell.id in self._cells:
+            self._cells[cell.id] = [each for each in self._cells[cell.id] if each is not step]
+        self._find_the_position()
+
+    def put_back(self, step: Step, cell: Cell) -> None:
+        """Notes that a rewound turn counts again."""
+        self._cells.setdefault(cell.id, []).append(step)
+        if step.record.id not in self._told_ids:
+            self.untold[step.record.id] = step
+        self._find_the_position()
+
+    def _find_the_position(self) -> None:
+        if self._cell:
+            self._here = self._position_above(self._cell.id)
+            for step in self._cells[self._cell.id]:
+                self._here = self._here.after(step)
+
+    def _add_told(self, step: Step) -> None:
+        self._told.append(step)
+        self._told_ids.add(step.record.id)
+        self._told_end = self._told_end.after(step)
+
+    def mark_all_told(self) -> Position:
+        """Call once the agent has the untold turns. Returns the end of all that it has."""
+        for step in self.untold.values():
+            self._add_told(step)
+        self.untold = {}
+        return self._told_end
+
+    def start_over(self) -> None:
+        """Notes that the agent has lost its session, and must be told everything again."""
+        self.untold = {step.record.id: step for step in self._told} | self.untold
+        self._told = []
+        self._told_ids = set()
+        self._told_end = Position()
+
+    def copy(self) -> RecordedConversation:
+        return replace(
+            self,
+            untold=dict(self.untold),
+            waiting=WaitingCode(),
+            recorded_here=set(self.recorded_here),
+            _told=list(self._told),
+            _told_ids=set(self._told_ids),
+            _cells={id: list(steps) for id, steps in self._cells.items()},
+        )
+
+
+def recorded_in(session: SessionState) -> RecordedConversation:
+    """Returns the session's records, of which the engine knows only a small part."""
+    assert isinstance(session.observer, RecordedConversation)
+    return session.observer

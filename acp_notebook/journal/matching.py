@@ -1,0 +1,209 @@
+"""Decides which record, if any, answers a prompt. docs/journal.md states the rules."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
+
+from acp_notebook.journal.conversation import Cell, Position
+from acp_notebook.journal.records import Query, Record, RecordIndex
+
+EARLIER_TURNS = "the earlier turns"
+
+
+@dataclass(frozen=True)
+class Asking:
+    """A prompt, at its place in a conversation."""
+
+    query: Query
+    old_query: Query | None
+    """The same as format 1 would have it, if the journal has such records."""
+    cell: Cell
+    position: Position
+    is_prompt_cell: bool
+    recorded_here: Container[str]
+    """The ids of the records that this very session made."""
+
+
+@dataclass(frozen=True)
+class Match:
+    record: Record
+    changed: tuple[str, ...] = ()
+    """What differs from when it was recorded. If anything does, the replay is stale."""
+    may_be_in_a_cell: bool = True
+    """Only tables, arrays and earlier turns differ."""
+
+
+class Ambiguous(Exception):
+    """Several records could be meant. The argument is their number."""
+
+
+def _compare(record: Record, asking: Asking) -> Match:
+    then = record.query
+    now = asking.old_query if record.is_format_1 and asking.old_query else asking.query
+    tables = {each.name for each in asking.query.attached if each.is_table}
+    changed = []
+    if len(then.attached) != len(now.attached):
+        changed.append("the list of attachments")
+    else:
+        for old, new in zip(then.attached, now.attached, strict=True):
+            if old.digest != new.digest:
+                changed.append(new.name if old.name == new.name else f"{old.name} to {new.name}")
+    if then.schema != now.schema:
+        changed.append("the schema")
+    if then.unmasked != now.unmasked:
+        changed.append("a secret in the prompt")
+    keys = {key for key, _ in set(then.options) ^ set(now.options)}
+    changed += [f"the option {key}" for key in sorted(keys)]
+    may_be_in_a_cell = all(name in tables for name in changed)
+    if not _follows(record, asking):
+        changed.append(EARLIER_TURNS)
+    return Match(record, tuple(changed), may_be_in_a_cell)
+
+
+def _follows(record: Record, asking: Asking) -> bool:
+    """Says whether the record was made after the same conversation."""
+    position = asking.position
+    if record.is_format_1:
+        return position.is_as_in_format_1
+    if record.before == position.digest:
+        return True
+    # The agent had also seen earlier attempts at these cells, which the notebook no longer shows.
+    is_its_own = asking.is_prompt_cell or record.id in asking.recorded_here
+    return is_its_own and record.above == position.digest
+
+
+@dataclass
+class _Run:
+    """What one run of a cell has asked."""
+
+    cell: Cell
+    repeats: Counter[tuple[str, str]] = field(default_factory=Counter)
+    queues: dict[tuple[str, str], deque[str]] = field(default_factory=dict)
+    """For a question that has several records, the ids that are still to be handed out."""
+
+
+class Matcher:
+    """Use it on the event loop. A record answers one prompt at a time, so two samples stay two."""
+
+    def __init__(self, saved_cells: Callable[[], set[str] | None]) -> None:
+        self._saved_cells = saved_cells
+        self._claims: dict[str, Cell] = {}
+        """By a record's id, the run of the cell that it last answered."""
+        self._runs: dict[str, _Run] = {}
+
+    def has_run(self, cell: Cell) -> bool:
+        return cell.id in self._runs
+
+    def has_run_again(self, cell: Cell) -> bool:
+        """Says whether a later run of that cell has prompted."""
+        return cell.id in self._runs and self._runs[cell.id].cell != cell
+
+    def start_over(self) -> None:
+        self._claims.clear()
+        self._runs.pop("", None)
+
+    def _run_of(self, cell: Cell) -> _Run:
+        if cell.id not in self._runs or self._runs[cell.id].cell != cell:
+            self._runs[cell.id] = _Run(cell)
+        return self._runs[cell.id]
+
+    def count(self, asking: Asking) -> int:
+        """Returns how often this run of the cell has asked the very same before."""
+        repeats = self._run_of(asking.cell).repeats
+        key = (asking.query.digest, asking.position.digest)
+        repeats[key] += 1
+        return repeats[key] - 1
+
+    def claim(self, record: Record, cell: Cell) -> None:
+        self._claims[record.id] = cell
+
+    def _is_own(self, record: Record, cell: Cell) -> bool:
+        claim = self._claims.get(record.id)
+        return bool(cell.id) and cell.id in (record.cell, claim and claim.id)
+
+    def _free(self, records: list[Record], cell: Cell) -> list[Record]:
+        """Returns the records that are no other cell's, and have not answered in this run."""
+        records = [record for record in records if self._claims.get(record.id) != cell]
+        own = [record for record in records if self._is_own(record, cell)]
+        others = [r for r in records if r.id not in self._claims and not self._is_own(r, cell)]
+        if cell.id and any(record.cell for record in others):
+            saved = self._saved_cells() or set()
+            others = [record for record in others if record.cell not in saved]
+        first_of_cell: dict[str, int] = {}
+        for number, record in enumerate([*own, *others]):
+            first_of_cell.setdefault(record.cell, number)
+        # Turns that run side by side are recorded as they end, and `repeat` says how they began.
+        return sorted([*own, *others], key=lambda each: (first_of_cell[each.cell], each.repeat))
+
+    def exact(self, index: RecordIndex, asking: Asking) -> Match | None:
+        """Returns the record of the very same question."""
+        queues = self._run_of(asking.cell).queues
+        key = (asking.query.digest, asking.position.digest)
+        queue = queues.get(key)
+        if queue is None:
+            records = index.with_query_after(asking.query, asking.position.digest)
+            same = [record for record in records if _follows(record, asking)]
+            queue = deque(record.id for record in self._free(same, asking.cell))
+            if len(records) > 1:
+                queues[key] = queue
+        while queue:
+            record = index.by_id.get(queue.popleft())
+            if record and self._claims.get(record.id) != asking.cell:
+                return Match(record)
+        return self._exact_in_format_1(index, asking)
+
+    def _exact_in_format_1(self, index: RecordIndex, asking: Asking) -> Match | None:
+        if asking.old_query is None or not asking.position.is_as_in_format_1:
+            return None
+        free = self._free(index.with_query(asking.old_query), asking.cell)
+        for record in free:
+            if record.after == asking.position.previous:
+                return Match(record)
+        if not free:
+            return None
+        # A turn before it that was asked afresh has lost its id, and then nothing can be told.
+        followed_another = free[0].after in index.by_id or not free[0].after
+        return Match(free[0], (EARLIER_TURNS,) if followed_another else ())
+
+    def near(self, index: RecordIndex, asking: Asking, *, replay_only: bool) -> Match | None:
+        """Returns the one record that can be meant, though something has changed.
+
+        Raises Ambiguous.
+        """
+        if not (asking.is_prompt_cell or replay_only):
+            return None
+        queries = [query for query in (asking.query, asking.old_query) if query]
+        same = [record for query in queries for record in index.with_query(query)]
+        if free := self._free(same, asking.cell):
+            return self._only_one([_compare(record, asking) for record in free], asking)
+        by_id = {record.id: record for query in queries for record in index.with_prompt(query)}
+        free = self._free(list(by_id.values()), asking.cell)
+        matches = [_compare(record, asking) for record in free]
+        if asking.is_prompt_cell:
+            in_a_cell = [match for match in matches if match.may_be_in_a_cell]
+            if in_a_cell or not replay_only:
+                return self._only_one(in_a_cell, asking)
+            return self._only_one(matches, asking)
+        return self._only_one_for_a_program(matches, list(by_id.values()), asking)
+
+    def _only_one(self, matches: list[Match], asking: Asking) -> Match | None:
+        own = [match for match in matches if self._is_own(match.record, asking.cell)]
+        matches = own or matches
+        in_place = [match for match in matches if match.record.after == asking.position.previous]
+        matches = in_place or matches
+        if len(matches) > 1:
+            raise Ambiguous(len(matches))
+        return matches[0] if matches else None
+
+    @staticmethod
+    def _only_one_for_a_program(
+        matches: list[Match], records: list[Record], asking: Asking
+    ) -> Match | None:
+        """Picks no record by its order, since a loop makes many records of one text."""
+        names = [each.name for each in asking.query.attached]
+        alike = [r for r in records if [each.name for each in r.query.attached] == names] or records
+        if len(alike) > 1:
+            raise Ambiguous(len(alike))
+        return next((match for match in matches if match.record in alike), None)

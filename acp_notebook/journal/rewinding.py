@@ -1,0 +1,54 @@
+"""Takes a rewound turn out of the journal, puts it back for a redo, and notes kept cells."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from acp_notebook.errors import JournalError
+from acp_notebook.journal.conversation import Cell, RecordedConversation, Step
+from acp_notebook.journal.journal import Journal
+from acp_notebook.notebooks.runs import with_cells
+from acp_notebook.permissions.gate import Refused
+
+
+@dataclass
+class RecordStep:
+    """The step of a rewind, or of a redo, that deals with one turn's record."""
+
+    journal: Journal
+    conversation: RecordedConversation
+    step: Step
+    cell: Cell
+    removes: bool = True
+    name: str = "the journal's record"
+
+    async def take_back(self, *, force: bool) -> RecordStep | None:
+        if self.journal.replay_only:
+            raise Refused("--replay-only never changes a journal")
+        try:
+            return await (self._remove() if self.removes else self._put_back())
+        except JournalError as error:
+            raise Refused(str(error)) from None
+
+    async def _remove(self) -> RecordStep | None:
+        self.conversation.waiting.give_up()
+        removed = await asyncio.to_thread(self.journal.file.remove, self.step.record.id)
+        self.conversation.take_out(self.step, self.cell)
+        if removed is None:
+            return None
+        return replace(self, step=replace(self.step, record=removed), removes=False)
+
+    async def _put_back(self) -> RecordStep | None:
+        if self.journal.matcher.has_run_again(self.cell):  # The cell has a newer answer.
+            return None
+        await asyncio.to_thread(self.journal.file.add, self.step.record.lines)
+        self.conversation.put_back(self.step, self.cell)
+        return replace(self, removes=True)
+
+
+async def mark_as_kept(journal: Journal, record_id: str, cell_ids: dict[int, str]) -> None:
+    """Notes in a record which cells hold its code now. `cell_ids` goes by the order of the runs."""
+    record = journal.file.index.by_id.get(record_id)
+    if record and not journal.replay_only:
+        await asyncio.to_thread(journal.file.add, with_cells(record.lines, cell_ids))

@@ -1,0 +1,80 @@
+"""Records the answers of `map`'s rows, each under a digest of all that it was asked."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Mapping
+
+from acp_notebook.errors import JournalError
+from acp_notebook.journal.codec import PortablePaths
+from acp_notebook.journal.file import JournalFile
+from acp_notebook.journal.queries import identify
+from acp_notebook.journal.records import digest
+from acp_notebook.masking import secrets
+from acp_notebook.prompts.attachments import Attachment
+from acp_notebook.shapes import well_formed
+
+
+class RowRecords:
+    """The records of one batch. Use it on the event loop."""
+
+    def __init__(
+        self, file: JournalFile, paths: PortablePaths, on_failure: Callable[[JournalError], None]
+    ) -> None:
+        self._file = file
+        self._paths = paths
+        self._on_failure = on_failure
+        self._shared = ""
+        self._asked: Counter[str] = Counter()
+        self._unwritten: dict[str, str] = {}
+        self._writing: asyncio.Task[None] | None = None
+
+    def begin(
+        self, agent: str, schema: str, options: Mapping[str, str], attachments: list[Attachment]
+    ) -> None:
+        """Takes what all rows have in common."""
+        self._file.refresh()
+        self._shared = digest(agent, schema, sorted(options.items()), self._digests(attachments))
+
+    def _digests(self, attachments: list[Attachment]) -> list[str]:
+        return [identify(each, self._paths).digest for each in attachments]
+
+    def key_for(self, prompt: str, attachments: list[Attachment], earlier: str = "") -> str:
+        """Rows that ask the very same each have their own answer, as samples do.
+
+        `earlier` is a key that this row was given before. It keeps it, if it still asks the same.
+        """
+        question = digest(
+            self._shared, self._paths.without_root(prompt), self._digests(attachments)
+        )
+        if earlier.startswith(question):
+            return earlier
+        repeat = self._asked[question]
+        self._asked[question] += 1
+        return f"{question}-{repeat}" if repeat else question
+
+    def find(self, key: str) -> str | None:
+        text = self._file.rows.get(key)
+        return None if text is None else str(self._paths.restored(text))
+
+    def add(self, key: str, text: str) -> None:
+        """Answers that come during one write go together in the next."""
+        if secrets.mask(text) != text:
+            return  # With the secret masked, it would be replayed as another answer.
+        self._unwritten[key] = self._paths.without_root(well_formed(text))
+        if self._writing is None or self._writing.done():
+            self._writing = asyncio.create_task(self._write())
+
+    async def _write(self) -> None:
+        while self._unwritten:
+            rows = self._unwritten
+            self._unwritten = {}
+            try:
+                await asyncio.to_thread(self._file.add_rows, rows)
+            except JournalError as error:
+                self._on_failure(error)
+
+    async def flush(self) -> None:
+        if self._writing:
+            await self._writing

@@ -1,0 +1,183 @@
+"""Runs a turn under a journal: replays its record, or has the agent asked and records that."""
+
+from __future__ import annotations
+
+import asyncio
+from functools import partial
+from pathlib import Path
+
+from acp_notebook.engine.prompt_request import Request
+from acp_notebook.engine.prompting import Prompting
+from acp_notebook.engine.runner import TurnRunner
+from acp_notebook.engine.session import SessionState
+from acp_notebook.engine.turn import RunningTurn
+from acp_notebook.errors import JournalError
+from acp_notebook.journal import recording
+from acp_notebook.journal.codec import PortablePaths
+from acp_notebook.journal.conversation import Step, recorded_in
+from acp_notebook.journal.format1 import Format1
+from acp_notebook.journal.journal import Journal
+from acp_notebook.journal.matching import EARLIER_TURNS, Ambiguous, Asking, Match
+from acp_notebook.journal.queries import options_of, query_of, typed_prompt
+from acp_notebook.journal.replaying import AnswerDoesNotFit, Replay
+from acp_notebook.journal.rewinding import RecordStep, mark_as_kept
+from acp_notebook.journal.verifying import saved_answer, turns_file
+from acp_notebook.notebooks.verifying import NotAnswered
+from acp_notebook.shapes import one_line
+from acp_notebook.transcript.states import StopReason
+
+
+class JournalRunner(TurnRunner):
+    """Make it on the thread that prompts, since that looks at the user's values."""
+
+    def __init__(
+        self, session: SessionState, turn: RunningTurn, request: Request, journal: Journal
+    ) -> None:
+        super().__init__(turn, request.timeout)
+        connector = session.connector
+        self._session = session
+        self._request = request
+        self._journal = journal
+        self._live = Prompting(session, turn, request)
+        self._paths = PortablePaths(session.launch.roots.named[0])
+        self._cell = journal.running_cell()
+        self._query = query_of(request, connector.name, options_of(session, request), self._paths)
+        self._format_1: Format1 | None = None
+        self._old_query = None
+        journal.file.refresh()
+        if journal.file.index.has_format_1:
+            variables = connector.host.kernel.variables() if connector.host.kernel else {}
+            self._format_1 = Format1(variables, session.launch.env, self._paths)
+            self._old_query = self._format_1.query(
+                connector.name, typed_prompt(request), request, journal.file.index
+            )
+
+    async def work(self) -> str:
+        # Which record fits depends on the turns before this one, so they must have ended.
+        async with self._session.one_at_a_time(self.turn):
+            for notice in recorded_in(self._session).waiting.give_up():
+                self.turn.add(notice)
+            asking = self._asking()
+            repeat = self._journal.matcher.count(asking)
+            if file := turns_file():
+                return await self._verify(file, asking)
+            match = self._find(asking)
+            if match:
+                self._journal.matcher.claim(match.record, self._cell)
+            if match and not self._request.fresh:
+                try:
+                    return await self._replay(match)
+                except AnswerDoesNotFit:
+                    self._refuse_if_replay_only(
+                        "has a recorded answer that does not fit its schema"
+                    )
+            if self._request.fresh:
+                self._refuse_if_replay_only("asks for --fresh")
+            self._refuse_if_replay_only(f"is not recorded for {self._query.agent}")
+            return await self._record(asking, repeat, replacing=match.record.id if match else "")
+
+    async def _verify(self, file: Path, asking: Asking) -> str:
+        """Replays the turn for `verify`, from the journal or else from its saved output."""
+        try:
+            match = None if self._request.fresh else self._find(asking)
+        except JournalError:
+            match = None
+        match = saved_answer(file, self._request.text, match)
+        self._journal.matcher.claim(match.record, self._cell)
+        try:
+            return await self._replay(match)
+        except AnswerDoesNotFit:
+            raise NotAnswered("The prompt's saved answer does not fit its schema.") from None
+
+    async def wind_down(self, work: asyncio.Task[str]) -> None:
+        await self._live.wind_down(work)
+
+    def _asking(self) -> Asking:
+        conversation = recorded_in(self._session)
+        position = conversation.position_of(
+            self._cell, self._query.digest, has_run_before=self._journal.matcher.has_run(self._cell)
+        )
+        return Asking(
+            self._query,
+            self._old_query,
+            self._cell,
+            position,
+            self._request.is_prompt_cell,
+            conversation.recorded_here,
+        )
+
+    def _find(self, asking: Asking) -> Match | None:
+        journal = self._journal
+        index = journal.file.index
+        try:
+            exact = journal.matcher.exact(index, asking)
+            return exact or journal.matcher.near(index, asking, replay_only=journal.replay_only)
+        except Ambiguous as several:
+            self._refuse_if_replay_only(
+                f"has {several} records, each made with other attachments, options or earlier turns"
+            )
+            return None
+
+    def _refuse_if_replay_only(self, problem: str) -> None:
+        if self._journal.replay_only:
+            raise JournalError(
+                f'The prompt "{one_line(self._query.prompt, 60)}" {problem}, and '
+                f"{self._journal.typed} is only replayed. "
+                "Run the notebook without --replay-only to record it."
+            )
+
+    async def _replay(self, match: Match) -> str:
+        record = match.record
+        format_1 = self._format_1 if record.is_format_1 else None
+        replay = Replay(
+            self.turn,
+            self._request,
+            match,
+            self._paths,
+            format_1,
+            recorded_in(self._session).waiting,
+        )
+        is_as_in_format_1 = record.is_format_1 and set(match.changed) <= {EARLIER_TURNS}
+        step = Step(self._query.digest, record, is_as_in_format_1)
+        recorded_in(self._session).add_replayed(step)
+        rewinds = self._session.workspace.rewinds
+        turns_before = rewinds.count
+        try:
+            return await replay.play(self._session.workspace)
+        finally:
+            if rewinds.count > turns_before:
+                self._let_a_rewind_remove(step)
+
+    def _let_a_rewind_remove(self, step: Step) -> None:
+        last = self._session.workspace.rewinds.last
+        assert last
+        last.on_kept = partial(mark_as_kept, self._journal, step.record.id)
+        last.steps.insert(
+            0, RecordStep(self._journal, recorded_in(self._session), step, self._cell)
+        )
+
+    async def _record(self, asking: Asking, repeat: int, *, replacing: str) -> str:
+        session = self._session
+        conversation = recorded_in(session)
+        conversation.untold.pop(replacing, None)
+        await recording.bring_up_to_date(
+            session, self._journal, self.turn, self._request, self._paths
+        )
+        try:
+            reason = await self._live.ask_the_agent()
+        finally:
+            self.reason = self._live.reason
+            if self._live.was_sent:
+                before = conversation.mark_all_told()
+        if self._control.stopped_by or reason == StopReason.CANCELLED:
+            return reason
+        self.reason = reason
+        lines = recording.lines_of(
+            session, self.turn, asking, self._paths, reason, before, repeat, replacing
+        )
+        record = await asyncio.to_thread(self._journal.file.add, lines)
+        self._journal.matcher.claim(record, self._cell)
+        step = Step(self._query.digest, record)
+        conversation.add_recorded(step)
+        self._let_a_rewind_remove(step)
+        return reason

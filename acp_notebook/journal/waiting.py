@@ -1,0 +1,53 @@
+"""Holds back replayed code that has to run after one of the notebook's cells."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from acp_notebook.masking import secrets
+from acp_notebook.notebooks.runs import RecordedRun
+from acp_notebook.shapes import one_line
+from acp_notebook.transcript.entries import Failure, Notice
+from acp_notebook.transcript.states import Severity
+from acp_notebook.workspace.kernel import Event, Kernel
+
+
+@dataclass
+class WaitingCode:
+    """The pieces of one session's code that wait for their cell."""
+
+    _waiting: dict[RecordedRun, Callable[[], None]] = field(default_factory=dict)
+    """For each, what calls the wait off."""
+
+    def add(self, kernel: Kernel, run: RecordedRun, code: str) -> None:
+        assert run.follows
+
+        def run_now() -> None:
+            events: list[Event] = []
+            self._waiting.pop(run, None)
+            ok = kernel.run(code, events.append, run.completed)
+            if ok != (run.ok or run.completed is not None):
+                failures = (each.traceback for each in events if isinstance(each, Failure))
+                outcome = secrets.mask("".join(failures)) or "It failed when it was recorded."
+                print(f"{_ENDED_OTHERWISE}\n{outcome}", file=sys.stderr)
+
+        self._waiting[run] = kernel.after_cell(*run.follows, run_now)
+
+    def give_up(self) -> list[Notice]:
+        """Ends the waits, and returns a warning for each piece that has not run."""
+        notices = []
+        for run, call_off in self._waiting.items():
+            call_off()
+            title = f'Replayed code was not run: "{one_line(run.code, 60)}".'
+            detail = "It waited for a cell of its turn, which has not run since or was changed."
+            notices.append(Notice(Severity.WARNING, title, detail))
+        self._waiting = {}
+        return notices
+
+
+_ENDED_OTHERWISE = (
+    "acp-notebook: replayed code that follows this cell has now ended otherwise, so the variables "
+    "are not as they were recorded. Add --fresh to its prompt to ask again."
+)

@@ -1,0 +1,1 @@
+"""Shows turns and cards in a notebook's cells."""

@@ -1,0 +1,222 @@
+"""Shows a turn in its cell: as a widget while it runs, and as static output once it has ended."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from acp_notebook.console.console import Console
+from acp_notebook.journal.saved import to_save
+from acp_notebook.jupyter.display.folding import FoldedTurns
+from acp_notebook.jupyter.display.outputs import Slot, Widget
+from acp_notebook.jupyter.kernel.tap import Tap
+from acp_notebook.jupyter.lab.front_ends import NotebookTurn
+from acp_notebook.notebooks.reading import MARK
+from acp_notebook.permissions.deciding import Answer
+from acp_notebook.shapes import Json, as_dict, as_text, dig
+from acp_notebook.transcript.entries import Entry
+from acp_notebook.transcript.states import StopCause
+from acp_notebook.views.describe import needs_attention
+from acp_notebook.views.live import LiveTurn
+from acp_notebook.views.text import bundle
+
+WIDGET_DELAY = 0.05
+"""A turn that is over sooner never gets a widget."""
+NOTEBOOK_PATIENCE = 12.0
+"""How long a notebook has to show its first widget before text is used instead."""
+CONSOLE_PATIENCE = 2.0
+"""The same for a front end that has no cells."""
+LATE_SECONDS = 0.2
+"""How long changes to a finished turn are collected before it is drawn again."""
+
+_has_widgets: dict[str, bool] = {}
+"""Whether a front end can show widgets, by its session id."""
+
+
+class CellView:
+    """One turn's output. Make it on the thread that runs the cell, and start it on the loop."""
+
+    def __init__(
+        self, front_end: NotebookTurn, slot: Slot, tap: Tap, *, alone: bool, ask: bool
+    ) -> None:
+        """`alone` says that the cell shows nothing else, and `ask` that `input()` can be used."""
+        self._front_end = front_end
+        self._turn = front_end.turn
+        self._control = front_end.control
+        self._slot = slot
+        self._tap = tap
+        self._alone = alone and not self._control.background
+        self._can_ask = ask
+        self._widget: Widget | None = None
+        self._live: LiveTurn | None = None
+        self._console: Console | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._printed = False
+        self._ended = False
+        self.folding: FoldedTurns | None = None
+        """The summary that takes the turn when it ends, if it is one of many in its cell."""
+        if self._control.background:  # Its place in the cell must be taken before the cell ends.
+            slot.show({"text/plain": f"{self._turn.agent} is working in the background."})
+
+    def start(self) -> None:
+        """Begins to follow the turn."""
+        self._turn.listeners.append(self._changed)
+        if self._slot.origin.attended:
+            self._control.questions.attended = True
+            if not self._control.quiet:
+                self._later(WIDGET_DELAY, self._go_live)
+
+    def _later(self, seconds: float, work: Callable[[], None]) -> None:
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._attempt, work)
+
+    def _attempt(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:
+            self._give_up_on_the_widget(error)
+
+    def _give_up_on_the_widget(self, error: Exception) -> None:
+        """Goes on as text, so that no question waits for a button that was never drawn."""
+        self._close_widget()
+        self._turn.report_view_failure(error)
+        if not (self._turn.done or self._console):
+            self._use_text()
+            if self._slot.shown:
+                self._slot.show({"text/plain": f"{self._turn.agent} is working."})
+
+    def _go_live(self) -> None:
+        origin = self._slot.origin
+        has_widgets = _has_widgets.get(origin.client) if self._tap.installed else False
+        if self._tap.installed and (has_widgets is not False or origin.cell_id):
+            fallback = f"{self._turn.agent} is working."
+            self._widget = Widget(self._slot, self._tap, self._on_message, fallback)
+            self._live = LiveTurn(self._turn, self._send, self._give_up_on_the_widget)
+            self._live.can_be_steered = self._control.takes_text
+            self._front_end.widget_id = self._widget.id
+            self._front_end.on_message = self._on_message
+            self._front_end.hand_over_if_needed()
+            self._turn.changed()
+        if has_widgets is False:
+            self._do_without_widgets()
+        elif has_widgets is None:
+            patience = NOTEBOOK_PATIENCE if origin.cell_id else CONSOLE_PATIENCE
+            self._later(patience, self._do_without_widgets)
+
+    def _send(self, patch: Json) -> None:
+        if self._widget:
+            self._widget.send(patch)
+        self._front_end.patch(patch)
+
+    def _do_without_widgets(self) -> None:
+        _has_widgets.setdefault(self._slot.origin.client, False)
+        self._use_text()
+
+    def _use_text(self) -> None:
+        if not self._can_ask:
+            self._control.questions.leave()
+        if not self._control.background:
+            write = None if self._control.quiet else self._slot.write
+            self._console = Console(self._turn, self._control, write, local=False)
+            self._printed = write is not None
+            self._console.flush()
+
+    def _on_message(self, message: Json) -> None:
+        _has_widgets[self._slot.origin.client] = True
+        self._front_end.heard_widget()
+        if self._live is None:
+            return
+        if self._timer:
+            self._timer.cancel()
+        if self._console:
+            self._console.close()
+            self._console = None
+        self._control.questions.attended = True
+        self._attempt(partial(self._act_on, message, self._live))
+
+    def _act_on(self, message: Json, live: LiveTurn) -> None:
+        id = as_text(message.get("id"))
+        match message.get("act"):
+            case "sync":
+                live.sync()
+            case "stop":
+                self._control.stop_now(StopCause.BUTTON)
+            case "form":
+                answer = {"action": message.get("value"), "values": message.get("values")}
+                self._control.questions.answer(id, answer)
+            case "answer":
+                self._answer(id, message.get("value"), as_dict(message.get("values")))
+            case "steer":
+                self._control.add_text(as_text(dig(message, "values", "text")))
+
+    def _answer(self, id: str, position: object, typed: Json) -> None:
+        """Answers an open question with the option at that position."""
+        edited = as_text(typed["edited"]) if "edited" in typed else None
+        questions = (each for call in self._turn.tool_calls for each in call.open_questions)
+        for question in questions:
+            for index, option in enumerate(question.options):
+                if question.id == id and str(index) == position:
+                    self._control.questions.answer(
+                        id, Answer(option.id, as_text(typed.get("reason")), edited)
+                    )
+
+    def _changed(self, entry: Entry | None) -> None:
+        if self._console:
+            self._console.changed(entry)
+        if not self._turn.done:
+            if self._live:
+                self._live.changed(entry)
+            elif self._control.quiet and self._control.questions.any_open and not self._timer:
+                self._later(0, self._go_live)
+        elif not self._ended:
+            self._end()
+        elif self._timer is None:
+            self._later(LATE_SECONDS, self._redraw)
+
+    def _end(self) -> None:
+        self._ended = True
+        try:
+            if self._fold():
+                return
+            data = self._final_output()
+            self._front_end.finish(data, self._slot.metadata)
+            if self._printed:
+                self._slot.show_anew(data | {"text/plain": ""}, alone=self._alone)
+                self._slot.show(data)
+            elif _has_widgets.get(self._slot.origin.client) or self._control.background:
+                self._slot.show(data, late=self._control.background)
+            else:
+                self._slot.show_anew(data, alone=self._alone)
+        finally:
+            self._close_widget()
+
+    def _fold(self) -> bool:
+        if not (
+            self.folding and self.folding.fold(self._turn, self._slot, quiet=self._control.quiet)
+        ):
+            return False
+        self._front_end.finish({"text/plain": ""}, {})
+        self._turn.listeners = [each for each in self._turn.listeners if each != self._changed]
+        return True
+
+    def _close_widget(self) -> None:
+        widget = self._widget
+        if self._timer:
+            self._timer.cancel()
+        if self._live:
+            self._live.close()
+        self._timer = None
+        self._live = None
+        self._widget = None
+        if widget:
+            widget.close()
+
+    def _redraw(self) -> None:
+        self._timer = None
+        self._slot.show(self._final_output(), late=True)
+
+    def _final_output(self) -> dict[str, str]:
+        self._slot.metadata = {MARK: to_save(self._turn)}
+        if self._control.quiet and not needs_attention(self._turn):
+            return {"text/plain": ""}
+        return bundle(self._turn)

@@ -1,0 +1,143 @@
+"""Collects what the agent's code prints and displays, and keeps it from hanging the kernel."""
+
+from __future__ import annotations
+
+import base64
+import builtins
+import contextlib
+import getpass
+import io
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any, NoReturn
+from weakref import WeakSet
+
+from acp_notebook.shapes import Json
+from acp_notebook.transcript.entries import Display
+from acp_notebook.workspace.kernel import Clear, ErrorText, Event
+
+IS_RESULT = "acp_notebook_result"
+"""The key in a display's `transient` that marks the value of the last expression."""
+_MISSING = object()
+_capture: ContextVar[object] = ContextVar("capture", default=None)
+
+
+class _Origin:
+    """Tells the agent's code from the user's threads and tasks, which run on beside it."""
+
+    def __init__(self) -> None:
+        self.is_active = True
+        self._pid = os.getpid()
+        self._threads: WeakSet[threading.Thread] = WeakSet()
+
+    def is_agents(self) -> bool:
+        """Says whether the caller is the agent's code, or a task or thread that it started."""
+        if not self.is_active or os.getpid() != self._pid:
+            return False
+        return _capture.get() is self or threading.current_thread() in self._threads
+
+    def thread_starter(self) -> Callable[[threading.Thread], None]:
+        start = threading.Thread.start
+
+        def start_and_note(thread: threading.Thread) -> None:
+            if self.is_agents():
+                self._threads.add(thread)
+            start(thread)
+
+        return start_and_note
+
+    def choose(self, ours: Callable[..., Any], users: Callable[..., Any]) -> Callable[..., Any]:
+        """Returns a function that is `ours` for the agent's code, and `users` for all else."""
+
+        def either(*args: Any, **options: Any) -> Any:
+            return (ours if self.is_agents() else users)(*args, **options)
+
+        return either
+
+
+@contextlib.contextmanager
+def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """Shadows an attribute on this one object."""
+    before = vars(owner).get(name, _MISSING)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        if before is _MISSING:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, before)
+
+
+def _no_input(*args: object, **kwargs: object) -> NoReturn:
+    raise EOFError("code that an agent runs cannot ask for input")
+
+
+def _no_exit() -> NoReturn:
+    raise SystemExit
+
+
+def _needs_the_front_end(data: Json) -> bool:
+    """Says whether it is an interactive plot or a widget, which only the cell can draw."""
+    if "<script" in str(data.get("text/html", "")):
+        return True
+    return any(mime.startswith("application/vnd") for mime in data) and "text/html" not in data
+
+
+@contextlib.contextmanager
+def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> Iterator[None]:
+    """Patches the streams rather than swapping them, since loggers hold on to the objects."""
+    origin = _Origin()
+    publisher = shell.display_pub
+    publish = publisher.publish
+
+    def writer(original: Callable[[str], object], kind: type[str]) -> Callable[[str], object]:
+        def write(text: str) -> object:
+            if not (isinstance(text, str) and origin.is_agents()):
+                return original(text)
+            emit(kind(text))
+            return len(text)
+
+        return write
+
+    def display(data: Json, metadata: Json | None = None, *args: Any, **options: Any) -> None:
+        if _needs_the_front_end(data) and not in_a_cell:
+            publish(data, metadata, *args, **options)
+            data = {"text/plain": "[An interactive output, shown to the user in the cell.]"}
+        data = {
+            mime: base64.b64encode(value).decode() if isinstance(value, bytes) else value
+            for mime, value in data.items()
+        }
+        transient = options.get("transient") or {}
+        emit(Display(data, transient.get("display_id", ""), metadata or {}, IS_RESULT in transient))
+
+    def clear(wait: bool = False) -> None:
+        emit(Clear())
+
+    with contextlib.ExitStack() as stack:
+        for owner, name, value in (
+            (sys.stdout, "write", writer(sys.stdout.write, str)),
+            (sys.stderr, "write", writer(sys.stderr.write, ErrorText)),
+            # These put back whatever the code itself may swap.
+            (sys, "stdout", sys.stdout),
+            (sys, "stderr", sys.stderr),
+            (sys, "stdin", io.StringIO()),
+            (sys.stdout, "close", lambda: None),
+            (sys.stderr, "close", lambda: None),
+            (builtins, "input", _no_input),
+            (getpass, "getpass", _no_input),
+            (shell, "ask_exit", _no_exit),
+            (publisher, "publish", origin.choose(display, publish)),
+            (publisher, "clear_output", origin.choose(clear, publisher.clear_output)),
+            (threading.Thread, "start", origin.thread_starter()),
+        ):
+            stack.enter_context(_replaced(owner, name, value))
+        token = _capture.set(origin)
+        try:
+            yield
+        finally:
+            origin.is_active = False
+            _capture.reset(token)

@@ -1,0 +1,233 @@
+"""Runs the agent's code in the user's namespace, without any of a cell's side effects."""
+
+from __future__ import annotations
+
+import ast
+import asyncio
+import contextlib
+import hashlib
+import inspect
+import linecache
+import sys
+from collections.abc import Callable, Coroutine, Mapping
+from functools import partial
+from types import CodeType, FrameType, ModuleType
+from typing import Any, NoReturn
+
+from acp_notebook.errors import did_you_mean, invalid
+from acp_notebook.jupyter.kernel.capture import IS_RESULT, captured
+from acp_notebook.jupyter.kernel.failures import failure_of
+from acp_notebook.jupyter.kernel.history import History
+from acp_notebook.prompts.values import summaries
+from acp_notebook.prompts.values.parts import find_part
+from acp_notebook.threads import event_loop
+from acp_notebook.threads.mainthread import main_thread
+from acp_notebook.transcript.entries import Failure
+from acp_notebook.transcript.runs import Run
+from acp_notebook.workspace.kernel import Event
+
+_FILE = "<agent code"
+
+
+class _Breaker:
+    """Raises in the running code. If that is caught, it raises again inside the handler."""
+
+    def __init__(self) -> None:
+        self._tries = 0
+
+    def __call__(self, frame: FrameType | None) -> NoReturn:
+        self._tries += 1
+        if self._tries > 2:
+            while frame is not None:
+                if frame.f_code.co_filename.startswith(_FILE):
+                    frame.f_trace = self._trace
+                    sys.settrace(lambda *_: None)
+                frame = frame.f_back
+        raise KeyboardInterrupt
+
+    @staticmethod
+    def _trace(frame: FrameType, event: str, argument: object) -> Any:
+        if event == "line":
+            raise KeyboardInterrupt
+        return _Breaker._trace
+
+
+def _await(work: Coroutine[Any, Any, Any]) -> Any:
+    """Runs `work` on the kernel's own loop, which futures made in earlier cells are bound to."""
+    try:
+        loop = asyncio.get_running_loop()
+        nested = True
+    except RuntimeError:
+        from IPython.core.async_helpers import get_asyncio_loop
+
+        loop = get_asyncio_loop()
+        nested = False
+    if nested:
+        import nest_asyncio2
+
+        nest_asyncio2.apply(loop)
+
+    async def guarded() -> tuple[Any, BaseException | None]:
+        try:
+            return await work, None
+        except BaseException as error:  # SystemExit would otherwise stop the kernel's loop.
+            return None, error
+
+    # The outer loop has counted its ready callbacks, and fails if it then finds fewer.
+    counted = len(event_loop.ready_callbacks(loop))
+    task = loop.create_task(guarded())
+    hard = _Breaker()
+
+    def breaker(frame: FrameType | None) -> None:
+        inner = frame
+        while inner and inner.f_code is not guarded.__code__:
+            inner = inner.f_back
+        if inner:
+            hard(frame)
+        loop.call_soon_threadsafe(task.cancel)  # Never raise in the kernel's own callbacks.
+
+    try:
+        value, error = main_thread.breakable(lambda: loop.run_until_complete(task), breaker)
+    finally:
+        task.cancel()
+        for _ in range(counted if nested else 0):
+            loop.call_soon(int)
+    if error:
+        raise error
+    return value
+
+
+def _about_to_be_drawn(value: object) -> bool:
+    inline = sys.modules.get("matplotlib_inline.backend_inline")
+    return inline is not None and any(value is f for f in getattr(inline.show, "_to_draw", ()))
+
+
+class Executor:
+    def __init__(self, shell: Any, history: History) -> None:
+        self._shell = shell
+        self.recent_cells = history.since
+        self.before_counting: Callable[[], None] = lambda: None
+        """Called before code takes an execution count while the user's own cell may be running."""
+
+    def variables(self) -> Mapping[str, Any]:
+        hidden = self._shell.user_ns_hidden
+        missing = object()
+        return {
+            name: value
+            for name, value in list(self._shell.user_ns.items())
+            if isinstance(name, str)
+            and not name.startswith("_")
+            and hidden.get(name, missing) is not value
+            and not issubclass(type(value), ModuleType)
+        }
+
+    def namespace(self) -> dict[str, Any]:
+        namespace: dict[str, Any] = self._shell.user_ns
+        return namespace
+
+    def as_python(self, code: str) -> str:
+        return str(self._shell.transform_cell(code))
+
+    def cells_run(self) -> list[str]:
+        cells: list[str] = self._shell.history_manager.input_hist_parsed
+        return cells
+
+    def list_variables(self) -> str:
+        return summaries.list_variables(self.variables())
+
+    def mentionable(self) -> Mapping[str, Any]:
+        """Returns the variables, and IPython's results."""
+        return {"Out": self._shell.history_manager.output_hist, **self.variables()}
+
+    def summarise(self, name: str) -> tuple[str, str]:
+        part = find_part(name, self.mentionable())
+        if part is None:
+            guess = did_you_mean(name, list(self.variables()))
+            raise invalid(f"There is no variable {name!r}.{guess} list_variables shows the names.")
+        if part.name != name:
+            raise invalid(f"{part.problem} Use run_python for an expression.".strip())
+        summary = summaries.summarise(name, part.value)
+        return summary.text, summary.png
+
+    def run(self, code: str, emit: Callable[[Event], None], statements: int | None = None) -> bool:
+        return self._run(code, emit, statements, count=None)
+
+    def run_as_cell(self, code: str, emit: Callable[[Event], None], run: Run) -> bool:
+        shell = self._shell
+        count = len(self.cells_run())
+        self.before_counting()
+        shell.history_manager.store_inputs(count, self.as_python(code), code)
+        shell.execution_count += 1
+        run.count = count
+        return self._run(code, emit, None, count)
+
+    def after_cell(self, id: str, source: str, work: Callable[[], None]) -> Callable[[], None]:
+        def check(result: Any) -> None:
+            if result is None or not result.success:
+                return
+            ran_id = getattr(result.info, "cell_id", None)
+            if ran_id == id or result.info.raw_cell.strip() == source.strip():
+                call_off()
+                work()
+
+        def call_off() -> None:
+            with contextlib.suppress(ValueError):
+                self._shell.events.unregister("post_run_cell", check)
+
+        self._shell.events.register("post_run_cell", check)
+        return call_off
+
+    def _run(
+        self, code: str, emit: Callable[[Event], None], statements: int | None, count: int | None
+    ) -> bool:
+        tracer = sys.gettrace()
+        failure: Failure | None = None
+        with self._shell.builtin_trap, captured(self._shell, emit, in_a_cell=count is not None):
+            for step in (partial(self._execute, code, statements, count), self._flush_figures):
+                try:
+                    step()
+                except (KeyboardInterrupt, asyncio.CancelledError):
+                    failure = Failure("KeyboardInterrupt: the code was stopped.")
+                except BaseException as error:
+                    failure = failure or failure_of(error, _FILE)
+                sys.settrace(tracer)
+        if failure:
+            emit(failure)
+        return failure is None
+
+    def _compile(self, code: str, statements: int | None) -> tuple[CodeType, CodeType | None]:
+        """Returns the statements, and the last expression if its value is to be shown."""
+        source = self._shell.transform_cell(code)
+        name = f"{_FILE} {hashlib.sha256(source.encode(errors='replace')).hexdigest()[:6]}>"
+        linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+        tree = ast.parse(source, name)
+        last = None
+        options: dict[str, Any] = {"flags": ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, "dont_inherit": True}
+        if statements is not None:
+            del tree.body[statements:]
+        elif tree.body and isinstance(end := tree.body[-1], ast.Expr) and code.rstrip()[-1] != ";":
+            tree.body.pop()
+            last = compile(ast.Expression(end.value), name, "eval", **options)
+        return compile(tree, name, "exec", **options), last
+
+    def _evaluate(self, code: CodeType) -> Any:
+        scopes = self._shell.user_global_ns, self._shell.user_ns
+        if code.co_flags & inspect.CO_COROUTINE:
+            return _await(eval(code, *scopes))
+        return main_thread.breakable(lambda: eval(code, *scopes), _Breaker())
+
+    def _execute(self, code: str, statements: int | None, count: int | None) -> None:
+        from IPython.display import display
+
+        body, last = self._compile(code, statements)
+        self._evaluate(body)
+        value = self._evaluate(last) if last else None
+        if value is not None and not _about_to_be_drawn(value):
+            if count is not None:
+                self._shell.history_manager.output_hist[count] = value
+            main_thread.breakable(lambda: display(value, transient={IS_RESULT: True}))
+
+    @staticmethod
+    def _flush_figures() -> None:
+        if inline := sys.modules.get("matplotlib_inline.backend_inline"):
+            main_thread.breakable(inline.flush_figures)

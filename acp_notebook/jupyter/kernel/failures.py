@@ -1,0 +1,58 @@
+"""Describes an error in the agent's code, so that a replay can reach the same state."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import traceback
+
+from acp_notebook.jupyter.kernel.history import format_error
+from acp_notebook.transcript.entries import Failure
+
+_SIMPLE_STATEMENTS = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
+_MAY_HAVE_AN_EFFECT = (ast.Call, ast.Await, ast.NamedExpr, ast.comprehension)
+
+
+def _reads(node: ast.AST, name: str) -> int:
+    """Returns how often `name` stands in that part of the code."""
+    return sum(isinstance(each, ast.Name) and each.id == name for each in ast.walk(node))
+
+
+def _did_nothing(statement: ast.stmt, error: BaseException) -> bool:
+    """Says whether a statement that raised is certain to have changed nothing before it did."""
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return isinstance(error, ImportError) and len(statement.names) == 1
+    name = getattr(error, "name", None)
+    if type(error) is not NameError or not name or not isinstance(statement, _SIMPLE_STATEMENTS):
+        return False
+    if isinstance(statement, ast.Assign) and _reads(statement.value, name) == 0:
+        return False  # The name is in a target, and another target may have been set.
+    # A call that needs every use of the missing name cannot have been made.
+    uses = _reads(statement, name)
+    effects = (node for node in ast.walk(statement) if isinstance(node, _MAY_HAVE_AN_EFFECT))
+    return all(isinstance(node, ast.Call) and _reads(node, name) == uses for node in effects)
+
+
+def _completed(frames: list[traceback.FrameSummary], error: BaseException) -> int | None:
+    """Returns how many statements ran, if the one that failed did nothing."""
+    first = frames[0]
+    if isinstance(error, NameError) and len(frames) > 1:
+        return None  # It was raised inside a function, which may have done anything before.
+    body = ast.parse("".join(linecache.getlines(first.filename))).body
+    line = first.lineno or 0
+    on_the_line = [s for s in body if s.lineno <= line <= (s.end_lineno or s.lineno)]
+    if len(on_the_line) == 1 and _did_nothing(on_the_line[0], error):
+        return body.index(on_the_line[0])
+    return None
+
+
+def failure_of(error: BaseException, file_prefix: str) -> Failure:
+    """`file_prefix` is the start of the name that the agent's code was compiled under."""
+    frames = list(traceback.extract_tb(error.__traceback__))
+    while frames and not frames[0].filename.startswith(file_prefix):
+        del frames[0]
+    failure = Failure(format_error(error, start=file_prefix), type(error).__name__)
+    if frames:
+        failure.signature += f" on line {frames[0].lineno}"
+        failure.completed = _completed(frames, error)
+    return failure

@@ -1,0 +1,194 @@
+"""The front ends that a turn can come from: any of IPython's, or a window with the extension."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import uuid
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from acp_notebook.engine.control import Control
+from acp_notebook.journal.saved import to_save
+from acp_notebook.jupyter.kernel.queue import RequestQueue
+from acp_notebook.jupyter.kernel.tap import Origin
+from acp_notebook.jupyter.lab.link import Link, Window
+from acp_notebook.masking import secrets
+from acp_notebook.notebooks.cell_kinds import as_python
+from acp_notebook.shapes import Json, as_list, as_text
+from acp_notebook.transcript.turn import Transcript
+from acp_notebook.workspace.front_end import NO_EXTENSION, FrontEnd, NoWindow
+
+
+def notebook_file(shell: Any) -> Path | None:
+    """Returns the notebook that VS Code or Jupyter's server started this kernel for."""
+    for name in (shell.user_ns.get("__vsc_ipynb_file__"), os.environ.get("JPY_SESSION_NAME")):
+        if as_text(name).endswith(".ipynb") and os.path.isfile(as_text(name)):
+            return Path(as_text(name))
+    return None
+
+
+def root_of(window: Window) -> Path | None:
+    """Returns the server's root, which is worked out from the notebook's path unless the page knows
+    it.
+
+    Notebook 7 does not tell its pages, and JupyterLab's "~" need not be the kernel's.
+    """
+    started = Path(os.environ.get("JPY_SESSION_NAME", "")).parent
+    folders = PurePosixPath(window.path).parent.parts
+    above = len(started.parts) - len(folders)
+    if (
+        not os.path.isabs(window.root)
+        and started.is_absolute()
+        and started.parts[above:] == folders
+    ):
+        return Path(*started.parts[:above]).resolve()
+    return Path(os.path.realpath(os.path.expanduser(window.root))) if window.root else None
+
+
+class ShellFrontEnd(FrontEnd):
+    def __init__(self, shell: Any, turn: Transcript, control: Control, *, attended: bool) -> None:
+        self._shell = shell
+        self.turn = turn
+        self.control = control
+        self._attended = attended
+        self.prompt_kernel = bool(getattr(getattr(shell, "kernel", None), "takes_prompts", False))
+
+    def saved_notebook(self) -> Path | None:
+        return notebook_file(self._shell)
+
+    def turn_so_far(self) -> Json:
+        return to_save(self.turn)
+
+    def as_python(self, code: str) -> str:
+        return as_python(code) if self.prompt_kernel else code
+
+    def offer(self, source: str) -> bool:
+        # It travels with the reply of the cell that is running.
+        if possible := self._attended and self.control.in_its_cell():
+            self._shell.set_next_input(source)
+        return possible
+
+
+class NotebookTurn(ShellFrontEnd):
+    """A turn's place in a notebook. If its window goes, another one of that notebook takes over."""
+
+    def __init__(
+        self,
+        shell: Any,
+        link: Link,
+        queue: RequestQueue,
+        origin: Origin,
+        turn: Transcript,
+        control: Control,
+    ) -> None:
+        super().__init__(shell, turn, control, attended=origin.attended)
+        self._link = link
+        self._queue = queue
+        self.origin = origin
+        self.has_made_cells = origin.has_made_cells
+        self.id = uuid.uuid4().hex
+        self.cell_id = origin.cell_id
+        self.window = origin.client
+        self.on_message: Callable[[Json], None] | None = None
+        """Takes what is clicked in a window that took over. Set once there is a live view."""
+        self._successors: list[str] = []
+        """The windows that have taken the turn over."""
+        self._checking: asyncio.Task[str] | None = None
+        self._delivering: asyncio.Task[None] | None = None
+        self.widget_id = ""
+        """The id of the widget that shows it, once there is one."""
+
+    def saved_notebook(self) -> Path | None:
+        window = self._link.windows.get(self.window)  # It knows the name after a rename.
+        if window and (root := root_of(window)) and (root / window.path).is_file():
+            return root / window.path
+        return super().saved_notebook()
+
+    async def ask(self, op: str, **args: Any) -> Json:
+        if not await self._link.has_extension(self.origin.client):
+            raise NoWindow(NO_EXTENSION)
+        if not (client := await self._find()):
+            raise NoWindow("no browser window that shows the notebook is answering")
+        return await self._link.request(client, op, args)
+
+    def tell(self, op: str, **args: Any) -> None:
+        self._link.send(op, args, to=self.window)
+
+    def amend_queued(self, reply: Json, source: str, count: int | None = None) -> None:
+        for request in as_list(reply.get("queued")):
+            self._queue.amend(as_text(request), source, count)
+
+    def server_root(self) -> Path | None:
+        return root_of(self._link.windows[self.window])
+
+    def heard_widget(self) -> None:
+        self._link.stop_expecting(self.origin.client)
+
+    def hand_over_if_needed(self) -> None:
+        """Hands the turn over, if its window has gone and there is another."""
+        windows = self._link.windows_beside(self.origin.client)
+        showing = [self.origin.client, *self._successors]
+        others = len(windows) > 1 or set(windows) - set(showing)
+        if others and (self._checking is None or self._checking.done()):
+            self._checking = asyncio.create_task(self._find())
+
+    async def _find(self) -> str:
+        client = await self._link.find(self.origin.client, self.window)
+        self.window = client or self.window
+        if self.on_message and client not in ("", self.origin.client, *self._successors):
+            self._successors.append(client)
+            self._link.send("adopt", self._adoption(), to=client)
+        return client
+
+    def _adoption(self) -> Json:
+        return {
+            "turn": self.id,
+            "cell": self.cell_id,
+            "source": self.origin.code,
+            "alone": self.control.alone,
+            "fallback": f"{self.turn.agent} is working.",
+        }
+
+    def patch(self, patch: Json) -> None:
+        for client in self._successors:
+            self._link.send("patch", {"turn": self.id, "patch": patch}, to=client)
+
+    def show_again(self, client: str) -> None:
+        """Has a window draw the turn, after its output or its cell was removed there."""
+        if self.on_message:
+            if client not in self._successors:
+                self._successors.append(client)
+            self._link.send("adopt", self._adoption(), to=client)
+
+    def finish(self, data: Json, metadata: Json) -> None:
+        """Gives the final output to the windows that Jupyter itself will not give it to."""
+        was_live = self.on_message is not None
+        self.on_message = None
+        ending = self._adoption() | {"data": data, "metadata": metadata}
+        lost_with_the_window = {"count": self.origin.execution_count, "error": self._error()}
+        for client in self._successors:
+            is_origin = client == self.origin.client
+            self._link.send(
+                "finish", ending if is_origin else ending | lost_with_the_window, to=client
+            )
+        if was_live and self.origin.client in self._link.windows:
+            self._delivering = asyncio.create_task(self._deliver(ending | lost_with_the_window))
+
+    def _error(self) -> Json | None:
+        """Returns the output for the exception with which a prompt cell ends."""
+        error = self.turn.error
+        if error is None or self.control.background:
+            return None
+        name = type(error).__name__
+        message = secrets.mask(str(error))
+        traceback = [f"\x1b[31m{name}\x1b[0m: {message}"]
+        return {"output_type": "error", "ename": name, "evalue": message, "traceback": traceback}
+
+    async def _deliver(self, ending: Json) -> None:
+        client = await self._link.find(self.origin.client, self.window)
+        if not client:
+            self._link.undelivered.append((self.origin.client, ending))
+        elif client not in (self.origin.client, *self._successors):
+            self._link.send("finish", ending, to=client)

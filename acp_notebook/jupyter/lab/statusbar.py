@@ -1,0 +1,237 @@
+"""Tells the extension how the agent and its turns stand, and does what its menu asks."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any
+
+from acp_notebook.errors import AcpError
+from acp_notebook.jupyter.lab import footers
+from acp_notebook.jupyter.lab.front_ends import NotebookTurn, root_of
+from acp_notebook.jupyter.lab.link import Link
+from acp_notebook.masking import secrets
+from acp_notebook.shapes import Json, as_dict, as_text, one_line
+from acp_notebook.transcript.entries import Entry, Form, Message, ToolCall
+from acp_notebook.transcript.states import StopCause
+from acp_notebook.views.describe import CallView
+
+if TYPE_CHECKING:
+    from acp_notebook.client.agent import Agent
+
+REPEAT_SECONDS = 1.0
+"""During a turn the status is repeated, since that is how a page that has just loaded finds us."""
+
+
+def _question(entry: Entry, cwd: str) -> Json | None:
+    """Returns the open question of an entry, as the extension is told of it."""
+    if isinstance(entry, ToolCall) and entry.open_questions:
+        id = entry.open_questions[0].id
+        title = CallView(entry, cwd).title
+    elif isinstance(entry, Form) and not entry.outcome:
+        id = entry.id
+        title = entry.message
+    else:
+        return None
+    return {"id": id, "title": one_line(secrets.mask(title), 80)}
+
+
+class StatusBar:
+    """The kernel's side of the status bar. Use it on the event loop."""
+
+    def __init__(
+        self, link: Link, current: Callable[[], Agent | None], is_busy: Callable[[], bool]
+    ) -> None:
+        """`is_busy` says whether a cell is running."""
+        self._is_busy = is_busy
+        self._link = link
+        self._current = current
+        self._turns: dict[NotebookTurn, dict[Entry, Json]] = {}
+        """The running turns, each with its open questions."""
+        self._sent: Json = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._restarting = False
+        link.handlers |= {
+            "hello": self._on_hello,
+            "turn": self._on_click,
+            "lost": self._on_lost,
+            "stop": self._on_stop,
+            "restart": lambda client, message: self._attempt(client, self._restart),
+            "set": self._on_set,
+            "footer": self._on_footer,
+        }
+
+    def announce_to(self, client: str) -> None:
+        """Sends the status to a front end that has run a cell, and may have the extension."""
+        self._link.expect(client)
+        self.publish(again=client not in self._link.windows)
+
+    def follow(self, shown: NotebookTurn) -> None:
+        """Keeps the status up to date with a turn, until it ends."""
+        asking: dict[Entry, Json] = {}
+        self._turns[shown] = asking
+
+        def changed(entry: Entry | None) -> None:
+            if shown.turn.done:
+                self._turns.pop(shown, None)
+            elif type(entry) is Message:  # By far the most changes, and never a question.
+                return
+            elif entry is not None:
+                question = _question(entry, shown.turn.cwd)
+                was_open = asking.pop(entry, None)
+                if question:
+                    asking[entry] = question
+                elif not was_open:
+                    return
+            self.publish()
+
+        shown.turn.listeners.append(changed)
+        self.announce_to(shown.origin.client)
+
+    def publish(self, *, again: bool = False) -> None:
+        """Sends the status if it has changed, or with `again` in any case."""
+        if not self._link.wanted:
+            return
+        status = self._status()
+        if again or status != self._sent:
+            self._sent = status
+            self._link.send("status", status)
+        if self._turns and self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(REPEAT_SECONDS, self._repeat)
+
+    def _repeat(self) -> None:
+        self._timer = None
+        for shown in self._turns:
+            shown.hand_over_if_needed()
+        self.publish(again=bool(self._link.windows))
+
+    def _status(self) -> Json:
+        turns = [
+            {
+                "id": shown.id,
+                "agent": shown.turn.agent,
+                "cell": shown.cell_id,
+                "window": shown.window,
+                "widget": shown.widget_id,
+                "question": next(iter(asking.values()), None),
+            }
+            for shown, asking in self._turns.items()
+        ]
+        root = next(filter(None, map(root_of, self._link.windows.values())), "")
+        known = list(self._link.windows)
+        agent = self._current()
+        return {
+            "agent": self._agent(),
+            "turns": turns,
+            "footers": footers.buttons(agent.engine.current) if agent and not turns else [],
+            "root": str(root),
+            "known": known,
+        }
+
+    def _agent(self) -> Json | None:
+        """Returns what the status bar shows: the agent of the latest turn, else the current one."""
+        agent = self._current()
+        latest = next(reversed(self._turns), None)
+        if latest and (agent is None or latest.turn not in agent.engine.current.running):
+            # It is another agent's turn, or another session's.
+            return {
+                "title": latest.turn.agent,
+                "model": "",
+                "state": self._turn_state(latest),
+                "context": None,
+                "cwd": latest.turn.cwd,
+                "settings": [],
+            }
+        if agent is None:
+            return None
+        session = agent.engine.current
+        if self._restarting:
+            state = "restarting"
+        elif not (agent.connected or session.is_dormant):
+            state = "not running"
+        else:
+            state = self._turn_state(latest) if latest else "idle"
+        settings = session.conversation.settings
+        model = settings.find("model")
+        used = session.conversation.usage.context_used
+        size = session.conversation.usage.context_size
+        return {
+            "title": agent.title,
+            "model": model.shown if model else "",
+            "state": state,
+            "context": used / size if used is not None and size else None,
+            "cwd": session.launch.roots.named[0],
+            "settings": [
+                {"id": each.id, "name": each.name, "value": each.value, "choices": each.choices}
+                for each in settings.all()
+            ],
+        }
+
+    def _turn_state(self, shown: NotebookTurn) -> str:
+        has_open_question = any(self._turns.values())
+        return "waiting for you" if has_open_question else shown.turn.state
+
+    def _on_hello(self, client: str, message: Json) -> None:
+        self.publish(again=True)
+        for shown in self._turns:
+            shown.hand_over_if_needed()
+
+    def _on_click(self, client: str, message: Json) -> None:
+        for shown in self._turns:
+            if shown.id == message.get("turn") and shown.on_message:
+                shown.on_message(as_dict(message.get("message")))
+                return
+
+    def _on_lost(self, client: str, message: Json) -> None:
+        for shown in self._turns:
+            if shown.id == message.get("turn"):
+                shown.show_again(client)
+
+    def _on_stop(self, client: str, message: Json) -> None:
+        for shown in self._turns:
+            shown.control.stop_now(StopCause.BUTTON)
+
+    def _on_set(self, client: str, message: Json) -> None:
+        key = as_text(message.get("key"))
+        value = str(message.get("value"))
+        self._attempt(client, lambda agent: agent.engine.current.choose(key, value))
+
+    def _on_footer(self, client: str, message: Json) -> None:
+        async def work(agent: Agent) -> None:
+            if self._is_busy():
+                raise AcpError("A cell is running. Try again when it has ended.")
+            if notice := await footers.act_on(agent.engine.current, message):
+                self._link.send("notify", notice, to=client)
+
+        self._attempt(client, work)
+
+    async def _restart(self, agent: Agent) -> None:
+        if self._restarting:
+            return
+        self._restarting = True
+        # They fail as if stopped, so that Run All does not go on without their answers.
+        for turn in agent.engine.current.running:
+            turn.control.stop_now(StopCause.BUTTON)
+        self.publish()
+        try:
+            await agent.engine.restart()
+        finally:
+            self._restarting = False
+
+    def _attempt(self, client: str, work: Callable[[Agent], Coroutine[Any, Any, None]]) -> None:
+        """Does what the menu asked for. A failure is shown in the window that asked."""
+
+        async def run() -> None:
+            try:
+                if (agent := self._current()) is None:
+                    raise AcpError('This is for an agent that "%acp connect" has connected.')
+                await work(agent)
+            except AcpError as error:
+                self._link.send("notify", {"message": secrets.mask(str(error))}, to=client)
+            finally:
+                self.publish()
+
+        task = asyncio.create_task(run())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)

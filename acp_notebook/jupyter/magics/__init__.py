@@ -1,0 +1,1 @@
+"""The magics. Each only parses, calls and displays."""

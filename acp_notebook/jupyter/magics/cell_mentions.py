@@ -1,0 +1,43 @@
+"""Attaches the notebook's cells that a prompt names as `@cell:ID`."""
+
+from __future__ import annotations
+
+from acp_notebook.errors import RpcError, UsageError
+from acp_notebook.masking import secrets
+from acp_notebook.prompts.attachments import Attachment
+from acp_notebook.shapes import counted, well_formed
+from acp_notebook.threads import event_loop
+from acp_notebook.workspace.cells.listing import listing
+from acp_notebook.workspace.cells.notebook import current_cells
+from acp_notebook.workspace.front_end import FrontEnd
+
+
+async def _attachments(front_end: FrontEnd, starts: list[str]) -> list[Attachment]:
+    cells, _ = await current_cells(front_end, [], images=False)
+    ids = []
+    for start in starts:
+        fitting = [cell["id"] for cell in cells if cell["id"].startswith(start)]
+        if start not in fitting and len(fitting) != 1:
+            raise UsageError(
+                f"@cell:{start} names {counted(len(fitting), 'cell')} of this notebook. Remove "
+                'it, or select the cells and use "Ask about These Cells".'
+            )
+        ids.append(start if start in fitting else fitting[0])
+    cells, _ = await current_cells(front_end, ids, images=True)
+    # A journal should not take another execution count for another question.
+    result, _ = listing([cell | {"execution_count": None} for cell in cells], ids, "", images=True)
+    text = well_formed(secrets.mask_source(result.text))
+    label = f"{counted(len(ids), 'cell')} with output"
+    attachments = [Attachment(label, "notebook://cells", text, value=text, contents=text)]
+    for number, (mime, data) in enumerate(result.images, 1):
+        uri = f"notebook://cells/picture-{number}"
+        attachments.append(Attachment(f"picture {number}", uri, media=data, mime=mime))
+    return attachments
+
+
+def mentioned_cells(front_end: FrontEnd, starts: list[str]) -> list[Attachment]:
+    """`starts` holds the id of each cell, or as much of it as tells it from the others."""
+    try:
+        return event_loop.block(lambda: _attachments(front_end, starts))
+    except RpcError as error:
+        raise UsageError(f"The cells cannot be attached. {error}") from None

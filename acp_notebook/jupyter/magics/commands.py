@@ -1,0 +1,259 @@
+"""What each `%acp` command does."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Callable
+
+from acp_notebook.client.agent import Agent, Session
+from acp_notebook.engine.configuring import find_setting
+from acp_notebook.errors import Unsupported, UsageError, did_you_mean
+from acp_notebook.journal.verifying import note_skipped, turns_file
+from acp_notebook.jupyter.hosts import KernelHost
+from acp_notebook.jupyter.magics import connecting, learning, notebooks, reports
+from acp_notebook.jupyter.magics.arguments import parsers
+from acp_notebook.jupyter.magics.selectors import Selectors
+from acp_notebook.jupyter.state import State
+from acp_notebook.masking import secrets
+from acp_notebook.shapes import counted
+from acp_notebook.threads import event_loop
+from acp_notebook.views.cards import Card
+from acp_notebook.views.text import bundle
+
+HISTORY_TURNS = 100
+
+
+def _show(state: State, card: Card) -> None:
+    state.host.display()(card.bundle(), True)
+
+
+def _activity(agent: Agent) -> str:
+    if not agent.connected:
+        return "not running"
+    return "working" if agent.engine.current.running else "idle"
+
+
+def status(state: State, options: Namespace) -> Card | None:
+    front_end = state.host.status_rows()
+    if not state.agents:
+        return Card(
+            "No agent is connected.", front_end, notes=['Try "%acp connect demo", or "%acp help".']
+        )
+    for agent in state.agents.values():
+        activity = _activity(agent)
+        if agent is state.current and len(state.agents) > 1:
+            activity += ", current"
+        card = reports.agent_card(agent, f"{agent.name} ({activity})")
+        if agent.session.id:
+            card.rows.append(["Session id", agent.session.id])
+        card.rows += front_end
+        _show(state, card)
+    return None
+
+
+def log(state: State, options: Namespace) -> Card:
+    agent = state.agent(options.name)
+    if not agent.log:
+        return Card(f"The log of {agent.name} is empty.")
+    return Card(f"The log of {agent.name}", text=agent.log)
+
+
+def use(state: State, options: Namespace) -> Card:
+    agent = state.agent(options.name)
+    state.use(agent)
+    return Card(f"Prompts now go to {agent.name}.")
+
+
+def disconnect(state: State, options: Namespace) -> Card:
+    agent = state.agent(options.name)
+    state.drop(agent)
+    notes = [f"Prompts now go to {state.current.name}."] if state.current else []
+    return Card(f"Disconnected {agent.name}.", notes=notes)
+
+
+def agents(state: State, options: Namespace) -> Card:
+    return reports.registry_card() if options.registry else reports.agents_card(options.config)
+
+
+def _switch_to(session: Session, title: str) -> Card:
+    session.agent.session = session
+    card = Card(title, warnings=session.warnings)
+    if session.engine.connector.journal is None:  # With one, every run must show the same.
+        card.rows.append(["Session id", session.id])
+    return card
+
+
+def new(state: State, options: Namespace) -> Card:
+    return _switch_to(state.agent().new_session(), "Started a new session.")
+
+
+def resume(state: State, options: Namespace) -> Card:
+    return _switch_to(state.agent().resume(options.id), "Resumed the session.")
+
+
+def fork(state: State, options: Namespace) -> Card:
+    return _switch_to(state.agent().fork(), "Prompts now go to the fork.")
+
+
+def load(state: State, options: Namespace) -> Card:
+    agent = state.agent()
+    session = agent.load(options.id)
+    agent.session = session
+    for turn in session.history[-HISTORY_TURNS:]:
+        state.host.display()(bundle(turn, with_prompt=True), True)
+    count = len(session.history)
+    card = Card(f"Loaded the session, with {counted(count, 'turn')}.", warnings=session.warnings)
+    if count > HISTORY_TURNS:
+        card.notes.append(f"The last {HISTORY_TURNS} are shown.")
+    return card
+
+
+def close(state: State, options: Namespace) -> Card:
+    state.agent().session.close()
+    return Card("Closed the session. The next prompt starts a new one.")
+
+
+def delete(state: State, options: Namespace) -> Card:
+    engine = state.agent().engine
+    id = event_loop.block(lambda: engine.delete_session(options.id))
+    return Card(f"Deleted the session {id}.")
+
+
+def _pending_option(key: str, value: str) -> Card:
+    """Returns the card for an unchecked option. nbval_plugin.py looks for its words."""
+    guess = "" if key in ("model", "mode") else " The usual options are model and mode."
+    note = f"Pending: the agent checks it at the first prompt that needs the agent.{guess}"
+    return Card(f"{key} will be set to {value}.", notes=[note])
+
+
+def config(state: State, options: Namespace) -> Card | None:
+    session = state.agent().session
+    host = state.host
+    settings = session.engine.conversation.settings
+    if options.value is not None:
+        session.configure(options.key, options.value)
+        if session.engine.is_dormant:
+            return _pending_option(options.key, options.value)
+        return Card(f"{options.key} is set to {options.value}.")
+    event_loop.block(session.engine.ready)
+    if options.key is not None:
+        return reports.settings_card([find_setting(settings, options.key)], limit=None)
+    if not settings.all():
+        raise Unsupported(f"{session.agent.title} does not offer any options.")
+    if isinstance(host, KernelHost) and host.tap.installed and host.slot().origin.attended:
+        state.freeze_selectors = Selectors(session, host.slot(), host.tap).freeze
+        return None
+    return reports.settings_card(settings.all())
+
+
+def login(state: State, options: Namespace) -> Card:
+    agent = state.agent()
+    agent.login(options.method)
+    return reports.agent_card(agent, f"Signed in to {agent.name}")
+
+
+def logout(state: State, options: Namespace) -> Card:
+    agent = state.agent()
+    agent.logout()
+    return Card(f"Signed out of {agent.name}.")
+
+
+def permissions(state: State, options: Namespace) -> Card:
+    agent = state.agent()
+    policy = agent.permissions(allow=options.allow, deny=options.deny, reset=options.reset)
+    rows = [["Policy", policy]]
+    for label, rules in (
+        ("Denied", agent.engine.policy.deny),
+        ("Allowed", agent.engine.policy.allow),
+        ("Allowed for this session", agent.engine.current.workspace.gate.remembered),
+    ):
+        rows += [[label, rule] for rule in sorted(map(str, rules))]
+    return Card(f"Permissions of {agent.name}", rows)
+
+
+def rewind(state: State, options: Namespace) -> Card:
+    report = state.agent().rewind(options.turns, options.force)
+    return reports.rewind_card(report, was_forced=options.force)
+
+
+Command = Callable[[State, Namespace], Card | None]
+COMMANDS: dict[str, Command] = {
+    "connect": connecting.connect,
+    "status": status,
+    "help": lambda state, options: reports.help_card(options.topic),
+    "log": log,
+    "use": use,
+    "restart": lambda state, options: connecting.restart(state, state.agent(options.name)),
+    "disconnect": disconnect,
+    "agents": agents,
+    "new": new,
+    "sessions": lambda state, options: reports.sessions_card(state.agent()),
+    "load": load,
+    "resume": resume,
+    "fork": fork,
+    "close": close,
+    "delete": delete,
+    "config": config,
+    "commands": lambda state, options: reports.commands_card(state.agent()),
+    "login": login,
+    "logout": logout,
+    "permissions": permissions,
+    "usage": lambda state, options: reports.usage_card(state.agent(options.name)),
+    "undo": lambda state, options: reports.undo_card(state.agent().undo()),
+    "rewind": rewind,
+    "redo": lambda state, options: reports.redo_card(state.agent().redo()),
+    "verify": notebooks.verify,
+    "export": notebooks.export,
+    "trace": learning.trace,
+    "send": learning.send,
+    "check": learning.check,
+    "serve": learning.serve,
+}
+
+
+_NEED_THE_AGENT = {"restart", "sessions", "load", "resume", "delete", "commands", "login", "logout"}
+_NEED_THE_AGENT |= {"send", "check", "serve"}
+# A turn that was rewound is replayed without its code, so there is nothing to take back.
+_NOT_PART_OF_A_RUN = {"verify", "export", "trace", "undo", "rewind", "redo"}
+_ALIASES = {"": "status", "#": "status", "-h": "help", "--help": "help"}
+
+
+def _split(line: str) -> tuple[str, str]:
+    """Returns the name of the command, and the rest of the line."""
+    words = line.split(maxsplit=1)
+    name = words[0] if words else ""
+    rest = words[1] if len(words) > 1 else ""
+    name = _ALIASES.get(name, name)
+    if name not in COMMANDS:
+        guess = did_you_mean(name, list(COMMANDS))
+        raise UsageError(f'%acp has no command "{name}".{guess} "%acp help" lists them.')
+    if rest.strip() in ("-h", "--help"):
+        return "help", name
+    return name, rest
+
+
+def _is_skipped_by_verify(name: str, options: Namespace) -> bool:
+    """Says whether to pass over the command, because this kernel verifies a notebook."""
+    if not turns_file():
+        return False
+    if name in _NEED_THE_AGENT or (name == "config" and options.value is None):
+        note_skipped(f'"%acp {name}" was not run, since it needs the agent.')
+        return True
+    return name in _NOT_PART_OF_A_RUN
+
+
+def run(state: State, line: str) -> None:
+    name, rest = _split(line)
+    assert state.host.kernel
+    secrets.refresh(state.host.kernel.variables())
+    if name == "send":
+        flags, json = learning.split_send(rest)
+        options = parsers()[name].read(flags)
+        options.json = json
+    else:
+        options = parsers()[name].read(state.shell.var_expand(rest))
+    state.freeze_selectors()
+    if _is_skipped_by_verify(name, options):
+        return
+    if card := COMMANDS[name](state, options):
+        _show(state, card)

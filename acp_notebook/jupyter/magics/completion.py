@@ -1,0 +1,126 @@
+"""Tab completion for `%acp` lines and `%%prompt` cells."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Any
+
+from acp_notebook.agents import settings_files
+from acp_notebook.agents.launch import cell_agents
+from acp_notebook.agents.presets import PRESETS
+from acp_notebook.errors import UsageError
+from acp_notebook.jupyter.magics.arguments import Parser, parsers, prompt_parser
+from acp_notebook.jupyter.state import State
+from acp_notebook.permissions.rules import KINDS
+from acp_notebook.prompts.mentions import complete_path
+from acp_notebook.prompts.values.parts import find_part, names_in
+from acp_notebook.protocol import official
+from acp_notebook.protocol.v1.explain import METHODS
+
+
+def _targets() -> list[str]:
+    own: list[str] = []
+    with contextlib.suppress(UsageError):
+        own += settings_files.configured_agents(None)
+    return [*PRESETS, *cell_agents, *own]
+
+
+def _positional(state: State, command: str, given: list[str]) -> list[str]:
+    agent = state.current
+    if command == "config" and agent:
+        setting = agent.engine.current.conversation.settings.find(given[0]) if given else None
+        return list(setting.choices or ("on", "off")) if setting else list(agent.session.config)
+    if command == "login" and agent and (connection := agent.engine.connector.connection):
+        return [method.id for method in connection.hello.sign_in_methods]
+    if command in ("load", "resume", "delete") and agent:
+        open_ids = [session.id for session in agent.engine.open_sessions]
+        return list(dict.fromkeys([*agent.engine.listed_ids, *open_ids]))
+    if command in ("use", "log", "restart", "disconnect"):
+        return list(state.agents)
+    if command == "help":
+        return [*parsers(), "prompt"]
+    if command == "send":
+        return [method for method in METHODS if official.side_of(method) != "client"]
+    return _targets() if command in ("connect", "check", "serve") and not given else []
+
+
+def _arguments(state: State, parser: Parser, given: list[str], word: str) -> list[str]:
+    flag = parser.flags.get(given[-1]) if given else None
+    if flag and flag.metavar == "KINDS":
+        head, comma, _ = word.rpartition(",")
+        return [head + comma + kind for kind in KINDS]
+    if flag and flag.metavar in ("DIR", "FILE"):
+        return complete_path(word, Path.cwd())
+    if flag and flag.metavar:
+        return list(state.agents) if flag.dest == "agent" else []
+    values = [] if word.startswith("-") else _positional(state, parser.name, given)
+    return values or list(parser.flags)
+
+
+def _as_mention(path: str, *, quoted: bool) -> str:
+    """Quotes a path that needs it. A folder's quote stays open, since more will follow."""
+    if not quoted and not re.search(r"[ ,;]", path):
+        return path
+    return f'"{path}' if path.endswith("/") else f'"{path}"'
+
+
+def _variables(state: State, typed: str) -> list[str]:
+    variables = state.host.executor.mentionable()
+    whole = typed.rpartition(".")[0]
+    part = find_part(whole, variables)
+    names = list(state.host.executor.variables())
+    if typed.startswith("Out["):
+        names += [f"Out[{number}]" for number in variables["Out"]]
+    if part and part.name == whole:
+        names += [f"{whole}.{name}" for name in names_in(part.value)]
+    return [name for name in names if name.startswith(typed)]
+
+
+def _in_prompt(state: State, body: str) -> tuple[str, list[str]]:
+    agent = state.current
+    line = body.rpartition("\n")[2]
+    folder = agent.engine.connector.launch.local_folder if agent else Path.cwd()
+    if match := re.search(r'(?<![\w@])@("?)((?<=")[^"]*|[^\s"]*)$', line):
+        quote, typed = match.groups()
+        names = [] if quote else _variables(state, typed)
+        paths = [_as_mention(path, quoted=bool(quote)) for path in complete_path(typed, folder)]
+        return quote + typed, names + paths
+    word = body.lstrip()
+    if agent and re.fullmatch(r"/\S*", word):
+        commands = agent.engine.current.slash_commands
+        return word, [command for command in commands if command.startswith(word)]
+    return "", []
+
+
+def complete(state: State, before: str) -> tuple[str, list[str]] | None:
+    """Returns the text to replace and its completions, or None if the cell is not ours."""
+    text = before.lstrip()
+    line = before.rpartition("\n")[2].lstrip()
+    if text.startswith("%%prompt") and "\n" in text:
+        return _in_prompt(state, text.partition("\n")[2])
+    if not line.startswith(("%acp ", "%%prompt ")):
+        return None
+    *words, word = re.split(r"\s+", line)
+    if words[0] == "%%prompt":
+        options = _arguments(state, prompt_parser(), words[1:], word)
+    elif len(words) == 1:
+        options = list(parsers())
+    else:
+        parser = parsers().get(words[1])
+        options = _arguments(state, parser, words[2:], word) if parser else []
+    return word, [option for option in options if option.startswith(word)]
+
+
+def matches(state: State, context: Any) -> dict[str, Any]:
+    from IPython.core.completer import SimpleCompletion
+
+    lines = context.full_text.split("\n")
+    before = "\n".join([*lines[: context.cursor_line], context.text_until_cursor])
+    if (found := complete(state, before)) is None:
+        return {"completions": [], "suppress": False}
+    fragment, options = found
+    # IPython goes on to Python's names unless it gets something, so it gets what is there already.
+    completions = [SimpleCompletion(option, type="param") for option in options or [fragment]]
+    return {"completions": completions, "suppress": True, "matched_fragment": fragment}

@@ -1,0 +1,23 @@
+"""Masks text that is printed piece by piece, and so cannot be taken back."""
+
+from __future__ import annotations
+
+from acp_notebook.masking.vault import secrets
+
+
+class MaskedStream:
+    def __init__(self) -> None:
+        self._held = ""
+        self._shown = 0
+
+    def feed(self, piece: str, *, last: bool = False) -> str:
+        """Returns what can be printed now. What may be the start of a secret is held back."""
+        text = secrets.mask(self._held + piece)
+        start = self._shown if text.startswith(self._held[: self._shown]) else 0
+        held = 0 if last else secrets.unfinished(text)
+        cut = len(text) - held
+        # A few matching characters are chance, and holding them would stall ordinary text.
+        end = len(text) if held < 4 else max(cut, start)
+        self._held = text[cut:]
+        self._shown = end - cut
+        return text[start:end]

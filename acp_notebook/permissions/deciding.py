@@ -1,0 +1,159 @@
+"""Decides one question: by the policy, or else by the user's answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from acp_notebook.permissions.open_questions import NobodyToAsk, OpenQuestions, Withdrawn
+from acp_notebook.permissions.policy import Policy, Ruling, Verdict, listed
+from acp_notebook.permissions.rules import Rule
+from acp_notebook.permissions.subjects import Subject
+from acp_notebook.transcript.entries import Option, Question
+from acp_notebook.transcript.states import OptionKind, Outcome
+
+Objection = Callable[[], str]
+"""Returns the reason to reject a request whatever the answer, as a clause. Empty for none."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The option that the user chose, and what they typed with it."""
+
+    option_id: str
+    reason: str = ""
+    edited: str | None = None
+
+
+def only_way_to_allow(options: list[Option]) -> Option | None:
+    """Returns the option that allows once. If there are several they are a choice, so None."""
+    ways = [option for option in options if option.kind == OptionKind.ALLOW_ONCE]
+    return ways[0] if len(ways) == 1 else None
+
+
+def way_to_reject(options: list[Option]) -> Option | None:
+    return next((option for option in options if option.kind == OptionKind.REJECT_ONCE), None)
+
+
+def _allow(question: Question, note: str) -> Option | None:
+    """Records the outcome, and returns the option that tells the agent so."""
+    question.outcome = Outcome.ALLOWED
+    question.note = note
+    return only_way_to_allow(question.options)
+
+
+def _reject(question: Question, note: str) -> Option | None:
+    """Records the outcome, and returns the option that tells the agent so, if it offers one."""
+    question.outcome = Outcome.REJECTED
+    question.note = note
+    return way_to_reject(question.options)
+
+
+def _reject_for(question: Question, objection: str) -> Option | None:
+    question.objection = objection
+    return _reject(question, f"Rejected, since {objection}.")
+
+
+def _answer_for_nobody(question: Question) -> Option | None:
+    question.had_nobody_to_ask = True
+    if question.is_multiple_choice:
+        question.outcome = Outcome.CANCELLED
+        question.note = "Cancelled: nobody to ask, and a policy never chooses among answers."
+        return None
+    if question.must_ask and question.cautions:
+        advice = question.cautions[0]
+    elif only_way_to_allow(question.options):
+        advice = f"To allow it, add --allow {','.join(question.kinds)}."
+    else:
+        advice = "The agent offers no way to allow it just once."
+    return _reject(question, f"Rejected: nobody to ask. {advice}")
+
+
+def _no_objection() -> str:
+    return ""
+
+
+@dataclass
+class Decision:
+    """One question on its way to an outcome."""
+
+    question: Question
+    subject: Subject
+    policy: Policy
+    remembered: set[Rule]
+    """Those of the policy's rules that the user added for this session."""
+    objection: Objection = _no_objection
+    is_always_allowed: bool = False
+
+    def ruling(self) -> Ruling:
+        rulings = [self.policy.judge(kind, self.subject) for kind in self.question.kinds]
+        for verdict in (Verdict.DENY, Verdict.ASK):
+            if found := [ruling.rules for ruling in rulings if ruling.verdict is verdict]:
+                return Ruling(verdict, frozenset().union(*found))
+        if self.question.must_ask:
+            return Ruling(Verdict.ASK)
+        return Ruling(Verdict.ALLOW, frozenset().union(*(ruling.rules for ruling in rulings)))
+
+    def allow_as_harmless(self) -> Option | None:
+        """Allows a read that no rule speaks of. Returns None if it has to be decided."""
+        if self.ruling() == Ruling(Verdict.ASK) and only_way_to_allow(self.question.options):
+            return _allow(self.question, "Reading is allowed by default.")
+        return None
+
+    async def reach(self, questions: OpenQuestions, show: Callable[[], None]) -> Option | None:
+        """Gives the question its outcome however this ends, and returns the chosen option."""
+        question = self.question
+        question.note = "Cancelled before an answer."  # Any other end replaces this.
+        try:
+            if questions.withdrawn or not question.options:
+                return None
+            choice = self._by_the_rules()
+            return choice if question.outcome else await self._ask(questions, show)
+        except NobodyToAsk:
+            return _answer_for_nobody(question)
+        except Withdrawn:
+            return None
+        finally:
+            question.outcome = question.outcome or Outcome.CANCELLED
+
+    def _by_the_rules(self) -> Option | None:
+        question = self.question
+        ruling = self.ruling()
+        rules = listed(ruling.rules)
+        if ruling.verdict is Verdict.DENY:
+            return _reject(question, f"Rejected by --deny {rules}.")
+        if reason := self.objection():
+            return _reject_for(question, reason)
+        if ruling.verdict is Verdict.ASK and rules:
+            question.must_ask = True
+            question.cautions = (f"It is not clear whether --deny {rules} applies.",)
+        elif only_way_to_allow(question.options) is None:
+            return None
+        elif ruling.verdict is Verdict.ALLOW:
+            scope = " for this session" if ruling.rules & self.remembered else ""
+            return _allow(question, f"Allowed{scope} by the rule {rules}.")
+        elif self.is_always_allowed:
+            return _allow(question, "Allowed for this session.")
+        return None
+
+    async def _ask(self, questions: OpenQuestions, show: Callable[[], None]) -> Option | None:
+        question = self.question
+        choice = None
+        while choice is None:  # An answer that is none of the options is ignored.
+            future = questions.open(question.id)
+            show()
+            answer: Answer = await future
+            choice = next((each for each in question.options if each.id == answer.option_id), None)
+        question.users_choice = choice
+        if not choice.allows:
+            question.reason = answer.reason.strip()
+            reason = f" ({question.reason})" if question.reason else ""
+            _reject(question, f"Rejected by you: {choice.name}{reason}")
+            return choice
+        if reason := self.objection():  # The files may have changed while the user was deciding.
+            return _reject_for(question, reason)
+        if question.editable is not None and answer.edited not in (None, question.editable):
+            question.edited = answer.edited
+        how = choice.name if question.edited is None else "with your changes"
+        _allow(question, f"Allowed by you: {how}")
+        return choice

@@ -1,0 +1,1 @@
+"""What is sent with a prompt: mentions, attachments, summaries and schemas."""

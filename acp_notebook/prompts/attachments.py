@@ -1,0 +1,151 @@
+"""Things sent along with a prompt, in the best form that the agent can take."""
+
+from __future__ import annotations
+
+import base64
+import mimetypes
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from acp_notebook import limits
+from acp_notebook.errors import RpcError, UsageError
+from acp_notebook.masking import secrets
+from acp_notebook.prompts import files
+from acp_notebook.prompts.values.kinds import type_and_shape
+from acp_notebook.prompts.values.summaries import summarise
+from acp_notebook.protocol.v1 import content
+from acp_notebook.shapes import Json, well_formed
+from acp_notebook.workspace.files import textfiles
+
+_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+@dataclass
+class Attachment:
+    label: str
+    uri: str
+    text: str | None = None
+    media: str = ""
+    """An image or a sound, in base64."""
+    mime: str = ""
+    path: Path | None = None
+    value: Any = field(default=None, repr=False)
+    """The variable or argument that it was made from."""
+    contents: str | None = None
+    """The part of `text` that is that value, if all of it is there."""
+    too_large: bool = False
+    """Only a summary of the value goes, or only the start of a text."""
+    is_excerpt: bool = False
+    """The text describes the file or the folder, and is not its content."""
+
+    @property
+    def name(self) -> str:
+        return self.label if self.path else self.label.partition(" (")[0]
+
+    @property
+    def stand_in(self) -> str:
+        """What goes in place of a file's content, or "" if that goes whole or this is no file."""
+        if self.is_excerpt:
+            return "a summary"
+        return "a link" if self.path and self.text is None and not self.media else ""
+
+    def blocks(self, accepts: Json, *, local: bool) -> tuple[list[Json], str]:
+        """Returns the content blocks that an agent accepts, and a label for the user."""
+        blocks: list[Json] = []
+        note = " (as a summary)" if self.is_excerpt else ""
+        if self.text is not None and content.accepts_embedded_text(accepts):
+            blocks.append(content.embedded_text_block(self.uri, self.text))
+        elif self.text is not None:
+            blocks.append(content.text_block(f"\n\n[{self.uri}]\n{self.text}"))
+        if self.media and content.accepts_media(accepts, self.mime):
+            blocks.append(content.media_block(self.mime, self.media))
+        elif self.media:
+            note = f" (this agent takes no {content.media_kind(self.mime)}s)"
+        if not blocks and self.path:
+            blocks.append(content.link_block(self.uri, self.path.name))
+            note = " (as a link)" if local else " (as a link, which a remote agent cannot open)"
+        return blocks, self.label + note
+
+    @property
+    def cut_warning(self) -> str:
+        """What the user is told of a value that is too large."""
+        part = "its start" if isinstance(self.value, str) else "a summary"
+        limit = f"{limits.ATTACHED_TEXT_BYTES // 1000} kB"
+        return f"{self.name} is over {limit}, so the agent was sent only {part}."
+
+
+def _excerpt(path: Path, size: int) -> str | None:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return files.folder_tree(path)
+    if suffix == ".ipynb":
+        return files.notebook_text(path)
+    if suffix == ".parquet":
+        return files.parquet_text(path)
+    if suffix in (".csv", ".tsv") and size > limits.ATTACHED_TEXT_BYTES:
+        return files.csv_text(path)
+    return None
+
+
+def of_file(path: Path, shown: str) -> Attachment:
+    try:
+        path = path.expanduser().resolve(strict=True)
+        attachment = Attachment(shown, path.as_uri(), path=path)
+        mime = mimetypes.guess_type(path)[0] or ""
+        size = path.stat().st_size
+        if not (path.is_dir() or path.is_file()):
+            return attachment
+        if excerpt := _excerpt(path, size):
+            attachment.text = well_formed(secrets.mask_source(excerpt))
+            attachment.is_excerpt = True
+        elif (
+            mime in _PICTURES or mime.startswith("audio/")
+        ) and size <= limits.ATTACHED_MEDIA_BYTES:
+            attachment.media = base64.b64encode(path.read_bytes()).decode()
+            attachment.mime = mime
+        elif size <= limits.ATTACHED_TEXT_BYTES:
+            attachment.text = secrets.mask_source(textfiles.read_text(path))
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise UsageError(f"{shown} cannot be attached: {reason}. Check the path.") from None
+    except RpcError:
+        pass  # It is not UTF-8 text, so the link is all that there is.
+    return attachment
+
+
+def of_value(name: str, value: Any) -> Attachment:
+    summary = summarise(name, value, limits.ATTACHED_TEXT_BYTES)
+    label = f"{name} ({type_and_shape(value)})"
+    if summary.contents is None and not summary.png:
+        label += " (only its start)" if isinstance(value, str) else " (as a summary)"
+    return Attachment(
+        label,
+        f"notebook://variables/{quote(name)}",
+        well_formed(summary.text),
+        summary.png,
+        "image/png",
+        value=value,
+        contents=summary.contents,
+        too_large=summary.too_large,
+    )
+
+
+def of_object(value: Any, position: int, variables: Mapping[str, Any]) -> Attachment:
+    """Attaches an argument of `prompt`, under the name that the kernel has for it, if any."""
+    if isinstance(value, Attachment):
+        return value
+    if isinstance(value, os.PathLike):
+        return of_file(Path(value), os.fspath(value))
+    name = next((name for name, known in variables.items() if known is value), "")
+    if isinstance(value, str) and (
+        not name or len(value.encode(errors="replace")) > limits.ATTACHED_TEXT_BYTES
+    ):
+        # Text that a program passes is part of its prompt, which has no limit.
+        text = well_formed(secrets.mask_source(value))
+        uri = f"notebook://arguments/{position}"
+        return Attachment(f"text {position}", uri, text, value=value, contents=text)
+    return of_value(name or f"argument_{position}", value)

@@ -1,0 +1,108 @@
+"""Text for what cannot be attached as it is: a folder, a notebook, and a large table's file."""
+
+from __future__ import annotations
+
+import csv
+import os
+import subprocess
+import sys
+from collections import deque
+from itertools import islice
+from pathlib import Path
+
+from acp_notebook.masking import is_secret, withheld
+from acp_notebook.notebooks.reading import read_notebook
+from acp_notebook.shapes import one_line
+from acp_notebook.workspace.cells.listing import listing
+from acp_notebook.workspace.ignoring import IgnoreRules
+
+TREE_ENTRIES = 300
+ROWS = 5
+_SAMPLE_BYTES = 200_000
+# In a process of its own, so that the user's kernel imports nothing.
+_PARQUET_AS_CSV = f"""
+import csv, sys, pyarrow.parquet
+file = pyarrow.parquet.ParquetFile(sys.argv[1])
+out = csv.writer(sys.stdout)
+out.writerows([[file.metadata.num_rows], file.schema_arrow.names, file.schema_arrow.types])
+for batch in file.iter_batches({ROWS}):
+    out.writerows([str(value)[:200] for value in row.values()] for row in batch.to_pylist())
+    break
+"""
+
+
+def folder_tree(root: Path) -> str:
+    """Lists the nearest entries first, without what is hidden or ignored."""
+    found: list[Path] = []
+    folders = set()
+    rules = IgnoreRules.of(root)
+    if rules.ignores(str(root), is_folder=True):
+        rules = IgnoreRules()
+    waiting = deque([(root, rules)])
+    while waiting and len(found) <= TREE_ENTRIES:
+        folder, rules = waiting.popleft()
+        names = os.listdir(folder) if os.access(folder, os.R_OK) else []
+        for path in (folder / name for name in sorted(names) if not name.startswith(".")):
+            if len(found) > TREE_ENTRIES or rules.ignores(str(path), is_folder=path.is_dir()):
+                continue
+            found.append(path)
+            if path.is_dir() and not path.is_symlink():
+                folders.add(path)
+                waiting.append((path, rules.inside(str(path))))
+    lines = [f"The folder {root.name}, without hidden and ignored files:"]
+    for path in sorted(found[:TREE_ENTRIES]):
+        indent = "  " * len(path.relative_to(root).parts)
+        lines.append(f"{indent}{path.name}{'/' if path in folders else ''}")
+    if len(found) > TREE_ENTRIES:
+        lines.append(f"[There is more. These are the {TREE_ENTRIES} entries nearest the top.]")
+    return "\n".join(lines)
+
+
+def notebook_text(path: Path) -> str:
+    cells = [{**cell, "id": str(n)} for n, cell in enumerate(read_notebook(path).cells, 1)]
+    return listing(cells, None, "", images=False, can_ask_for_more=False)[0].text
+
+
+def _type_of(values: list[str]) -> str:
+    for kind in (int, float):
+        try:
+            if [kind(value) for value in values if value]:
+                return kind.__name__
+        except ValueError:
+            continue
+    return "text"
+
+
+def _table_text(heading: str, names: list[str], types: list[str], rows: list[list[str]]) -> str:
+    lines = [heading, "columns:", *(f"  {n} ({t})" for n, t in zip(names, types, strict=True))]
+    lines.append("first rows:")
+    for row in rows[:ROWS]:
+        pairs = zip(names, row, strict=False)
+        cells = (withheld(n) if is_secret(n, value) else one_line(value, 60) for n, value in pairs)
+        lines.append(f"  {' | '.join(cells)}")
+    return "\n".join([*lines, "[This is not the whole file. Read it to get the rest.]"])
+
+
+def csv_text(path: Path) -> str | None:
+    """Returns None unless it is a table in UTF-8."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = file.read(_SAMPLE_BYTES).splitlines(keepends=True)
+        delimiter = max(",;\t|", key=lines[0].count)
+        names, *rows = islice(csv.reader(lines[:-1], delimiter=delimiter), 200)
+    except (csv.Error, ValueError):
+        return None
+    types = [_type_of([row[n] for row in rows if n < len(row)]) for n in range(len(names))]
+    heading = f"{path.stat().st_size:,} bytes, split at {delimiter!r}. The types fit its start."
+    return _table_text(heading, names, types, rows)
+
+
+def parquet_text(path: Path) -> str | None:
+    """Returns None if pyarrow is missing, or cannot read it."""
+    command = [sys.executable, "-P", "-X", "utf8", "-c", _PARQUET_AS_CSV, str(path)]
+    try:
+        printed = subprocess.run(command, capture_output=True, timeout=30, check=True).stdout
+    except subprocess.SubprocessError:
+        return None
+    (count,), names, types, *rows = csv.reader(printed.decode().splitlines(keepends=True))
+    return _table_text(f"Parquet, {int(count):,} rows.", names, types, rows)

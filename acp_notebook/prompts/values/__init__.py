@@ -1,0 +1,1 @@
+"""The user's values as text for a model. Libraries are recognised by name, never imported."""

@@ -1,0 +1,39 @@
+"""Decides which parts of a value are secrets, and what is shown in their place."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from acp_notebook.masking import is_secret, names_a_secret, secrets, withheld
+
+_JUDGED_ROWS = 20
+
+
+def stand_in(name: object, value: object) -> str:
+    """Returns the placeholder for a value that is a secret under this name, or else nothing."""
+    if isinstance(value, bytes):
+        value = value[:20_000].decode(errors="replace")
+    if isinstance(value, str):
+        if is_secret(name, value):
+            return secrets.placeholder_for(name if isinstance(name, str) else "", value.strip())
+        return ""
+    # A number or a flag under such a name is a count or a setting.
+    if names_a_secret(name) and not isinstance(value, bool | int | float | None):
+        return withheld(str(name))
+    return ""
+
+
+def is_secret_column(column: Any) -> bool:
+    """Says whether most of the first values of a pandas or polars column are secrets."""
+    if is_secret_index(column):
+        return False  # Its cells are judged one by one.
+    texts = [value for value in column.head(_JUDGED_ROWS).to_list() if isinstance(value, str)]
+    return 2 * sum(is_secret(column.name, text) for text in texts) > len(texts)
+
+
+def is_secret_index(column: Any) -> bool:
+    """Says whether a pandas column holds settings, with a secret's name among its first labels."""
+    if not hasattr(column, "index") or column.index.dtype.kind != "O":
+        return False
+    pairs = column.head(200).items()
+    return any(isinstance(value, str) and stand_in(label, value) for label, value in pairs)

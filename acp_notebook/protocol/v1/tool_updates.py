@@ -1,0 +1,165 @@
+"""Folds the updates that announce and change a tool call. `updates.FOLDS` lists them."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from acp_notebook import limits
+from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, dig
+from acp_notebook.transcript.conversation import ConversationState, EntryKey
+from acp_notebook.transcript.diffs import hunks_of
+from acp_notebook.transcript.entries import ToolCall, describe_exit
+from acp_notebook.transcript.states import Kind, ToolStatus
+
+_META_KEYS = 50
+"""Once a call's `_meta` has this many keys, the next one replaces it, so that it stays bounded."""
+
+
+def announce(state: ConversationState, update: Json, child: str) -> ToolCall:
+    """Begins a call, or merges the fields into an unfinished call of the running turn."""
+    key = _key_of(update, child)
+    known = state.turn.index.get(key)
+    if isinstance(known, ToolCall) and not known.active:
+        if not known.title:  # Its end overtook its announcement.
+            update = update | {"status": known.status}
+        elif _begins_again(known, update) or update.get("status") is None:
+            del state.turn.index[key]
+    return _merge_into_running_turn(state, key, update)
+
+
+def ask_about(state: ConversationState, update: Json, child: str) -> ToolCall:
+    """Merges the fields of a request for permission, and returns the call that shows it.
+
+    A call that shows an action of ours would show that in the place of what is asked. So the
+    action stays behind, and the agent's call goes on in a new entry.
+    """
+    call = announce(state, update, child)
+    if call.action is None:
+        return call
+    asked = ToolCall(
+        call.id,
+        title=call.title,
+        name=call.name,
+        kind=call.kind,
+        locations=call.locations,
+        content=call.content,
+        raw_input=call.raw_input,
+        meta=call.meta,
+        known_diffs=call.known_diffs,
+    )
+    _leave_behind(state, call)
+    state.turn.index[_key_of(update, child)] = asked
+    state.track_call(asked)
+    state.on_tool_call(asked)
+    return state.add(asked, child)
+
+
+def _leave_behind(state: ConversationState, call: ToolCall) -> None:
+    """Leaves the call with our action alone."""
+    call.is_left_behind = True
+    call.status = call.action_status
+    call.locations = []
+    call.content = []
+    call.known_diffs = []
+    state.on_tool_call(call)
+    state.turn.changed(call)
+
+
+def change(state: ConversationState, update: Json, child: str) -> ToolCall:
+    """Merges the fields into the latest call with that id, which may be an earlier turn's."""
+    key = _key_of(update, child)
+    turn = state.turn_with(key)
+    if turn is None or turn is state.turn:
+        return _merge_into_running_turn(state, key, update)
+    call = cast(ToolCall, turn.index[key])
+    if call.status != ToolStatus.CANCELLED and not call.active and _begins_again(call, update):
+        return _merge_into_running_turn(state, key, update)
+    _merge(state, call, update)
+    turn.changed(call)
+    return call
+
+
+def _begins_again(finished: ToolCall, update: Json) -> bool:
+    """Says whether an update with a finished call's id is about another call."""
+    is_unfinished = update.get("status") in (ToolStatus.PENDING, ToolStatus.IN_PROGRESS)
+    given = update.get("rawInput")
+    return is_unfinished or bool(given and finished.raw_input and given != finished.raw_input)
+
+
+def _merge_into_running_turn(state: ConversationState, key: EntryKey, update: Json) -> ToolCall:
+    call = state.find_or_add(key, lambda: ToolCall(key.id))
+    state.track_call(call)
+    _merge(state, call, update)
+    state.turn.changed(call)
+    return call
+
+
+def add_weight(call: ToolCall, update: Json, size: int) -> int:
+    """Counts an update of `size` characters into the call's weight, and returns the increase.
+
+    Most updates replace what the call held. Only streamed output adds up.
+    """
+    before = call.weight
+    with_output = min(before + len(_streamed_output(update)), 2 * limits.STREAM_CHARACTERS)
+    call.weight = max(before, size, with_output)
+    return call.weight - before
+
+
+def _key_of(update: Json, child: str) -> EntryKey:
+    return EntryKey("tool", child, as_text(update.get("toolCallId")))
+
+
+def _streamed_output(update: Json) -> str:
+    """Agents that run commands themselves stream the output in `_meta`."""
+    return as_text(dig(update, "_meta", "terminal_output", "data"))
+
+
+def _merge(state: ConversationState, call: ToolCall, update: Json) -> None:
+    call.title = as_text(update.get("title")) or call.title
+    call.name = as_text(update.get("name")) or call.name
+    call.kind = Kind.read(as_text(update.get("kind"))) or call.kind
+    call.status = ToolStatus.read(as_text(update.get("status"))) or call.status
+    if update.get("locations") is not None:
+        call.locations = as_dicts(update["locations"])
+    if update.get("content") is not None:
+        call.content = as_dicts(update["content"])
+        for item in call.content:
+            _adopt_terminal(state, call, as_text(item.get("terminalId")))
+        call.known_diffs = call.diffs or call.known_diffs
+    # An empty input says nothing new, and must not erase what a question is about.
+    if update.get("rawInput") or (call.raw_input is None and "rawInput" in update):
+        _take_input(call, update["rawInput"])
+    if update.get("rawOutput") is not None:
+        call.raw_output = update["rawOutput"]
+    if meta := as_dict(update.get("_meta")):
+        call.meta = call.meta | meta if len(call.meta) < _META_KEYS else meta
+        if output := _streamed_output(update):
+            call.write(output)
+        if ended := as_dict(meta.get("terminal_exit")):
+            call.exit = describe_exit(ended.get("exit_code"), ended.get("signal"))
+    state.on_tool_call(call)
+
+
+def _take_input(call: ToolCall, given: object) -> None:
+    patch = as_text(dig(given, "diff")) if call.kind == Kind.EDIT else ""
+    # OpenCode asks with a patch alone. The tool's arguments, which came before, are more exact.
+    call.raw_input = as_dict(call.raw_input) | as_dict(given) if patch else given
+    if patch and not call.diffs:
+        call.known_diffs = hunks_of(patch, next(iter(call.paths), ""))
+
+
+def _adopt_terminal(state: ConversationState, call: ToolCall, terminal_id: str) -> None:
+    """Moves a terminal from the stand-in that has shown it so far to the call that names it."""
+    holder = state.terminals.get(terminal_id)
+    if holder is None or holder is call or not holder.is_stand_in:
+        return
+    if call.action or call.open_questions:  # It goes on showing what it shows.
+        return
+    call.action = holder.action
+    call.action_status = holder.action_status
+    call.outputs = holder.outputs
+    call.exit = holder.exit
+    call.questions += holder.questions
+    holder.merged = True
+    state.terminals[terminal_id] = call
+    state.turn.changed(holder)

@@ -1,0 +1,1 @@
+"""Puts an agent that speaks over stdio on a URL."""

@@ -1,0 +1,1 @@
+"""The background event loop, jobs for the main thread, and interrupts."""

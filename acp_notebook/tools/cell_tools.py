@@ -1,0 +1,155 @@
+"""The tools that read, change, run and verify the notebook's cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from acp_notebook import limits
+from acp_notebook.errors import UsageError
+from acp_notebook.masking import secrets
+from acp_notebook.notebooks.verifying import Verifier
+from acp_notebook.permissions.gate import Refused
+from acp_notebook.tools.kernel_tools import run_code
+from acp_notebook.tools.using import Use
+from acp_notebook.transcript.entries import Action
+from acp_notebook.transcript.states import Kind
+from acp_notebook.workspace.cells.notebook import Change
+from acp_notebook.workspace.cells.running import code_of
+from acp_notebook.workspace.cells.whole import whole_notebook
+from acp_notebook.workspace.front_end import NoWindow
+from acp_notebook.workspace.kernel import Clear, Event, Result
+
+_VERIFY_TITLE = "Run the whole notebook again in a fresh kernel, side effects included"
+
+
+async def read_notebook(use: Use) -> Result:
+    ids = use.arguments.get("ids") or None
+    images = bool(use.arguments.get("images"))
+
+    async def work(show: Callable[[Event], None]) -> Result:
+        result = await use.workspace.notebook.read(ids, images=images)
+        # The user has the cells in sight, and a copy here would be read back the next time.
+        show(result.text.partition("\n")[0])
+        return result
+
+    return await use.perform(Action(Kind.READ, "Read the notebook"), work)
+
+
+def _running_action(use: Use, change: Change) -> Action:
+    """Returns the action that makes the change and runs its cell."""
+    code = secrets.mask_source(code_of(use.workspace.front_end, change.source, change.kind))
+    action = replace(change.action, kind=Kind.KERNEL, code=code, language="python", in_a_cell=True)
+    if change.action.kind == Kind.READ:
+        return replace(action, title=action.title.replace("Keep", "Run"))
+    return replace(action, title=f"{action.title}, and run it", also_needs=(change.action.kind,))
+
+
+async def _apply(use: Use, change: Change, *, run: bool) -> Result:
+    """Asks once, and then makes the change and runs its cell if that is wanted."""
+    workspace = use.workspace
+    if run:
+        workspace.kernel.require()
+    action = _running_action(use, change) if run else change.action
+
+    def amend(edited: str) -> Action:
+        nonlocal action
+        change.correct(edited)
+        action = _running_action(use, change) if run else change.action
+        return action
+
+    async def work(show: Callable[[Event], None]) -> Result:
+        changed = await change.apply()
+        if run:
+            result = await workspace.notebook.run(change, action, workspace.kernel, show)
+            result.text = f"{changed.text} {result.text}"
+            return result
+        if change.cell_id and change.kind == "code":
+            changed.text += " It has not been run."
+        return changed
+
+    can_be_corrected = change.source and change.action.kind == Kind.EDIT
+    return await use.perform(action, work, amend if can_be_corrected else None)
+
+
+async def _run_without_a_cell(use: Use, source: str, why: NoWindow) -> Result:
+    result = await run_code(use, code_of(use.workspace.front_end, source, "code"))
+    result.text = (
+        f"No cell can be changed or run, since {why}. So the code was run as by run_python, and "
+        f"is not in the notebook. Put it in your answer if the user should keep it.\n{result.text}"
+    )
+    return result
+
+
+def _cannot_change(why: NoWindow) -> Refused:
+    return Refused(f"Cells cannot be changed: {why}. Put the code in your answer.")
+
+
+async def insert_cell(use: Use) -> Result:
+    given = use.arguments
+    kind = given.get("cell_type", "code")
+    after = given.get("after") or None
+    run = bool(given.get("run")) and kind == "code"
+    try:
+        change = await use.workspace.notebook.insert(given["source"], kind, after, run=run)
+    except NoWindow as why:
+        return await _run_without_a_cell(
+            use, use.workspace.front_end.as_python(given["source"]), why
+        )
+    return await _apply(use, change, run=run)
+
+
+async def edit_cell(use: Use) -> Result:
+    given = use.arguments
+    try:
+        change = await use.workspace.notebook.edit(given["id"], given["source"])
+    except NoWindow as why:
+        if not given.get("run"):
+            raise _cannot_change(why) from None
+        return await _run_without_a_cell(
+            use, use.workspace.front_end.as_python(given["source"]), why
+        )
+    return await _apply(use, change, run=bool(given.get("run")) and change.kind == "code")
+
+
+async def run_cell(use: Use) -> Result:
+    notebook = use.workspace.notebook
+    id = use.arguments["id"]
+    try:
+        change = await notebook.as_it_is(id)
+    except NoWindow as why:
+        return await _run_without_a_cell(use, await notebook.saved_source(id), why)
+    return await _apply(use, change, run=True)
+
+
+async def delete_cell(use: Use) -> Result:
+    try:
+        change = await use.workspace.notebook.delete(use.arguments["id"])
+    except NoWindow as why:
+        raise _cannot_change(why) from None
+    return await _apply(use, change, run=False)
+
+
+async def verify_notebook(use: Use) -> Result:
+    workspace = use.workspace
+    front_end = workspace.front_end
+
+    async def work(show: Callable[[Event], None]) -> Result:
+        def say(text: str) -> None:
+            show(Clear())
+            show(text)
+
+        try:
+            whole = await whole_notebook(front_end)
+            running = front_end.cell_id, front_end.turn_so_far()
+            verifier = Verifier(
+                whole.notebook, whole.folder, limits.VERIFY_SECONDS, True, running, say
+            )
+            async with workspace.watching_files():
+                found = await workspace.until_the_turn_ends(verifier.run())
+        except UsageError as error:
+            raise Refused(str(error)) from None
+        say(found.headline)
+        return Result(f"{found}\n\n{whole.note}".strip(), failed=not found.ok)
+
+    return await use.perform(Action(Kind.EXECUTE, _VERIFY_TITLE), work)

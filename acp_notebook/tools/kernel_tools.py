@@ -1,0 +1,57 @@
+"""The tools that run code and look at variables."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+
+from acp_notebook.tools.using import Use
+from acp_notebook.transcript.entries import Action, ToolCall
+from acp_notebook.transcript.states import Kind
+from acp_notebook.workspace.kernel import Event, Result, kernel_action, record, result_of
+
+
+async def run_python(use: Use) -> Result:
+    return await run_code(use, use.arguments["code"])
+
+
+async def run_code(use: Use, code: str) -> Result:
+    action = kernel_action(code)
+    kernel = use.workspace.kernel
+    kernel.require()
+
+    async def work(show: Callable[[Event], None]) -> Result:
+        seen = ToolCall("")
+
+        def on_event(event: Event) -> None:
+            record(seen, event)
+            show(event)
+
+        run = await kernel.run(action, on_event)
+        return result_of(seen.outputs, run)
+
+    def amend(edited: str) -> Action:
+        nonlocal action
+        action = kernel_action(edited)
+        return action
+
+    return await use.perform(action, work, amend)
+
+
+async def look(use: Use, title: str, read: Callable[[], Awaitable[Result]]) -> Result:
+    async def work(show: Callable[[Event], None]) -> Result:
+        result = await read()
+        show(result.text)
+        return result
+
+    return await use.perform(Action(Kind.READ, title), work)
+
+
+async def list_variables(use: Use) -> Result:
+    use.workspace.kernel.require()
+    return await look(use, "List variables", use.workspace.kernel.list_variables)
+
+
+async def inspect_variable(use: Use) -> Result:
+    use.workspace.kernel.require()
+    name = use.arguments["name"]
+    return await look(use, f"Inspect {name}", lambda: use.workspace.kernel.inspect(name))

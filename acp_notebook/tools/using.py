@@ -1,0 +1,65 @@
+"""One call of a tool, and how it passes the gate."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from acp_notebook.errors import RpcError
+from acp_notebook.permissions import matching
+from acp_notebook.permissions.gate import Match
+from acp_notebook.shapes import Json
+from acp_notebook.transcript.entries import Action, ToolCall
+from acp_notebook.transcript.states import Kind, ToolStatus
+from acp_notebook.workspace.announcements import Announcement
+from acp_notebook.workspace.kernel import Event, Result, record
+from acp_notebook.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Use:
+    """One call of a tool, with the session that it is credited to."""
+
+    workspace: Workspace
+    arguments: Json
+    about: Match
+    """Finds the tool call that the agent announced for it."""
+    announcement: Announcement
+
+    async def perform(
+        self,
+        action: Action,
+        work: Callable[[Callable[[Event], None]], Awaitable[Result]],
+        amend: Callable[[str], Action] | None = None,
+    ) -> Result:
+        """Asks the gate, and then does `work`, whose events are shown under the tool call.
+
+        With `amend` the user may correct the code first. It is then called with their version.
+        """
+        gate = self.workspace.gate
+        turn = self.workspace.conversation.turn
+
+        def approved(call: ToolCall) -> bool:
+            # Only code speaks for itself. A cell's id says nothing of what happens to the cell.
+            is_code = action.kind == Kind.KERNEL and not action.in_a_cell
+            return is_code and matching.describes_code(call, "run_python", self.arguments)
+
+        self.announcement.action = action
+        call = await gate.permit(action, about=self.about, approved=approved, amend=amend)
+
+        def show(event: Event) -> None:
+            record(call, event)
+            turn.changed(call)
+
+        status = ToolStatus.FAILED
+        try:
+            result = await work(show)
+            if call.questions and (edited := call.questions[-1].edited) is not None:
+                result.text = f"The user changed your code to this:\n{edited}\n\n{result.text}"
+            status = ToolStatus.FAILED if result.failed else ToolStatus.COMPLETED
+            return result
+        except RpcError as error:
+            call.write(f"{error}\n")
+            raise
+        finally:
+            gate.finish(call, status)

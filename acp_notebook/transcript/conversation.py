@@ -1,0 +1,133 @@
+"""What is known of one session: its turns, settings, commands and usage.
+
+This is the state that updates are folded into. It knows no version of the protocol.
+"""
+
+from __future__ import annotations
+
+import codecs
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar, cast
+
+from acp_notebook import limits
+from acp_notebook.shapes import Json
+from acp_notebook.transcript.entries import Entry, Message, Stream, ToolCall
+from acp_notebook.transcript.options import Settings
+from acp_notebook.transcript.turn import Transcript, Usage
+
+E = TypeVar("E", bound=Entry)
+
+
+class EntryKey(NamedTuple):
+    """Finds an entry again when a later update names it."""
+
+    sort: str
+    """A word for the type of entry, since a plan and a tool call may have the same id."""
+    child: str
+    id: str
+
+
+@dataclass
+class AgentTerminal:
+    """A command that the agent runs itself, and reports apart from the tool call that shows it."""
+
+    command: str = ""
+    output: Stream = field(default_factory=Stream)
+    exit: str = ""
+    call: ToolCall | None = None
+    decoder: codecs.IncrementalDecoder = field(
+        default_factory=lambda: codecs.getincrementaldecoder("utf-8")("replace")
+    )
+
+
+class ConversationState:
+    """The state of one session. Its subagents' entries land in the same turns.
+
+    Wherever it appears, `child` is the session id of a subagent, and empty for the agent itself.
+    """
+
+    def __init__(self, new_turn: Callable[[], Transcript] = Transcript) -> None:
+        self._new_turn = new_turn
+        self.turn = new_turn()
+        """The running turn, or else the last one. Before the first, it holds early updates."""
+        self.settings = Settings()
+        self.commands: list[Json] = []
+        self.title = ""
+        self.usage = Usage()
+        self.subagents: dict[str, str] = {}
+        """The title of each subagent, by its session id."""
+        self.terminals: dict[str, ToolCall] = {}
+        """The tool call that shows each terminal of ours, by the terminal's id."""
+        self.agent_terminals: dict[str, AgentTerminal] = {}
+        self.open_messages: dict[str, Message] = {}
+        """By `child`, the message that its next chunk of text may continue."""
+        self.on_tool_call: Callable[[ToolCall], None] = lambda call: None
+        """Told of each change that the agent makes to a tool call, before the views are."""
+        self.on_cost: Callable[[float, str], None] = lambda amount, currency: None
+        """Told of each increase in the session's cost."""
+        self.replayed_turns: list[Transcript] = []
+        """The turns so far, if this collects the history of a loaded session. Otherwise empty."""
+        self.replayed_prompt_id = ""
+        """The message id of the last prompt in that history."""
+        self._has_begun = False
+        self._recent_turns: deque[Transcript] = deque(maxlen=limits.RECENT_TURNS)
+        self._active_calls: dict[ToolCall, None] = {}
+        """A set that keeps its order."""
+
+    def begin(self, turn: Transcript) -> None:
+        """Makes `turn` the running turn. The first turn also gets the entries that came early."""
+        if self._has_begun:
+            self._recent_turns.appendleft(self.turn)
+            while sum(each.weight for each in self._recent_turns) > limits.RECENT_TURNS_BYTES:
+                self._recent_turns.pop()
+        else:
+            turn.index.update(self.turn.index)
+            for entry in self.turn.entries:
+                if isinstance(entry, Message):  # A greeting is no part of the first answer.
+                    entry.source = entry.source or "Before your prompt"
+                turn.add(entry)
+        self.turn = turn
+        self._has_begun = True
+        self.open_messages.clear()
+        self._active_calls.clear()
+        self.agent_terminals.clear()
+
+    def begin_replayed_turn(self) -> None:
+        """Begins the next turn of a loaded session's history."""
+        turn = self._new_turn()
+        self.replayed_turns.append(turn)
+        self.begin(turn)
+
+    def add(self, entry: E, child: str = "") -> E:
+        """Appends an entry to the turn, which ends the message before it."""
+        entry.source = self.subagents.get(child, "")
+        self.open_messages.pop(child, None)
+        return self.turn.add(entry)
+
+    def find_or_add(self, key: EntryKey, new_entry: Callable[[], E]) -> E:
+        """Returns the running turn's entry with this key, and adds it first if there is none."""
+        if key not in self.turn.index:
+            self.turn.index[key] = self.add(new_entry(), key.child)
+        return cast(E, self.turn.index[key])
+
+    def turn_with(self, key: EntryKey) -> Transcript | None:
+        """Returns the latest of the recent turns that has an entry with this key."""
+        if key in self.turn.index:
+            return self.turn
+        return next((turn for turn in self._recent_turns if key in turn.index), None)
+
+    def earlier_entry(self, key: EntryKey) -> tuple[Transcript, Entry] | None:
+        """Returns the latest entry with this key in the turns before this one, and its turn."""
+        found = ((turn, turn.index[key]) for turn in self._recent_turns if key in turn.index)
+        return next(found, None)
+
+    def track_call(self, call: ToolCall) -> None:
+        """Has `active_calls` list this call of the running turn until it has finished."""
+        self._active_calls[call] = None
+
+    def active_calls(self) -> list[ToolCall]:
+        """Returns the running turn's unfinished tool calls, oldest first."""
+        self._active_calls = {call: None for call in self._active_calls if call.active}
+        return list(self._active_calls)

@@ -1,0 +1,29 @@
+"""A run of an agent's code in the kernel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from acp_notebook.transcript.changes import Changed
+from acp_notebook.transcript.entries import Action, Failure
+
+
+@dataclass
+class Run:
+    """Code that was handed to the kernel."""
+
+    action: Action
+    began: bool = False
+    ok: bool = False
+    failure: Failure | None = None
+    """What it raised. A run that began, and neither worked nor raised, was stopped."""
+    changed: list[Changed] = field(default_factory=list)
+    """The variables and files that it changed."""
+    only_looked: bool = False
+    """It is known to have changed no variable and no file."""
+    cell_id: str = ""
+    """The notebook's cell that holds the code, if one does."""
+    is_above: bool = False
+    """That cell comes before the prompt."""
+    count: int | None = None
+    """The execution count that it got as a cell."""

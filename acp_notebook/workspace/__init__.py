@@ -1,0 +1,1 @@
+"""What an agent works on: files, terminals, the kernel and the notebook."""

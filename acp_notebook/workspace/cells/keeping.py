@@ -1,0 +1,59 @@
+"""Puts the kernel code of a finished turn into cells under its prompt."""
+
+from __future__ import annotations
+
+from acp_notebook.masking import secrets
+from acp_notebook.notebooks.runs import with_cells
+from acp_notebook.shapes import as_text
+from acp_notebook.transcript.entries import ToolCall
+from acp_notebook.transcript.runs import Run
+from acp_notebook.transcript.turn import Transcript
+from acp_notebook.workspace.cells.marks import mark_for
+from acp_notebook.workspace.cells.running import cell_output
+from acp_notebook.workspace.undo.cells import CellStep
+from acp_notebook.workspace.undo.rewinding import TurnSteps
+
+
+def to_keep(turn: Transcript) -> list[Run]:
+    """Returns the code that worked, and that no cell holds."""
+    return [run for run in turn.runs if run.ok and not run.cell_id]
+
+
+def _order_of(turn: Transcript, run: Run) -> int:
+    """Returns the number that the run has in the turn's record."""
+    if not turn.record:
+        return next(order for order, each in enumerate(turn.runs, 1) if each is run)
+    calls = [entry for entry in turn.entries if isinstance(entry, ToolCall)]
+    tool_lines = [line for line in turn.record if "tool" in line]
+    position = next(n for n, call in enumerate(calls) if call.action is run.action)
+    return int(tool_lines[position]["ran"]["order"])
+
+
+async def keep_as_cells(steps: TurnSteps) -> int:
+    """Returns how many cells it made. Each has the output that its code gave."""
+    turn = steps.turn
+    assert turn
+    front_end = steps.front_end
+    outputs = {id(call.action): call.outputs for call in turn.tool_calls}
+    wanted = to_keep(turn)
+    anchors = [steps.cell_id]
+    cell_ids = {}
+    try:
+        for run in turn.runs:
+            if any(run is each for each in wanted):
+                source = front_end.as_python(secrets.unmask(run.action.code))
+                shown = [cell_output(output, None) for output in outputs.get(id(run.action), [])]
+                cell = {"cell_type": "code", "source": source, "outputs": shown}
+                mark = mark_for(steps.cell_id, source)
+                reply = await front_end.ask("insert", cell=cell, after=anchors, mark=mark)
+                run.cell_id = as_text(reply.get("id"))
+                cell_ids[_order_of(turn, run)] = run.cell_id
+                steps.steps.append(CellStep(front_end, "a kept cell", run.cell_id, None, source))
+            if run.cell_id and not run.is_above:
+                anchors = [run.cell_id, *anchors]
+    finally:
+        turn.record = with_cells(turn.record, cell_ids)
+        turn.changed()
+        if steps.on_kept:
+            await steps.on_kept(cell_ids)
+    return len(cell_ids)

@@ -1,0 +1,45 @@
+"""The mark by which a cell remembers the prompt that made it."""
+
+from __future__ import annotations
+
+import hashlib
+
+from acp_notebook.masking import secrets
+from acp_notebook.notebooks.reading import VERSION
+from acp_notebook.shapes import Json, as_dict, clip
+
+TOLD_CHARACTERS = 10_000
+"""A longer cell is cut when the agent is told of it, and has to be read before it is changed."""
+_PREFACE = (
+    "This prompt has run before, and made the cells below. Do not add them again. Use run_cell for "
+    "one that is still right, and edit_cell or delete_cell for one that is not. To add a further "
+    'cell, give insert_cell the id to put it "after".'
+)
+
+
+def _digest(source: str) -> str:
+    return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:16]
+
+
+def mark_for(prompt_id: str, source: str) -> Json:
+    return {"version": VERSION, "prompt": prompt_id, "wrote": _digest(source)}
+
+
+def is_made_by(cell: Json, prompt_id: str) -> bool:
+    return bool(prompt_id) and as_dict(cell.get("mark")).get("prompt") == prompt_id
+
+
+def is_edited_by_the_user(cell: Json) -> bool:
+    return as_dict(cell.get("mark")).get("wrote") != _digest(cell["source"])
+
+
+def told(cells: list[Json]) -> str:
+    """Returns what the agent is told of the cells that an earlier run of its prompt made."""
+    parts = [_PREFACE]
+    for cell in cells:
+        edited = (
+            ", edited by the user since: keep their changes" if is_edited_by_the_user(cell) else ""
+        )
+        source = clip(secrets.mask_source(cell["source"]), TOLD_CHARACTERS)
+        parts.append(f"--- Cell ({cell['cell_type']}, id {cell['id']}{edited})\n{source}")
+    return "\n\n".join(parts)

@@ -1,0 +1,327 @@
+"""The open notebook as an agent uses it: reading cells, changing them and running them."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from acp_notebook.errors import did_you_mean, invalid
+from acp_notebook.masking import Unresolved, secrets
+from acp_notebook.notebooks.cell_kinds import is_prompt
+from acp_notebook.permissions.gate import Refused
+from acp_notebook.shapes import Json, as_dicts, as_text, dig, one_line, well_formed
+from acp_notebook.transcript.entries import Action
+from acp_notebook.transcript.states import Kind
+from acp_notebook.workspace.cells import marks
+from acp_notebook.workspace.cells.listing import joined, listing
+from acp_notebook.workspace.cells.running import CellRun, OutputsStep
+from acp_notebook.workspace.front_end import FrontEnd, NoWindow
+from acp_notebook.workspace.kernel import Event, KernelAccess, Result
+from acp_notebook.workspace.undo.cells import CellStep
+
+_YOU_EDITED_IT = "You have edited this cell since the agent wrote it."
+_PROMPT_KERNEL = "Here a plain code cell is a prompt to you, and a Python cell starts with %%py."
+
+
+@dataclass
+class Change:
+    """What to ask the user about, and what to do if it is allowed."""
+
+    action: Action
+    apply: Callable[[], Awaitable[Result]]
+    cell_id: str = ""
+    """For a new cell, it is set by `apply`."""
+    source: str = ""
+    kind: str = "code"
+
+    def correct(self, edited: str) -> None:
+        """Takes the user's version of the source. The cell then counts as edited by them."""
+        self.source = _unmasked(edited, self.source)
+        self.action = replace(self.action, new=secrets.mask_source(self.source))
+
+
+def _action(title: str, old: str, new: str) -> Action:
+    return Action(Kind.EDIT, title, old=secrets.mask_source(old), new=secrets.mask_source(new))
+
+
+def _unmasked(source: str, original: str) -> str:
+    """Returns `source` with the secrets that the agent has only seen masked."""
+    try:
+        return secrets.unmask(well_formed(source), original)
+    except Unresolved as why:
+        raise invalid(f"Nothing was changed: {why}. Use a variable that holds it.") from None
+
+
+def _read_saved(path: Path) -> list[Json]:
+    try:
+        cells = as_dicts(dig(json.loads(path.read_bytes()), "cells"))
+    except (OSError, ValueError) as error:
+        raise Refused(f"The saved notebook {path.name} cannot be read: {error}") from None
+    return [
+        cell | {"id": as_text(cell.get("id")) or str(number), "source": joined(cell.get("source"))}
+        for number, cell in enumerate(cells, 1)
+    ]
+
+
+async def current_cells(
+    front_end: FrontEnd, detailed: list[str] | None, *, images: bool
+) -> tuple[list[Json], str]:
+    """Returns the cells of the open notebook or else of its file, and a sentence on which."""
+    try:
+        found = await front_end.ask("cells", detailed=detailed, images=images)
+    except NoWindow as why:
+        path = front_end.saved_notebook()
+        if path is None:
+            raise Refused(f"There is no notebook to read: {why}, and no file is known.") from None
+        heading = f"The saved file {path.name}, which may lack recent changes: {why}."
+        return await asyncio.to_thread(_read_saved, path), heading
+    heading = f"The open notebook {found.get('path')}, with its unsaved changes."
+    return as_dicts(found.get("cells")), heading
+
+
+class Notebook:
+    """One session's use of the notebook that its prompts come from.
+
+    `insert`, `edit` and `delete` only prepare a change. It is applied once it has been permitted.
+    """
+
+    def __init__(self) -> None:
+        self._seen_sources: dict[str, str] = {}
+        """By id, each cell's source as the agent last saw it."""
+        self.begin(FrontEnd())
+
+    def begin(self, front_end: FrontEnd) -> None:
+        """Begins a turn, whose prompt came from `front_end`."""
+        self._front_end = front_end
+        self.steps: list[CellStep] = []
+        """The turn's changes that no undo has taken yet."""
+        self._anchors = [front_end.cell_id]
+        """The ids of the prompt and of the cells put under it. The next goes after the last."""
+        self.output_steps: dict[str, OutputsStep] = {}
+        """By id, for each cell that was there before the turn and has been run."""
+        self._earlier: dict[str, Json] = {}
+        """The cells from an earlier run of the prompt that this one has not dealt with yet."""
+        self._offered: list[str] = []
+        self._inserting = asyncio.Lock()
+
+    async def recall(self) -> str:
+        """Returns what the agent is to be told of the cells that this prompt has made before."""
+        front_end = self._front_end
+        if not front_end.has_made_cells:
+            return ""
+        try:
+            made = [
+                cell for cell in await self._cells() if marks.is_made_by(cell, front_end.cell_id)
+            ]
+        except Refused:  # Then no cell can be added either.
+            return ""
+        self._earlier = {cell["id"]: cell for cell in made}
+        self._anchors += self._earlier
+        for cell in made:
+            if len(cell["source"]) <= marks.TOLD_CHARACTERS:
+                self._seen_sources[cell["id"]] = cell["source"]
+        return marks.told(made) if made else ""
+
+    async def read(self, ids: list[str] | None, *, images: bool) -> Result:
+        """Lists the cells of the open notebook, or else those of its saved file."""
+        front_end = self._front_end
+        cells, heading = await current_cells(front_end, ids, images=images)
+        for id in ids or []:
+            self._locate(cells, id)
+        result, whole = listing(cells, ids, front_end.cell_id, images=images)
+        self._seen_sources |= whole
+        if front_end.prompt_kernel:
+            heading += f" {_PROMPT_KERNEL}"
+        result.text = f"{heading}\n\n{result.text}"
+        return result
+
+    async def insert(self, source: str, kind: str, after: str | None, *, run: bool) -> Change:
+        """Prepares a new cell, after the one with that id or else under the prompt.
+
+        Raises NoWindow if it is to be run, and there is no window for it.
+        """
+        front_end = self._front_end
+        source = _unmasked(source, "")
+        if kind == "code":
+            source = front_end.as_python(source)
+        try:
+            cells = await self._cells()
+        except NoWindow as why:
+            if run:
+                raise
+            return self._offer(source if kind == "code" else f"%%{kind}\n{source}", str(why))
+        if same := self._made_before(source, kind, after):
+            return await self.as_it_is(same)
+        above = "the prompt" if after is None else f"cell {self._locate(cells, after)[0]}"
+
+        async def apply() -> Result:
+            async with self._inserting:
+                # The window takes the first of these cells that the user has not deleted.
+                anchors = [after] if after else [*reversed(self._anchors), cells[-1]["id"]]
+                cell = {"cell_type": kind, "source": change.source}
+                mark = marks.mark_for(front_end.cell_id, source)
+                inserted = await self._change("insert", cell=cell, after=anchors, mark=mark)
+                id = as_text(inserted.get("id"))
+                change.cell_id = id
+                if after in (None, self._anchors[-1]):
+                    self._anchors.append(id)
+            self._seen_sources[id] = change.source
+            label = f'the new cell "{one_line(secrets.mask_source(change.source), 40)}"'
+            self.steps.append(CellStep(front_end, label, id, None, change.source))
+            return Result(f"Inserted the cell, with the id {id}.")
+
+        action = _action(f"Insert a {kind} cell under {above}", "", source)
+        change = Change(action, apply, "", source, kind)
+        return change
+
+    def _made_before(self, source: str, kind: str, after: str | None) -> str:
+        """Returns the id of the very same cell from an earlier run. Refuses what may repeat one."""
+        for id, cell in self._earlier.items():
+            if (cell["source"], cell["cell_type"]) == (source, kind):
+                return id
+        if self._earlier and after is None:
+            raise Refused(
+                f"Not inserted: this prompt has already made the cells {', '.join(self._earlier)}. "
+                'Use edit_cell on the one that this replaces, or give "after" if it is a new one.'
+            )
+        return ""
+
+    async def as_it_is(self, id: str) -> Change:
+        """Prepares to leave a cell as it is, which is the first half of running it."""
+        cells = await self._cells()
+        number, source = self._locate(cells, id)
+
+        async def apply() -> Result:
+            self._earlier.pop(id, None)
+            return Result(f"Cell {number}, with the id {id}, is in the notebook already.")
+
+        action = Action(Kind.READ, f"Keep cell {number}")
+        return Change(action, apply, id, source, cells[number - 1]["cell_type"])
+
+    async def saved_source(self, id: str) -> str:
+        """Returns a cell's source from the notebook's file."""
+        path = self._front_end.saved_notebook()
+        if path is None:
+            raise Refused("There is no notebook to take the cell from. Use run_python.")
+        return self._locate(await asyncio.to_thread(_read_saved, path), id)[1]
+
+    async def run(
+        self, change: Change, action: Action, kernel: KernelAccess, show: Callable[[Event], None]
+    ) -> Result:
+        """Runs the cell of a change that has been applied."""
+        id = change.cell_id
+        running = CellRun(self._front_end, action, id)
+        try:
+            return await running(kernel, change.source, show)
+        finally:
+            is_new = any(step.id == id and step.before is None for step in self.steps)
+            if running.earlier is not None and not is_new:
+                name = f'the output of "{one_line(action.code, 40)}"'
+                step = OutputsStep(self._front_end, name, id, running.earlier, None)
+                self.output_steps.setdefault(id, step).count = running.run.count
+
+    def _offer(self, source: str, why: str) -> Change:
+        """Prepares to offer a cell as the next input. `why` says why it cannot be inserted."""
+
+        async def apply() -> Result:
+            # A front end takes one next input, so later cells join the first.
+            if self._offered and any(s.startswith("%%") for s in (source, self._offered[0])):
+                raise Refused(f"Not inserted: {why}, so only one cell can be offered in a turn.")
+            if not self._front_end.offer("\n\n".join([*self._offered, source])):
+                raise Refused(f"Not inserted: {why}. Put the code in your answer instead.")
+            self._offered.append(source)
+            where = "the cell that the user is offered as the next input when this turn ends"
+            return Result(f"The text is in {where}, since {why}. It has no id and has not run.")
+
+        return Change(_action("Offer a cell as the next input", "", source), apply)
+
+    async def edit(self, id: str, source: str) -> Change:
+        """Prepares to replace the source of a cell that the agent has read."""
+        front_end = self._front_end
+        number, cell = await self._require_seen(id)
+        old = cell["source"]
+        new = _unmasked(source, old)
+        if front_end.prompt_kernel and cell["cell_type"] == "code" and not is_prompt(old):
+            new = front_end.as_python(new)
+        is_ours = marks.is_made_by(cell, front_end.cell_id)
+        if new == old:
+            return await self.as_it_is(id)
+
+        async def apply() -> Result:
+            mark = marks.mark_for(front_end.cell_id, new) if is_ours else None
+            final = change.source
+            reply = await self._change("edit", id=id, old=old, source=final, mark=mark)
+            front_end.amend_queued(reply, final)
+            self._seen_sources[id] = final
+            self._earlier.pop(id, None)
+            step = CellStep(front_end, f"cell {number}", id, old, final, mark=reply.get("mark"))
+            self.steps.append(step)
+            return Result(f"Changed cell {number}.")
+
+        action = self._guarded(_action(f"Edit cell {number}", old, new), cell)
+        change = Change(action, apply, id, new, cell["cell_type"])
+        return change
+
+    def _guarded(self, action: Action, cell: Json) -> Action:
+        """Has the user asked before their own edit of this prompt's cell is replaced."""
+        if marks.is_made_by(cell, self._front_end.cell_id) and marks.is_edited_by_the_user(cell):
+            return replace(action, must_ask=_YOU_EDITED_IT)
+        return action
+
+    async def delete(self, id: str) -> Change:
+        """Prepares to delete a cell that the agent has read."""
+        number, cell = await self._require_seen(id)
+        old = cell["source"]
+
+        async def apply() -> Result:
+            kept = await self._change("delete", id=id, old=old)
+            self._front_end.amend_queued(kept, "")
+            self._earlier.pop(id, None)
+            name = f"the deleted cell {number}"
+            self.steps.append(CellStep(self._front_end, name, id, old, None, kept))
+            return Result(f"Deleted cell {number}.")
+
+        return Change(self._guarded(_action(f"Delete cell {number}", old, ""), cell), apply)
+
+    def take_for_undo(self) -> list[CellStep]:
+        """Returns the turn's changes that no undo has taken yet, and forgets them."""
+        steps = self.steps
+        self.steps = []
+        return steps
+
+    async def _cells(self) -> list[Json]:
+        found = await self._front_end.ask("cells", detailed=[], images=False)
+        return as_dicts(found.get("cells"))
+
+    async def _change(self, op: str, **args: object) -> Json:
+        try:
+            return await self._front_end.ask(op, **args)
+        except NoWindow as why:
+            raise Refused(f"Nothing was changed: {why}.") from None
+        except Refused as error:
+            raise Refused(f"{error} Call read_notebook to see how it stands.") from None
+
+    @staticmethod
+    def _locate(cells: list[Json], id: str) -> tuple[int, str]:
+        """Returns a cell's number and source, or raises the error for the agent."""
+        for number, cell in enumerate(cells, 1):
+            if cell["id"] == id:
+                return number, cell["source"]
+        guess = did_you_mean(id, [cell["id"] for cell in cells])
+        raise invalid(f"No cell has the id {id!r}.{guess} read_notebook lists the ids.")
+
+    async def _require_seen(self, id: str) -> tuple[int, Json]:
+        """Returns a cell and its number. Refuses unless the agent has seen its source."""
+        cells = await self._cells()
+        number, source = self._locate(cells, id)
+        if id == self._front_end.cell_id:
+            raise Refused(f"Cell {number} is the prompt that is running, so it cannot be changed.")
+        again = f'Call read_notebook with "ids": ["{id}"], and try again.'
+        if id not in self._seen_sources:
+            raise Refused(f"You have not read all of cell {number}. {again}")
+        if source != self._seen_sources[id]:
+            raise Refused(f"The user has changed cell {number} since you read it. {again}")
+        return number, cells[number - 1]

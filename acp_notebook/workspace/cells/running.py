@@ -1,0 +1,127 @@
+"""Runs a cell for the agent, with its output going into that cell as it comes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from acp_notebook.masking import MaskedStream, secrets
+from acp_notebook.notebooks.cell_kinds import for_ipython
+from acp_notebook.notebooks.reading import PROMPT_CELL
+from acp_notebook.permissions.gate import Refused
+from acp_notebook.shapes import Json, well_formed
+from acp_notebook.transcript.entries import Action, Display, Failure, Output, Stream, ToolCall
+from acp_notebook.transcript.runs import Run
+from acp_notebook.workspace.front_end import FrontEnd
+from acp_notebook.workspace.kernel import (
+    Clear,
+    ErrorText,
+    Event,
+    KernelAccess,
+    Result,
+    record,
+    result_of,
+)
+
+
+def code_of(front_end: FrontEnd, source: str, kind: str) -> str:
+    """Returns what the kernel runs for a cell. Raises Refused for one that cannot be run."""
+    code = for_ipython(source) if front_end.prompt_kernel else source
+    if kind != "code" or PROMPT_CELL.fullmatch(code):
+        raise Refused("Only a cell of Python code can be run, and this is text or a prompt.")
+    return code
+
+
+def _masked(data: Json) -> Json:
+    return {
+        mime: secrets.mask(value) if mime.startswith("text/") and isinstance(value, str) else value
+        for mime, value in data.items()
+    }
+
+
+def cell_output(output: Output | str, count: int | None) -> Json:
+    """Returns an output as a notebook holds it."""
+    if isinstance(output, Display):
+        shown = {"data": _masked(output.data), "metadata": output.metadata}
+        if output.is_result:
+            return {"output_type": "execute_result", "execution_count": count, **shown}
+        return {"output_type": "display_data", **shown}
+    if isinstance(output, Failure):
+        lines = secrets.mask(output.traceback).split("\n")
+        name, _, value = lines[-1].partition(": ")
+        name = output.signature.partition(" ")[0] or name
+        return {"output_type": "error", "ename": name, "evalue": value, "traceback": lines}
+    text = well_formed(secrets.mask(output.text if isinstance(output, Stream) else output))
+    name = "stderr" if isinstance(output, ErrorText) else "stdout"
+    return {"output_type": "stream", "name": name, "text": text}
+
+
+@dataclass
+class OutputsStep:
+    """The step of a rewind that gives a cell its earlier outputs again."""
+
+    front_end: FrontEnd
+    name: str
+    id: str
+    earlier: Json
+    count: int | None
+    """The execution count that the cell has unless the user has run it since."""
+    removes: bool = False
+
+    async def take_back(self, *, force: bool) -> OutputsStep:
+        args = {"id": self.id, "shown": self.earlier, "count": self.count, "force": force}
+        replaced = await self.front_end.ask("show", **args)
+        return replace(self, earlier=replaced, count=self.earlier.get("count"))
+
+
+class CellRun:
+    """One run of one cell."""
+
+    def __init__(self, front_end: FrontEnd, action: Action, id: str) -> None:
+        self._front_end = front_end
+        self.run = Run(action, cell_id=id)
+        self.earlier: Json | None = None
+        """What the cell showed before, once the run has begun."""
+        self._seen = ToolCall("")
+        self._masks = {str: MaskedStream(), ErrorText: MaskedStream()}
+
+    def _put(self, **change: object) -> None:
+        self._front_end.tell("output", id=self.run.cell_id, **change)
+
+    def _on_event(self, event: Event) -> None:
+        record(self._seen, event)
+        if isinstance(event, str):
+            event = type(event)(self._masks[type(event)].feed(event))
+        else:
+            self._flush_text()
+        if isinstance(event, Clear):
+            self._put(clear=True)
+        elif event:
+            display_id = event.id if isinstance(event, Display) else ""
+            self._put(output=cell_output(event, self.run.count), displayId=display_id)
+
+    def _flush_text(self) -> None:
+        for kind, mask in self._masks.items():
+            if rest := mask.feed("", last=True):
+                self._put(output=cell_output(kind(rest), None))
+
+    async def __call__(
+        self, kernel: KernelAccess, source: str, show: Callable[[Event], None]
+    ) -> Result:
+        """Runs the cell, provided that it still holds `source`."""
+        front_end = self._front_end
+        run = self.run
+        code = code_of(front_end, source, "code")
+        started = await front_end.ask("start", id=run.cell_id, old=source, prompt=front_end.cell_id)
+        self.earlier = started["earlier"]
+        run.is_above = bool(started.get("above"))
+        try:
+            await kernel.run_code(run.action, code, self._on_event, run=run)
+        finally:
+            self._flush_text()
+            front_end.tell("end", id=run.cell_id, count=run.count)
+            if run.began:
+                front_end.amend_queued(started, "", run.count)
+        if run.failure:
+            show(Failure(run.failure.traceback.rpartition("\n")[2]))
+        return result_of(self._seen.outputs, run)

@@ -1,0 +1,87 @@
+"""Learns from Linux which folders have changed, so that a checkpoint need not look at the rest.
+
+inotify queues an event before the call that made the change returns. So an empty queue is
+knowledge that nothing has changed, which libraries that deliver events on a thread cannot give.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Container
+from functools import cache
+from typing import Any
+
+from acp_notebook.log import log
+from acp_notebook.workspace.ignoring import IGNORE_FILE
+
+# On any other file system, another machine may change a file with no event here.
+_LOCAL_FILE_SYSTEMS = {"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"}
+_WATCH_LIMIT = 4096
+"""The system's limit, which may be as low as 8,192, is shared with the user's other programs."""
+
+
+@cache
+def _is_local(device: int) -> bool:
+    import psutil
+
+    for partition in psutil.disk_partitions(all=True):
+        if partition.fstype in _LOCAL_FILE_SYSTEMS:
+            with contextlib.suppress(OSError):
+                if os.stat(partition.mountpoint).st_dev == device:
+                    return True
+    return False
+
+
+class Watcher:
+    """Collects the changes in folders. One that it cannot watch must be listed every time."""
+
+    def __init__(self) -> None:
+        self._queue: Any = None
+        self._folders: dict[int, str] = {}
+        if sys.platform == "linux":
+            from inotify_simple import INotify, flags
+
+            self._flags = flags
+            try:
+                self._queue = INotify()
+            except OSError as error:  # Usually the user's limit on watchers is reached.
+                log.debug("Checkpoints cannot watch folders: %s", error.strerror)
+
+    def close(self) -> None:
+        """Closes this process's end of the queue. A forked child must, or it steals events."""
+        if self._queue is not None:
+            self._queue.close()
+
+    def watch(self, folder: str, device: int) -> bool:
+        """Returns whether every later change in the folder will be reported."""
+        if self._queue is None or len(self._folders) >= _WATCH_LIMIT or not _is_local(device):
+            return False
+        flags = self._flags
+        contents = flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE
+        names = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
+        itself = flags.DELETE_SELF | flags.MOVE_SELF
+        try:
+            self._folders[self._queue.add_watch(folder, contents | names | itself)] = folder
+        except OSError as error:
+            log.debug("A folder cannot be watched: %s", error.strerror)
+            return False
+        return True
+
+    def changed_folders(self, left_out: Container[str]) -> set[str] | None:
+        """Returns the folders whose files changed since the last call, or None if any may have."""
+        changed: set[str] = set()
+        all_may_have = False
+        events = self._queue.read(timeout=0) if self._queue else []
+        for event in events:
+            folder = self._folders.get(event.wd)
+            if event.mask & self._flags.IGNORED:
+                self._folders.pop(event.wd, None)
+            # An event with no name is about a folder itself, or says that events were lost.
+            about_a_file = event.name and not event.mask & self._flags.ISDIR
+            if folder is None or not about_a_file or event.name == IGNORE_FILE:
+                all_may_have = True
+            elif os.path.join(folder, event.name) not in left_out:
+                changed.add(folder)
+        return None if all_may_have else changed

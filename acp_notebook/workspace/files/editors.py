@@ -1,0 +1,199 @@
+"""Keeps the files that an agent reads and writes in step with the editors that have them open.
+
+A file gets exactly what the agent wrote, since some agents write it themselves as well. Its editor
+gets that together with the user's unsaved changes.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from acp_notebook.errors import RpcError
+from acp_notebook.log import log
+from acp_notebook.permissions.gate import Refused
+from acp_notebook.shapes import as_list, as_text
+from acp_notebook.workspace.files import textfiles
+from acp_notebook.workspace.files.merging import merge
+from acp_notebook.workspace.files.textfiles import BOM, normalised
+from acp_notebook.workspace.front_end import FrontEnd, NoWindow
+
+_TRIES = 5
+_CATCH_UP_SECONDS = 5.0
+"""How long the end of a turn waits for the browser. A clash that is found later is still shown."""
+
+
+class Clash(Refused):
+    """The user's unsaved changes cannot be joined with the agent's."""
+
+
+@dataclass
+class Editor:
+    """A file that is open in the front end, as it stood when we asked."""
+
+    name: str
+    """Its path on the server."""
+    shown: str
+    """The text in the editor, with its own BOM and line endings."""
+    saved: str
+    """The text when the editor last loaded or saved it."""
+    dirty: bool
+    """It has unsaved changes."""
+    reloads: bool
+    """It takes a change only by loading its file again: a notebook, or a very long text."""
+
+    @property
+    def text(self) -> str:
+        return normalised(self.shown)
+
+
+class Editors:
+    """The open editors, as one session's agent meets them."""
+
+    def __init__(self, on_clash: Callable[[Path, bytes], None]) -> None:
+        """`on_clash` is given a file that the agent wrote, if its editor cannot take that in."""
+        self._on_clash = on_clash
+        self._front_end = FrontEnd()
+        self._left_behind: list[Path] = []
+        """The files whose editors could not follow an undo."""
+        self._read_unsaved: dict[Path, str] = {}
+        self._known: dict[Path, str] = {}
+        """What the agent takes each open file to say."""
+        self._updating = asyncio.Lock()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def begin(self, front_end: FrontEnd) -> None:
+        """Begins a turn, whose prompt came from `front_end`."""
+        self._front_end = front_end
+        self._known = {}
+        self._read_unsaved = {}
+
+    def text_read_unsaved(self, path: Path) -> str | None:
+        """Returns the editor's text, if that and not the file's is what the agent last read."""
+        return self._read_unsaved.get(path)
+
+    async def find(self, path: Path) -> Editor | None:
+        """Returns the editor that has this file open, if there is one."""
+        try:
+            documents = await self._front_end.ask("documents")
+            root = self._front_end.server_root()
+            for name in map(as_text, as_list(documents.get("paths"))):
+                if root and Path(os.path.realpath(root / name)) == path:
+                    return await self._read_editor(name)
+        except NoWindow:
+            return None
+        except Refused as error:
+            raise Refused(f"{path} is open in an editor that could not be read. {error}") from None
+        return None
+
+    async def _read_editor(self, name: str) -> Editor:
+        found = await self._front_end.ask("document", path=name)
+        return Editor(
+            name=name,
+            shown=as_text(found.get("text")),
+            saved=normalised(as_text(found.get("saved"))),
+            dirty=bool(found.get("dirty")),
+            reloads=bool(found.get("reloads")),
+        )
+
+    async def unsaved(self, path: Path) -> str | None:
+        """Returns the editor's text if it has unsaved changes, and notes that the agent read it."""
+        editor = await self.find(path)
+        self._known.pop(path, None)
+        self._read_unsaved.pop(path, None)
+        if editor and not editor.reloads:
+            self._known[path] = editor.text
+            if editor.dirty:
+                self._read_unsaved[path] = editor.text
+        return editor.text if editor and editor.dirty else None
+
+    def basis(self, path: Path, editor: Editor | None, on_disk: str | None) -> str | None:
+        """Returns the editor's text that the agent has worked from, if it has."""
+        if editor and normalised(on_disk or "") == editor.saved:
+            return self._known.get(path)
+        return None
+
+    async def merged(self, path: Path, editor: Editor, basis: str | None, new: str) -> str:
+        """Returns the editor's text once the file says `new`. Raises Clash if one would be lost."""
+        if editor.reloads and editor.dirty:
+            raise Clash(
+                f"Not written: {path} is open, with unsaved changes. If it is the notebook that "
+                "you work in, use edit_cell and insert_cell. Otherwise ask the user to save it."
+            )
+        if basis is None and not editor.dirty:
+            return normalised(new)
+        base = editor.saved if basis is None else basis
+        text = await asyncio.to_thread(merge, base, editor.text, normalised(new))
+        if text is None:
+            raise Clash(
+                f"Not written: the user has changed the same lines of {path} in an editor. "
+                "Read it again, or ask the user to save it."
+            )
+        return text
+
+    async def update(self, path: Path, basis: str | None = None, *, is_edit: bool = True) -> None:
+        """Brings an editor up to date with its file.
+
+        If that cannot be done, it keeps its text, and Jupyter asks about it at the next save.
+        """
+        self._read_unsaved.pop(path, None)
+        async with self._updating:
+            try:
+                if await self._keep_trying(path, basis):
+                    return
+                if is_edit:
+                    self._on_clash(path, textfiles.read_bytes(path) or b"")
+                else:
+                    self._left_behind.append(path)
+            except (RpcError, OSError) as error:
+                log.warning("An editor could not be brought up to date: %s", type(error).__name__)
+
+    async def _keep_trying(self, path: Path, basis: str | None) -> bool:
+        """Returns False if the user's changes clash with the file's, or the user keeps typing."""
+        with contextlib.suppress(Clash):
+            for _ in range(_TRIES):
+                if await self._try_update(path, basis):
+                    return True
+        return False
+
+    async def _try_update(self, path: Path, basis: str | None) -> bool:
+        """Returns False if the editor's text changed between our reading it and replacing it."""
+        editor = await self.find(path)
+        if editor is None:
+            return True
+        on_disk = textfiles.read_exact(path)
+        if on_disk is None:
+            return True
+        if editor.reloads and not editor.dirty:
+            await self._front_end.ask("reload", path=editor.name)
+            return True
+        text = await self.merged(path, editor, basis, on_disk)
+        bom = BOM if on_disk.startswith(BOM) else ""
+        saved = normalised(on_disk)
+        self._known[path] = saved
+        reply = await self._front_end.ask(
+            "update", path=editor.name, old=editor.shown, text=bom + text, saved=bom + saved
+        )
+        return bool(reply.get("done"))
+
+    def update_after_edit(self, path: Path) -> None:
+        """Does what `update_soon` does, for a file that the agent has written by itself."""
+        self.update_soon(path, is_edit=True)
+
+    def update_soon(self, path: Path, *, is_edit: bool = False) -> None:
+        """Starts an `update` in the background. `catch_up` waits for it."""
+        task = asyncio.create_task(self.update(path, is_edit=is_edit))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def catch_up(self) -> list[Path]:
+        """Waits for the updates under way. Returns the files whose editors missed an undo."""
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=_CATCH_UP_SECONDS)
+        left_behind = self._left_behind
+        self._left_behind = []
+        return left_behind

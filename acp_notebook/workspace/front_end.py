@@ -1,0 +1,57 @@
+"""The front end that sent a prompt, as the notebook's tools and the file methods see it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from acp_notebook.permissions.gate import Refused
+from acp_notebook.shapes import Json
+
+NO_EXTENSION = "the acp-notebook extension for JupyterLab is not running in the user's front end"
+
+
+class NoWindow(Refused):
+    """No window can be asked, and nothing was sent. The message is a clause that says why."""
+
+
+class FrontEnd:
+    """This base class stands for none: no window, no file, no next input. Use it on the loop."""
+
+    cell_id = ""
+    """The id of the cell that holds the prompt."""
+    prompt_kernel = False
+    """Whether it runs the prompt kernel, in which a plain code cell is a prompt."""
+
+    has_made_cells = False
+    """Whether an earlier run of the prompt's cell has put cells in the notebook."""
+
+    async def ask(self, op: str, **args: Any) -> Json:
+        """Has one window of the notebook carry out `op`. Raises NoWindow, or its refusal."""
+        raise NoWindow(NO_EXTENSION)
+
+    def tell(self, op: str, **args: Any) -> None:
+        """Sends `op` to the window that last answered, and waits for nothing."""
+
+    def amend_queued(self, reply: Json, source: str, count: int | None = None) -> None:
+        """If the window's reply says that Run All has queued a cell, has `source` run for it."""
+
+    def turn_so_far(self) -> Json:
+        """Returns the running turn as it would be saved with its output."""
+        return {}
+
+    def server_root(self) -> Path | None:
+        """Returns the folder that the window's paths are relative to."""
+        return None
+
+    def saved_notebook(self) -> Path | None:
+        """Returns the notebook's file, if it can be found."""
+        return None
+
+    def as_python(self, code: str) -> str:
+        """Returns the source of a cell that runs `code`."""
+        return code
+
+    def offer(self, source: str) -> bool:
+        """Makes `source` the next input. False if nobody would get it."""
+        return False

@@ -1,0 +1,68 @@
+"""Applies `.gitignore` files as git does, whether or not the folder is a repository."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from acp_notebook.log import log
+
+IGNORE_FILE = ".gitignore"
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> Any:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(text.splitlines())
+    except ValueError:  # Git passes over a malformed pattern. Here the file then ignores nothing.
+        log.warning("A %s has a malformed pattern, so none of it is applied.", IGNORE_FILE)
+        return GitIgnoreSpec.from_lines([])
+
+
+@dataclass(frozen=True)
+class IgnoreRules:
+    """The `.gitignore` files that apply in one folder."""
+
+    files: tuple[tuple[str, str], ...] = ()
+    """The folder and the text of each `.gitignore` that applies, innermost first."""
+
+    @classmethod
+    def of(cls, folder: Path) -> IgnoreRules:
+        """Returns the rules in `folder`: its own, and those above it in its repository."""
+        folders = []
+        for parent in (folder, *folder.parents):
+            folders.append(parent)
+            if (parent / ".git").exists():
+                break
+        rules = cls()
+        for parent in reversed(folders):
+            rules = rules.inside(str(parent))
+        return rules
+
+    def inside(self, folder: str) -> IgnoreRules:
+        """Returns these rules, with those of `folder` added."""
+        path = Path(folder, IGNORE_FILE)
+        try:
+            if not path.is_file():
+                return self
+            text = path.read_text(encoding="utf-8-sig", errors="replace")
+        except OSError as error:
+            log.debug("A %s could not be read: %s", IGNORE_FILE, error.strerror)
+            return self
+        return IgnoreRules(((folder, text), *self.files))
+
+    def ignores(self, path: str, *, is_folder: bool) -> bool:
+        """Says whether an absolute path is ignored. The innermost file that mentions it decides."""
+        for folder, text in self.files:
+            relative = path[len(folder) :].lstrip(os.sep).replace(os.sep, "/")
+            if is_folder:
+                relative += "/"
+            verdict = _compiled(text).check_file(relative).include
+            if verdict is not None:
+                return bool(verdict)
+        return False

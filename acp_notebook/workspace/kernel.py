@@ -1,0 +1,327 @@
+"""The live kernel as an agent uses it: running code and looking at variables."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import re
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any, Protocol, TypeVar
+
+from acp_notebook import limits
+from acp_notebook.errors import invalid
+from acp_notebook.log import log
+from acp_notebook.masking import Unresolved, secrets
+from acp_notebook.permissions.gate import Refused
+from acp_notebook.shapes import as_text, clip
+from acp_notebook.threads import event_loop
+from acp_notebook.threads.mainthread import Job, JobCancelled, main_thread
+from acp_notebook.transcript.changes import Changed
+from acp_notebook.transcript.entries import Action, Display, Failure, Output, Stream, ToolCall
+from acp_notebook.transcript.runs import Run
+from acp_notebook.transcript.states import Kind
+from acp_notebook.workspace.variables.memory import Budget
+from acp_notebook.workspace.variables.tracking import Interpreter, VariablesStep
+
+T = TypeVar("T")
+WatchFiles = Callable[[], AbstractAsyncContextManager[list[Changed]]]
+"""Spans a command or a run of code. Its list then has the files that were changed."""
+
+ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+"""Matches a terminal's escape sequences, such as colours."""
+IMAGE_TYPES = ("image/png", "image/jpeg")
+"""The images that a tool's result can hold."""
+_BATCH_SECONDS = 0.01
+_CHANGES_IN_A_RESULT = 20
+
+
+class Clear:
+    """The code called `clear_output`."""
+
+
+class ErrorText(str):
+    """Text that was printed to stderr."""
+
+
+Event = str | Display | Failure | Clear
+"""One thing that running code put out. A string is printed text."""
+
+
+class Kernel(Interpreter, Protocol):
+    """The user's interpreter. Call these on the main thread."""
+
+    def variables(self) -> Mapping[str, Any]: ...
+
+    def run(self, code: str, emit: Callable[[Event], None], statements: int | None = None) -> bool:
+        """Returns whether the code ran without an error. `statements` runs only the first few."""
+
+    def run_as_cell(self, code: str, emit: Callable[[Event], None], run: Run) -> bool:
+        """Does what `run` does, as a cell of the user's history. It sets `run.count` first."""
+
+    def after_cell(self, id: str, source: str, work: Callable[[], None]) -> Callable[[], None]:
+        """Has `work` called once that cell has next run well. Returns what calls that off."""
+
+    def list_variables(self) -> str:
+        """Returns the name, type and shape of each variable."""
+
+    def summarise(self, name: str) -> tuple[str, str]:
+        """Describes a variable or a part of one, with its picture in base64 if it has one."""
+
+    def recent_cells(self, since: int) -> tuple[str, str, int]:
+        """Returns the cells run after number `since`, a label, and the next `since`."""
+
+
+@dataclass
+class Result:
+    """What a tool gives the agent."""
+
+    text: str
+    images: list[tuple[str, str]] = field(default_factory=list)
+    """Pairs of MIME type and base64."""
+    failed: bool = False
+
+
+def _with_secrets(code: str) -> str:
+    try:
+        return secrets.unmask_code(code, "python")
+    except Unresolved as why:
+        raise invalid(f"Not run: {why}. Use the variable that holds the secret.") from None
+
+
+def kernel_action(code: str) -> Action:
+    """Returns the action that runs an agent's code. Raises if its secrets cannot be put back."""
+    _with_secrets(code)
+    secrets.learn(code)
+    return Action(Kind.KERNEL, "Run in the kernel", code, "python")
+
+
+def output_text(output: Output) -> str:
+    """Returns an output as plain text, not yet masked."""
+    if isinstance(output, Stream):
+        return output.text
+    if isinstance(output, Failure):
+        return output.traceback + "\n"
+    return as_text(output.data.get("text/markdown") or output.data.get("text/plain")) + "\n"
+
+
+def _changes_line(changed: list[Changed]) -> str:
+    named = [str(each) for each in changed[:_CHANGES_IN_A_RESULT]]
+    if len(changed) > len(named):
+        named.append(f"and {len(changed) - len(named):,} more")
+    return f"Changed by this code: {'; '.join(named)}."
+
+
+def result_of(outputs: list[Output], run: Run) -> Result:
+    """Returns what the agent is told of code that it ran: bounded, and with secrets masked."""
+    all_images = [
+        (mime, as_text(output.data[mime]))
+        for output in outputs
+        if isinstance(output, Display)
+        for mime in IMAGE_TYPES
+        if as_text(output.data.get(mime))
+    ]
+    small = [
+        (mime, data) for mime, data in all_images if len(data) <= limits.RESULT_IMAGE_CHARACTERS
+    ]
+    sent = small[-limits.RESULT_IMAGES :]
+    # The heading also stops agents from reading an output such as `2` as a JSON result.
+    parts = ["The code ran." if run.ok else "The code failed."]
+    text = ANSI.sub("", "".join(map(output_text, outputs))).strip("\n")
+    if text:
+        parts.append(clip(secrets.mask_source(text), limits.RESULT_CHARACTERS))
+    if len(all_images) > len(sent):
+        parts.append(f"({len(all_images) - len(sent)} images were shown only to the user.)")
+    if run.changed:
+        parts.append(_changes_line(run.changed))
+    return Result("\n".join(parts), sent, failed=not run.ok)
+
+
+def _display_with_id(call: ToolCall, id: str) -> Display | None:
+    for output in call.outputs:
+        if id and isinstance(output, Display) and output.id == id:
+            return output
+    return None
+
+
+def record(call: ToolCall, event: Event) -> None:
+    """Changes a call's outputs as the event would change a cell's."""
+    if isinstance(event, str):
+        call.write(event)
+    elif isinstance(event, Clear):
+        call.outputs.clear()
+    elif isinstance(event, Display) and (shown := _display_with_id(call, event.id)):
+        shown.data = event.data
+    elif len(call.outputs) < limits.SHOWN_OUTPUTS or isinstance(event, Failure):
+        call.outputs.append(event)
+    elif not isinstance(call.outputs[-1], Stream):
+        call.write(f"[Displays after the first {limits.SHOWN_OUTPUTS} outputs are left out.]\n")
+
+
+def _as_plain_data(display: Display) -> Display:
+    """Returns a display that holds only JSON, since code can put any object in a MIME bundle."""
+    data = {}
+    for mime, value in display.data.items():
+        try:
+            if type(value) is not str:
+                value = json.loads(json.dumps(value, default=repr, skipkeys=True))
+            data[str(mime)] = value
+        except Exception as error:  # An object's own `repr` may raise anything.
+            log.debug("A part of a display was left out: %s", type(error).__name__)
+    metadata = json.loads(json.dumps(display.metadata, default=repr, skipkeys=True))
+    return Display(data, str(display.id or ""), metadata, display.is_result)
+
+
+class _EventQueue:
+    """Carries events from the main thread to the event loop in batches, with their text joined."""
+
+    def __init__(self, on_event: Callable[[Event], None]) -> None:
+        self._on_event = on_event
+        self._loop = asyncio.get_running_loop()
+        self._events: deque[Event] = deque()
+        self._is_scheduled = False
+
+    def put(self, event: Event) -> None:
+        """Any thread may call this."""
+        self._events.append(event)
+        if not self._is_scheduled:
+            self._is_scheduled = True
+            self._loop.call_soon_threadsafe(self._loop.call_later, _BATCH_SECONDS, self.deliver)
+
+    def deliver(self) -> None:
+        self._is_scheduled = False
+        batch = [self._events.popleft() for _ in range(len(self._events))]
+        for kind, events in groupby(batch, key=type):
+            if issubclass(kind, str):
+                self._on_event(kind("".join(map(str, events))))
+            else:
+                for event in events:
+                    self._on_event(event)
+
+
+class KernelAccess:
+    """One session's use of the kernel. It is open only while a turn of that session runs."""
+
+    def __init__(self, kernel: Kernel | None, budget: Budget, watch_files: WatchFiles) -> None:
+        self.kernel = kernel
+        self._budget = budget
+        self._watch_files = watch_files
+        self.variables: VariablesStep | None = None
+        """What this turn's code has done to the variables, once it has run any."""
+        self.runs: list[Run] = []
+        """The runs of this turn, in order."""
+        self._jobs: set[Job[Any]] = set()
+        self._on_interrupt: Callable[[], None] | None = None
+
+    def open(self, on_interrupt: Callable[[], None] | None, runs: list[Run]) -> None:
+        """Begins a turn. `on_interrupt` is called if the user interrupts the agent's code."""
+        self._on_interrupt = on_interrupt
+        self.runs = runs
+        self.variables = None
+
+    def unfinished(self) -> list[asyncio.Future[Any]]:
+        """Returns something to wait on for each job that has been stopped, but has yet to end."""
+        return [asyncio.ensure_future(job.ended()) for job in self._jobs if not job.future.done()]
+
+    def close(self) -> None:
+        """Stops the code that is running or waiting, and refuses any more."""
+        self._on_interrupt = None
+        for job in self._jobs:
+            job.cancel()
+
+    def require(self) -> Kernel:
+        """Returns the kernel, or raises Refused if the agent cannot use it now."""
+        if self.kernel is None:
+            raise Refused("The user has not offered a kernel to this agent.")
+        if self._on_interrupt is None:
+            raise Refused(
+                "The kernel can be used only during a turn that was started on its main thread."
+            )
+        return self.kernel
+
+    async def _on_main_thread(self, work: Callable[[Kernel], T]) -> T:
+        """Runs `work` on the main thread, and then looks for new secrets in the variables."""
+        kernel = self.require()
+        assert self._on_interrupt
+
+        def work_and_refresh() -> T:
+            try:
+                return work(kernel)
+            finally:
+                secrets.refresh(kernel.variables())
+
+        job = main_thread.submit(work_and_refresh, self._on_interrupt)
+        self._jobs.add(job)
+        job.future.add_done_callback(lambda _: event_loop.soon(self._jobs.discard, job))
+        try:
+            return await job.result()
+        except JobCancelled:
+            raise Refused("The user stopped it.") from None
+
+    async def cautions_about(self, action: Action) -> tuple[str, ...]:
+        """Returns what kernel code can reach that a rewind could not put back."""
+        if action.kind != Kind.KERNEL:
+            return ()
+        variables = VariablesStep(self.require(), self._budget)
+        not_kept = await self._on_main_thread(lambda kernel: variables.not_kept_by(action.code))
+        return tuple(f"A rewind could not restore {name}: {why}." for name, why in not_kept.items())
+
+    async def run(self, action: Action, on_event: Callable[[Event], None]) -> Run:
+        """Runs an agent's code."""
+        return await self.run_code(action, _with_secrets(action.code), on_event)
+
+    async def run_code(
+        self,
+        action: Action,
+        code: str,
+        on_event: Callable[[Event], None],
+        statements: int | None = None,
+        run: Run | None = None,
+    ) -> Run:
+        """Runs `code`, which already has its secrets, and adds the run to `runs`."""
+        run = run or Run(action)
+        queue = _EventQueue(on_event)
+
+        def emit(event: Event) -> None:
+            if isinstance(event, Display):
+                event = _as_plain_data(event)
+            elif isinstance(event, Failure) and event.signature:
+                run.failure = event
+            queue.put(event)
+
+        def work(kernel: Kernel) -> None:
+            with variables.around(code, run.changed):
+                run.began = True
+                if run.cell_id:
+                    run.ok = kernel.run_as_cell(code, emit, run)
+                else:
+                    run.ok = kernel.run(code, emit, statements)
+
+        variables = self.variables or VariablesStep(self.require(), self._budget)
+        self.variables = variables
+        self.runs.append(run)
+        try:
+            async with self._watch_files() as files:
+                await self._on_main_thread(work)
+        finally:
+            queue.deliver()
+        run.changed += files
+        run.only_looked = not run.changed and variables.sees_all_effects_of(code)
+        return run
+
+    async def list_variables(self) -> Result:
+        """Returns the name, type and shape of each variable, and no values."""
+        return Result(await self._on_main_thread(lambda kernel: kernel.list_variables()))
+
+    async def inspect(self, name: str) -> Result:
+        """Returns the summary of one variable."""
+
+        def work(kernel: Kernel) -> Result:
+            secrets.refresh(kernel.variables())
+            text, png = main_thread.breakable(lambda: kernel.summarise(name))
+            return Result(text, [("image/png", png)] if png else [])
+
+        return await self._on_main_thread(work)

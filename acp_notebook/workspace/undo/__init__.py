@@ -1,0 +1,1 @@
+"""Keeps account of a turn's edits, and takes them back."""

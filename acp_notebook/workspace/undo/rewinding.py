@@ -1,0 +1,211 @@
+"""Takes whole turns back, with their variables, files and cells."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from acp_notebook import limits
+from acp_notebook.errors import UsageError
+from acp_notebook.shapes import counted
+from acp_notebook.transcript.turn import Transcript
+from acp_notebook.workspace.front_end import FrontEnd
+from acp_notebook.workspace.undo.history import UndoHistory
+from acp_notebook.workspace.undo.restoring import FileStep
+from acp_notebook.workspace.undo.steps import Step, UndoReport, take_back
+from acp_notebook.workspace.variables.tracking import VariablesStep
+
+
+@dataclass(eq=False)
+class TurnSteps:
+    """All that takes one turn back, or that brings it back once it has been rewound."""
+
+    prompt: str
+    number: int
+    """Counts the session's turns."""
+    front_end: FrontEnd
+    turn: Transcript | None
+    """Set while it has a footer to keep up to date, or code that can be kept as cells."""
+    variables: VariablesStep | None
+    steps: list[Step]
+    """For its cells, its files and its record in the journal."""
+    out_of_reach: UndoReport = field(default_factory=UndoReport)
+    """What a report has to say, though no step does it."""
+    is_rewound: bool = False
+    on_kept: Callable[[dict[int, str]], Awaitable[None]] | None = None
+    """Tells a journal which cells hold the turn's code, once the user has kept it as cells."""
+
+    @property
+    def cell_id(self) -> str:
+        return self.front_end.cell_id
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.steps or self.variables)
+
+    async def take_back(self, report: UndoReport, *, force: bool = False) -> TurnSteps:
+        """Returns the steps that reverse this. Those that were refused stay here."""
+        already_refused = len(report.refused)
+        variables = None
+        if self.variables:
+            variables = await self.variables.take_back(report, force=force)
+            if not self.variables.has_more:
+                self.variables = None
+        steps = await take_back(self.steps, report, force=force)
+        reverse = replace(self, variables=variables, steps=steps, is_rewound=not self.is_rewound)
+        if reverse.is_rewound:
+            report.refused += self.out_of_reach.refused
+            report.irreversible += self.out_of_reach.irreversible
+        if self.turn and (reverse.is_rewound or not reverse.is_empty):
+            self.turn.changes.rewound = reverse.is_rewound
+            self.turn.changes.left = report.refused[already_refused:]
+            self.turn.changed()
+        return reverse
+
+    def forget(self) -> None:
+        """Frees the memory of its variables."""
+        if self.variables:
+            self.variables.forget()
+
+    def give_up_on_files(self) -> None:
+        why = f"later turns have used up the {limits.REWIND_FILE_BYTES >> 20} MB kept for files"
+        files = [step for step in self.steps if isinstance(step, FileStep)]
+        self.out_of_reach.irreversible += [f"{step.name}: {why}" for step in files]
+        self.steps = [step for step in self.steps if not isinstance(step, FileStep)]
+
+
+@dataclass
+class _Rewound:
+    """One rewind. It has two parts for a turn if `--force` finished what was left."""
+
+    rewinds: Rewinds
+    parts: list[TurnSteps]
+
+    @property
+    def is_spent(self) -> bool:
+        return not self.parts
+
+    async def redo(self, report: UndoReport) -> bool:
+        had_no_steps = all(part.is_empty for part in self.parts)
+        reverses = [await part.take_back(report) for part in reversed(self.parts)]
+        is_refused = all(reverse.is_empty for reverse in reverses) and report.refused
+        self.parts = [part for part in self.parts if not part.is_empty]
+        if is_refused and not had_no_steps:
+            return False
+        self.rewinds.bring_back(reverses)
+        report.prompts += {part.number: part.prompt for part in reverses}.values()
+        return True
+
+
+class Rewinds:
+    """The turns of one session that can be rewound. Use it on the event loop."""
+
+    def __init__(self, history: UndoHistory) -> None:
+        self._history = history
+        self._turns: list[list[TurnSteps]] = []
+        """The latest is last. Each has one part, unless it was rewound in two and then redone."""
+        self._left: list[TurnSteps] = []
+        """What the last rewind has left, until anything else happens."""
+        self.count = 0
+        """How many turns the session has had."""
+
+    @property
+    def last(self) -> TurnSteps | None:
+        """The turn that a rewind would take back."""
+        return self._turns[-1][0] if self._turns else None
+
+    def __iter__(self) -> Iterator[TurnSteps]:
+        return (parts[0] for parts in self._turns)
+
+    @property
+    def last_rewound(self) -> TurnSteps | None:
+        """The turn that a redo would bring back first."""
+        latest = next(reversed(self._history.to_redo), None)
+        return latest.parts[-1] if isinstance(latest, _Rewound) else None
+
+    @property
+    def has_latest_turn(self) -> bool:
+        """False while the session's latest turn is rewound."""
+        return not self.count or any(parts[0].number == self.count for parts in self._turns)
+
+    def add(self, turn: TurnSteps) -> None:
+        """Adds a turn that has just ended."""
+        self.count = turn.number
+        self._forget_what_was_left()
+        self._turns.append([turn])
+        self._keep_to_the_limits()
+
+    def bring_back(self, parts: list[TurnSteps]) -> None:
+        """Adds turns that a redo has brought back."""
+        left = {part.number: part for part in self._left}
+        self._left = []
+        for part in sorted(parts, key=lambda part: part.number):
+            if not (self.last and self.last.number == part.number):
+                self._turns.append([left.pop(part.number)] if part.number in left else [])
+            self._turns[-1].append(part)
+        for part in left.values():
+            part.forget()
+
+    def _forget_what_was_left(self) -> None:
+        for part in self._left:
+            part.forget()
+        self._left = []
+
+    def _keep_to_the_limits(self) -> None:
+        if len(self._turns) > limits.REWIND_TURNS:
+            for part in self._turns.pop(0):
+                part.forget()
+        file_bytes = 0
+        turn_bytes = 0
+        for parts in reversed(self._turns[:-1]):
+            for part in parts:
+                file_bytes += sum(step.size for step in part.steps if isinstance(step, FileStep))
+                turn_bytes += part.turn.weight if part.turn else 0
+                if file_bytes > limits.REWIND_FILE_BYTES:
+                    part.give_up_on_files()
+                if turn_bytes > limits.RECENT_TURNS_BYTES:
+                    part.turn = None
+                    part.front_end = FrontEnd()
+
+    def close(self) -> None:
+        """Frees all that is kept for the session."""
+        rewound = (each.parts for each in self._history.to_redo if isinstance(each, _Rewound))
+        for parts in (*self._turns, self._left, *rewound):
+            for part in parts:
+                part.forget()
+        self._turns = []
+        self._left = []
+        self._history.to_redo = []
+
+    def _require(self, count: int) -> None:
+        if count <= len(self._turns):
+            return
+        if not self._turns:
+            raise UsageError("This session has no turn to rewind.")
+        raise UsageError(
+            f"Only {counted(len(self._turns), 'turn')} of this session can be rewound, so nothing "
+            f'was changed. For all of them, run "%acp rewind {len(self._turns)}".'
+        )
+
+    async def rewind(self, count: int, *, force: bool) -> UndoReport:
+        """With `force` right after a rewind that left something, the same turns are meant."""
+        is_finishing = force and any(not part.is_empty for part in self._left)
+        if is_finishing:
+            count = max(0, count - len({part.number for part in self._left}))
+        self._require(count)
+        if not is_finishing:
+            self._forget_what_was_left()
+        for _ in range(count):
+            self._left += reversed(self._turns.pop())
+        report = UndoReport()
+        reverses = [await part.take_back(report, force=force) for part in self._left]
+        report.prompts += {part.number: part.prompt for part in reversed(self._left)}.values()
+        report.irreversible = list(dict.fromkeys(report.irreversible))
+        latest = next(reversed(self._history.to_redo), None)
+        if is_finishing and isinstance(latest, _Rewound):
+            latest.parts += reverses
+        else:
+            self._history.to_redo.append(_Rewound(self, reverses))
+        if force:
+            self._forget_what_was_left()
+        return report

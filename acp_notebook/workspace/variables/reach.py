@@ -1,0 +1,87 @@
+"""Reads from compiled code which variables it can use. docs/rewind.md states the rules."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import re
+import warnings
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import pairwise
+from types import CodeType
+
+_LOADS = {"LOAD_NAME", "LOAD_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS"}
+_BINDINGS = {"STORE_NAME", "STORE_GLOBAL", "DELETE_NAME", "DELETE_GLOBAL"}
+_ATTRIBUTES = {"LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"}
+_DYNAMIC_NAMES = {"globals", "locals", "vars", "eval", "exec", "get_ipython", "__main__"}
+_DYNAMIC_ATTRIBUTES = {"get_ipython", "user_ns", "__globals__", "f_globals", "modules"}
+"""With any of these, code can use a variable without naming it."""
+_MEASURES = {"shape", "ndim", "size", "nbytes"}
+"""The attributes of a frame or an array through which it cannot be changed."""
+_PLAIN_SHELL_LINE = re.compile(r"get_ipython\(\)\.(system|getoutput)\((?=[^{\n]*$)", re.MULTILINE)
+
+
+@dataclass
+class Uses:
+    """The global names that code uses, with those of the functions that it defines."""
+
+    read: set[str] = field(default_factory=set)
+    measured: set[str] = field(default_factory=set)
+    """The names that it reads for no more than their size, as in `sales.shape`."""
+    bound: set[str] = field(default_factory=set)
+    """The names that it assigns or deletes."""
+    attributes: set[str] = field(default_factory=set)
+    is_dynamic: bool = False
+    """It may use any variable."""
+
+    def add(self, other: Uses) -> None:
+        self.read |= other.read
+        self.measured |= other.measured
+        self.bound |= other.bound
+        self.attributes |= other.attributes
+        self.is_dynamic |= other.is_dynamic
+
+
+@lru_cache(maxsize=2048)
+def uses_of(code: CodeType) -> Uses:
+    """Returns the names that compiled code uses. Do not change the result, since it is cached."""
+    uses = Uses()
+    for step, following in pairwise(dis.get_instructions(code)):
+        if step.opname in _LOADS:
+            is_measured = following.opname == "LOAD_ATTR" and following.argval in _MEASURES
+            (uses.measured if is_measured else uses.read).add(step.argval)
+        elif step.opname in _BINDINGS:
+            uses.bound.add(step.argval)
+        elif step.opname in _ATTRIBUTES:
+            uses.attributes.add(step.argval)
+        elif "IMPORT_STAR" in (step.opname + step.argrepr) or step.argval == "__main__":
+            uses.is_dynamic = True
+    if uses.read & _DYNAMIC_NAMES or uses.attributes & _DYNAMIC_ATTRIBUTES:
+        uses.is_dynamic = True
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            uses.add(uses_of(constant))
+    return uses
+
+
+def uses_in(source: str) -> Uses:
+    """Returns the names that a cell uses, once IPython has turned its magics into Python."""
+    source = _PLAIN_SHELL_LINE.sub("print(", source)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They are given when the code is run.
+            code = compile(source, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except (SyntaxError, ValueError):  # None of it will run.
+        return Uses()
+    return uses_of(code)
+
+
+def imported_in(source: str) -> set[str]:
+    """Returns the names that a cell's import statements bind."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return set()
+    aliases = (node for node in ast.walk(tree) if isinstance(node, ast.alias))
+    return {alias.asname or alias.name.partition(".")[0] for alias in aliases}

@@ -1,0 +1,256 @@
+"""All that one session's agent may use, behind that session's gate."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from acp_notebook.permissions.gate import Gate, Refused
+from acp_notebook.permissions.open_questions import OpenQuestions
+from acp_notebook.permissions.policy import Policy
+from acp_notebook.permissions.subjects import Subject
+from acp_notebook.protocol.v1.updates import Conversation
+from acp_notebook.shapes import clip, one_line
+from acp_notebook.threads import event_loop
+from acp_notebook.transcript.changes import Changed
+from acp_notebook.transcript.entries import Notice, Option, ToolCall
+from acp_notebook.transcript.runs import Run
+from acp_notebook.transcript.turn import Transcript
+from acp_notebook.workspace.announcements import LateAnnouncements
+from acp_notebook.workspace.cells.notebook import Notebook
+from acp_notebook.workspace.checkpoints.checkpoint import Checkpoint
+from acp_notebook.workspace.checkpoints.taking import checkpointer_of
+from acp_notebook.workspace.files.access import Files
+from acp_notebook.workspace.files.clashes import Clashes
+from acp_notebook.workspace.files.editors import Editors
+from acp_notebook.workspace.files.reviewing import Review, locate_snippets
+from acp_notebook.workspace.front_end import FrontEnd
+from acp_notebook.workspace.kernel import Kernel, KernelAccess
+from acp_notebook.workspace.roots import Roots
+from acp_notebook.workspace.running_tools import RunningTools
+from acp_notebook.workspace.stocktaking import Stocktaking
+from acp_notebook.workspace.terminals import Terminals
+from acp_notebook.workspace.undo.edits import Edits
+from acp_notebook.workspace.undo.following import EditFollower
+from acp_notebook.workspace.undo.history import UndoHistory
+from acp_notebook.workspace.undo.rewinding import Rewinds, TurnSteps
+from acp_notebook.workspace.undo.steps import (
+    Step,
+    UndoReport,
+    add_what_is_out_of_reach,
+)
+from acp_notebook.workspace.variables.memory import Budget
+
+T = TypeVar("T")
+
+
+class Workspace:
+    """One session's files, terminals, kernel and notebook, and the record that takes turns back.
+
+    A turn calls `take_checkpoint`, `begin`, `end` and `take_stock`, in that order, on the loop.
+    """
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        roots: Roots,
+        policy: Callable[[], Policy],
+        kernel: Kernel | None,
+        budget: Budget,
+    ) -> None:
+        self.conversation = conversation
+        self.roots = roots
+        self.gate = Gate(conversation, policy)
+        self.kernel = KernelAccess(kernel, budget, self.watching_files)
+        self.gate.cautions_about = self.kernel.cautions_about
+        self.notebook = Notebook()
+        self.news: list[str] = []
+        """What the agent is to be told with its next prompt."""
+        self.pass_on: Callable[[str], None] = self.news.append
+        """Tells the agent something as soon as it can be told. A turn may have a quicker way."""
+        self.running_tools = RunningTools()
+        self.late_announcements = LateAnnouncements()
+        self.before_a_question: Callable[[], Awaitable[object] | None] = lambda: None
+        """Opens a turn for a question that comes outside any, and returns what to wait for."""
+        self._front_end = FrontEnd()
+        self._editors = Editors(Clashes(roots, self._tell).with_an_editor)
+        self._checkpointer = checkpointer_of(roots.all if roots.local else ())
+        self._follower = self._new_follower(Checkpoint())
+        self._reviews: dict[ToolCall, Review] = {}
+        self._stock = self._new_stock()
+        self._history = UndoHistory()
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self.rewinds = Rewinds(self._history)
+        self.files = Files(roots, self.gate, lambda: self._follower, self._editors)
+        self.terminals = Terminals(roots, self.gate, conversation, self.kernel, self.watching_files)
+        self.in_turn = False
+
+    def _new_follower(self, checkpoint: Checkpoint) -> EditFollower:
+        edits = Edits(self._checkpointer.store, checkpoint)
+        return EditFollower(edits, self.roots, self._tell, self._editors.update_after_edit)
+
+    @property
+    def front_end(self) -> FrontEnd:
+        """The front end that sent the latest prompt."""
+        return self._front_end
+
+    def watching_files(self) -> AbstractAsyncContextManager[list[Changed]]:
+        """Spans a command or a run of code. The list then has the files that it changed."""
+        return self._stock.watching_files()
+
+    async def until_the_turn_ends(self, work: Coroutine[Any, Any, T]) -> T:
+        """Awaits work of the turn's. Raises Refused if the turn is stopped or ends first."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+            self._tasks.discard(task)
+        if task.cancelled():
+            raise Refused("The user stopped it.")
+        return task.result()
+
+    def stop_work(self) -> None:
+        """Stops the code that the agent has asked for, and refuses any more."""
+        self.kernel.close()
+        for task in self._tasks:
+            task.cancel()
+
+    def _new_stock(self) -> Stocktaking:
+        return Stocktaking(self._follower.edits, self.take_checkpoint, self.roots, self._editors)
+
+    def _tell(self, notice: Notice, for_the_agent: str) -> None:
+        """Shows a notice now, and keeps a sentence for the agent's next prompt."""
+        self.conversation.add(notice)
+        if for_the_agent:
+            self.news.append(for_the_agent)
+
+    async def take_checkpoint(self) -> Checkpoint:
+        """Saves the files of the roots as they are now."""
+        return await asyncio.to_thread(self._checkpointer.take)
+
+    def begin(
+        self,
+        questions: OpenQuestions,
+        policy: Policy,
+        on_interrupt: Callable[[], None] | None,
+        front_end: FrontEnd | None = None,
+        checkpoint: Checkpoint | None = None,
+        runs: list[Run] | None = None,
+    ) -> None:
+        """Begins a turn. Without `on_interrupt` it has no main thread, and so no kernel."""
+        self.in_turn = True
+        self.gate.begin(questions, policy)
+        self._front_end = front_end or FrontEnd()
+        self._follower = self._new_follower(checkpoint or Checkpoint())
+        self._stock = self._new_stock()
+        if notebook := self._front_end.saved_notebook():  # Jupyter saves it as the turn goes on.
+            self._stock.commands.expected_to_change.append(notebook.resolve())
+        self._history.begin_turn()
+        self.notebook.begin(self._front_end)
+        self._editors.begin(self._front_end)
+        self.conversation.on_tool_call = self._on_tool_call
+        self.terminals.begin_turn()
+        self.kernel.open(on_interrupt, self.conversation.turn.runs if runs is None else runs)
+
+    def _on_tool_call(self, call: ToolCall) -> None:
+        self.late_announcements.observe(call)
+        if review := self._reviews.get(call):
+            review.update()
+        locate_snippets(call, self.roots)
+        self._follower.observe(call)
+        self._stock.commands.observe(call)
+
+    async def answer_request(self, call: ToolCall, options: list[Option]) -> Option | None:
+        """Answers the agent's request for permission. None stands for `cancelled`."""
+        review = Review(call, self.roots, self._editors)
+        self._reviews[call] = review
+        inside_roots = bool(call.paths) and all(map(self.roots.holds, call.paths))
+        subject = Subject.of_call(call, self.roots.cwd if self.roots.local else None)
+        try:
+            choice = await self.gate.agent_asks(
+                call, options, subject, inside_roots=inside_roots, objection=review.objection
+            )
+        finally:
+            self._reviews.pop(call, None)
+        if choice and choice.allows:
+            self._follower.allow(call, review.changed_since())
+            await self._stock.commands.allow(call)
+        elif call.questions and call.questions[-1].objection:
+            objection = call.questions[-1].objection
+            self.news.append(f"A request of yours was rejected, since {objection}.")
+        elif call.questions and (reason := call.questions[-1].reason):
+            self.pass_on(f'The user rejected "{one_line(call.title, 80)}", and said: {reason}')
+        return choice
+
+    def end(self, *, cancelled: bool) -> None:
+        """Ends a turn: its questions are withdrawn, and the kernel is out of reach again."""
+        self.in_turn = False
+        self.stop_work()
+        self.running_tools.forget()
+        self.late_announcements.forget()
+        self.gate.end(cancelled=cancelled)
+        self._follower.close()
+
+    async def take_stock(self, turn: Transcript) -> None:
+        """Finds all that the turn has changed, so that it can be shown and rewound."""
+        number = self.rewinds.count + 1
+        # A front end holds its turn, which is not kept if it did nothing.
+        front_end = self._front_end if turn.tool_calls else FrontEnd()
+        steps = TurnSteps(turn.prompt, number, front_end, None, self.kernel.variables, [])
+        self.rewinds.add(steps)
+        await event_loop.to_the_end(self._stock.take(turn, steps, self.kernel, self.notebook))
+
+    async def undo(self) -> UndoReport:
+        """Puts back the files and cells that the last turn edited."""
+        if not self.rewinds.has_latest_turn:
+            return UndoReport()
+        edits = self._follower.edits
+        steps: list[Step] = [
+            *self.notebook.take_for_undo(),
+            *self._stock.file_steps(edits.take_for_undo()),
+        ]
+        report = await self._history.undo(steps)
+        report.refused += [self._refusal(path, why) for path, why in edits.not_covered.items()]
+        add_what_is_out_of_reach(report, self.conversation.turn.tool_calls, self.roots)
+        await self._finish_undo("undid your edits, so these are as they were before them", report)
+        return report
+
+    async def rewind(self, count: int, *, force: bool) -> UndoReport:
+        """Puts back the variables, files and cells as they were before the last turns."""
+        report = await self.rewinds.rewind(count, force=force)
+        done = f"rewound your work on {_quoted(report.prompts)}, so these are as before it"
+        await self._finish_undo(done, report)
+        return report
+
+    async def redo(self) -> UndoReport:
+        """Takes back the last undo or rewind."""
+        report = await self._history.redo()
+        done = "took an undo back, so these have your edits again"
+        if report.prompts:
+            done = f"took a rewind back, so these have your work on {_quoted(report.prompts)} again"
+        await self._finish_undo(done, report)
+        return report
+
+    def _refusal(self, path: Path, why: str) -> str:
+        return f"{self.roots.short(path)}: {why}"
+
+    async def _finish_undo(self, what_the_user_did: str, report: UndoReport) -> None:
+        """Ends an undo or a redo: the editors follow, and the agent is to be told."""
+        for path in await self._editors.catch_up():
+            why = "its editor keeps your unsaved changes, which clash with the restored file"
+            report.refused.append(self._refusal(path, why))
+        if not (report.restored or report.prompts):
+            return
+        news = f"The user {what_the_user_did}: {', '.join(report.restored) or 'nothing changed'}."
+        if report.prompts and report.refused:
+            news += f" These were left: {'; '.join(report.refused)}."
+        self.news.append(clip(news, 5000))
+
+
+def _quoted(prompts: list[str]) -> str:
+    return ", ".join(f'"{one_line(prompt, 60)}"' for prompt in prompts)

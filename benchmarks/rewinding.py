@@ -1,0 +1,109 @@
+"""What the checkpoints of variables cost, beside Kishu."""
+
+import statistics
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import nbformat
+
+from benchmarks.baselines import start_peer
+from benchmarks.measure import compare, medians, timed
+from tests.support.kernel import Kernel
+
+DATA = """
+import numpy as np, pandas as pd
+frame = pd.DataFrame({f"c{n}": np.random.default_rng(n).random(2_500_000) for n in range(10)})
+array = np.ones(125_000_000)
+n = 0
+"""
+CODE = {
+    "Added to code that reaches neither": ("n += 1", "10 ms"),
+    "Added to code that reads the frame's shape": ("n += frame.shape[1]", "0.33"),
+    "Added to code that sets one value in it": ("n += 1; frame.iloc[0, 0] = n", "0.33"),
+}
+# Each run is a turn of its own, so that it has to make its own copy.
+OUR_TIMER = """
+import statistics, time
+from acp_notebook.permissions.open_questions import OpenQuestions
+from acp_notebook.permissions.policy import Policy
+from acp_notebook.threads import event_loop
+from acp_notebook.workspace.kernel import kernel_action
+
+def added_to(code):
+    workspace = get_ipython().meta["acp_notebook"].current.engine.current.workspace
+
+    async def as_an_agents():
+        workspace.begin(OpenQuestions(), Policy(), int, None, await workspace.take_checkpoint())
+        start = time.perf_counter()
+        run = await workspace.kernel.run(kernel_action(code), id)
+        seconds = time.perf_counter() - start
+        assert run.ok and not workspace.kernel.variables.account.not_kept
+        workspace.kernel.variables.forget()
+        workspace.end(cancelled=False)
+        return seconds
+
+    def bare():
+        start = time.perf_counter()
+        exec(code, globals())
+        return time.perf_counter() - start
+
+    return statistics.median(event_loop.block(as_an_agents, serve=True) - bare() for _ in range(9))
+"""
+SET_ONE_VALUE = CODE["Added to code that sets one value in it"][0]
+
+
+def _ours(folder: Path) -> list[float]:
+    with closing(Kernel(folder)) as kernel:
+        kernel.run(DATA + OUR_TIMER)
+        kernel.connect("--allow kernel")
+        kernel.do("tell(python('n'))")  # Until a tool has been used, imports go on beside it.
+        times = [kernel.value(f"added_to({code!r})") for code, _ in CODE.values()]
+        before = kernel.value("frame.iloc[0, 0]")
+        rewinds = []
+        for _ in range(5):
+            kernel.run(f"%%prompt --no-context\ndo python({SET_ONE_VALUE!r})")
+            rewinds.append(timed(partial(kernel.run, "%acp rewind")))
+            assert kernel.value("frame.iloc[0, 0]") == before
+        return [*times, statistics.median(rewinds)]
+
+
+def _cell_times(run: Callable[[str], None]) -> list[float]:
+    return [medians(partial(run, code), runs=5)[0] for code, _ in CODE.values()]
+
+
+def _kishus(folder: Path) -> list[float]:
+    nbformat.write(nbformat.v4.new_notebook(), notebook := folder / "kishu.ipynb")
+    env = {"TEST_NOTEBOOK_PATH": str(notebook), "ENV_KISHU_TEST_MODE": "1", "HOME": str(folder)}
+    packages = ["kishu==0.3.4", "ipykernel", "numpy", "pandas"]
+    manager, client = start_peer(folder, "kishu", packages, "ipykernel_launcher", env)
+
+    def run(code: str) -> None:
+        reply = client.execute_interactive(code, output_hook=id, timeout=600)["content"]
+        assert reply["status"] == "ok", reply
+
+    try:
+        run(DATA)
+        without = _cell_times(run)
+        run("del frame, array\nimport kishu\nkishu.init_kishu()")
+        run(DATA)
+        added = [time - bare for time, bare in zip(_cell_times(run), without, strict=True)]
+        checkouts = []
+        for _ in range(3):
+            run("before = float(frame.iloc[0, 0]); _kishu.commit()")
+            run("commit = _kishu._kishu_graph.head()")
+            run(SET_ONE_VALUE)
+            checkouts.append(timed(partial(run, "_kishu.checkout(commit, skip_notebook=True)")))
+            run("assert frame.iloc[0, 0] == before")
+        return [*added, statistics.median(checkouts)]
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+
+
+def variables(folder: Path) -> None:
+    (folder := folder / "variables").mkdir()
+    limits = {name: limit for name, (_, limit) in CODE.items()} | {"Rewinding that change": "1"}
+    for name, ours, kishus in zip(limits, _ours(folder), _kishus(folder), strict=True):
+        compare(f"{name}, against Kishu", ours, kishus, limits[name])

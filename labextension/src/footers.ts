@@ -1,0 +1,63 @@
+// Puts Rewind, Redo and "Keep as cells" at the end of the turns that the kernel names.
+
+import { NotebookPanel } from "@jupyterlab/notebook";
+
+import { findCell } from "./cells";
+import { Link } from "./link";
+import { Footer } from "./messages";
+
+const LABELS = { rewind: "Rewind", redo: "Redo", keep: "Keep as cells" };
+const HINTS = {
+  rewind: "Put the variables, files and cells back as they were before this turn",
+  redo: "Take the rewind back",
+  keep: "Put the code that worked into cells under this prompt",
+};
+
+function placeOf(panel: NotebookPanel, { action, cell, key }: Footer): Element | undefined {
+  const state = action === "redo" ? ".acp-rewound" : ":not(.acp-rewound)";
+  const selector = `.acp-footer${state} > .acp-key-${key}`;
+  const places = Array.from(findCell(panel, cell)?.node.querySelectorAll(selector) ?? []);
+  return action === "redo" ? places[0] : places.at(-1);
+}
+
+function button(link: Link, { action, number }: Footer): HTMLElement {
+  const made = document.createElement("button");
+  made.type = "button";
+  made.className = "acp-button";
+  made.textContent = LABELS[action];
+  made.title = HINTS[action];
+  made.dataset.lmSuppressShortcuts = "true";
+  made.onmousedown = (event) => event.preventDefault(); // The notebook keeps the focus.
+  made.onclick = (event) => {
+    // The second half of a double click would land on Redo.
+    if (event.detail <= 1) link.send("footer", { action, number });
+  };
+  return made;
+}
+
+export function watchFooters(link: Link, panel: NotebookPanel): void {
+  let drawn = new Map<Element, string>();
+  const refresh = () => {
+    const wanted = new Map<Element, Footer[]>();
+    for (const footer of link.status?.footers ?? []) {
+      const place = placeOf(panel, footer);
+      if (place) wanted.set(place, [...(wanted.get(place) ?? []), footer]);
+    }
+    for (const place of drawn.keys()) if (!wanted.has(place)) place.replaceChildren();
+    const before = drawn;
+    drawn = new Map();
+    for (const [place, footers] of wanted) {
+      drawn.set(place, JSON.stringify(footers));
+      if (before.get(place) === drawn.get(place)) continue;
+      place.replaceChildren(...footers.map((footer) => button(link, footer)));
+    }
+  };
+  // A turn may be drawn after the status that names it, or drawn again.
+  const observer = new MutationObserver(refresh);
+  observer.observe(panel.content.node, { childList: true, subtree: true });
+  link.changed.connect(refresh);
+  panel.disposed.connect(() => {
+    observer.disconnect();
+    link.changed.disconnect(refresh);
+  });
+}

@@ -1,0 +1,84 @@
+import shutil
+import subprocess
+import sys
+
+import nbformat
+from nbclient import NotebookClient
+
+import acp_notebook
+from tests.batches.conftest import ROWS_AGENT
+from tests.support import ROOT
+
+
+def test_each_has_a_dry_run_one_display_a_stop_and_a_short_summary(kernel, sent):
+    kernel.connect("--allow all", [ROWS_AGENT])
+    kernel.run("rows = [{'n': n} for n in range(300)]")
+    card = kernel.run("%%prompt --each rows --dry-run --batch-size 7\nIs {n} odd?").text
+    assert (
+        "300 rows would take 43 prompts" in card
+        and "Is 2 odd?" in card
+        and not sent("session/prompt")
+    )
+
+    cell = kernel.start(
+        "%%prompt --each rows -o batch --schema int\ndo cost(0.5); cancelled() if {n} >= 200 else tell({n})"
+    )
+    kernel.until(lambda: "200 of 300 rows done, cost 100.0000 USD, about" in kernel.live)
+    kernel.click("Stop")
+    assert "finished rows are kept" in cell.error
+    kernel.settle()
+    (output,) = cell.outputs
+    assert "row 2: 2" in cell.text and len(output["data"]["text/plain"]) < 300
+    assert kernel.value("[batch.values[199], len(batch.unfinished)]") == [199, 100]
+    assert [params["mcpServers"] for params in sent("session/new")[1:3]] == [[], []]
+
+
+def test_rows_that_are_allowed_the_kernel_can_be_rewound(kernel):
+    kernel.connect("", [ROWS_AGENT])
+    kernel.run("seen = []")
+    cell = kernel.run("%%prompt --each [1,2,3] --allow kernel\ndo say(python('seen.append({})'))")
+    assert kernel.value("sorted(seen)") == [1, 2, 3] and "variable seen" in cell.text
+    kernel.run("%acp rewind")
+    assert kernel.value("seen") == []
+
+
+def test_verify_replays_rows_from_a_journal_and_export_says_that_they_are_missing(work):
+    shutil.copy(ROOT / "notebooks/rows.ipynb", work)
+    notebook = NotebookClient(nbformat.read("rows.ipynb", 4), timeout=120).execute()
+    nbformat.write(notebook, "rows.ipynb")
+    assert acp_notebook.verify("rows.ipynb").ok
+    assert "answers for the rows" in " ".join(acp_notebook.export("rows.ipynb", "out.py").left_out)
+    subprocess.run([sys.executable, "out.py"], check=True)
+
+
+def test_what_goes_only_as_a_summary_or_a_link_is_named(kernel, work):
+    (work / "small.txt").write_text("whole")
+    for name in ("a.csv", "b.csv", "c.log"):
+        (work / name).write_text("1,2\n" * 100_000)
+    kernel.connect("", [ROWS_AGENT])
+    kernel.run(
+        "from pathlib import Path; rows = list(map(Path, 'small.txt a.csv b.csv c.log'.split()))"
+    )
+    text = kernel.run("%%prompt --each rows\ndo tell(1) # {value} @b.csv").text
+    assert "b.csv goes to every row only as a summary." in text
+    assert (
+        "Some rows have a file that goes only as a summary. The first is a.csv, in row 1." in text
+    )
+    assert "Some rows have a file that goes only as a link. The first is c.log, in row 3." in text
+    assert text.count("only as") == 3
+
+
+def test_warnings_past_the_tenth_are_counted(kernel):
+    kernel.connect("", [ROWS_AGENT])
+    kernel.run("table = 1")
+    mentions = " ".join(f"@table{letter}" for letter in "abcdefghijklm")
+    text = kernel.run(f"%%prompt --each [1]\ndo tell(1) # {{}} {mentions}").text
+    assert text.count("went as plain text") == 10
+    assert "3 more warnings are not shown." in text
+
+
+def test_the_agents_warnings_about_rows_are_shown_once(kernel):
+    kernel.connect("", [ROWS_AGENT])
+    remarks = "update('notice', severity='warning', title='Unsure'); update('notice', severity='info', title='Busy')"
+    text = kernel.run(f"%%prompt --each [1,2]\ndo {remarks}; tell({{}})").text
+    assert text.count("Unsure") == 1 and "Busy" not in text

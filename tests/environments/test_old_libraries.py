@@ -1,0 +1,28 @@
+"""The old ends of what we support: Jupyter AI's libraries, and Colab's kernel."""
+
+import pytest
+
+from tests.support.environments import environment, run_tests
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+TESTING = ["hypothesis", "pytest", "pytest-timeout", "pandas", "matplotlib"]
+
+
+def test_the_sdk_and_mcp_that_jupyter_ai_needs(tmp_path):
+    python = environment(tmp_path / "env", "agent-client-protocol==0.11.1", "mcp==1.30.0", *TESTING)
+    folders = ["tests/teaching/test_demo.py", "tests/teaching/test_cell_agents.py", "tests/tools"]
+    run_tests(python, *folders, "-k", "not ipykernel6 and not progress[acp]")
+
+
+def test_colabs_kernel(tmp_path):
+    python = environment(
+        tmp_path / "env", "ipykernel==6.17.1", "ipython==7.34.0", "ipywidgets==7.7.1", *TESTING
+    )
+    run_tests(
+        python,
+        "tests/jupyter/test_stand_ins.py",
+        "tests/jupyter/test_magics.py",
+        "tests/jupyter/test_rewind.py",
+        "-k",
+        "not ipykernel and not completion and not tab_offers",
+    )
