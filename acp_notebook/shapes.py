@@ -6,6 +6,7 @@ Each `as_*` function returns its argument if that has the right type, and otherw
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 Json = dict[str, Any]
@@ -65,6 +66,14 @@ def well_formed(text: str) -> str:
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def first_items(items: Sequence[str], limit: int) -> list[str]:
+    """Returns at most `limit` items, and then one that counts those that were left out."""
+    kept = list(items[:limit])
+    if len(items) > limit:
+        kept.append(f"and {len(items) - limit:,} more")
+    return kept
 
 
 def counted(number: int, noun: str) -> str:

@@ -69,8 +69,13 @@ class Launch:
     def local_folder(self) -> Path:
         return self.roots.cwd if self.roots.local else Path.cwd()
 
+    @property
+    def users_environment(self) -> dict[str, str]:
+        """This process's environment, with the variables that the user gave for the agent."""
+        return {**os.environ, **self.env}
+
     def environment(self) -> dict[str, str]:
-        env = {**os.environ, **self.env}
+        env = self.users_environment
         return env | self.preset.environment(env, self.local_folder)
 
     @property
@@ -99,7 +104,7 @@ class Launch:
         self, running: Process | None = None, timeout: float = limits.HANDSHAKE_SECONDS
     ) -> tuple[bool, list[str]]:
         """Says whether `environment` was right, and any warning. See `Preset.verify`."""
-        env = {**os.environ, **self.env}
+        env = self.users_environment
         # A check that gives up loses the user's own rules, so a short timeout does not shorten it.
         timeout = max(timeout, limits.HANDSHAKE_SECONDS)
         try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 
 from acp_notebook.agents.launch import Launch
@@ -45,7 +44,7 @@ class Choices:
         wanted = [*self.inherited.items(), *self._chosen.items()]
         mode = settings.find("mode")
         if mode and not any(settings.find(key) is mode for key, _ in wanted):
-            env = {**os.environ, **launch.env}
+            env = launch.users_environment
             asking = setter.connection.preset.asking_mode(str(mode.value), env, launch.roots.cwd)
             wanted.append((mode.id, asking))
         # The model decides which values the other options have, and may reset them.

@@ -64,7 +64,7 @@ def _sign_in_with_command(connector: Connector, argv: list[str], extra: dict[str
             RpcError.AUTH_REQUIRED,
             f'This sign-in needs a terminal. Run this {where}, and then "%acp restart":\n  {line}',
         )
-    env = with_loopback_exempt({**os.environ, **launch.env, **extra})
+    env = with_loopback_exempt(launch.users_environment | extra)
     cwd = launch.local_folder
     code = subprocess.run(locate(argv, env, cwd), env=env, cwd=cwd).returncode
     if code:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 
 from acp_notebook.engine.session import SessionState
@@ -33,7 +32,7 @@ def why_it_may_not_ask(session: SessionState) -> str:
     if kinds := session.workspace.gate.always_told:
         return f"you told it to always allow some of {', '.join(sorted(kinds))}"
     if session.connection:
-        return preset.standing_permissions({**os.environ, **launch.env}, launch.roots.cwd)
+        return preset.standing_permissions(launch.users_environment, launch.roots.cwd)
     return ""
 
 

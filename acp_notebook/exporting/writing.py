@@ -13,6 +13,7 @@ from acp_notebook.exporting.pieces import Export, Piece, commented
 from acp_notebook.notebooks.reading import MARK, takes_prompts
 from acp_notebook.shapes import as_dicts, as_text, counted, dig, well_formed
 from acp_notebook.views.fragments import plain
+from acp_notebook.views.markdown import fenced
 
 _STAMP = "Exported from a notebook. Another export to this name replaces this file."
 _PYTHON_KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -45,22 +46,17 @@ def _as_script(pieces: list[Piece]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _fenced(text: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
-
-
 def _as_markdown(pieces: list[Piece], left_out: list[str]) -> str:
     parts = [f"<!-- {_STAMP} -->"]
     pictures = 0
     for piece in pieces:
-        parts.append(_fenced(piece.text, "python") if piece.kind == "code" else piece.text)
+        parts.append(fenced(piece.text.rstrip(), "python") if piece.kind == "code" else piece.text)
         pictures += len(dig(piece.original, "attachments") or ())
         for output in as_dicts(dig(piece.original, "outputs")):
             pictures += any(mime.startswith("image/") for mime in output.get("data", ()))
             error = "\n".join(output.get("traceback", ()))
             if text := as_text(output.get("text") or dig(output, "data", "text/plain") or error):
-                parts.append(_fenced(plain(text), "text"))
+                parts.append(fenced(plain(text).rstrip(), "text"))
     if pictures:
         left_out.append(f"Markdown has no room for {counted(pictures, 'picture')}. A .ipynb has.")
     return "\n\n".join(parts) + "\n"

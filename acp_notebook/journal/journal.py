@@ -76,7 +76,7 @@ class Journal:
             return "" if may_replay else f"The journal holds no turn of {name}.{guess}"
         try:
             if launch.argv:
-                locate(launch.argv, {**os.environ, **launch.env}, launch.local_folder)
+                locate(launch.argv, launch.users_environment, launch.local_folder)
         except (OSError, ValueError) as error:
             if not may_replay:
                 raise not_started(launch, error) from None

@@ -19,7 +19,7 @@ from acp_notebook.journal.codec import PortablePaths
 from acp_notebook.journal.records import Attached, Query, digest
 from acp_notebook.masking import PLACEHOLDER, secrets
 from acp_notebook.prompts.attachments import Attachment
-from acp_notebook.prompts.values.kinds import frame_library, is_from, is_table_or_array
+from acp_notebook.prompts.values.kinds import as_frame, frame_library, is_from, is_table_or_array
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _BLOCK = 2**20
@@ -45,7 +45,7 @@ def _digest_of_link(attachment: Attachment) -> str:
 
 def _hash_pandas(value: Any, hasher: Any) -> None:
     pandas = sys.modules["pandas"]
-    frame = value.to_frame() if value.ndim == 1 else value
+    frame = as_frame(value)
     hasher.update(pandas.util.hash_pandas_object(frame.index).to_numpy().tobytes())
     for position in range(frame.shape[1]):
         column = frame.iloc[:, position]
@@ -69,8 +69,7 @@ def _digest_of_the_rest(value: Any) -> str:
         if frame_library(value) == "pandas":
             _hash_pandas(value, hasher)
         elif frame_library(value) == "polars":
-            frame = value.to_frame() if len(value.shape) == 1 else value
-            hasher.update(pickle.dumps(frame.hash_rows().to_list()))
+            hasher.update(pickle.dumps(as_frame(value).hash_rows().to_list()))
         elif is_from(value, "numpy", "ndarray"):
             _hash_array(value, hasher)
         elif isinstance(value, str | bytes | list | tuple | dict):

@@ -138,8 +138,9 @@ async def _continue_recorded(
 
 
 def _masked_in_answer(turn: RunningTurn) -> list[str]:
-    """Returns the placeholders that the journal puts in the answer, unlike those that the agent
-    said.
+    """Returns the placeholders that stand for real secrets in the recorded answer.
+
+    A placeholder that the agent wrote itself is only text, and is left out.
     """
     answer = final_answer(turn.entries)
     stored = secrets.by_name(secrets.mask(answer))

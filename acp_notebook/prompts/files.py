@@ -35,10 +35,7 @@ def folder_tree(root: Path) -> str:
     """Lists the nearest entries first, without what is hidden or ignored."""
     found: list[Path] = []
     folders = set()
-    rules = IgnoreRules.of(root)
-    if rules.ignores(str(root), is_folder=True):
-        rules = IgnoreRules()
-    waiting = deque([(root, rules)])
+    waiting = deque([(root, IgnoreRules.of_named(root))])
     while waiting and len(found) <= TREE_ENTRIES:
         folder, rules = waiting.popleft()
         names = os.listdir(folder) if os.access(folder, os.R_OK) else []

@@ -93,9 +93,7 @@ def complete_path(typed: str, cwd: Path, limit: int = 200) -> list[str]:
     head, slash, start = typed.rpartition("/")
     folder = Path(os.path.abspath(cwd / os.path.expanduser(head + slash)))
     try:
-        rules = IgnoreRules.of(folder)
-        if rules.ignores(str(folder), is_folder=True):  # Whoever has typed its name means it.
-            rules = IgnoreRules()
+        rules = IgnoreRules.of_named(folder)
         names = sorted(name for name in os.listdir(folder) if name.startswith(start))
     except (OSError, ValueError):
         return []

@@ -139,9 +139,7 @@ class Server:
     async def _admit(
         self, client: HTTPConnection, *, split: bool
     ) -> tuple[_Connection, str] | Response:
-        """Returns a new connection and the cookie by which this client is known again, or a
-        refusal.
-        """
+        """Returns a new connection and the cookie that identifies its client, or a refusal."""
         if len(self._connections) >= limits.SERVED_CLIENTS:
             return refuse(f"{limits.SERVED_CLIENTS} clients are connected already.", 503)
         known = client.cookies.get(_COOKIE, "")

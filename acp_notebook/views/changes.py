@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 
 from acp_notebook import limits
+from acp_notebook.shapes import first_items
 from acp_notebook.transcript.changes import Changed, Changes
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.fragments import details, escape, revealed, tag
@@ -36,9 +37,7 @@ def _title(changes: Changes) -> str:
 def _notes(changes: Changes) -> list[str]:
     notes = [f"{_LEFT} {line}" for line in changes.left]
     notes += [f"{_NOT_KEPT} {name}: {why}." for name, why in changes.not_kept.items()]
-    if len(notes) > limits.SHOWN_CHANGES:
-        notes[limits.SHOWN_CHANGES :] = [f"and {len(notes) - limits.SHOWN_CHANGES:,} more"]
-    return notes
+    return first_items(notes, limits.SHOWN_CHANGES)
 
 
 def _row(noun: str, item: Changed) -> str:

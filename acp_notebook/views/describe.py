@@ -15,6 +15,7 @@ from acp_notebook.shapes import (
     as_text,
     clip,
     dig,
+    first_items,
     one_line,
     pretty,
 )
@@ -101,10 +102,7 @@ def facts(turn: Transcript) -> list[str]:
 
 def cautions(question: Question) -> list[str]:
     """Returns what the user should know before answering."""
-    lines = list(question.cautions)
-    if len(lines) > limits.SHOWN_CHANGES:
-        lines[limits.SHOWN_CHANGES :] = [f"and {len(lines) - limits.SHOWN_CHANGES:,} more"]
-    return lines
+    return first_items(question.cautions, limits.SHOWN_CHANGES)
 
 
 def short(text: str, cwd: str) -> str:

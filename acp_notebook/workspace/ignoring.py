@@ -44,6 +44,15 @@ class IgnoreRules:
             rules = rules.inside(str(parent))
         return rules
 
+    @classmethod
+    def of_named(cls, folder: Path) -> IgnoreRules:
+        """Returns the rules in a folder that the user has named.
+
+        If that folder is itself ignored there are none, since whoever names it means its files.
+        """
+        rules = cls.of(folder)
+        return cls() if rules.ignores(str(folder), is_folder=True) else rules
+
     def inside(self, folder: str) -> IgnoreRules:
         """Returns these rules, with those of `folder` added."""
         path = Path(folder, IGNORE_FILE)

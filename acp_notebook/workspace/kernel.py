@@ -17,7 +17,7 @@ from acp_notebook.errors import invalid
 from acp_notebook.log import log
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.permissions.gate import Refused
-from acp_notebook.shapes import as_text, clip
+from acp_notebook.shapes import as_text, clip, first_items
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import Job, JobCancelled, main_thread
 from acp_notebook.transcript.changes import Changed
@@ -109,9 +109,7 @@ def output_text(output: Output) -> str:
 
 
 def _changes_line(changed: list[Changed]) -> str:
-    named = [str(each) for each in changed[:_CHANGES_IN_A_RESULT]]
-    if len(changed) > len(named):
-        named.append(f"and {len(changed) - len(named):,} more")
+    named = first_items([str(each) for each in changed], _CHANGES_IN_A_RESULT)
     return f"Changed by this code: {'; '.join(named)}."
 
 

@@ -42,8 +42,7 @@ def _rules(permissions: list[object], tool: str) -> list[tuple[str, str]]:
 
 
 def asking_rules(config: Json) -> Json:
-    """Returns for each of OpenCode's agents, the user's own rules with every `allow` turned to
-    `ask`.
+    """Returns the user's rules for each of OpenCode's agents, with `ask` in place of `allow`.
 
     They go under keys such as `bas?`, which match the tool but merge with nothing of the user's,
     and so come last. They are set by agent since a global rule would undo plan mode's `deny`.

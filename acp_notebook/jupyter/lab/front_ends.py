@@ -30,9 +30,9 @@ def notebook_file(shell: Any) -> Path | None:
 
 
 def root_of(window: Window) -> Path | None:
-    """Returns the server's root, which is worked out from the notebook's path unless the page knows
-    it.
+    """Returns the root folder of the Jupyter server.
 
+    If the page gives no absolute path for it, it is worked out from the notebook's path.
     Notebook 7 does not tell its pages, and JupyterLab's "~" need not be the kernel's.
     """
     started = Path(os.environ.get("JPY_SESSION_NAME", "")).parent

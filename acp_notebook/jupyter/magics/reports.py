@@ -16,7 +16,7 @@ from acp_notebook.errors import UsageError, did_you_mean
 from acp_notebook.journal.journal import Journal, journal_of
 from acp_notebook.jupyter.magics.arguments import parsers, prompt_parser
 from acp_notebook.permissions.rules import KINDS
-from acp_notebook.shapes import as_text, counted, dig, one_line
+from acp_notebook.shapes import as_text, counted, dig, first_items, one_line
 from acp_notebook.transcript.options import Setting
 from acp_notebook.transcript.turn import Usage
 from acp_notebook.views.cards import Card
@@ -204,9 +204,7 @@ def _restoring_rows(report: UndoReport) -> list[list[str]]:
         ("Left as it is", report.refused),
         ("Cannot be undone", report.irreversible),
     ):
-        rows += [[label, item] for item in items[:_REPORT_ROWS]]
-        if len(items) > _REPORT_ROWS:
-            rows.append([label, f"and {len(items) - _REPORT_ROWS:,} more"])
+        rows += [[label, item] for item in first_items(items, _REPORT_ROWS)]
     return rows
 
 

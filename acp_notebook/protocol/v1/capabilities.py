@@ -37,6 +37,12 @@ def client_capabilities(*, local_files: bool) -> Json:
     }
 
 
+def advertises(hello: Json, *path: str) -> bool:
+    """Says whether an answer to `initialize` has this capability. An empty object means yes."""
+    value = dig(hello, "agentCapabilities", *path)
+    return value is not None and value is not False
+
+
 @dataclass(frozen=True)
 class SignInMethod:
     """One way to sign in that an agent offers."""
@@ -121,6 +127,4 @@ class Hello:
         return transport == "stdio" or self._has("mcpCapabilities", transport)
 
     def _has(self, *path: str) -> bool:
-        # An empty object means yes.
-        value = dig(self.raw, "agentCapabilities", *path)
-        return value is not None and value is not False
+        return advertises(self.raw, *path)

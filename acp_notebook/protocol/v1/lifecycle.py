@@ -9,10 +9,10 @@ from typing import Any
 
 from acp_notebook.errors import did_you_mean
 from acp_notebook.protocol import official
-from acp_notebook.protocol.v1.capabilities import CAPABILITIES
+from acp_notebook.protocol.v1.capabilities import CAPABILITIES, advertises
 from acp_notebook.protocol.v1.explain import METHODS
 from acp_notebook.protocol.v1.methods import VERSION, Method
-from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text, dig
+from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text
 
 _CAPABILITY_OF_BLOCK = {"image": "image", "audio": "audio", "resource": "embeddedContext"}
 _NEEDS_OPEN_SESSION = (
@@ -73,11 +73,6 @@ class Lifecycle:
     running: list[str]
     """The sessions with an open prompt."""
 
-    def offers(self, *path: str) -> bool:
-        """Says whether the agent advertised this capability. A value of `{}` means yes."""
-        value = dig(self.hello, "agentCapabilities", *path)
-        return value is not None and value is not False
-
     @property
     def stage(self) -> str:
         """A sentence on where the connection stands."""
@@ -104,7 +99,7 @@ class Lifecycle:
             methods.append(Method.AUTHENTICATE)
         for method, capability in CAPABILITIES.items():
             needs_a_session = method in (Method.CLOSE_SESSION, Method.FORK_SESSION)
-            if self.offers(*capability) and (self.sessions or not needs_a_session):
+            if advertises(self.hello, *capability) and (self.sessions or not needs_a_session):
                 methods.append(method)
         return methods
 
@@ -132,7 +127,7 @@ class Lifecycle:
         return [
             f"The agent never advertised {'.'.join(capability)}, so a client must not use it."
             for capability in _capabilities_used(method, params)
-            if self.hello and not self.offers(*capability)
+            if self.hello and not advertises(self.hello, *capability)
         ]
 
     def _session_remarks(self, method: str, session: str) -> list[str]:
