@@ -35,11 +35,7 @@ def starter(session: SessionState, runner: TurnRunner) -> Callable[[], None]:
     show = session.connector.host.watch(turn, turn.control)
 
     async def run() -> None:
-        try:
-            show()
-        except Exception as error:
-            turn.control.questions.leave()
-            turn.report_view_failure(error)
+        turn.start_view(show)
         await runner.run()
         if turn.control.background:  # It may never be waited for.
             give_warning(turn)

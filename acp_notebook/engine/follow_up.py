@@ -98,7 +98,7 @@ def expect_follow_up(session: SessionState, ended: Control, policy: Policy) -> N
             turn.cwd = session.launch.roots.named[0]
             turn.control.background = True
             _take_over_open_calls(session, turn)
-            watch(turn, turn.control)()
+            turn.start_view(watch(turn, turn.control))
             session.track(turn)
             started = FollowUp(session, turn, denials)
             event_loop.submit(started.run())

@@ -18,7 +18,8 @@ class Host:
     def watch(self, turn: Transcript, control: Control) -> Callable[[], None]:
         """Prepares to show a turn, on the thread that prompts.
 
-        The function that it returns starts the view, and is called on the event loop.
+        The function that it returns starts the view. `RunningTurn.start_view` calls it, on the
+        event loop.
         """
         return lambda: None
 

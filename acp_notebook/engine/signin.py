@@ -91,7 +91,7 @@ def _authenticate(agent: AgentState, connection: Connection, method_id: str) -> 
     show = agent.connector.host.watch(turn, turn.control)
 
     async def run() -> None:
-        show()
+        turn.start_view(show)
         await _Authenticate(turn, connection, method_id).run()
 
     wait_for(turn, start=lambda: event_loop.submit(run()))

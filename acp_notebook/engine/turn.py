@@ -25,6 +25,14 @@ class RunningTurn(Transcript):
         self.control = Control()
         self.process_id = os.getpid()
 
+    def start_view(self, start: Callable[[], None]) -> None:
+        """Starts a view. If that fails, the turn goes on with nobody to ask, and says so."""
+        try:
+            start()
+        except Exception as error:
+            self.control.questions.leave()
+            self.report_view_failure(error)
+
     def finish(self, stop_reason: str) -> None:
         try:
             super().finish(stop_reason)

@@ -177,7 +177,7 @@ class ByHand:
         prompt = _Prompt(session, turn, send)
 
         async def run() -> None:
-            show()
+            turn.start_view(show)
             await prompt.run()
 
         async def gone_out() -> None:

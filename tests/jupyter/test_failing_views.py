@@ -3,6 +3,7 @@
 import pytest
 
 REPORT = "could not show part of this turn (ZeroDivisionError)"
+LAST_STEP_OF_A_START = "jupyter.lab.statusbar:StatusBar.follow"
 
 
 def break_function(kernel, path):
@@ -36,6 +37,37 @@ def test_a_question_that_no_view_can_show_is_rejected(kernel):
     cell = kernel.run("%%prompt -o turn\ndo say(ask())")
     assert REPORT in cell.text
     assert kernel.value("turn.text") == "no"
+
+
+def test_a_sign_in_ends_though_its_view_cannot_start(kernel, work):
+    offer = "HELLO['authMethods'] = [{'id': 'web', 'name': 'Browser'}]"
+    accept = "handlers['authenticate'] = lambda params: open('signed-in', 'w').close()"
+    kernel.connect(setup=[offer, accept])
+    break_function(kernel, LAST_STEP_OF_A_START)
+    assert REPORT in kernel.run("%acp login web").text
+    assert (work / "signed-in").exists()
+
+
+def test_a_prompt_sent_by_hand_ends_though_its_view_cannot_start(kernel):
+    kernel.connect()
+    break_function(kernel, LAST_STEP_OF_A_START)
+    params = '{"sessionId": $sessionId, "prompt": [{"type": "text", "text": "hello"}]}'
+    assert REPORT in kernel.run(f"%acp send -o reply session/prompt {params}").text
+    assert kernel.value("reply") == {"result": {"stopReason": "end_turn"}}
+
+
+def test_a_late_question_is_rejected_if_its_view_cannot_start(kernel, work):
+    kernel.connect()
+    cell = kernel.run("""%%prompt
+do
+def afterwards():
+    while not os.path.exists('go'): time.sleep(0.01)
+    say('The answer was ' + ask())
+later(afterwards)""")
+    break_function(kernel, LAST_STEP_OF_A_START)
+    (work / "go").touch()
+    kernel.until(lambda: "The answer was no" in cell.text)
+    assert REPORT in cell.text
 
 
 def test_an_unattended_run_keeps_the_answer_and_the_log_has_the_traceback(start_kernel, work):
