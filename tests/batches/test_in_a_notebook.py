@@ -68,6 +68,20 @@ def test_what_goes_only_as_a_summary_or_a_link_is_named(kernel, work):
     assert text.count("only as") == 3
 
 
+def test_a_mention_of_a_cell_is_refused_before_any_row_is_sent(kernel, sent):
+    kernel.connect("", [ROWS_AGENT])
+    said = kernel.fail("%%prompt --each [1]\ndo tell({}) # @cell:c0")
+    assert "--each cannot attach a cell. Remove @cell:c0" in said
+    assert not sent("session/prompt")
+
+
+def test_a_dry_run_warns_of_a_mistyped_mention(kernel):
+    kernel.connect("", [ROWS_AGENT])
+    kernel.run("table = 1")
+    card = kernel.run("%%prompt --each [1] --dry-run\nIs {} in @tabel?").text
+    assert "@tabel is no variable or file" in card
+
+
 def test_warnings_past_the_tenth_are_counted(kernel):
     kernel.connect("", [ROWS_AGENT])
     kernel.run("table = 1")

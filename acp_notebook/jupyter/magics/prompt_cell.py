@@ -49,12 +49,18 @@ def _dry_run_of_rows(plan: Plan) -> Card:
     if plan.job.attachments:
         labels = ", ".join(each.label for each in plan.job.attachments)
         card.notes.append(f"Attached to each: {labels}")
+    card.warnings += plan.warnings
     return card
 
 
 def _run_for_each(state: State, session: SessionState, text: str, options: Namespace) -> None:
     if options.background or options.quiet:
         raise UsageError("--each shows its progress, so it takes neither --background nor --quiet.")
+    if cell_ids := cell_ids_in(text):
+        raise UsageError(
+            f"--each cannot attach a cell. Remove @cell:{cell_ids[0]}, and mention a variable or "
+            "a file that holds what the rows need."
+        )
     names = (*_ONLY_WITH_EACH, "allow", "deny", "timeout", "fresh", "model", "max_cost")
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
     rows = _evaluated(state, "--each", options.each, "rows")
