@@ -104,7 +104,7 @@ class ByHand:
     def lifecycle(self) -> Lifecycle:
         sessions = self._sessions()
         running = [id for id, session in sessions.items() if session.running]
-        return Lifecycle(self.connection.hello.raw, list(sessions), running)
+        return Lifecycle(self.connection.dialect, self.connection.hello, list(sessions), running)
 
     def _fill(self, value: Any) -> Any:
         """Replaces each string `$name` with that field of the latest result to have it."""

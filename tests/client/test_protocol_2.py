@@ -101,3 +101,12 @@ def test_it_falls_back_to_v1_with_all_that_v1_offers(puppet, sent, echo):
     assert puppet(echo, protocol=2).prompt("hi").text == "hi"
     first, second = sent("initialize")
     assert first["protocolVersion"] == 2 and second["clientCapabilities"]["terminal"]
+
+
+def test_what_may_come_next_by_hand_is_named_as_in_v2(kernel):
+    sign_in = "HELLO['authMethods'] = [{'methodId': 'web', 'name': 'Browser'}]"
+    kernel.connect("--manual", [V2, sign_in])
+    params = {"protocolVersion": 2, "info": {"name": "me", "version": "1"}, "capabilities": {}}
+    said = kernel.run(f"%acp send initialize {json.dumps(params)}").text
+    methods = "session/new, auth/login, session/resume, auth/logout, session/list"
+    assert said.endswith(f"May come next  {methods}")

@@ -9,7 +9,9 @@ from typing import Any
 
 from acp_notebook.errors import did_you_mean
 from acp_notebook.protocol import official
-from acp_notebook.protocol.v1.capabilities import CAPABILITIES, advertises
+from acp_notebook.protocol.v1.agent_requests import Call
+from acp_notebook.protocol.v1.capabilities import CAPABILITIES, Hello, advertises
+from acp_notebook.protocol.v1.dialect import Dialect
 from acp_notebook.protocol.v1.explain import METHODS
 from acp_notebook.protocol.v1.methods import VERSION, Method
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text
@@ -66,8 +68,8 @@ def _capabilities_used(method: str, params: Json) -> list[tuple[str, ...]]:
 class Lifecycle:
     """How far a connection has got, for one on which the user sends the messages by hand."""
 
-    hello: Json
-    """The answer to `initialize`; empty before it."""
+    dialect: Dialect
+    hello: Hello
     sessions: list[str]
     """The ids of the open sessions."""
     running: list[str]
@@ -76,7 +78,7 @@ class Lifecycle:
     @property
     def stage(self) -> str:
         """A sentence on where the connection stands."""
-        if not self.hello:
+        if not self.hello.raw:
             return "Connected, and not initialized."
         if self.running:
             return f"A prompt turn is running in {', '.join(self.running)}."
@@ -86,20 +88,24 @@ class Lifecycle:
 
     @property
     def next(self) -> list[str]:
-        """The methods that make sense now, the likeliest first."""
-        if not self.hello:
+        """The methods that make sense now, the likeliest first, as this version names them."""
+        names = (self.dialect.outgoing(Call(method, {})).method for method in self._next_methods())
+        return list(dict.fromkeys(names))
+
+    def _next_methods(self) -> list[Method]:
+        if not self.hello.raw:
             return [Method.INITIALIZE]
         if self.running:
             return [Method.CANCEL]
-        methods: list[str] = []
+        methods = []
         if self.sessions:
             methods.append(Method.PROMPT)
         methods.append(Method.NEW_SESSION)
-        if self.hello.get("authMethods"):
+        if self.hello.sign_in_methods:
             methods.append(Method.AUTHENTICATE)
-        for method, capability in CAPABILITIES.items():
+        for method in map(Method, CAPABILITIES):
             needs_a_session = method in (Method.CLOSE_SESSION, Method.FORK_SESSION)
-            if advertises(self.hello, *capability) and (self.sessions or not needs_a_session):
+            if self.hello.offers(method) and (self.sessions or not needs_a_session):
                 methods.append(method)
         return methods
 
@@ -117,9 +123,9 @@ class Lifecycle:
         ]
 
     def _handshake_remarks(self, method: str) -> list[str]:
-        if not self.hello and method != Method.INITIALIZE:
+        if not self.hello.raw and method != Method.INITIALIZE:
             return ["Out of order: initialize must come first, to agree on the version."]
-        if self.hello and method == Method.INITIALIZE:
+        if self.hello.raw and method == Method.INITIALIZE:
             return ["Out of order: a connection is initialized only once."]
         return []
 
@@ -127,7 +133,7 @@ class Lifecycle:
         return [
             f"The agent never advertised {'.'.join(capability)}, so a client must not use it."
             for capability in _capabilities_used(method, params)
-            if self.hello and not advertises(self.hello, *capability)
+            if self.hello.raw and not advertises(self.hello.raw, *capability)
         ]
 
     def _session_remarks(self, method: str, session: str) -> list[str]:
