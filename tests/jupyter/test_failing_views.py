@@ -3,7 +3,7 @@
 import pytest
 
 REPORT = "could not show part of this turn (ZeroDivisionError)"
-LAST_STEP_OF_A_START = "jupyter.lab.statusbar:StatusBar.follow"
+CALLED_AS_A_VIEW_STARTS = "jupyter.lab.statusbar:StatusBar.follow"
 
 
 def break_function(kernel, path):
@@ -43,14 +43,14 @@ def test_a_sign_in_ends_though_its_view_cannot_start(kernel, work):
     offer = "HELLO['authMethods'] = [{'id': 'web', 'name': 'Browser'}]"
     accept = "handlers['authenticate'] = lambda params: open('signed-in', 'w').close()"
     kernel.connect(setup=[offer, accept])
-    break_function(kernel, LAST_STEP_OF_A_START)
+    break_function(kernel, CALLED_AS_A_VIEW_STARTS)
     assert REPORT in kernel.run("%acp login web").text
     assert (work / "signed-in").exists()
 
 
 def test_a_prompt_sent_by_hand_ends_though_its_view_cannot_start(kernel):
     kernel.connect()
-    break_function(kernel, LAST_STEP_OF_A_START)
+    break_function(kernel, CALLED_AS_A_VIEW_STARTS)
     params = '{"sessionId": $sessionId, "prompt": [{"type": "text", "text": "hello"}]}'
     assert REPORT in kernel.run(f"%acp send -o reply session/prompt {params}").text
     assert kernel.value("reply") == {"result": {"stopReason": "end_turn"}}
@@ -64,7 +64,7 @@ def afterwards():
     while not os.path.exists('go'): time.sleep(0.01)
     say('The answer was ' + ask())
 later(afterwards)""")
-    break_function(kernel, LAST_STEP_OF_A_START)
+    break_function(kernel, CALLED_AS_A_VIEW_STARTS)
     (work / "go").touch()
     kernel.until(lambda: "The answer was no" in cell.text)
     assert REPORT in cell.text

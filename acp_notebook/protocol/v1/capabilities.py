@@ -37,12 +37,6 @@ def client_capabilities(*, local_files: bool) -> Json:
     }
 
 
-def advertises(hello: Json, *path: str) -> bool:
-    """Says whether an answer to `initialize` has this capability. An empty object means yes."""
-    value = dig(hello, "agentCapabilities", *path)
-    return value is not None and value is not False
-
-
 @dataclass(frozen=True)
 class SignInMethod:
     """One way to sign in that an agent offers."""
@@ -112,7 +106,7 @@ class Hello:
 
     @property
     def takes_added_folders(self) -> bool:
-        return self._has("sessionCapabilities", "additionalDirectories")
+        return self.advertises("sessionCapabilities", "additionalDirectories")
 
     @property
     def can_be_steered(self) -> bool:
@@ -120,11 +114,13 @@ class Hello:
 
     def offers(self, method: Method) -> bool:
         """Says whether the agent has a method that ACP makes optional."""
-        return self._has(*CAPABILITIES[method])
+        return self.advertises(*CAPABILITIES[method])
 
     def offers_mcp_over(self, transport: str) -> bool:
         """Says whether the agent reaches MCP servers over `stdio`, `http`, `sse` or `acp`."""
-        return transport == "stdio" or self._has("mcpCapabilities", transport)
+        return transport == "stdio" or self.advertises("mcpCapabilities", transport)
 
-    def _has(self, *path: str) -> bool:
-        return advertises(self.raw, *path)
+    def advertises(self, *path: str) -> bool:
+        """Says whether the agent has the capability at this path. An empty object means yes."""
+        value = dig(self.raw, "agentCapabilities", *path)
+        return value is not None and value is not False

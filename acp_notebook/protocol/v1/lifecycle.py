@@ -10,7 +10,7 @@ from typing import Any
 from acp_notebook.errors import did_you_mean
 from acp_notebook.protocol import official
 from acp_notebook.protocol.v1.agent_requests import Call
-from acp_notebook.protocol.v1.capabilities import CAPABILITIES, Hello, advertises
+from acp_notebook.protocol.v1.capabilities import CAPABILITIES, Hello
 from acp_notebook.protocol.v1.dialect import Dialect
 from acp_notebook.protocol.v1.explain import METHODS
 from acp_notebook.protocol.v1.methods import VERSION, Method
@@ -133,7 +133,7 @@ class Lifecycle:
         return [
             f"The agent never advertised {'.'.join(capability)}, so a client must not use it."
             for capability in _capabilities_used(method, params)
-            if self.hello.raw and not advertises(self.hello.raw, *capability)
+            if self.hello.raw and not self.hello.advertises(*capability)
         ]
 
     def _session_remarks(self, method: str, session: str) -> list[str]:

@@ -43,15 +43,17 @@ class HelloV2(Hello):
 
     @property
     def takes_added_folders(self) -> bool:
-        return self._has("additionalDirectories")
+        return self.advertises("additionalDirectories")
 
     def offers(self, method: Method) -> bool:
         if method == Method.LOGOUT:
             return bool(self.sign_in_methods)
-        return self._has() if method in _BASELINE else self._has(method.removeprefix("session/"))
+        if method in _BASELINE:
+            return self.advertises()
+        return self.advertises(method.removeprefix("session/"))
 
     def offers_mcp_over(self, transport: str) -> bool:
-        return self._has("mcp", transport)
+        return self.advertises("mcp", transport)
 
-    def _has(self, *path: str) -> bool:
+    def advertises(self, *path: str) -> bool:
         return dig(self.raw, "capabilities", "session", *path) is not None
