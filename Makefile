@@ -8,7 +8,7 @@ PYTEST := $(BIN)/python -m pytest -n 4 --dist worksteal
 # 6.29 cannot start on Python 3.15.
 OLD_IPYKERNEL := 'ipykernel==6.29.5; python_version < "3.15"' 'ipykernel==6.31.0; python_version >= "3.15"'
 # Installing the package builds the extension, and copies it and the kernelspec into .venv.
-PACKAGE := pyproject.toml $(wildcard kernelspec/* labextension/*.json labextension/s*/* acp_notebook/views/static/*)
+PACKAGE := pyproject.toml $(wildcard kernelspec/* labextension/.npmrc labextension/*.json labextension/s*/* acp_notebook/views/static/*)
 
 .PHONY: lab test test-all check interop bench screenshot tools all-tools
 
@@ -64,6 +64,6 @@ all-tools: tools
 	$(INSTALL) --target .venv/ipykernel6 --no-deps nest-asyncio $(OLD_IPYKERNEL)
 	touch $@
 
-node_modules/.installed: package.json
+node_modules/.installed: package.json .npmrc
 	npm install --no-package-lock --no-audit --no-fund --loglevel error
 	touch $@

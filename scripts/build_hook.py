@@ -9,6 +9,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 SOURCES = (
+    "labextension/.npmrc",
     "labextension/*.json",
     "labextension/schema/*",
     "labextension/src/*",
