@@ -80,7 +80,7 @@ def mentioned(
             beside = complete_path(word[: word.rfind("/") + 1], cwd)
             guess = did_you_mean(word, [*variables, *beside]) or did_you_mean(name, list(variables))
             if guess or re.search(r"\.\w{1,7}$", word):
-                warnings.append(f"@{word} is no variable or file, so it went as plain text.{guess}")
+                warnings.append(f"@{word} is no variable or file, so it stays plain text.{guess}")
     for attachment in found.values():
         # A large table is the usual case, and its label says that it goes as a summary.
         if attachment.too_large and not is_table_or_array(attachment.value):

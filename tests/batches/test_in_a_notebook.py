@@ -75,6 +75,13 @@ def test_a_mention_of_a_cell_is_refused_before_any_row_is_sent(kernel, sent):
     assert not sent("session/prompt")
 
 
+def test_rows_typed_with_a_space_are_refused_with_advice_that_works(kernel):
+    kernel.connect("", [ROWS_AGENT])
+    said = kernel.fail("%%prompt --each [1, 2] --dry-run\nIs {} odd?")
+    assert 'does not expect "2]". Put a value that has spaces in quotes.' in said
+    assert "Is 2 odd?" in kernel.run("%%prompt --each '[1, 2]' --dry-run\nIs {} odd?").text
+
+
 def test_a_dry_run_warns_of_a_mistyped_mention(kernel):
     kernel.connect("", [ROWS_AGENT])
     kernel.run("table = 1")
@@ -87,7 +94,7 @@ def test_warnings_past_the_tenth_are_counted(kernel):
     kernel.run("table = 1")
     mentions = " ".join(f"@table{letter}" for letter in "abcdefghijklm")
     text = kernel.run(f"%%prompt --each [1]\ndo tell(1) # {{}} {mentions}").text
-    assert text.count("went as plain text") == 10
+    assert text.count("stays plain text") == 10
     assert "3 more warnings are not shown." in text
 
 

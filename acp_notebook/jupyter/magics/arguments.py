@@ -78,7 +78,9 @@ class Parser(argparse.ArgumentParser):
         options, unknown = self.parse_known_args(words)
         for word in unknown:
             if not word.startswith("-"):
-                hint = " The prompt goes on the lines below." if self.name == "prompt" else ""
+                hint = " Put a value that has spaces in quotes." if self.arguments else ""
+                if self.name == "prompt":
+                    hint += " The prompt goes on the lines below."
                 raise UsageError(
                     f'{self.prog} does not expect "{word}".{hint} See "{self.help_line}".'
                 )
