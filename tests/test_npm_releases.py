@@ -4,14 +4,12 @@ import json
 import os
 import shutil
 import subprocess
-import threading
 from datetime import UTC, datetime
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
 from tests.support import ROOT
+from tests.support.folder_server import FolderServer
 
 
 def publish(folder, name, releases):
@@ -41,11 +39,9 @@ def half_published_registry(work):
     publish(folder, "linter", [old_linter, new_linter])
     publish(folder, "plugin", [("1.0.0", long_ago, {})])
 
-    handler = partial(SimpleHTTPRequestHandler, directory=folder)
-    with HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    server = FolderServer(folder)
+    yield server.url
+    server.close()
 
 
 @pytest.mark.parametrize("folder", [".", "labextension"])

@@ -1,10 +1,7 @@
-import functools
-import http.server
 import json
 import os
 import shlex
 import sys
-import threading
 
 import pytest
 
@@ -13,6 +10,7 @@ from acp_notebook.agents import presets, registry
 from acp_notebook.agents.launch import resolve
 from acp_notebook.agents.settings_files import user_agents_path
 from tests.support import PUPPET
+from tests.support.folder_server import FolderServer
 
 ENTRY = {"command": PUPPET[0], "args": PUPPET[1:], "env": {"WHO": "mine"}}
 CLEAN = json.dumps({"agent_servers": {"My Agent": ENTRY}}, indent=2)
@@ -134,17 +132,10 @@ def registry_server(tmp_path, monkeypatch):
         },
     ]
     (tmp_path / "registry.json").write_text(json.dumps({"version": "1.0.0", "agents": agents}))
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    server = http.server.HTTPServer(("127.0.0.1", 0), handler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    monkeypatch.setenv("ACP_REGISTRY_URL", f"http://127.0.0.1:{server.server_port}/registry.json")
-
-    def stop():
-        server.shutdown()
-        server.server_close()
-
-    yield stop
-    stop()
+    server = FolderServer(tmp_path)
+    monkeypatch.setenv("ACP_REGISTRY_URL", f"{server.url}/registry.json")
+    yield server.close
+    server.close()
 
 
 def test_the_registry_is_cached_and_clear_when_offline(registry_server):
