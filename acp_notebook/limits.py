@@ -42,15 +42,21 @@ STREAM_CHARACTERS = 1_000_000
 """What is kept of one stream of output."""
 
 FILE_BYTES = 16 * 2**20
-"""A file that is read whole, written, or kept for undo."""
-EDITED_BYTES = 256 * 2**20
-"""The files that one turn's edits keep for undo."""
+"""A file that is read whole, written, or copied before every turn."""
 CHECKPOINT_BYTES = 256 * 2**20
-"""The files that a checkpoint copies."""
+"""The source files that a checkpoint copies, and again the data files."""
 CHECKPOINT_ENTRIES = 100_000
-"""The files and folders that a checkpoint lists."""
+"""The source files and folders that a checkpoint lists."""
 CHECKPOINT_SECONDS = 10.0
 """The longest that listing may take, and again the longest that copying may."""
+DATA_FILES = 1000
+"""The data files that are copied before any code or command, whether or not it names them."""
+DATA_ENTRIES = 500_000
+"""The data files and folders that a checkpoint lists."""
+DATA_SECONDS = 5.0
+"""The longest that listing them may take."""
+DISK_SHARE = 0.25
+"""The share of the free space on a disk that the copies of files may take."""
 VARIABLE_OBJECTS = 2_000_000
 """The lists, dicts and other objects in one variable that a checkpoint follows."""
 CHECKPOINT_SHARE = 0.25
@@ -59,8 +65,6 @@ MEMORY_RESERVE_BYTES = 256 * 2**20
 """With less memory free than this, the checkpoints of variables are dropped."""
 REWIND_TURNS = 100
 """The latest turns of a session that can be rewound."""
-REWIND_FILE_BYTES = 128 * 2**20
-"""The files that are kept for the turns before the last one."""
 TERMINALS = 32
 """The open terminals of one session."""
 TERMINAL_BYTES = 2**20

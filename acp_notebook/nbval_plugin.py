@@ -11,7 +11,7 @@ _IGNORED = (
     r"\nPending: [^\n]*",
     # A replay makes no edits, so it changes less. The footer is the last part of a turn.
     r'(?s)<div class="acp-footer.*(?=</div>$)',
-    r"(?s)\n*\\?\[Changes(?: \\?\(rewound\\?\))?\\?\]\n.*",
+    r"(?s)\n*\\?\[Changes(?: \\?\([a-z ]+\\?\))?\\?\]\n.*",
     r"\n+\Z",
 )
 _SAME = {" will be set to ": " is set to "}

@@ -1,4 +1,5 @@
 import json
+import os
 
 import psutil
 import pytest
@@ -9,6 +10,7 @@ from acp_notebook.masking import secrets
 from acp_notebook.prompts.replayed import HINT_ADDRESS
 from tests.support import PUPPET, alive, schema, until
 from tests.support.kernel import Kernel
+from tests.support.project import Project
 from tests.support.real_agents import Model
 
 settings.register_profile(
@@ -26,6 +28,18 @@ def work(tmp_path, monkeypatch):
     for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR"):
         monkeypatch.setenv(name, str(tmp_path / name.lower()))
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def trash(tmp_path_factory):
+    """The folder for what a rewind removes. Send2Trash reads the variable once, on import."""
+    os.environ["XDG_DATA_HOME"] = str(data := tmp_path_factory.mktemp("data"))
+    return data / "Trash" / "files"
+
+
+@pytest.fixture
+def project(work, tmp_path):
+    return Project(work, tmp_path)
 
 
 @pytest.fixture(autouse=True)

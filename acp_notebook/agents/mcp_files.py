@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
+from acp_notebook import open_files
 from acp_notebook.agents import in_folder
 from acp_notebook.agents.settings_files import (
     Server,
@@ -125,7 +126,7 @@ class McpFile:
         if not name:
             return {}
         try:
-            with (self._project / os.path.expanduser(name)).open(encoding="utf-8-sig") as file:
+            with open_files.reading_text(self._project / os.path.expanduser(name)) as file:
                 return {key: value or "" for key, value in dotenv_values(stream=file).items()}
         except (OSError, UnicodeError):
             raise UsageError(f"Its envFile {name} cannot be read as UTF-8 text.") from None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from acp_notebook import limits
+from acp_notebook import limits, open_files
 from acp_notebook.errors import UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.permissions.policy import Policy
@@ -34,7 +34,7 @@ def read_jsonc(path: Path) -> Json:
             raise UsageError(
                 f"{path} is over {limits.SETTINGS_BYTES >> 20} MB. Is it the right file?"
             )
-        return parse_jsonc(path.read_text(encoding="utf-8-sig"), path)
+        return parse_jsonc(open_files.read_bytes(path).decode("utf-8-sig"), path)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:

@@ -25,7 +25,7 @@ from acp_notebook.protocol.v1.methods import Method
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Kind, Severity, StopCause, StopReason
 from acp_notebook.transcript.turn import Usage
-from acp_notebook.workspace.checkpoints.checkpoint import Checkpoint
+from acp_notebook.workspace.undo.account import Account
 from acp_notebook.workspace.variables.tracking import VariablesStep
 
 
@@ -33,9 +33,10 @@ class _RowPrompting(Prompting):
     """The batch as a whole keeps what is needed to take changes back, so a row keeps nothing."""
 
     variables: VariablesStep | None = None
+    account: Account | None = None
 
-    async def _take_checkpoint(self) -> Checkpoint:
-        return Checkpoint()
+    async def _take_checkpoint(self) -> Account | None:
+        return self.account
 
     async def _add_what_the_agent_lacks(self) -> None:
         assert self._session.connection
@@ -47,7 +48,7 @@ class _RowPrompting(Prompting):
         await super()._add_what_the_agent_lacks()
 
     async def _take_stock(self) -> None:
-        pass
+        await self._workspace.end_runs()
 
 
 class Conversations:
@@ -59,6 +60,8 @@ class Conversations:
         self.current: SessionState | None = None
         self.variables: VariablesStep | None = None
         """Set if the rows may use the kernel."""
+        self.account: Account | None = None
+        """Set if the rows may change files."""
         self.notices: list[str] = []
         """What the agent has remarked since this was last emptied."""
         self._job = job
@@ -105,6 +108,7 @@ class Conversations:
         turn = self.new_turn()
         prompting = _RowPrompting(session, turn, request)
         prompting.variables = self.variables
+        prompting.account = self.account
         self._turns.add(turn)
         try:
             await prompting.run()

@@ -149,9 +149,11 @@ class BatchRunner(TurnRunner):
         workspace = session.workspace
         control = self._control
         async with session.one_at_a_time(self.turn):
-            checkpoint = await workspace.take_checkpoint()
-            workspace.begin(control.questions, Policy(), None, control.front_end, checkpoint, [])
+            account = await workspace.take_checkpoint()
+            workspace.begin(control.questions, Policy(), None, control.front_end, account, [])
             self._share_the_kernel(policy)
+            if isinstance(self._sender, Lanes):
+                self._sender.conversations.account = account
             title = "What the rows did"
             self.turn.add(ToolCall("", title, status=ToolStatus.COMPLETED))
             try:

@@ -16,7 +16,7 @@ from acp_notebook.errors import UsageError
 from acp_notebook.permissions.policy import Kinds
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import on_main_thread
-from acp_notebook.workspace.undo.steps import UndoReport
+from acp_notebook.workspace.undo.report import Attempt, UndoReport
 
 T = TypeVar("T")
 
@@ -132,19 +132,22 @@ class SessionActions:
         """
         return self._block(self._state.undo)
 
-    def rewind(self, turns: int = 1, force: bool = False) -> UndoReport:
+    def rewind(self, turns: int = 1, force: bool = False, dry_run: bool = False) -> UndoReport:
         """Puts variables, files and cells back as they were before the session's last turns.
 
         Returns a report like that of `undo`.
 
         Args:
             turns: How many turns to take back.
-            force: Also restore what you have changed since. Right after a rewind that left
+            force: Also restore what you have changed since, and the files that changed during the
+                turns but are not known to be the agent's. Right after a rewind that left
                 something, this finishes that rewind.
+            dry_run: Change nothing, and report what would happen.
         """
         if type(turns) is not int or turns < 1:
             raise UsageError(f"The number of turns must be 1 or more, and {turns!r} is not.")
-        return self._restore(lambda: self._state.rewind(turns, force=force))
+        attempt = Attempt(force=force, dry_run=dry_run)
+        return self._restore(lambda: self._state.rewind(turns, attempt))
 
     def redo(self) -> UndoReport:
         """Takes back the session's last `undo` or `rewind`, and returns a report like theirs."""

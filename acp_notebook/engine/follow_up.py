@@ -39,8 +39,8 @@ class FollowUp(TurnRunner):
         workspace = self._session.workspace
         control = self._control
         async with self._session.one_at_a_time(self.turn):
-            checkpoint = await workspace.take_checkpoint()
-            workspace.begin(control.questions, self._policy, None, control.front_end, checkpoint)
+            account = await workspace.take_checkpoint()
+            workspace.begin(control.questions, self._policy, None, control.front_end, account)
             self.can_ask.set()
             try:
                 await self._until_idle()

@@ -31,7 +31,7 @@ from acp_notebook.tools.catalog import HINT
 from acp_notebook.transcript.entries import Entry, Notice
 from acp_notebook.transcript.states import Kind, Severity, StopReason, ToolStatus, TurnState
 from acp_notebook.transcript.turn import answer_text
-from acp_notebook.workspace.checkpoints.checkpoint import Checkpoint
+from acp_notebook.workspace.undo.account import Account
 
 
 class AskedAgain(Notice):
@@ -81,16 +81,14 @@ class Prompting(TurnRunner):
         workspace = self._workspace
         control = self._control
         connection = await self._open()
-        checkpoint = await self._take_checkpoint()
+        account = await self._take_checkpoint()
         turn.session_id = self._session.id
         if self._session is self._session.owner.current:
             note_last_session(self._session)
         turn.agent = connection.hello.title or turn.agent
         workspace.conversation.begin(turn)
         on_interrupt = control.interrupt if request.main_thread else None
-        workspace.begin(
-            control.questions, request.policy, on_interrupt, control.front_end, checkpoint
-        )
+        workspace.begin(control.questions, request.policy, on_interrupt, control.front_end, account)
         try:
             await self._add_what_the_agent_lacks()
             accepts = connection.hello.prompt_content
@@ -150,7 +148,7 @@ class Prompting(TurnRunner):
     async def _open(self) -> Connection:
         return await self._session.ready(self.turn.set_state)
 
-    async def _take_checkpoint(self) -> Checkpoint:
+    async def _take_checkpoint(self) -> Account | None:
         loop = asyncio.get_running_loop()
         saying_so = loop.call_later(0.2, self.turn.set_state, TurnState.CHECKPOINTING)
         try:

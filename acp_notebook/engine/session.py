@@ -30,7 +30,7 @@ from acp_notebook.shapes import Json
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.states import StopCause, TurnState
 from acp_notebook.transcript.turn import Transcript, Usage
-from acp_notebook.workspace.undo.steps import UndoReport
+from acp_notebook.workspace.undo.report import Attempt, UndoReport
 from acp_notebook.workspace.workspace import Workspace
 
 T = TypeVar("T")
@@ -168,8 +168,8 @@ class SessionState:
     async def undo(self) -> UndoReport:
         return await self.between_turns(self.workspace.undo)
 
-    async def rewind(self, count: int, *, force: bool) -> UndoReport:
-        return await self.between_turns(lambda: self.workspace.rewind(count, force=force))
+    async def rewind(self, count: int, attempt: Attempt) -> UndoReport:
+        return await self.between_turns(lambda: self.workspace.rewind(count, attempt))
 
     async def redo(self) -> UndoReport:
         return await self.between_turns(self.workspace.redo)

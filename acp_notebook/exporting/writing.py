@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from acp_notebook import open_files
 from acp_notebook.errors import UsageError
 from acp_notebook.exporting.converting import Converter
 from acp_notebook.exporting.pieces import Export, Piece, commented
@@ -67,7 +68,7 @@ def _require_free(out: Path, source: Path | None) -> None:
         return
     if source and source.exists() and out.samefile(source):
         raise UsageError(f"{out.name} is the notebook itself. Give the export another name.")
-    if _STAMP.encode() not in out.read_bytes():
+    if _STAMP.encode() not in open_files.read_bytes(out):
         raise UsageError(f"{out} exists, and is no earlier export. Delete it, or use another name.")
 
 

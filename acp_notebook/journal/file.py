@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from acp_notebook import limits
+from acp_notebook import limits, open_files
 from acp_notebook.errors import JournalError
 from acp_notebook.journal.records import Record, RecordIndex
 from acp_notebook.log import quiet_libraries
@@ -94,7 +94,7 @@ class JournalFile:
         with self._mutex:
             try:
                 if (signature := self._signature()) != self._seen:
-                    self._parse(b"" if signature == "absent" else self.path.read_bytes())
+                    self._parse(b"" if signature == "absent" else open_files.read_bytes(self.path))
                     self._seen = signature
             except OSError as error:
                 raise JournalError(f"{self.path} cannot be read: {error.strerror}.") from None
@@ -250,7 +250,7 @@ class JournalFile:
         return id in self.index.by_id and (self._whole < SMALL_BYTES or is_half_dead)
 
     def _rewrite(self, changed_id: str, lines: list[Json]) -> None:
-        data = self.path.read_bytes() if self._whole else b""
+        data = open_files.read_bytes(self.path) if self._whole else b""
         turns = {
             id: data[record.start : record.stop].rstrip(b"\r\n") + self._newline
             for id, record in self.index.by_id.items()

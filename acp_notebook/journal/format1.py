@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from acp_notebook import open_files
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.journal.codec import PortablePaths
 from acp_notebook.journal.format1_summaries import OldSummaries, is_secret_name, placeholder
@@ -33,7 +34,7 @@ def _digest(data: str | bytes) -> str:
 
 
 def _digest_of_both_ends(path: Path) -> str:
-    with path.open("rb") as file:
+    with open_files.reading(path) as file:
         start = file.read(_SAMPLE)
         size = file.seek(0, os.SEEK_END)
         file.seek(max(0, size - _SAMPLE))

@@ -12,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from acp_notebook import open_files
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.session import SessionState
 from acp_notebook.errors import UsageError
@@ -27,7 +28,7 @@ _BLOCK = 2**20
 
 @lru_cache(maxsize=64)
 def _file_digest(path: Path, signature: tuple[int, ...]) -> str:
-    with path.open("rb") as file:
+    with open_files.reading(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

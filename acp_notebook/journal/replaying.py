@@ -97,11 +97,9 @@ class Replay:
         control = turn.control
         self._show()
         interrupt = control.interrupt if self._request.main_thread else None
-        checkpoint = await workspace.take_checkpoint() if self._runs else None
+        account = await workspace.take_checkpoint() if self._runs else None
         policy = self._request.policy
-        workspace.begin(
-            control.questions, policy, interrupt, control.front_end, checkpoint, turn.runs
-        )
+        workspace.begin(control.questions, policy, interrupt, control.front_end, account, turn.runs)
         try:
             await self._run_code(workspace)
         finally:

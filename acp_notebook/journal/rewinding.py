@@ -10,6 +10,7 @@ from acp_notebook.journal.conversation import Cell, RecordedConversation, Step
 from acp_notebook.journal.journal import Journal
 from acp_notebook.notebooks.runs import with_cells
 from acp_notebook.permissions.gate import Refused
+from acp_notebook.workspace.undo.report import Attempt
 
 
 @dataclass
@@ -23,9 +24,11 @@ class RecordStep:
     removes: bool = True
     name: str = "the journal's record"
 
-    async def take_back(self, *, force: bool) -> RecordStep | None:
+    async def take_back(self, attempt: Attempt) -> RecordStep | None:
         if self.journal.replay_only:
             raise Refused("--replay-only never changes a journal")
+        if attempt.dry_run:
+            return self
         try:
             return await (self._remove() if self.removes else self._put_back())
         except JournalError as error:

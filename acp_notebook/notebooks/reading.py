@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from acp_notebook import limits
+from acp_notebook import limits, open_files
 from acp_notebook.errors import UsageError
 from acp_notebook.notebooks.cell_kinds import for_ipython
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, dig, one_line
@@ -51,7 +51,7 @@ def read_notebook(path: Path) -> Any:
             raise UsageError(
                 f"{path} is over {limits.NOTEBOOK_BYTES >> 20} MB. Clear some outputs."
             )
-        return parse_notebook(path.read_bytes(), path.name)
+        return parse_notebook(open_files.read_bytes(path), path.name)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
 

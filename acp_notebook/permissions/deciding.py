@@ -126,7 +126,10 @@ class Decision:
             return _reject_for(question, reason)
         if ruling.verdict is Verdict.ASK and rules:
             question.must_ask = True
-            question.cautions = (f"It is not clear whether --deny {rules} applies.",)
+            question.cautions = (
+                f"It is not clear whether --deny {rules} applies.",
+                *question.cautions,
+            )
         elif only_way_to_allow(question.options) is None:
             return None
         elif ruling.verdict is Verdict.ALLOW:

@@ -129,8 +129,12 @@ class Gate:
         *,
         inside_roots: bool,
         objection: Objection,
+        cautions: Callable[[], Awaitable[tuple[str, ...]]],
     ) -> Option | None:
-        """Decides the agent's request for permission. Returns None if it is cancelled."""
+        """Decides the agent's request for permission. Returns None if it is cancelled.
+
+        `cautions` returns what the user should know, and is called only if they are asked.
+        """
         kind = call.kind if call.kind in TOOL_KINDS else Kind.OTHER
         question = Question(new_question_id(), kind, list(options))
         is_always_allowed = StandingApproval.of(call) in self._standing_approvals
@@ -143,6 +147,8 @@ class Gate:
         if rules:
             question.options.append(_for_this_session(rules))
         is_harmless = kind in (Kind.READ, Kind.SEARCH) and inside_roots
+        if self.questions.attended and decision.ruling().verdict is Verdict.ASK and not is_harmless:
+            question.cautions = await cautions()
         choice = await self._settle(call, decision, is_harmless=is_harmless)
         if question.outcome == Outcome.ALLOWED and not question.is_multiple_choice:
             only_for_kind = None if question.users_choice else kind

@@ -91,13 +91,18 @@ def _gaps(node: Any) -> bytes:
     return b"".join(node.text[a.end_byte - start : b.start_byte - start] for a, b in pairs)
 
 
-def read_line(text: str) -> ShellLine:
+def syntax_tree(text: str) -> Any:
+    """Returns the root node of a shell line."""
     from tree_sitter import Parser
 
+    return Parser(_language()).parse(text.encode(errors="replace")).root_node
+
+
+def read_line(text: str) -> ShellLine:
     line = ShellLine()
     if len(text) > LONGEST or _DOUBTFUL.search(text) or sys.platform == "win32":
         line.give_up()
-    root: Any = Parser(_language()).parse(text[:LONGEST].encode(errors="replace")).root_node
+    root = syntax_tree(text[:LONGEST])
     if root.has_error:
         line.give_up()
     waiting = [(root, False)]

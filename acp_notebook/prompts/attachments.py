@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from acp_notebook import limits
+from acp_notebook import limits, open_files
 from acp_notebook.errors import RpcError, UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.prompts import files
@@ -105,7 +105,7 @@ def of_file(path: Path, shown: str) -> Attachment:
         elif (
             mime in _PICTURES or mime.startswith("audio/")
         ) and size <= limits.ATTACHED_MEDIA_BYTES:
-            attachment.media = base64.b64encode(path.read_bytes()).decode()
+            attachment.media = base64.b64encode(open_files.read_bytes(path)).decode()
             attachment.mime = mime
         elif size <= limits.ATTACHED_TEXT_BYTES:
             attachment.text = secrets.mask_source(textfiles.read_text(path))

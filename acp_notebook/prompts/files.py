@@ -10,6 +10,7 @@ from collections import deque
 from itertools import islice
 from pathlib import Path
 
+from acp_notebook import open_files
 from acp_notebook.masking import is_secret, withheld
 from acp_notebook.notebooks.reading import read_notebook
 from acp_notebook.shapes import one_line
@@ -83,7 +84,7 @@ def _table_text(heading: str, names: list[str], types: list[str], rows: list[lis
 def csv_text(path: Path) -> str | None:
     """Returns None unless it is a table in UTF-8."""
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with open_files.reading_text(path, newline="") as file:
             lines = file.read(_SAMPLE_BYTES).splitlines(keepends=True)
         delimiter = max(",;\t|", key=lines[0].count)
         names, *rows = islice(csv.reader(lines[:-1], delimiter=delimiter), 200)

@@ -37,11 +37,19 @@ class Changes:
     variables: list[Changed] = field(default_factory=list)
     files: list[Changed] = field(default_factory=list)
     cells: list[Changed] = field(default_factory=list)
+    other_files: list[Changed] = field(default_factory=list)
+    """The files that changed during the turn, where that is not known to be the agent's doing."""
     not_kept: dict[str, str] = field(default_factory=dict)
     """By name, why what the turn may have done to a variable or a file cannot be taken back."""
     rewound: bool = False
+    taken_back: set[Changed] = field(default_factory=set)
+    """The changes that a rewind has taken back, and no redo has made again."""
     left: list[str] = field(default_factory=list)
     """What the last rewind or redo of the turn left as it was, each with the reason."""
 
     def __bool__(self) -> bool:
-        return bool(self.variables or self.files or self.cells or self.not_kept)
+        return bool(self.by_the_agent or self.other_files or self.not_kept)
+
+    @property
+    def by_the_agent(self) -> list[Changed]:
+        return [*self.variables, *self.files, *self.cells]

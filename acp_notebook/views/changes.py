@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+from typing import NamedTuple
 
 from acp_notebook import limits
+from acp_notebook.masking import secrets
 from acp_notebook.shapes import first_items
 from acp_notebook.transcript.changes import Changed, Changes
 from acp_notebook.transcript.turn import Transcript
@@ -13,76 +15,126 @@ from acp_notebook.views.toolcalls import diff_block
 
 _NOT_KEPT = "A rewind cannot restore"
 _LEFT = "Left as it is:"
+_OTHERS = "Also changed, but not known to be the agent's doing"
 
 
-def _groups(changes: Changes) -> list[tuple[str, list[Changed], str]]:
-    """Returns each kind of thing, with those that are shown and a line about the rest."""
-    groups = []
-    for noun, items in (
-        ("variable", changes.variables),
-        ("file", changes.files),
-        ("cell", changes.cells),
-    ):
-        shown = items[: limits.SHOWN_CHANGES]
-        more = len(items) - len(shown)
-        rest = f"and {more:,} more, which turn.changes.{noun}s lists" if more else ""
-        groups.append((noun, shown, rest))
-    return groups
+class _Group(NamedTuple):
+    noun: str
+    items: list[Changed]
+    attribute: str
+    """Where `turn.changes` has them."""
+
+    @property
+    def shown(self) -> list[Changed]:
+        return self.items[: limits.SHOWN_CHANGES]
+
+    @property
+    def rest(self) -> str:
+        more = len(self.items) - len(self.shown)
+        return f"and {more:,} more, which turn.changes.{self.attribute} lists" if more else ""
+
+
+def _agents_groups(changes: Changes) -> list[_Group]:
+    return [
+        _Group("variable", changes.variables, "variables"),
+        _Group("file", changes.files, "files"),
+        _Group("cell", changes.cells, "cells"),
+    ]
+
+
+def _others(changes: Changes) -> _Group:
+    return _Group("file", changes.other_files, "other_files")
 
 
 def _title(changes: Changes) -> str:
-    return "Changes (rewound)" if changes.rewound else "Changes"
+    if not changes.rewound:
+        return "Changes"
+    if not changes.taken_back:
+        return "Changes (none taken back)"
+    is_whole = changes.taken_back.issuperset(changes.by_the_agent)
+    return "Changes (rewound)" if is_whole else "Changes (partly rewound)"
 
 
 def _notes(changes: Changes) -> list[str]:
     notes = [f"{_LEFT} {line}" for line in changes.left]
     notes += [f"{_NOT_KEPT} {name}: {why}." for name, why in changes.not_kept.items()]
-    return first_items(notes, limits.SHOWN_CHANGES)
+    return first_items([secrets.mask(note) for note in notes], limits.SHOWN_CHANGES)
 
 
-def _row(noun: str, item: Changed) -> str:
-    name = tag("span", escape(revealed(item.name)), "acp-title")
-    line = f"{tag('span', noun, 'acp-kind')} {name}: {escape(revealed(item.summary))}"
-    if not item.detail:
-        return tag("div", line, "acp-line")
-    if noun == "variable":
-        return details(line, tag("pre", escape(revealed(item.detail)), "acp-output"))
-    return details(line, diff_block(item.detail.split("\n")))
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:8]
 
 
 def key_of(turn: Transcript) -> str:
     """Returns a short digest, by which the extension tells the turns of one cell apart."""
-    listed = ascii([turn.prompt, turn.changes.variables, [run.action.code for run in turn.runs]])
-    return hashlib.sha256(listed.encode()).hexdigest()[:8]
+    return _digest([turn.prompt, turn.changes.variables, [run.action.code for run in turn.runs]])
+
+
+def key_of_row(turn: Transcript, item: Changed) -> str:
+    """Returns the same for one file of a turn."""
+    return _digest([turn.prompt, item])
+
+
+def _place(key: str) -> str:
+    """Returns an empty place for the extension's buttons."""
+    return f'<div class="acp-buttons acp-key-{key}"></div>'
+
+
+def _row(turn: Transcript, noun: str, item: Changed) -> str:
+    name = tag("span", escape(revealed(item.name)), "acp-title")
+    line = f"{tag('span', noun, 'acp-kind')} {name}: {escape(revealed(item.summary))}"
+    is_back = item in turn.changes.taken_back
+    if is_back:
+        line = tag("s", line, "acp-muted")
+    if not item.detail:
+        row = tag("div", line, "acp-line")
+    elif noun == "variable":
+        row = details(line, tag("pre", escape(revealed(item.detail)), "acp-output"))
+    else:
+        row = details(line, diff_block(item.detail.split("\n")))
+    if noun == "file" and turn.changes.rewound and not is_back:
+        return tag("div", row + _place(key_of_row(turn, item)), "acp-left")
+    return row
+
+
+def _rows(turn: Transcript, group: _Group) -> str:
+    rows = [_row(turn, group.noun, item) for item in group.shown]
+    return "".join(rows) + tag("div", group.rest, "acp-muted")
 
 
 def footer_html(turn: Transcript) -> str:
     """Returns the footer, and after it an empty place for the extension's buttons."""
     if not (turn.changes or turn.runs):
         return ""
-    state = " acp-rewound" if turn.changes.rewound else ""
-    place = f'<div class="acp-buttons acp-key-{key_of(turn)}"></div>'
-    return tag("div", _changes_html(turn.changes) + place, f"acp-footer{state}")
+    state = " acp-was-rewound" if turn.changes.rewound else ""
+    return tag("div", _changes_html(turn) + _place(key_of(turn)), f"acp-footer{state}")
 
 
-def _changes_html(changes: Changes) -> str:
+def _changes_html(turn: Transcript) -> str:
+    changes = turn.changes
     if not changes:
         return ""
     parts = [tag("div", _title(changes), "acp-changes-title")]
-    for noun, shown, rest in _groups(changes):
-        parts += [_row(noun, item) for item in shown]
-        parts.append(tag("div", rest, "acp-muted"))
+    parts += [_rows(turn, group) for group in _agents_groups(changes)]
+    if changes.other_files:
+        parts += [tag("div", f"{escape(_OTHERS)}:", "acp-muted"), _rows(turn, _others(changes))]
     parts += [tag("div", escape(note), "acp-notice acp-warning") for note in _notes(changes)]
     return tag("div", "".join(parts), "acp-changes")
+
+
+def _lines(changes: Changes, group: _Group) -> list[str]:
+    lines = [
+        f"{group.noun} {item}{' (taken back)' if item in changes.taken_back else ''}"
+        for item in group.shown
+    ]
+    return [*lines, group.rest] if group.rest else lines
 
 
 def footer_text(changes: Changes) -> tuple[str, str]:
     """Returns the footer's heading and its lines, or nothing."""
     if not changes:
         return "", ""
-    lines = []
-    for noun, shown, rest in _groups(changes):
-        lines += [f"{noun} {item}" for item in shown]
-        if rest:
-            lines.append(rest)
+    lines = [line for group in _agents_groups(changes) for line in _lines(changes, group)]
+    if changes.other_files:
+        lines += [f"{_OTHERS}:", *(f"  {line}" for line in _lines(changes, _others(changes)))]
     return f"[{_title(changes)}]", "\n".join([*lines, *_notes(changes)])

@@ -12,7 +12,7 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
-from acp_notebook import limits
+from acp_notebook import limits, open_files
 from acp_notebook.errors import UsageError
 from acp_notebook.masking import is_secret, placeholder, secrets
 from acp_notebook.shapes import Json, as_dict, as_number, as_text, clip, counted, well_formed
@@ -220,7 +220,7 @@ class Trace:
         draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
         try:
             if path.exists() and path.stat().st_size:
-                with path.open("rb") as file:
+                with open_files.reading(path) as file:
                     if b'"trace"' not in file.readline(200):
                         raise UsageError(f"{path} exists and is not a trace. Choose another name.")
             draft.write_text(text, encoding="utf-8")
@@ -238,7 +238,7 @@ class Trace:
                 raise UsageError(
                     f"{path} is over {limits.TRACE_FILE_BYTES >> 20} MB, too large for a trace."
                 )
-            with path.open(encoding="utf-8-sig") as file:
+            with open_files.reading_text(path) as file:
                 return cls._parse(file, path)
         except OSError as error:
             raise UsageError(f"{path} cannot be read: {error.strerror}. Check the path.") from None

@@ -24,12 +24,16 @@ from acp_notebook.transcript.changes import Changed
 from acp_notebook.transcript.entries import Action, Display, Failure, Output, Stream, ToolCall
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import Kind
+from acp_notebook.workspace.undo.runs import Watch
 from acp_notebook.workspace.variables.memory import Budget
 from acp_notebook.workspace.variables.tracking import Interpreter, VariablesStep
+from acp_notebook.workspace.writes.hearing import hearing
+from acp_notebook.workspace.writes.naming import in_code
+from acp_notebook.workspace.writes.targets import Targets
 
 T = TypeVar("T")
-WatchFiles = Callable[[], AbstractAsyncContextManager[list[Changed]]]
-"""Spans a command or a run of code. Its list then has the files that were changed."""
+WatchFiles = Callable[[], AbstractAsyncContextManager[Watch]]
+"""Spans a command or a run of code."""
 
 ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 """Matches a terminal's escape sequences, such as colours."""
@@ -90,6 +94,10 @@ def _with_secrets(code: str) -> str:
         return secrets.unmask_code(code, "python")
     except Unresolved as why:
         raise invalid(f"Not run: {why}. Use the variable that holds the secret.") from None
+
+
+def _named_in(code: str, kernel: Kernel) -> Targets:
+    return main_thread.breakable(lambda: in_code(kernel.as_python(code), kernel.namespace()))
 
 
 def kernel_action(code: str) -> Action:
@@ -259,13 +267,12 @@ class KernelAccess:
         except JobCancelled:
             raise Refused("The user stopped it.") from None
 
-    async def cautions_about(self, action: Action) -> tuple[str, ...]:
-        """Returns what kernel code can reach that a rewind could not put back."""
-        if action.kind != Kind.KERNEL:
-            return ()
+    async def foresee(self, code: str) -> tuple[dict[str, str], Targets]:
+        """Returns the variables that code can reach and we cannot keep, and the paths it names."""
         variables = VariablesStep(self.require(), self._budget)
-        not_kept = await self._on_main_thread(lambda kernel: variables.not_kept_by(action.code))
-        return tuple(f"A rewind could not restore {name}: {why}." for name, why in not_kept.items())
+        return await self._on_main_thread(
+            lambda kernel: (variables.not_kept_by(code), _named_in(code, kernel))
+        )
 
     async def run(self, action: Action, on_event: Callable[[Event], None]) -> Run:
         """Runs an agent's code."""
@@ -291,7 +298,9 @@ class KernelAccess:
             queue.put(event)
 
         def work(kernel: Kernel) -> None:
-            with variables.around(code, run.changed):
+            named = _named_in(code, kernel)
+            main_thread.breakable(lambda: files.expect(named))
+            with variables.around(code, run.changed), hearing(files.hear):
                 run.began = True
                 if run.cell_id:
                     run.ok = kernel.run_as_cell(code, emit, run)
@@ -306,8 +315,9 @@ class KernelAccess:
                 await self._on_main_thread(work)
         finally:
             queue.deliver()
-        run.changed += files
-        run.only_looked = not run.changed and variables.sees_all_effects_of(code)
+        run.changed += files.changed
+        changed_nothing = files.saw_no_change and not run.changed
+        run.only_looked = changed_nothing and variables.sees_all_effects_of(code)
         return run
 
     async def list_variables(self) -> Result:

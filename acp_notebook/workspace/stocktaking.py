@@ -3,65 +3,64 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
 
-from acp_notebook.transcript.changes import Changed, Changes
+from acp_notebook.open_files import OpenForWriting
+from acp_notebook.shapes import first_items
+from acp_notebook.transcript.changes import Changes
 from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.cells.notebook import Notebook
-from acp_notebook.workspace.checkpoints.checkpoint import Checkpoint
+from acp_notebook.workspace.checkpoints.store import IN_USE
+from acp_notebook.workspace.files.clashes import Tell
 from acp_notebook.workspace.files.editors import Editors
 from acp_notebook.workspace.kernel import KernelAccess
-from acp_notebook.workspace.roots import Roots
+from acp_notebook.workspace.undo.account import Account, Author, Change
 from acp_notebook.workspace.undo.cells import net_changes
-from acp_notebook.workspace.undo.commands import CommandWrites
-from acp_notebook.workspace.undo.describing import file_changes, unsaved_change
-from acp_notebook.workspace.undo.edits import Edits
-from acp_notebook.workspace.undo.restoring import FileEdit, FileStep
+from acp_notebook.workspace.undo.describing import describe
+from acp_notebook.workspace.undo.netting import file_steps
+from acp_notebook.workspace.undo.reported import EditFollower
+from acp_notebook.workspace.undo.restoring import FileStep
 from acp_notebook.workspace.undo.rewinding import TurnSteps
+from acp_notebook.workspace.undo.runs import RunFollower
 from acp_notebook.workspace.undo.steps import add_what_outlasts_a_rewind
 
 _STOPPING_SECONDS = 2.0
 """How long the end of a turn waits for code that was stopped. Past it, the footer comes later."""
+_TOO_MANY = "there are too many files to notice a change to one that the agent did not name"
 
 
 class Stocktaking:
     """There is one for each turn. Use it on the event loop."""
 
     def __init__(
-        self,
-        edits: Edits,
-        take_checkpoint: Callable[[], Awaitable[Checkpoint]],
-        roots: Roots,
-        editors: Editors,
+        self, account: Account, editors: Editors, tell: Tell, own_notebook: Path | None
     ) -> None:
-        self.commands = CommandWrites(edits, take_checkpoint)
-        self._edits = edits
-        self._roots = roots
+        """`own_notebook` is the prompt's notebook, which Jupyter saves as the turn goes on."""
+        self.edits = EditFollower(account, tell, editors.follow_edit)
+        self.runs = RunFollower(account, self._update_editors)
+        self._account = account
         self._editors = editors
+        self._own_notebook = own_notebook
+        self._undone = 0
+        """How many of the account's changes an undo has taken."""
 
-    def file_steps(self, edits: list[FileEdit]) -> list[FileStep]:
-        store = self._edits.store
-        follow = self._editors.update_soon
-        return [FileStep(edit, self._roots.short(edit.path), store, follow) for edit in edits]
+    def _update_editors(self, changes: list[Change]) -> None:
+        # Jupyter saves notebooks all the time, so one follows only if the run has named it.
+        self._editors.follow_run(
+            {c.path for c in changes if c.author is Author.RUN or c.path.suffix != ".ipynb"}
+        )
 
-    @contextlib.asynccontextmanager
-    async def watching_files(self) -> AsyncIterator[list[Changed]]:
-        """Spans a command or a run of code. The list then has the files that it changed."""
-        changed: list[Changed] = []
-        async with self.commands.running() as paths:
-            yield changed
-        edits = [edit for path in paths if (edit := self.commands.edit_of(path))]
-        changed += await self._described(self.file_steps(edits), paths)
+    def _file_steps(self, changes: list[Change], agents: set[Author]) -> list[FileStep]:
+        own = self._own_notebook
+        wanted = (c for c in changes if c.path != own or c.author is Author.EDIT)
+        return file_steps(self._account, wanted, agents)
 
-    async def _described(self, steps: list[FileStep], paths: Iterable[Path]) -> list[Changed]:
-        """Describes the steps, and those of the paths that could not be saved."""
-        not_saved = self.commands.not_saved
-        differences = [not_saved[path][0] for path in paths if path in not_saved]
-        described = await asyncio.to_thread(file_changes, steps) if steps else []
-        return described + [unsaved_change(self._roots.short(d.path), d) for d in differences]
+    def take_for_undo(self) -> list[FileStep]:
+        """Returns the steps for the edits that no undo has taken yet."""
+        changes = self._account.changes[self._undone :]
+        self._undone += len(changes)
+        return self._file_steps(changes, {Author.EDIT})
 
     async def take(
         self, turn: Transcript, steps: TurnSteps, kernel: KernelAccess, notebook: Notebook
@@ -75,37 +74,60 @@ class Stocktaking:
         stopping = kernel.unfinished()
         if stopping:
             await asyncio.wait(stopping, timeout=_STOPPING_SECONDS)
-        await self._add_files(turn.changes, steps)
+        await self.runs.close()
+        await asyncio.to_thread(self._add_files, turn.changes, steps)
+        await self._editors.catch_up()
         cells = net_changes(notebook.steps)
         gone = {cell.id for cell in cells if cell.after is None}
         steps.steps += [step for id, step in notebook.output_steps.items() if id not in gone]
         steps.steps += cells
-        turn.changes.cells = [cell.described() for cell in cells]
-        add_what_outlasts_a_rewind(steps.out_of_reach, calls, self._roots)
+        turn.changes.cells = [cell.row for cell in cells if cell.row]
+        add_what_outlasts_a_rewind(steps.out_of_reach, calls, self._account.roots)
         _add_variables(turn, steps)
         for job in stopping:
             if not job.done():
                 job.add_done_callback(lambda _: _add_variables(turn, steps))
 
-    async def _add_files(self, changes: Changes, steps: TurnSteps) -> None:
-        commands = self.commands
-        short = self._roots.short
-        await commands.close()
-        self._edits.close(commands.checkpoint, commands.expected_to_change)
-        await self._editors.catch_up()
-        edits, left = commands.with_the_edits()
-        files = self.file_steps(edits)
+    def _add_files(self, changes: Changes, steps: TurnSteps) -> None:
+        account = self._account
+        account.refresh()
+        files = self._file_steps(account.changes, {Author.EDIT, Author.RUN})
+        account.forget_what_did_not_change()
         steps.steps += files
-        changes.files = await self._described(files, commands.not_saved)
-        steps.out_of_reach.refused += [f"{short(path)}: {why}" for path, why in left.items()]
-        for path, (_, why) in commands.not_saved.items():
-            changes.not_kept[short(path)] = why
-            steps.out_of_reach.irreversible.append(f"{short(path)}: {why}")
+        changes.files = describe([step for step in files if step.is_the_agents])
+        changes.other_files = describe([step for step in files if not step.is_the_agents])
+        in_use = OpenForWriting()
+        for step in files:
+            why = IN_USE if step.row and step.path in in_use else step.why_not_kept
+            if why and (step.is_the_agents or step.may_be_a_runs):
+                changes.not_kept[step.name] = why
+        beyond_files = self._moves_of_head() | self._unlisted_folders()
+        changes.not_kept |= beyond_files
+        steps.out_of_reach.irreversible += [f"{name}: {why}" for name, why in beyond_files.items()]
+
+    def _moves_of_head(self) -> dict[str, str]:
+        account = self._account
+        cwd = account.roots.cwd
+        moves = {}
+        for top, before in account.start.heads.items():
+            after = account.latest.heads.get(top, before)
+            if after != before:
+                where = "" if cwd.is_relative_to(top) else f" in {account.name_of(Path(top))}"
+                moves[f"git's HEAD{where}"] = (
+                    f"it moved from {before} to {after}. "
+                    f'To go back, run "{after.command_back_to(before, cwd)}"'
+                )
+        return moves
+
+    def _unlisted_folders(self) -> dict[str, str]:
+        names = sorted(self._account.name_of(Path(path)) for path in self._account.unlisted)
+        return {f"all in {', '.join(first_items(names, 3))}": _TOO_MANY} if names else {}
 
 
 def _add_variables(turn: Transcript, steps: TurnSteps) -> None:
     if steps.variables:
-        turn.changes.variables = list(steps.variables.account.described.values())
+        steps.variables.rows = dict(steps.variables.account.described)
+        turn.changes.variables = list(steps.variables.rows.values())
         turn.changes.not_kept |= steps.variables.account.not_kept
     if turn.changes or turn.runs:
         steps.turn = turn

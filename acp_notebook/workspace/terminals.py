@@ -40,6 +40,7 @@ from acp_notebook.workspace.kernel import (
     record,
 )
 from acp_notebook.workspace.roots import Roots
+from acp_notebook.workspace.writes.naming import in_command
 
 _MASK_MARGIN = 10_000
 """Kept beyond the limit, so that a secret at the cut is still whole when it is masked."""
@@ -191,7 +192,10 @@ class Terminals:
         terminal = Terminal(request.output_bytes, view.show)
         async with contextlib.AsyncExitStack() as watching:
             if command:
-                await watching.enter_async_context(self._watch_files())
+                files = await watching.enter_async_context(self._watch_files())
+                await asyncio.to_thread(
+                    lambda: files.expect(in_command(action.code, self._roots.cwd))
+                )
                 await self._spawn(terminal, command, cwd, call)
             to_the_end = self._watch(terminal, action, view, watching.pop_all())
         terminal.task = asyncio.create_task(to_the_end)

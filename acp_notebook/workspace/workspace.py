@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager
-from pathlib import Path
+from functools import partial
 from typing import Any, TypeVar
 
 from acp_notebook.permissions.gate import Gate, Refused
@@ -13,15 +13,14 @@ from acp_notebook.permissions.open_questions import OpenQuestions
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.protocol.v1.updates import Conversation
-from acp_notebook.shapes import clip, one_line
+from acp_notebook.shapes import clip, first_items, one_line
 from acp_notebook.threads import event_loop
-from acp_notebook.transcript.changes import Changed
-from acp_notebook.transcript.entries import Notice, Option, ToolCall
+from acp_notebook.transcript.entries import Action, Notice, Option, ToolCall
 from acp_notebook.transcript.runs import Run
+from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.announcements import LateAnnouncements
 from acp_notebook.workspace.cells.notebook import Notebook
-from acp_notebook.workspace.checkpoints.checkpoint import Checkpoint
 from acp_notebook.workspace.checkpoints.taking import checkpointer_of
 from acp_notebook.workspace.files.access import Files
 from acp_notebook.workspace.files.clashes import Clashes
@@ -33,18 +32,19 @@ from acp_notebook.workspace.roots import Roots
 from acp_notebook.workspace.running_tools import RunningTools
 from acp_notebook.workspace.stocktaking import Stocktaking
 from acp_notebook.workspace.terminals import Terminals
-from acp_notebook.workspace.undo.edits import Edits
-from acp_notebook.workspace.undo.following import EditFollower
+from acp_notebook.workspace.undo.account import Account
 from acp_notebook.workspace.undo.history import UndoHistory
+from acp_notebook.workspace.undo.report import Attempt, UndoReport
 from acp_notebook.workspace.undo.rewinding import Rewinds, TurnSteps
-from acp_notebook.workspace.undo.steps import (
-    Step,
-    UndoReport,
-    add_what_is_out_of_reach,
-)
+from acp_notebook.workspace.undo.runs import Watch, not_kept_by, targets_of
+from acp_notebook.workspace.undo.steps import Step, add_what_is_out_of_reach
 from acp_notebook.workspace.variables.memory import Budget
+from acp_notebook.workspace.writes.naming import in_command
+from acp_notebook.workspace.writes.targets import Targets
 
 T = TypeVar("T")
+_CAUTIONS = 20
+"""How many things that a rewind could not restore a question names. It counts the rest."""
 
 
 class Workspace:
@@ -65,7 +65,7 @@ class Workspace:
         self.roots = roots
         self.gate = Gate(conversation, policy)
         self.kernel = KernelAccess(kernel, budget, self.watching_files)
-        self.gate.cautions_about = self.kernel.cautions_about
+        self.gate.cautions_about = self._cautions_about
         self.notebook = Notebook()
         self.news: list[str] = []
         """What the agent is to be told with its next prompt."""
@@ -78,28 +78,23 @@ class Workspace:
         self._front_end = FrontEnd()
         self._editors = Editors(Clashes(roots, self._tell).with_an_editor)
         self._checkpointer = checkpointer_of(roots.all if roots.local else ())
-        self._follower = self._new_follower(Checkpoint())
         self._reviews: dict[ToolCall, Review] = {}
-        self._stock = self._new_stock()
+        self._stock = self._new_stock(None)
         self._history = UndoHistory()
         self._tasks: set[asyncio.Task[Any]] = set()
         self.rewinds = Rewinds(self._history)
-        self.files = Files(roots, self.gate, lambda: self._follower, self._editors)
+        self.files = Files(roots, self.gate, lambda: self._stock.edits, self._editors)
         self.terminals = Terminals(roots, self.gate, conversation, self.kernel, self.watching_files)
         self.in_turn = False
-
-    def _new_follower(self, checkpoint: Checkpoint) -> EditFollower:
-        edits = Edits(self._checkpointer.store, checkpoint)
-        return EditFollower(edits, self.roots, self._tell, self._editors.update_after_edit)
 
     @property
     def front_end(self) -> FrontEnd:
         """The front end that sent the latest prompt."""
         return self._front_end
 
-    def watching_files(self) -> AbstractAsyncContextManager[list[Changed]]:
-        """Spans a command or a run of code. The list then has the files that it changed."""
-        return self._stock.watching_files()
+    def watching_files(self) -> AbstractAsyncContextManager[Watch]:
+        """Spans a command or a run of code."""
+        return self._stock.runs.running()
 
     async def until_the_turn_ends(self, work: Coroutine[Any, Any, T]) -> T:
         """Awaits work of the turn's. Raises Refused if the turn is stopped or ends first."""
@@ -120,8 +115,29 @@ class Workspace:
         for task in self._tasks:
             task.cancel()
 
-    def _new_stock(self) -> Stocktaking:
-        return Stocktaking(self._follower.edits, self.take_checkpoint, self.roots, self._editors)
+    def _new_stock(self, account: Account | None) -> Stocktaking:
+        account = account or Account(self._checkpointer, self.roots, None)
+        notebook = self._front_end.saved_notebook()
+        return Stocktaking(account, self._editors, self._tell, notebook and notebook.resolve())
+
+    async def _cautions_about(self, action: Action) -> tuple[str, ...]:
+        """Returns what the user should know before allowing a command or code of ours."""
+        if action.kind == Kind.KERNEL:
+            not_kept, targets = await self.kernel.foresee(action.code)
+            return await self._cautions(lambda: targets, not_kept)
+        if action.kind == Kind.EXECUTE:
+            return await self._cautions(lambda: in_command(action.code, self.roots.cwd), {})
+        return ()
+
+    async def _cautions(
+        self, targets: Callable[[], Targets], variables: dict[str, str]
+    ) -> tuple[str, ...]:
+        account = self._stock.edits.account
+        files = await asyncio.to_thread(lambda: not_kept_by(targets(), account))
+        lines = [
+            f"A rewind could not restore {n}: {why}." for n, why in (variables | files).items()
+        ]
+        return tuple(first_items(lines, _CAUTIONS))
 
     def _tell(self, notice: Notice, for_the_agent: str) -> None:
         """Shows a notice now, and keeps a sentence for the agent's next prompt."""
@@ -129,9 +145,10 @@ class Workspace:
         if for_the_agent:
             self.news.append(for_the_agent)
 
-    async def take_checkpoint(self) -> Checkpoint:
-        """Saves the files of the roots as they are now."""
-        return await asyncio.to_thread(self._checkpointer.take)
+    async def take_checkpoint(self) -> Account:
+        """Saves the files of the roots as they are now, and opens an account of their changes."""
+        checkpoint = await asyncio.to_thread(self._checkpointer.take)
+        return Account(self._checkpointer, self.roots, checkpoint)
 
     def begin(
         self,
@@ -139,17 +156,14 @@ class Workspace:
         policy: Policy,
         on_interrupt: Callable[[], None] | None,
         front_end: FrontEnd | None = None,
-        checkpoint: Checkpoint | None = None,
+        account: Account | None = None,
         runs: list[Run] | None = None,
     ) -> None:
         """Begins a turn. Without `on_interrupt` it has no main thread, and so no kernel."""
         self.in_turn = True
         self.gate.begin(questions, policy)
         self._front_end = front_end or FrontEnd()
-        self._follower = self._new_follower(checkpoint or Checkpoint())
-        self._stock = self._new_stock()
-        if notebook := self._front_end.saved_notebook():  # Jupyter saves it as the turn goes on.
-            self._stock.commands.expected_to_change.append(notebook.resolve())
+        self._stock = self._new_stock(account)
         self._history.begin_turn()
         self.notebook.begin(self._front_end)
         self._editors.begin(self._front_end)
@@ -162,8 +176,8 @@ class Workspace:
         if review := self._reviews.get(call):
             review.update()
         locate_snippets(call, self.roots)
-        self._follower.observe(call)
-        self._stock.commands.observe(call)
+        self._stock.edits.observe(call)
+        self._stock.runs.observe(call)
 
     async def answer_request(self, call: ToolCall, options: list[Option]) -> Option | None:
         """Answers the agent's request for permission. None stands for `cancelled`."""
@@ -171,15 +185,21 @@ class Workspace:
         self._reviews[call] = review
         inside_roots = bool(call.paths) and all(map(self.roots.holds, call.paths))
         subject = Subject.of_call(call, self.roots.cwd if self.roots.local else None)
+        targets = partial(targets_of, call, self.roots.cwd)
         try:
             choice = await self.gate.agent_asks(
-                call, options, subject, inside_roots=inside_roots, objection=review.objection
+                call,
+                options,
+                subject,
+                inside_roots=inside_roots,
+                objection=review.objection,
+                cautions=lambda: self._cautions(targets, {}),
             )
         finally:
             self._reviews.pop(call, None)
         if choice and choice.allows:
-            self._follower.allow(call, review.changed_since())
-            await self._stock.commands.allow(call)
+            await self._stock.runs.allow(call)
+            self._stock.edits.allow(call, review.changed_since())
         elif call.questions and call.questions[-1].objection:
             objection = call.questions[-1].objection
             self.news.append(f"A request of yours was rejected, since {objection}.")
@@ -194,7 +214,7 @@ class Workspace:
         self.running_tools.forget()
         self.late_announcements.forget()
         self.gate.end(cancelled=cancelled)
-        self._follower.close()
+        self._stock.edits.close()
 
     async def take_stock(self, turn: Transcript) -> None:
         """Finds all that the turn has changed, so that it can be shown and rewound."""
@@ -205,51 +225,52 @@ class Workspace:
         self.rewinds.add(steps)
         await event_loop.to_the_end(self._stock.take(turn, steps, self.kernel, self.notebook))
 
+    async def end_runs(self) -> None:
+        """Ends a turn that shares its account with others, in place of `take_stock`."""
+        await event_loop.to_the_end(self._stock.runs.close())
+
     async def undo(self) -> UndoReport:
         """Puts back the files and cells that the last turn edited."""
-        if not self.rewinds.has_latest_turn:
-            return UndoReport()
-        edits = self._follower.edits
-        steps: list[Step] = [
-            *self.notebook.take_for_undo(),
-            *self._stock.file_steps(edits.take_for_undo()),
-        ]
-        report = await self._history.undo(steps)
-        report.refused += [self._refusal(path, why) for path, why in edits.not_covered.items()]
-        add_what_is_out_of_reach(report, self.conversation.turn.tool_calls, self.roots)
-        await self._finish_undo("undid your edits, so these are as they were before them", report)
-        return report
+        attempt = Attempt()
+        if self.rewinds.has_latest_turn:
+            steps: list[Step] = [*self.notebook.take_for_undo(), *self._stock.take_for_undo()]
+            await self._history.undo(steps, attempt)
+            add_what_is_out_of_reach(attempt.report, self.conversation.turn.tool_calls, self.roots)
+        return await self._finish(
+            "undid your edits, so these are as they were before them", attempt
+        )
 
-    async def rewind(self, count: int, *, force: bool) -> UndoReport:
+    async def rewind(self, count: int, attempt: Attempt) -> UndoReport:
         """Puts back the variables, files and cells as they were before the last turns."""
-        report = await self.rewinds.rewind(count, force=force)
-        done = f"rewound your work on {_quoted(report.prompts)}, so these are as before it"
-        await self._finish_undo(done, report)
-        return report
+        await self.rewinds.rewind(count, attempt)
+        if attempt.dry_run:
+            return attempt.report
+        done = f"rewound your work on {_quoted(attempt.report.prompts)}, so these are as before it"
+        return await self._finish(done, attempt)
 
     async def redo(self) -> UndoReport:
         """Takes back the last undo or rewind."""
-        report = await self._history.redo()
+        attempt = Attempt()
+        await self._history.redo(attempt)
         done = "took an undo back, so these have your edits again"
-        if report.prompts:
-            done = f"took a rewind back, so these have your work on {_quoted(report.prompts)} again"
-        await self._finish_undo(done, report)
-        return report
+        if prompts := attempt.report.prompts:
+            done = f"took a rewind back, so these have your work on {_quoted(prompts)} again"
+        return await self._finish(done, attempt)
 
-    def _refusal(self, path: Path, why: str) -> str:
-        return f"{self.roots.short(path)}: {why}"
-
-    async def _finish_undo(self, what_the_user_did: str, report: UndoReport) -> None:
-        """Ends an undo or a redo: the editors follow, and the agent is to be told."""
+    async def _finish(self, what_the_user_did: str, attempt: Attempt) -> UndoReport:
+        """Ends an undo, a rewind or a redo: the editors follow, and the agent is to be told."""
+        report = attempt.report
+        self._editors.follow_undo(set(attempt.written))
         for path in await self._editors.catch_up():
             why = "its editor keeps your unsaved changes, which clash with the restored file"
-            report.refused.append(self._refusal(path, why))
-        if not (report.restored or report.prompts):
-            return
-        news = f"The user {what_the_user_did}: {', '.join(report.restored) or 'nothing changed'}."
-        if report.prompts and report.refused:
-            news += f" These were left: {'; '.join(report.refused)}."
-        self.news.append(clip(news, 5000))
+            report.refused.append(f"{self.roots.short(path)}: {why}")
+        if report.restored or report.prompts:
+            restored = ", ".join(report.restored) or "nothing changed"
+            news = f"The user {what_the_user_did}: {restored}."
+            if report.prompts and report.refused + report.irreversible:
+                news += f" These were left: {'; '.join(report.refused + report.irreversible)}."
+            self.news.append(clip(news, 5000))
+        return report
 
 
 def _quoted(prompts: list[str]) -> str:

@@ -38,6 +38,7 @@ export class Editors {
       document: ({ path }: { path: string }) => this.read(this.find(path)),
       update: (args: { path: string; old: string; text: string; saved: string }) =>
         this.update(this.find(args.path), args.old, args.text, args.saved),
+      outdated: ({ path }: { path: string }) => this.compare(this.find(path)),
       reload: async ({ path }: { path: string }) => {
         if (!this.find(path).model.dirty) await this.find(path).revert();
       },
@@ -59,6 +60,15 @@ export class Editors {
     const text = model.toString();
     if (!model.dirty && text.length > REPLY_LIMIT / 4) return { reloads: true, dirty: false };
     return { dirty: model.dirty, text, saved: this.saved.get(context) };
+  }
+
+  /** Says whether the file differs from what its editor last loaded or saved. */
+  private async compare(context: Context) {
+    const contents = this.manager.services.contents;
+    const file = await contents.get(context.path, { content: false, hash: true });
+    const known = context.contentsModel;
+    const field = file.hash && known?.hash ? "hash" : "last_modified";
+    return { outdated: file[field] !== known?.[field] };
   }
 
   /** The file now says `saved`, and its editor is to say `text`, unless it no longer says `old`. */

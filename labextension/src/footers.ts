@@ -1,4 +1,5 @@
-// Puts Rewind, Redo and "Keep as cells" at the end of the turns that the kernel names.
+// Puts Rewind, Redo and "Keep as cells" at the end of the turns that the kernel names, and
+// "Take back" beside each file that a rewind has left.
 
 import { NotebookPanel } from "@jupyterlab/notebook";
 
@@ -6,21 +7,23 @@ import { findCell } from "./cells";
 import { Link } from "./link";
 import { Footer } from "./messages";
 
-const LABELS = { rewind: "Rewind", redo: "Redo", keep: "Keep as cells" };
+const LABELS = { rewind: "Rewind", redo: "Redo", keep: "Keep as cells", take: "Take back" };
 const HINTS = {
   rewind: "Put the variables, files and cells back as they were before this turn",
   redo: "Take the rewind back",
   keep: "Put the code that worked into cells under this prompt",
+  take: "Put this file back as it was before the turn too. What it holds now goes to the trash",
 };
 
 function placeOf(panel: NotebookPanel, { action, cell, key }: Footer): Element | undefined {
-  const state = action === "redo" ? ".acp-rewound" : ":not(.acp-rewound)";
-  const selector = `.acp-footer${state} > .acp-key-${key}`;
+  const isRewound = action === "redo" || action === "take";
+  const state = isRewound ? ".acp-was-rewound" : ":not(.acp-was-rewound)";
+  const selector = `.acp-footer${state} .acp-key-${key}`;
   const places = Array.from(findCell(panel, cell)?.node.querySelectorAll(selector) ?? []);
-  return action === "redo" ? places[0] : places.at(-1);
+  return isRewound ? places[0] : places.at(-1);
 }
 
-function button(link: Link, { action, number }: Footer): HTMLElement {
+function button(link: Link, { action, number, key }: Footer): HTMLElement {
   const made = document.createElement("button");
   made.type = "button";
   made.className = "acp-button";
@@ -30,7 +33,7 @@ function button(link: Link, { action, number }: Footer): HTMLElement {
   made.onmousedown = (event) => event.preventDefault(); // The notebook keeps the focus.
   made.onclick = (event) => {
     // The second half of a double click would land on Redo.
-    if (event.detail <= 1) link.send("footer", { action, number });
+    if (event.detail <= 1) link.send("footer", { action, number, key });
   };
   return made;
 }

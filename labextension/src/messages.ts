@@ -35,10 +35,11 @@ export interface TurnStatus {
 
 /** A button for the end of a finished turn. */
 export interface Footer {
-  action: "rewind" | "redo" | "keep";
+  action: "rewind" | "redo" | "keep" | "take";
   /** Which of the session's turns it is. */
   number: number;
   cell: string;
+  /** Finds its place: the end of the turn, or for `take` the row of a file. */
   key: string;
 }
 

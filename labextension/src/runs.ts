@@ -67,11 +67,13 @@ export function serveRuns(link: Link): void {
     },
 
     /** For a rewind. It returns what the cell showed until now. */
-    show({ id, shown, count, force }: { id: string; shown: Shown; count: number; force: boolean }) {
+    show(args: { id: string; shown: Shown; count: number; force: boolean; dryRun: boolean }) {
+      const { id, shown, count, force, dryRun } = args;
       const model = modelOf(id);
       if (!model) throw new Refusal("The cell is no longer in the notebook.");
       if (model.executionCount !== count && !force) throw new Refusal("The cell has run since.");
       const replaced = shownBy(model);
+      if (dryRun) return replaced;
       model.outputs.clear();
       shown.outputs.forEach((output) => model.outputs.add(output));
       model.executionCount = shown.count;

@@ -25,12 +25,12 @@ def test_a_request_for_an_unannounced_call_is_updated_while_open(any_kernel, wor
     any_kernel.connect()
     script = """
 answer = start_asking("new", title="Tidy")
-while not os.path.exists("go"): time.sleep(0.01)
+while not os.path.exists("../go"): time.sleep(0.01)
 update("tool_call_update", toolCallId="new", rawInput={"command": "rm junk"})
 say(answer())"""
     cell = any_kernel.start(f"%%prompt\ndo{script}")
     any_kernel.until(lambda: any_kernel.buttons("Always"))
-    (work / "go").touch()
+    (work / "../go").touch()
     any_kernel.until(lambda: "junk" in any_kernel.live)
     any_kernel.click("Always")
     assert cell.wait().text.endswith("Allowed by you: Always\n\nalways")
@@ -285,7 +285,7 @@ def test_a_file_saved_during_the_question_is_not_deleted(kernel, work):
     kernel.until(lambda: kernel.buttons("Allow once"))
     (work / "a.txt").write_text("mine")
     kernel.click("Allow once")
-    assert cell.wait().text.endswith("a.txt changed while the question was open.\n\nno")
+    assert "a.txt changed while the question was open.\n\nno\n" in cell.wait().text
 
 
 def test_after_an_always_the_card_and_a_denial_say_that_the_agent_may_not_ask(kernel, asked):

@@ -1,7 +1,7 @@
 """A namespace in this process, with the checkpoints that a kernel would take around its code."""
 
 from acp_notebook.threads import event_loop
-from acp_notebook.workspace.undo.steps import UndoReport
+from acp_notebook.workspace.undo.report import Attempt
 from acp_notebook.workspace.variables.memory import Budget
 from acp_notebook.workspace.variables.tracking import VariablesStep
 
@@ -47,11 +47,11 @@ class Space:
         return self.turns[-1].account.not_kept
 
     def _move(self, source, target, force):
-        report, step = UndoReport(), source.pop()
+        attempt, step = Attempt(force=force), source.pop()
         if step:
-            step_back = event_loop.block(lambda: step.take_back(report, force=force), serve=True)
+            step_back = event_loop.block(lambda: step.take_back(attempt), serve=True)
         target.append(step and step_back)
-        return report
+        return attempt.report
 
     def rewind(self, force=False):
         return self._move(self.turns, self.rewound, force)

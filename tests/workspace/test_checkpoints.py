@@ -1,13 +1,13 @@
 import os
 import shutil
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acp_notebook.workspace.checkpoints import store
-from acp_notebook.workspace.checkpoints.store import NotSaved, Store
+from acp_notebook.workspace.checkpoints.store import Store
 from acp_notebook.workspace.checkpoints.taking import Checkpointer
+from acp_notebook.workspace.checkpoints.versions import UNKNOWN
 
 NAMES = st.sampled_from(["a", "b", "d", "d/a", "d/e", "d/e/a", "f", "f/a"])
 CHANGES = st.tuples(st.sampled_from(["write", "remove", "rename", "link"]), NAMES, NAMES)
@@ -31,9 +31,9 @@ def change(root, verb, name, other, text):
 
 def saved_files(checkpointer):
     return {
-        os.path.join(name, file_name): checkpointer.store.get(file.saved.blob)
+        os.path.join(name, file_name): folder.saved[file_name].data
         for name, folder in checkpointer.take().folders.items()
-        for file_name, file in folder.files.items()
+        for file_name in folder.files
     }
 
 
@@ -58,7 +58,7 @@ def test_a_change_through_a_link_made_from_outside_is_seen(work):
     assert saved_files(checkpointer) == {str(work / "a"): b"new"}
 
 
-def test_small_files_come_first_and_the_rest_says_why_it_is_left_out(work, monkeypatch):
+def test_small_files_come_first_and_the_rest_is_known_not_to_be_saved(work, monkeypatch):
     monkeypatch.setattr("acp_notebook.limits.CHECKPOINT_BYTES", 1000)
     monkeypatch.setattr("acp_notebook.limits.CHECKPOINT_ENTRIES", 20)
     for name in ("many", "env", "src"):
@@ -68,23 +68,28 @@ def test_small_files_come_first_and_the_rest_says_why_it_is_left_out(work, monke
         (work / name).write_text("x" * size)
     os.mkfifo(work / "pipe")
     checkpoint = Checkpointer((work,)).take()
-    assert checkpoint.version_of(work / "src/z").blob.size == 50
+    assert checkpoint.version_of(work / "src/z").data == b"x" * 50
     assert not checkpoint.version_of(work / "src/absent/x").exists
-    for name, why in [
-        ("a", "were used up"),
-        ("many/1", "could not be listed"),
-        ("env/x", "is ignored"),
-        ("pipe", "not a regular file"),
-        ("../outside", "outside the roots"),
-    ]:
-        with pytest.raises(NotSaved, match=why):
-            checkpoint.version_of((work / name).resolve())
+    assert "were used up" in checkpoint.version_of(work / "a").why_not_saved
+    assert "not a regular file" in checkpoint.version_of(work / "pipe").why_not_saved
+    for name in ("many/1", "env/x", "../outside"):
+        assert checkpoint.version_of((work / name).resolve()) is UNKNOWN
+
+
+def test_data_is_listed_only_on_request_and_within_its_limit(project, work, monkeypatch):
+    project.link_data()
+    checkpointer = Checkpointer((work / "notebooks",))
+    sales = (work / "data/sales.csv").resolve()
+    assert checkpointer.take().version_of(sales) is UNKNOWN
+    assert checkpointer.take(with_data=True).version_of(sales).data == sales.read_bytes()
+    monkeypatch.setattr("acp_notebook.limits.DATA_ENTRIES", 11)
+    assert str(sales.parent) in Checkpointer((work,)).take(with_data=True).unlisted
 
 
 def test_the_store_frees_what_nothing_refers_to(monkeypatch):
     monkeypatch.setattr(store, "_SPARE_BYTES", 0)
     contents = Store()
     kept = [contents.put(bytes([n]) * 100) for n in range(10)][3::4]
-    assert contents.size_in_use() == 200
-    assert [contents.get(blob) for blob in kept] == [b"\3" * 100, b"\7" * 100]
-    assert [blob.offset for blob in kept] == [0, 100]
+    contents.compact()
+    assert [blob.read() for blob in kept] == [b"\3" * 100, b"\7" * 100]
+    assert contents.shared.size == 200

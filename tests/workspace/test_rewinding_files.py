@@ -23,9 +23,9 @@ def files(work):
     [
         ("write('a', 'one\\n2\\n3\\n')", ["a: +2 -1 lines"]),
         ("run('echo more >> a; mkdir out; echo x > out/b')", ["a: +1 -0 lines", "out/b: new, 1 line"]),
-        ("run('mv a b')", ["a: deleted (2 lines)", "b: new, 2 lines"]),
-        ("ask(); os.remove('a'); done('t1')", ["a: deleted (2 lines)"]),
-        ("open('a', 'w').write('x'); report('execute')", ["a: +1 -2 lines"]),
+        ("run('mv a b')", ["a: moved to b", "b: moved from a"]),
+        ("by_itself('rm a')", ["a: deleted (2 lines)"]),
+        ("by_itself('echo x > a', asks=False)", ["a: +1 -2 lines"]),
         ("write('a', 'x\\n'); run('echo y >> a')", ["a: +2 -2 lines"]),
         ("run('echo y >> a'); write('a', 'x\\n')", ["a: +1 -2 lines"]),
         ("run('cat a; echo x > b; rm b')", []),
@@ -85,22 +85,14 @@ def test_a_file_that_the_user_saved_during_the_turn_is_not_the_agents(agent, wor
     (work / "a").write_text("mine\n")
     (work / "../waiting").unlink()
     assert [each.name for each in turn.wait().changes.files] == ["a", "b"]
-    assert agent.rewind(force=True).refused[0].startswith("notes: it changed during the turn")
+    assert list(map(str, turn.changes.other_files)) == ["notes: new, 1 line"]
+    assert agent.rewind().refused[0].startswith("notes: it changed during the turn")
     assert files(work) == {"a": "mine\n", "notes": "mine"}
-
-
-def test_an_ignored_file_is_removed_if_new_and_otherwise_named(agent, work):
-    (work / ".gitignore").write_text("*.csv")
-    (work / "old.csv").write_text("1")
-    turn = agent.prompt("do run('echo 22 > old.csv; echo 3 > new.csv')")
-    assert list(map(str, turn.changes.files)) == [
-        "new.csv: new, 1 line",
-        "old.csv: rewritten, 1 → 3 bytes",
-    ]
-    assert list(turn.changes.not_kept) == ["old.csv"]
-    report = agent.rewind()
-    assert report.restored == ["new.csv (removed)"]
-    assert report.irreversible[0].startswith("old.csv: it is ignored")
+    assert agent.rewind(force=True).trashed == ["notes"]
+    assert files(work) == {"a": "mine\n"}
+    agent.redo()
+    agent.rewind()
+    assert files(work) == {"a": "mine\n", "notes": "mine"}
 
 
 def test_undo_and_rewind_can_follow_each_other(agent, work):

@@ -17,6 +17,12 @@ def report(kind, *names):
 def wait_for_the_user():
     open("../waiting", "w").close()
     while os.path.exists("../waiting"): time.sleep(0.01)
+def by_itself(command, asks=True):
+    # As most agents run a command. If it does not ask, we hear of it only afterwards.
+    id = f"c{next(ids)}"
+    if not asks or ask(id, rawInput=dict(command=command)) == "yes":
+        subprocess.run(["bash", "-c", command], capture_output=True)
+    update("tool_call", toolCallId=id, kind="execute", status="completed", rawInput=dict(command=command))
 def done(name):
     update("tool_call_update", toolCallId=name, status="completed")
 """
@@ -128,22 +134,22 @@ def test_undo_and_redo_go_back_and_forth_exactly(agent, work, script):
     [
         (
             "open('data/old', 'w').write('x'); announce('data/old', None, 'x', 'completed')",
-            "data/old: it is ignored",
+            "data/old: we did not know beforehand",
         ),
         (
             "open('a.log', 'w').write('x'); announce('a.log', None, 'x', 'completed')",
-            "a.log: it is ignored",
+            "a.log: we did not know beforehand",
         ),
         (
             "open('large', 'w').write('x'); announce('large', None, 'x', 'completed')",
-            "large: it is over 16 MB",
+            "large: we did not know beforehand",
         ),
-        ("os.rename('data/old', 'b'); report('move', 'b')", "b: it was moved here"),
-        ("os.rename('data/old', 'b'); report('edit', 'b')", "b: it was moved here"),
-        ("os.rename('data/old', 'a'); report('move', 'a')", "a: it was moved here"),
+        ("os.rename('data/old', 'b'); report('move', 'b')", "b: it may have been moved here"),
+        ("os.rename('data/old', 'b'); report('edit', 'b')", "b: it may have been moved here"),
+        ("os.rename('data/old', 'a'); report('move', 'a')", "a: it may have been moved here"),
         (
             "os.remove('data/old'); os.rmdir('data'); report('delete', 'data')",
-            "data: it is ignored",
+            "data: there is no copy of what was in this folder",
         ),
         ("run('echo x > made')", "made: it changed during the turn, but not by an edit"),
     ],
@@ -157,8 +163,9 @@ def test_what_is_not_covered_is_named_and_never_deleted(agent, work, script, sai
     os.utime(work / "data/old", (1e9, 1e9))
     agent.prompt(f"do {script}")
     after = tree(work)
-    (refused,) = agent.undo().refused
-    assert refused.startswith(said) and tree(work) == after
+    report = agent.undo()
+    assert [*report.refused, *report.irreversible][0].startswith(said)
+    assert report.restored == [] and tree(work) == after
 
 
 def test_an_ignored_file_is_undone_if_the_agent_asked_first(agent, work):

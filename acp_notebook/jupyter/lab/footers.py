@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from functools import partial
 
+from acp_notebook import limits
 from acp_notebook.engine.session import SessionState
 from acp_notebook.masking import secrets
 from acp_notebook.shapes import Json, counted, one_line
-from acp_notebook.views.changes import key_of
+from acp_notebook.transcript.changes import Changes
+from acp_notebook.views.changes import key_of, key_of_row
 from acp_notebook.workspace.cells.keeping import keep_as_cells, to_keep
+from acp_notebook.workspace.undo.report import Attempt, UndoReport
 from acp_notebook.workspace.undo.rewinding import TurnSteps
-from acp_notebook.workspace.undo.steps import UndoReport
 
 
 def _offers(session: SessionState) -> list[tuple[str, TurnSteps]]:
@@ -22,33 +24,49 @@ def _offers(session: SessionState) -> list[tuple[str, TurnSteps]]:
     return offers
 
 
+def _files_on_offer(session: SessionState) -> dict[tuple[int, str], tuple[TurnSteps, str]]:
+    """Returns each file that the last rewind left, by its turn's number and its row's key."""
+    return {
+        (part.number, key_of_row(part.turn, step.row)): (part, step.name)
+        for part in session.workspace.rewinds.left
+        for step in part.offers[: 2 * limits.SHOWN_CHANGES]
+        if part.turn and step.row
+    }
+
+
 def buttons(session: SessionState) -> list[Json]:
-    """Returns each button, with what the extension needs to find its turn."""
+    """Returns each button, with what the extension needs to find its place."""
+    places = [(act, steps, key_of(steps.turn)) for act, steps in _offers(session) if steps.turn]
+    places += [("take", part, key) for (_, key), (part, _) in _files_on_offer(session).items()]
     return [
-        {"action": act, "number": steps.number, "cell": steps.cell_id, "key": key_of(steps.turn)}
-        for act, steps in _offers(session)
-        if steps.turn
+        {"action": act, "number": steps.number, "cell": steps.cell_id, "key": key}
+        for act, steps, key in places
     ]
 
 
-def _outcome(report: UndoReport) -> Json:
+def _outcome(report: UndoReport, steps: TurnSteps) -> Json:
     """Returns what a rewind or a redo did, in few enough words for a notification."""
-    restored = secrets.mask(one_line(", ".join(report.restored), 70)) or "nothing"
-    if report.refused:
-        left = f"Left {len(report.refused):,}, as the turn's footer says."
-        return {"message": f"Restored {restored}. {left}", "level": "warning"}
-    return {"message": f"Restored {restored}.", "level": "success"}
+    restored = secrets.mask(one_line(", ".join(report.restored), 70))
+    message = f"Restored {restored}." if restored else "Nothing was restored."
+    changes = steps.turn.changes if steps.turn else Changes()
+    left = {*changes.by_the_agent, *changes.other_files} - changes.taken_back
+    if report.refused or (changes.rewound and (left or changes.not_kept)):
+        return {"message": f"{message} The turn's footer says what was left.", "level": "warning"}
+    return {"message": message, "level": "success"}
 
 
 async def act_on(session: SessionState, click: Json) -> Json | None:
     """Does what was clicked, and returns a notification. A second click does nothing."""
+    for (number, key), (part, name) in _files_on_offer(session).items():
+        if (number, key) == (click.get("number"), click.get("key")):
+            return _outcome(await session.rewind(1, Attempt(chosen=name)), part)
     for act, steps in _offers(session):
         if (act, steps.number) != (click.get("action"), click.get("number")):
             continue
         if act == "redo":
-            return _outcome(await session.redo())
+            return _outcome(await session.redo(), steps)
         if act == "rewind":
-            return _outcome(await session.rewind(1, force=False))
+            return _outcome(await session.rewind(1, Attempt()), steps)
         count = await session.between_turns(partial(keep_as_cells, steps))
         return {"message": f"Added {counted(count, 'cell')}.", "level": "success"}
     return None

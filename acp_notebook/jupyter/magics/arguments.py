@@ -209,7 +209,8 @@ def parsers() -> dict[str, Parser]:
         Parser("undo", "restore the files and cells that the last turn edited"),
         Parser("rewind", "put variables, files and cells back as before the last N turns")
         .add("turns", nargs="?", metavar="N", type=int, default=1, help="how many (default: 1)")
-        .switch("--force", "also restore what you have changed since"),
+        .switch("--force", "also take back changes that may be yours")
+        .switch("--dry-run", "change nothing, and show what would happen"),
         Parser("redo", "take back the last undo or rewind"),
         Parser("verify", "run the notebook from the top in a fresh kernel, with no agent")
         .add("--timeout", metavar="S", type=float, help="for the whole run (default: 600)")

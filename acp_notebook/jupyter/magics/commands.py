@@ -172,8 +172,8 @@ def permissions(state: State, options: Namespace) -> Card:
 
 
 def rewind(state: State, options: Namespace) -> Card:
-    report = state.agent().rewind(options.turns, options.force)
-    return reports.rewind_card(report, was_forced=options.force)
+    report = state.agent().rewind(options.turns, options.force, options.dry_run)
+    return reports.rewind_card(report, was_forced=options.force, is_dry_run=options.dry_run)
 
 
 Command = Callable[[State, Namespace], Card | None]

@@ -22,7 +22,7 @@ from acp_notebook.transcript.turn import Usage
 from acp_notebook.views.cards import Card
 from acp_notebook.wire.process import join_command
 from acp_notebook.wire.remote import public_url
-from acp_notebook.workspace.undo.steps import UndoReport
+from acp_notebook.workspace.undo.report import UndoReport
 
 _REPORT_ROWS = 50
 
@@ -197,11 +197,12 @@ def commands_card(agent: Agent) -> Card:
     return Card("Slash commands", rows, notes=["Type one as the text of a %%prompt cell."])
 
 
-def _restoring_rows(report: UndoReport) -> list[list[str]]:
+def _restoring_rows(report: UndoReport, *, is_dry_run: bool = False) -> list[list[str]]:
     rows = []
     for label, items in (
-        ("Restored", report.restored),
-        ("Left as it is", report.refused),
+        ("Would restore" if is_dry_run else "Restored", report.restored),
+        ("Would go to the trash" if is_dry_run else "In the trash", report.trashed),
+        ("Would leave" if is_dry_run else "Left as it is", report.refused),
         ("Cannot be undone", report.irreversible),
     ):
         rows += [[label, item] for item in first_items(items, _REPORT_ROWS)]
@@ -220,13 +221,19 @@ def _prompt_rows(report: UndoReport) -> list[list[str]]:
     return [["Prompt", one_line(prompt, 80)] for prompt in report.prompts]
 
 
-def rewind_card(report: UndoReport, *, was_forced: bool) -> Card:
-    rows = _prompt_rows(report) + _restoring_rows(report)
-    card = Card(f"Rewound {counted(len(report.prompts), 'turn')}", rows)
+def rewind_card(report: UndoReport, *, was_forced: bool, is_dry_run: bool) -> Card:
+    rows = _prompt_rows(report) + _restoring_rows(report, is_dry_run=is_dry_run)
+    turns = counted(len(report.prompts), "turn")
+    if is_dry_run:
+        return Card(f"Would rewind {turns}", rows, notes=["Nothing was changed."])
+    card = Card(f"Rewound {turns}", rows)
     if not (report.restored or report.refused):
-        card.notes.append("There was nothing to restore.")
+        card.notes.append("Nothing was restored.")
     if report.refused and not was_forced:
-        card.notes.append('"%acp rewind --force" now also restores what you have changed since.')
+        card.notes.append(
+            '"%acp rewind --force" now also takes back the changes that may be yours. '
+            "Add --dry-run to see them first."
+        )
     card.notes.append('The agent is told with your next prompt. "%acp redo" takes this back.')
     return card
 

@@ -22,6 +22,7 @@ from acp_notebook.workspace.kernel import (
     record,
     result_of,
 )
+from acp_notebook.workspace.undo.report import Attempt
 
 
 def code_of(front_end: FrontEnd, source: str, kind: str) -> str:
@@ -68,9 +69,12 @@ class OutputsStep:
     """The execution count that the cell has unless the user has run it since."""
     removes: bool = False
 
-    async def take_back(self, *, force: bool) -> OutputsStep:
-        args = {"id": self.id, "shown": self.earlier, "count": self.count, "force": force}
-        replaced = await self.front_end.ask("show", **args)
+    async def take_back(self, attempt: Attempt) -> OutputsStep:
+        count = self.count
+        if attempt.dry_run:  # The latest turn that ran the cell decides.
+            count = attempt.pretended.setdefault(("outputs", self.id), count)
+        args = {"id": self.id, "shown": self.earlier, "count": count, "force": attempt.force}
+        replaced = await self.front_end.ask("show", **args, dryRun=attempt.dry_run)
         return replace(self, earlier=replaced, count=self.earlier.get("count"))
 
 

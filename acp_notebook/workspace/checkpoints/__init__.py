@@ -1,1 +1,1 @@
-"""Copies of the files in the roots, as they were at some moment. Git is never used."""
+"""The files of a project as they were at some moment, and the copies that can bring them back."""

@@ -14,12 +14,12 @@ from functools import cache
 from typing import Any
 
 from acp_notebook.log import log
-from acp_notebook.workspace.ignoring import IGNORE_FILE
 
 # On any other file system, another machine may change a file with no event here.
 _LOCAL_FILE_SYSTEMS = {"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"}
-_WATCH_LIMIT = 4096
-"""The system's limit, which may be as low as 8,192, is shared with the user's other programs."""
+_WATCH_LIMIT = 3000
+"""For each of our two watchers. The system's limit, which may be as low as 8,192, is shared with
+the user's other programs."""
 
 
 @cache
@@ -54,34 +54,36 @@ class Watcher:
         if self._queue is not None:
             self._queue.close()
 
-    def watch(self, folder: str, device: int) -> bool:
-        """Returns whether every later change in the folder will be reported."""
-        if self._queue is None or len(self._folders) >= _WATCH_LIMIT or not _is_local(device):
-            return False
+    def watch(self, folder: str, device: int) -> int | None:
+        """Returns the number under which every later change in the folder will be reported.
+
+        The number belongs to the folder itself, so another folder at the same path has another.
+        """
+        if self._queue is None or not _is_local(device):
+            return None
         flags = self._flags
         contents = flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE
         names = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
-        itself = flags.DELETE_SELF | flags.MOVE_SELF
         try:
-            self._folders[self._queue.add_watch(folder, contents | names | itself)] = folder
+            watch: int = self._queue.add_watch(folder, contents | names)
+            if watch not in self._folders and len(self._folders) >= _WATCH_LIMIT:
+                self._queue.rm_watch(watch)
+                return None
         except OSError as error:
             log.debug("A folder cannot be watched: %s", error.strerror)
-            return False
-        return True
+            return None
+        self._folders[watch] = folder
+        return watch
 
-    def changed_folders(self, left_out: Container[str]) -> set[str] | None:
-        """Returns the folders whose files changed since the last call, or None if any may have."""
-        changed: set[str] = set()
-        all_may_have = False
-        events = self._queue.read(timeout=0) if self._queue else []
-        for event in events:
+    def changes(self, left_out: Container[str]) -> dict[int, set[str]] | None:
+        """Returns the names that changed in each folder since the last call, or None if any may."""
+        changed: dict[int, set[str]] = {}
+        were_lost = False
+        for event in self._queue.read(timeout=0) if self._queue else []:
+            were_lost |= bool(event.mask & self._flags.Q_OVERFLOW)
             folder = self._folders.get(event.wd)
             if event.mask & self._flags.IGNORED:
                 self._folders.pop(event.wd, None)
-            # An event with no name is about a folder itself, or says that events were lost.
-            about_a_file = event.name and not event.mask & self._flags.ISDIR
-            if folder is None or not about_a_file or event.name == IGNORE_FILE:
-                all_may_have = True
-            elif os.path.join(folder, event.name) not in left_out:
-                changed.add(folder)
-        return None if all_may_have else changed
+            if folder and os.path.join(folder, event.name) not in left_out:
+                changed.setdefault(event.wd, set()).add(event.name)
+        return None if were_lost else changed

@@ -9,18 +9,19 @@ from pathlib import Path
 from acp_notebook import limits
 from acp_notebook.errors import RpcError, invalid
 from acp_notebook.masking import Unresolved, secrets
+from acp_notebook.open_files import OpenForWriting
 from acp_notebook.permissions import matching
 from acp_notebook.permissions.gate import Gate, Refused
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.protocol.v1.client_requests import ReadFile, WriteFile
 from acp_notebook.transcript.entries import Action, ToolCall
 from acp_notebook.transcript.states import Kind, ToolStatus
-from acp_notebook.workspace.checkpoints.store import ABSENT, NotSaved, Version
+from acp_notebook.workspace.checkpoints.places import spelled
 from acp_notebook.workspace.files import textfiles
 from acp_notebook.workspace.files.editors import Editor, Editors
 from acp_notebook.workspace.files.merging import merge
 from acp_notebook.workspace.roots import Roots
-from acp_notebook.workspace.undo.following import EditFollower
+from acp_notebook.workspace.undo.reported import EditFollower
 
 
 class Files:
@@ -61,7 +62,7 @@ class Files:
 
     async def write(self, request: WriteFile) -> None:
         """Writes a file once that is permitted, so that undo can take it back."""
-        path = self._roots.resolve(request.path)
+        path = spelled(self._roots.resolve(request.path))
         with self._follower().writing(path):
             await self._write(path, request)
 
@@ -97,9 +98,13 @@ class Files:
         basis = self._editors.basis(path, editor, on_disk)
         old = on_disk if basis is None else textfiles.in_style_of(on_disk or "", basis)
         new = await self._text_to_write(path, request.content, old or "")
-        if new == old == on_disk:
+        if new == old == on_disk or self._follower().repeats_an_edit(path, {new, request.content}):
             await self._editors.update(path, basis)
             return
+        if path in OpenForWriting():
+            raise Refused(
+                f"Not written: the kernel has {path} open for writing, and would lose it."
+            )
         if editor:
             await self._editors.merged(path, editor, basis, new)  # Raises if they clash.
         call = await self._permit(path, old, new)
@@ -108,12 +113,18 @@ class Files:
             editor = await self._editors.find(path)
             if editor:  # The user may have typed while the question was open.
                 await self._editors.merged(path, editor, basis, new)
-            expected = (on_disk, new, request.content)  # Some agents also write it themselves.
-            is_safe = self._is_safe_to_replace(path, expected, None if basis is None else editor)
-            if self._roots.resolve(request.path) != path or not is_safe:
-                changed = f"Not written: {path} changed while the user was asked. Read it again."
-                raise Refused(changed)
-            self._replace(path, old, new)
+            if not self._follower().repeats_an_edit(path, {new, request.content}):
+                expected = (on_disk, new, request.content)  # Some agents also write it themselves.
+                is_safe = self._is_safe_to_replace(
+                    path, expected, None if basis is None else editor
+                )
+                if spelled(self._roots.resolve(request.path)) != path or not is_safe:
+                    raise Refused(
+                        f"Not written: {path} changed while the user was asked. Read it again."
+                    )
+                unsaved = None if basis is None or old is None else old.encode()
+                with textfiles.explained(path):
+                    self._follower().write(path, new.encode(), unsaved)
             await self._editors.update(path, basis)
             status = ToolStatus.COMPLETED
         except RpcError as error:
@@ -143,12 +154,3 @@ class Files:
             return True  # That save is merged in when the tool call ends.
         # A save of the editor's own text, as autosave makes, has been merged already.
         return editor is not None and textfiles.normalised(now or "") == editor.saved
-
-    def _replace(self, path: Path, old: str | None, new: str) -> None:
-        follower = self._follower()
-        try:
-            before = ABSENT if old is None else Version(follower.edits.store.put(old.encode()))
-            with textfiles.explained(path):
-                follower.write(path, before, new.encode())
-        except NotSaved as why:
-            raise Refused(f"{path} was not written, since it could not be undone: {why}.") from None

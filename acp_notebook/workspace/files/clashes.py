@@ -6,6 +6,7 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
+from acp_notebook import open_files
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity
 from acp_notebook.workspace.files import textfiles
@@ -31,7 +32,7 @@ class Clashes:
             if not copy.exists():
                 textfiles.write_bytes(copy, data)
                 break
-            if copy.is_file() and copy.read_bytes() == data:
+            if copy.is_file() and open_files.read_bytes(copy) == data:
                 break
         return self._roots.short(copy)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,16 +79,19 @@ class Editors:
     async def find(self, path: Path) -> Editor | None:
         """Returns the editor that has this file open, if there is one."""
         try:
-            documents = await self._front_end.ask("documents")
-            root = self._front_end.server_root()
-            for name in map(as_text, as_list(documents.get("paths"))):
-                if root and Path(os.path.realpath(root / name)) == path:
-                    return await self._read_editor(name)
+            name = (await self._open_documents()).get(path)
+            return await self._read_editor(name) if name else None
         except NoWindow:
             return None
         except Refused as error:
             raise Refused(f"{path} is open in an editor that could not be read. {error}") from None
-        return None
+
+    async def _open_documents(self) -> dict[Path, str]:
+        """Returns the server's path for each real path that is open."""
+        documents = await self._front_end.ask("documents")
+        root = self._front_end.server_root()
+        names = map(as_text, as_list(documents.get("paths")))
+        return {Path(os.path.realpath(root / name)): name for name in names} if root else {}
 
     async def _read_editor(self, name: str) -> Editor:
         found = await self._front_end.ask("document", path=name)
@@ -180,15 +183,38 @@ class Editors:
         )
         return bool(reply.get("done"))
 
-    def update_after_edit(self, path: Path) -> None:
-        """Does what `update_soon` does, for a file that the agent has written by itself."""
-        self.update_soon(path, is_edit=True)
+    def follow_edit(self, path: Path) -> None:
+        """Starts to update the editor of a file that the agent has written by itself."""
+        self._follow([path], is_edit=True)
 
-    def update_soon(self, path: Path, *, is_edit: bool = False) -> None:
-        """Starts an `update` in the background. `catch_up` waits for it."""
-        task = asyncio.create_task(self.update(path, is_edit=is_edit))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+    def follow_run(self, paths: Collection[Path]) -> None:
+        """Does the same for the files that changed while a command or code ran."""
+        self._follow(paths, is_edit=True, may_be_the_editors=True)
+
+    def follow_undo(self, paths: Collection[Path]) -> None:
+        """Does the same for the files that were put back."""
+        self._follow(paths, is_edit=False)
+
+    def _follow(
+        self, paths: Collection[Path], *, is_edit: bool, may_be_the_editors: bool = False
+    ) -> None:
+        """With `may_be_the_editors`, a change that is only the editor's own save is passed over."""
+
+        async def follow() -> None:
+            with contextlib.suppress(Refused):  # The window is gone, or has closed the document.
+                for path, name in (await self._open_documents()).items():
+                    if path not in paths or not path.exists():
+                        continue
+                    if may_be_the_editors:
+                        reply = await self._front_end.ask("outdated", path=name)
+                        if not reply.get("outdated"):
+                            continue
+                    await self.update(path, is_edit=is_edit)
+
+        if paths:
+            task = asyncio.create_task(follow())
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
 
     async def catch_up(self) -> list[Path]:
         """Waits for the updates under way. Returns the files whose editors missed an undo."""

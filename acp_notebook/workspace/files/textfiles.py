@@ -12,8 +12,9 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from io import StringIO
 from pathlib import Path
+from typing import BinaryIO
 
-from acp_notebook import limits
+from acp_notebook import limits, open_files
 from acp_notebook.errors import RpcError, invalid
 
 BOM = "\ufeff"
@@ -61,7 +62,7 @@ def read_bytes(path: Path) -> bytes | None:
     with explained(path), contextlib.suppress(FileNotFoundError):
         if _regular_size(path) > limits.FILE_BYTES:
             raise too_large(path)
-        return path.read_bytes()
+        return open_files.read_bytes(path)
     return None
 
 
@@ -80,7 +81,7 @@ def read_text(path: Path, line: int = 1, limit: int | None = None) -> str:
         kept = []
         number = 1
         size = 0
-        with path.open(encoding="utf-8-sig") as file:
+        with open_files.reading_text(path) as file:
             while limit is None or number < line + limit:
                 text = file.readline(2**20)  # A very long line comes in pieces.
                 if not text:
@@ -143,20 +144,27 @@ def check_notebook(path: Path, text: str) -> None:
         raise invalid(f"Not written: {path} would not be a valid notebook: {reason}") from None
 
 
-def write_bytes(path: Path, data: bytes, mode: int | None = None) -> None:
-    """Replaces a file whole or not at all. It keeps its owner, and its mode unless one is given."""
+def write_bytes(path: Path, data: bytes) -> None:
+    """Replaces a file whole or not at all."""
+    with replacing(path) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
+    """Yields a draft that then replaces the file. It keeps the owner, and by default the mode."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    before = path.stat() if path.exists() else None
+    before = path.stat() if path.is_file() else None
     if before and not (before.st_mode & 0o222 and os.access(path, os.W_OK)):
         raise PermissionError(0, "the file is read-only")
     draft = path.with_name(f".acp-{uuid.uuid4().hex[:12]}.tmp")
     try:
         if mode is None and before:
-            mode = stat.S_IMODE(before.st_mode)
+            mode = before.st_mode
         # A draft is private until it has its final mode.
         at_first = 0o666 if mode is None else 0o600
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, at_first)) as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         if before:
@@ -164,7 +172,7 @@ def write_bytes(path: Path, data: bytes, mode: int | None = None) -> None:
             with contextlib.suppress(OSError, AttributeError):
                 os.chown(draft, before.st_uid, before.st_gid)
         if mode is not None:
-            draft.chmod(mode)
+            draft.chmod(stat.S_IMODE(mode))
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

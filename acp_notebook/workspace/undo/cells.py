@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from acp_notebook.masking import secrets
+from acp_notebook.permissions.gate import Refused
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, one_line
 from acp_notebook.transcript.changes import Changed
 from acp_notebook.workspace.front_end import FrontEnd
 from acp_notebook.workspace.undo.describing import text_change
+from acp_notebook.workspace.undo.report import Attempt
 
 
 @dataclass
@@ -24,27 +26,39 @@ class CellStep:
     """If the change deleted it, the whole `cell`, and the ids that it came `after`."""
     mark: Json | None = None
     """The mark that the cell had before an edit replaced it."""
+    row: Changed | None = None
+    """Its line in the footer."""
 
     @property
     def removes(self) -> bool:
         return self.before is None
 
-    def described(self) -> Changed:
+    def with_its_row(self) -> CellStep:
         start = one_line(secrets.mask_source(self.after or self.before or ""), 40)
-        return text_change(f'"{start}"', self.before, self.after)
+        return replace(self, row=text_change(f'"{start}"', self.before, self.after))
 
     async def _source_now(self) -> str | None:
         found = await self.front_end.ask("cells", detailed=[], images=False)
         sources = {cell["id"]: as_text(cell["source"]) for cell in as_dicts(found.get("cells"))}
         return sources.get(self.id)
 
-    async def take_back(self, *, force: bool) -> CellStep | None:
+    async def take_back(self, attempt: Attempt) -> CellStep | None:
+        now = attempt.pretended.get(("cell", self.id), await self._source_now())
+        old = now if attempt.force else self.after
+        reverse = None
+        if now != self.before and attempt.dry_run:
+            if now != old:
+                raise Refused("The cell has changed since.")
+            attempt.pretended["cell", self.id] = self.before
+            reverse = self
+        elif now != self.before:
+            reverse = await self._restore(old)
+        attempt.done.add(self.row)
+        return reverse
+
+    async def _restore(self, old: str | None) -> CellStep:
+        """The window refuses the request unless the cell's source is `old`."""
         ask = self.front_end.ask
-        now = await self._source_now()
-        if now == self.before:
-            return None
-        # The window refuses the request unless the cell is as it says.
-        old = now if force else self.after
         reverse = replace(self, before=old, after=self.before, deleted=None)
         if self.before is None:
             reverse.deleted = await ask("delete", id=self.id, old=old)
@@ -69,4 +83,4 @@ def net_changes(steps: list[CellStep]) -> list[CellStep]:
         else:  # The user changed it in between, so the earlier step is tried by itself.
             by_id[f"{step.id} {len(by_id)}"] = first
             by_id[step.id] = step
-    return [step for step in by_id.values() if step.before != step.after]
+    return [step.with_its_row() for step in by_id.values() if step.before != step.after]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 
 from acp_notebook import limits
 from acp_notebook.masking import secrets
 from acp_notebook.shapes import clip, counted
 from acp_notebook.transcript.changes import Changed, How
 from acp_notebook.transcript.diffs import diff_lines, shortened
-from acp_notebook.workspace.checkpoints.checkpoint import Difference
+from acp_notebook.workspace.checkpoints.versions import UNKNOWN
 from acp_notebook.workspace.undo.restoring import FileStep
 
 _LINE_CHARACTERS = 500
@@ -51,26 +52,39 @@ def text_change(name: str, old: str | None, new: str | None, *, with_diff: bool 
     return Changed(secrets.mask(name), How.CHANGED, summary, detail)
 
 
-def unsaved_change(name: str, difference: Difference) -> Changed:
-    """Describes the change to a file of which we have only the size."""
-    old = difference.before.size if difference.before else None
-    new = difference.after.size if difference.after else None
-    return _by_size(name, old, new, "byte")
+def _file_change(step: FileStep, *, with_diff: bool) -> Changed:
+    before, after = step.before, step.after
+    name = secrets.mask(step.name)
+    how = _how(existed=before.exists, exists=after.exists)
+    if step.moved_from:
+        return Changed(name, how, f"moved from {secrets.mask(step.moved_from)}")
+    if step.moved_to and not after.exists:
+        return Changed(name, how, f"moved to {secrets.mask(step.moved_to)}")
+    if not all(each.is_file for each in (before, after) if each.exists):
+        if before is UNKNOWN and after.is_folder:
+            return Changed(name, how, "a folder in which files were made or deleted")
+        return Changed(name, how, {How.MADE: "new", How.CHANGED: "changed"}.get(how, "deleted"))
+    texts = [each.text for each in (before, after)]
+    if None not in texts:
+        old, new = texts[0] if before.exists else None, texts[1] if after.exists else None
+        return text_change(step.name, old, new, with_diff=with_diff)
+    old_size, new_size = (each.size if each.exists else None for each in (before, after))
+    return _by_size(step.name, old_size, new_size, "byte")
 
 
-def file_changes(steps: list[FileStep]) -> list[Changed]:
-    """Describes what each step would take back. It reads files, so keep it off the event loop."""
+def describe(steps: list[FileStep]) -> list[Changed]:
+    """Gives each step its row, and returns the rows. It reads files, so keep it off the loop."""
     room = limits.CHANGE_DIFF_BYTES
-    changes: list[Changed] = []
+    rows: list[Changed] = []
     for step in sorted(steps, key=lambda step: step.name):
-        blobs = step.edit.before.blob, step.edit.after.blob
-        with_diff = step.size <= room and len(changes) < limits.SHOWN_CHANGES
+        if step.is_of_a_folder:
+            continue
+        size = step.before.size + step.after.size
+        # What is not known to be the agent's may be private, and the footer is saved.
+        with_diff = step.is_the_agents and size <= room and len(rows) < limits.SHOWN_CHANGES
         if with_diff:
-            room -= step.size
-        try:
-            old, new = (step.store.get(blob).decode() if blob else None for blob in blobs)
-            changes.append(text_change(step.name, old, new, with_diff=with_diff))
-        except UnicodeError:
-            old_size, new_size = (blob.size if blob else None for blob in blobs)
-            changes.append(_by_size(step.name, old_size, new_size, "byte"))
-    return changes
+            room -= size
+        row = _file_change(step, with_diff=with_diff)
+        step.row = row if step.is_the_agents else replace(row, detail="")
+        rows.append(step.row)
+    return rows

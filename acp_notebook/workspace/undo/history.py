@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol
 
-from acp_notebook.workspace.undo.steps import Step, UndoReport, take_back
+from acp_notebook.workspace.undo.report import Attempt
+from acp_notebook.workspace.undo.steps import Step, take_back
 
 
 class Redoable(Protocol):
@@ -15,7 +16,7 @@ class Redoable(Protocol):
     def is_spent(self) -> bool:
         """Whether all of it has been redone."""
 
-    async def redo(self, report: UndoReport) -> bool:
+    async def redo(self, attempt: Attempt) -> bool:
         """Takes back as much of it as can be, and says whether that was anything."""
 
 
@@ -29,10 +30,11 @@ class _Undone:
     def is_spent(self) -> bool:
         return not self.steps
 
-    async def redo(self, report: UndoReport) -> bool:
-        reverses = await take_back(self.steps, report)
-        self.redone += reverses
-        return bool(reverses)
+    async def redo(self, attempt: Attempt) -> bool:
+        result = await take_back(self.steps, attempt)
+        self.steps = result.left
+        self.redone += result.reverses
+        return bool(result.reverses)
 
 
 class UndoHistory:
@@ -49,20 +51,18 @@ class UndoHistory:
         self._to_undo = []
         self._redone.clear()
 
-    async def undo(self, new_steps: list[Step]) -> UndoReport:
+    async def undo(self, new_steps: list[Step], attempt: Attempt) -> None:
         """Takes back the last redo if there was one since the turn, and otherwise the turn."""
-        report = UndoReport()
         self._to_undo += new_steps
-        reverses = await take_back(self._redone or self._to_undo, report)
-        if reverses:
-            self.to_redo.append(_Undone(reverses, self._redone))
-        return report
+        steps = self._redone or self._to_undo
+        result = await take_back(steps, attempt)
+        steps[:] = result.left
+        if result.reverses:
+            self.to_redo.append(_Undone(result.reverses, self._redone))
 
-    async def redo(self) -> UndoReport:
+    async def redo(self, attempt: Attempt) -> None:
         """Takes back the latest undo or rewind of which anything can still be redone."""
-        report = UndoReport()
         for undone in reversed(self.to_redo):
-            if await undone.redo(report):
+            if await undone.redo(attempt):
                 break
         self.to_redo = [undone for undone in self.to_redo if not undone.is_spent]
-        return report

@@ -1,91 +1,343 @@
-"""Puts one file back as it was, provided that nobody has changed it since."""
+"""Puts the files of one turn back, without ever leaving less than there was.
+
+It brings back what was there first, and removes what is new last. So it knows whether a new file
+may be all that is left of an old one. What it removes goes to the trash.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from acp_notebook.errors import RpcError
+from acp_notebook.open_files import OpenForWriting, is_database
 from acp_notebook.permissions.gate import Refused
-from acp_notebook.workspace.checkpoints.store import NotSaved, Store, Version
+from acp_notebook.transcript.changes import Changed
+from acp_notebook.workspace.checkpoints.git import Head, head_of
+from acp_notebook.workspace.checkpoints.places import forget_spellings, spelled
+from acp_notebook.workspace.checkpoints.store import IN_USE, Saver, Store
+from acp_notebook.workspace.checkpoints.versions import ABSENT, UNKNOWN, Version, signature_of
 from acp_notebook.workspace.files import textfiles
+from acp_notebook.workspace.undo.report import Attempt
+
+_IN_THE_TRASH = "it was too large to keep for a redo, and is in the trash"
+_UNSEEN_INSIDE = "it is a folder whose files we do not look at"
 
 
-def missing_folders(path: Path) -> list[Path]:
-    """Returns the folders that writing `path` would create, deepest first."""
-    return [parent for parent in path.parents if not parent.exists()]
-
-
-@dataclass
-class FileEdit:
-    """How a file was before a turn's edits, and how they left it."""
+@dataclass(eq=False)
+class FileStep:
+    """The step of an undo, a rewind or a redo that takes one path from `after` to `before`."""
 
     path: Path
+    name: str
     before: Version
     after: Version
-    new_folders: list[Path] = field(default_factory=list)
-    """The folders that were made to hold it, deepest first."""
-    was_moved_here: bool = False
-    source: FileEdit | None = None
-    """The file that was moved here, which must be back before this one goes."""
-    doubt: str = ""
-    """Why it takes --force to put it back."""
-
-
-@dataclass
-class FileStep:
-    """The step of an undo, a rewind or a redo that puts one file back."""
-
-    edit: FileEdit
-    name: str
     store: Store
-    on_change: Callable[[Path], None]
+    doubt: str = ""
+    """Why it takes --force to rewind it."""
+    is_the_agents: bool = True
+    may_be_a_runs: bool = False
+    """It is not known to be the agent's, but came while the agent's command or code ran."""
+    head: Head | None = None
+    """If git changed it, where HEAD has to be again before it is touched."""
+    moved_from: str = ""
+    moved_to: str = ""
+    is_redo: bool = False
+    row: Changed | None = None
+    """Its line in the footer."""
 
     @property
-    def removes(self) -> bool:
-        return not self.edit.before.exists
+    def is_of_a_folder(self) -> bool:
+        """Whether it only makes or removes a folder, which no report mentions."""
+        return not (self.before.has_contents or self.after.has_contents)
 
     @property
-    def size(self) -> int:
-        """The bytes that it keeps in the store."""
-        return sum(each.blob.size for each in (self.edit.before, self.edit.after) if each.blob)
+    def why_not_kept(self) -> str:
+        """Why it could never be taken back, as far as that is known at the end of the turn."""
+        if self.after.is_folder and self.after.has_contents and not self.moved_from:
+            return _UNSEEN_INSIDE
+        return "" if self.moved_to else self.before.why_not_saved
 
-    def _version_of(self, path: Path) -> Version | None:
-        """Returns the file as it is now, or None if that cannot be saved or is behind a link."""
-        try:
-            return self.store.save(path) if os.path.realpath(path) == str(path) else None
-        except NotSaved:
-            return None
 
-    async def take_back(self, *, force: bool) -> FileStep | None:
-        edit = self.edit
-        now = self._version_of(edit.path)
-        if now == edit.before:
-            return None
-        if now is None or (now != edit.after and not force):
-            raise Refused("it has changed since")
-        if edit.doubt and not force:
-            raise Refused(edit.doubt)
-        if edit.source and self._version_of(edit.source.path) != edit.source.before:
-            raise Refused("it was moved here, and could not be put back where it came from")
-        made = missing_folders(edit.path)
-        try:
-            with textfiles.explained(edit.path):
-                self._restore()
-        except RpcError as error:
-            raise Refused(str(error)) from None
-        self.on_change(edit.path)
-        return replace(self, edit=FileEdit(edit.path, now, edit.before, made))
+def _trash(path: Path) -> None:
+    from send2trash import send2trash
 
-    def _restore(self) -> None:
-        edit = self.edit
-        if edit.before.blob:
-            textfiles.write_bytes(edit.path, self.store.get(edit.before.blob), edit.before.mode)
+    try:
+        send2trash(path)
+    except OSError as error:
+        raise Refused(f"it could not be moved to the trash ({error.strerror or error})") from None
+
+
+class Restoring:
+    """One attempt at the file steps of one turn. It blocks, so keep it off the event loop."""
+
+    def __init__(self, steps: list[FileStep], attempt: Attempt) -> None:
+        self.left = dict.fromkeys(steps)
+        """The steps that are not done, in order."""
+        self.reverses: list[FileStep] = []
+        self.offers: list[FileStep] = []
+        """Those of them that would be done if the user asked for that very file."""
+        self.loss = ""
+        """The name of a file that the turn may have destroyed, and that is not back."""
+        self._attempt = attempt
+        self._report = attempt.report
+        self._store = steps[0].store
+        self._saver = Saver(self._store, for_good=True)
+        self._in_use = OpenForWriting(in_any_process=True)
+        self._new_links = {s.path for s in steps if s.after.is_link and s.path.is_symlink()}
+        self._now: dict[FileStep, Version] = {}
+        self._to_do: dict[FileStep, None] = {}
+        self._holders: dict[Version, FileStep] = {}
+        """Where each version is now that is to leave its path."""
+        self._failed: set[FileStep] = set()
+        self._done: list[FileStep] = []
+
+    def run(self) -> Restoring:
+        forget_spellings()
+        with self._saver:
+            self._plan()
+            wanted = [step for step in self._to_do if step.before.exists]
+            blocked = [step for step in wanted if self._is_blocked(step)]
+            # What was moved goes back first, since its new path may have an old file to get back.
+            for step in sorted(
+                set(wanted) - set(blocked), key=lambda s: (self._now[s].exists, s.path)
+            ):
+                self._try(step)
+            self._remove_new_files(but_for=set(blocked))
+            self._remove_new_folders()
+            for step in sorted(blocked, key=lambda step: step.path):
+                self._try(step)
+        self.loss = self._first_loss(set())
+        above = {each for s in self.left if not s.is_of_a_folder for each in s.path.parents}
+        self.left = {s: None for s in self.left if not s.is_of_a_folder or s.path in above}
+        for step in sorted(self._done, key=lambda step: step.name):
+            self._report.restored.append(step.name + ("" if step.before.exists else " (removed)"))
+        return self
+
+    def _look(self, step: FileStep) -> Version:
+        if step.path in self._attempt.pretended:
+            pretended: Version = self._attempt.pretended[step.path]
+            return pretended
+        if os.path.realpath(step.path.parent) != str(step.path.parent):
+            return ABSENT if self._is_under_a_new_link(step) else UNKNOWN
+        now = self._store.look(step.path)[0]
+        # The bytes of a small file tell whether it is the same, whatever its times say.
+        is_comparable = any(each.blob and each.blob.digest for each in (step.before, step.after))
+        is_as_large = now.size in (step.before.size, step.after.size)
+        return self._saver.save(step.path) if is_comparable and is_as_large else now
+
+    def _is_under_a_new_link(self, step: FileStep) -> bool:
+        return bool(self._new_links) and not self._new_links.isdisjoint(step.path.parents)
+
+    def _plan(self) -> None:
+        for step in list(self.left):
+            now = self._now[step] = self._look(step)
+            if now.is_same(step.before):
+                self._finish(step)
+            elif not step.is_of_a_folder and self._may_go_ahead(step, now):
+                self._to_do[step] = None
+        self._holders = {self._now[s]: s for s in self._to_do if self._now[s].has_contents}
+        for step in list(self._to_do):
+            if step.before.why_not_saved and step.before not in self._holders:
+                self._give_up(step, step.before.why_not_saved)
+        above = {folder for step in self._to_do for folder in step.path.parents}
+        for step in self.left:
+            is_wanted = step.is_the_agents or step.is_redo or step.path in above
+            if step.is_of_a_folder and is_wanted and self._now[step].is_same(step.after):
+                self._to_do[step] = None
+
+    def _may_go_ahead(self, step: FileStep, now: Version) -> bool:
+        is_forced = self._is_forced(step)
+        if step.path in self._in_use:
+            self._give_up(step, IN_USE)
+        elif step.head and not step.is_redo and head_of(step.head.repository) != step.head:
+            self._refuse(step, "git changed it when HEAD moved")
+        elif step.before.why_not_saved and not (step.moved_to or step.is_the_agents):
+            self._give_up(step, step.before.why_not_saved)
+        elif now is UNKNOWN or (now.is_folder and not step.after.is_folder):
+            self._refuse(step, "it has changed since")
+        elif step.doubt and not (step.is_redo or is_forced):
+            self._refuse(step, step.doubt, can_be_chosen=True)
+        elif not (now.is_same(step.after) or is_forced):
+            self._refuse(step, "it has changed since", can_be_chosen=True)
+        else:
+            return True
+        return False
+
+    def _is_forced(self, step: FileStep) -> bool:
+        return self._attempt.force or self._is_chosen(step)
+
+    def _is_chosen(self, step: FileStep) -> bool:
+        return self._attempt.chosen in (step.name, step.moved_from, step.moved_to)
+
+    def _refuse(self, step: FileStep, why: str, *, can_be_chosen: bool = False) -> None:
+        self._to_do.pop(step, None)
+        if can_be_chosen and not step.why_not_kept:
+            self.offers.append(step)
+        if not step.is_of_a_folder:
+            self._report.refused.append(f"{step.name}: {why}")
+
+    def _give_up(self, step: FileStep, why: str) -> None:
+        self._to_do.pop(step, None)
+        self._failed.add(step)
+        self._report.irreversible.append(f"{step.name}: {why}")
+
+    def _finish(self, step: FileStep) -> None:
+        del self.left[step]
+        self._to_do.pop(step, None)
+        self._attempt.done.add(step.row)
+
+    def _is_blocked(self, step: FileStep) -> bool:
+        """Says whether something new is in the way: at a folder's path, or with other capitals."""
+        now = self._now[step]
+        if now.exists:
+            return now.is_folder or step.before.is_folder
+        holder = self._holders.get(step.before)
+        if holder and spelled(step.path) == holder.path:
+            return False
+        existing = next(filter(os.path.lexists, (step.path, *step.path.parents)))
+        return existing == step.path or not existing.is_dir() or self._is_under_a_new_link(step)
+
+    def _first_loss(self, but_for: set[FileStep]) -> str:
+        """Returns the name of a file that the agent removed or overwrote, and that is not back."""
+        for step in (each for each in self.left if each not in but_for):
+            if step.before.has_contents and (step.is_the_agents or step.may_be_a_runs):
+                is_a_log = step.path in self._in_use and not is_database(step.path)
+                if is_a_log and not step.is_the_agents:
+                    continue
+                if step in self._failed or step.why_not_kept or not step.after.exists:
+                    return step.name
+        return ""
+
+    def _remove_new_files(self, but_for: set[FileStep]) -> None:
+        loss = self._first_loss(but_for) or self._attempt.loss
+        originals = {s.before.size: s for s in self.left.keys() - but_for if s.before.size}
+        for step in [s for s in self._to_do if not (s.before.exists or s.is_of_a_folder)]:
+            now = self._now[step]
+            original = originals.get(now.size)
+            if original and now.differs_from(original.before):
+                original = None
+            if now.is_folder:
+                self._give_up(step, _UNSEEN_INSIDE)
+            elif self._is_chosen(step) or not (loss or original):
+                self._try(step)
+            else:
+                name = original.name if original else loss
+                why = f"{name} is not back, and this new file may hold what is left of it"
+                self._refuse(step, why, can_be_chosen=True)
+
+    def _remove_new_folders(self) -> None:
+        folders = [s for s in self._to_do if s.is_of_a_folder and not s.before.exists]
+        for step in sorted(folders, key=lambda step: step.path, reverse=True):
+            self._try(step)
+
+    def _try(self, step: FileStep) -> None:
+        """Carries out one step, unless it was done as the other end of a move."""
+        if step not in self._to_do:
             return
-        edit.path.unlink()
-        with contextlib.suppress(OSError):  # A folder that holds anything else stays.
-            for folder in edit.new_folders:
-                folder.rmdir()
+        try:
+            self._restore(step)
+        except (Refused, OSError) as why:
+            self._failed.add(step)
+            reason = (
+                f"it could not be written ({why.strerror})" if isinstance(why, OSError) else why
+            )
+            self._refuse(step, str(reason))
+        else:
+            self._note_done(step)
+
+    def _note_done(self, step: FileStep) -> None:
+        self._finish(step)
+        if self._attempt.dry_run:
+            self._attempt.pretended[step.path] = step.before
+        if not step.is_of_a_folder:
+            self._done.append(step)
+            self._attempt.written.append(step.path)
+        reverse = replace(step, before=self._now[step], after=step.before, is_redo=not step.is_redo)
+        reverse.moved_from, reverse.moved_to = step.moved_to, step.moved_from
+        self.reverses.append(reverse)
+
+    def _restore(self, step: FileStep) -> None:
+        now = self._now[step]
+        holder = self._holders.get(step.before)
+        # A copy serves if the file cannot simply be renamed back.
+        if holder and now.exists and not step.before.why_not_saved:
+            holder = None
+        if not self._attempt.dry_run:
+            self._write(step, holder)
+        elif now.has_contents and not step.before.exists:
+            self._report.trashed.append(step.name)
+        if self._holders.get(now) is step:
+            del self._holders[now]
+        if holder:
+            del self._holders[step.before]
+            if not holder.before.exists:
+                self._note_done(holder)
+
+    def _write(self, step: FileStep, holder: FileStep | None) -> None:
+        path, before = step.path, step.before
+        if holder and _rename_back_in_place(holder.path, path):
+            return
+        if not before.has_contents:
+            self._clear(step, is_replaced=False)
+            if before.exists:
+                path.mkdir(parents=True, exist_ok=True)
+            return
+        if os.path.realpath(path.parent) != str(path.parent):
+            raise Refused("its folder is now a link")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if holder:
+            self._clear(step, is_replaced=True)
+            os.replace(holder.path, path)
+        elif before.blob is None or before.why_not_saved:
+            raise Refused(before.why_not_saved)
+        elif before.is_link:
+            self._clear(step, is_replaced=False)
+            path.symlink_to(os.fsdecode(before.blob.read()))
+        else:
+            with textfiles.replacing(path, before.mode) as draft:
+                before.blob.write_to(draft)
+                self._clear(step, is_replaced=True)
+        self._store.recognise(signature_of(os.lstat(path)), before)
+
+    def _clear(self, step: FileStep, *, is_replaced: bool) -> None:
+        """Keeps what is at the path for a redo, and takes it away unless it will be replaced."""
+        path = step.path
+        now = self._store.look(path)[0]
+        if not now.exists:
+            if os.path.lexists(path):
+                raise Refused(f"{spelled(path).name} has taken its place")
+            return
+        if now.is_folder:
+            path.rmdir()
+            return
+        if not now.is_same(self._now[step]):
+            raise Refused("it has changed since")
+        now = self._now[step] = self._saver.save(path)
+        is_the_users = step.doubt or not now.is_same(step.after)
+        may_be_needed = is_the_users or now.why_not_saved or self._attempt.loss or self._failed
+        if now.is_link and not now.why_not_saved:
+            path.unlink()  # It holds nothing but a path, and the trash takes no broken link.
+        elif may_be_needed or not is_replaced:
+            _trash(path)
+            self._report.trashed.append(step.name)
+            now.problem = _IN_THE_TRASH
+
+
+def _rename_back_in_place(source: Path, path: Path) -> bool:
+    """Mends the capitals of a file or of its folders, if the two paths differ in nothing else."""
+    if (
+        source == path
+        or str(source).casefold() != str(path).casefold()
+        or not os.path.lexists(path)
+    ):
+        return False
+    if not os.path.samestat(os.lstat(source), os.lstat(path)):
+        return False
+    for old, new in zip((source, *source.parents), (path, *path.parents), strict=True):
+        if old.name != new.name:
+            with contextlib.suppress(FileNotFoundError):
+                os.rename(old, old.with_name(new.name))
+    forget_spellings()
+    return True

@@ -11,8 +11,9 @@ from acp_notebook.shapes import counted
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.front_end import FrontEnd
 from acp_notebook.workspace.undo.history import UndoHistory
+from acp_notebook.workspace.undo.report import Attempt, UndoReport
 from acp_notebook.workspace.undo.restoring import FileStep
-from acp_notebook.workspace.undo.steps import Step, UndoReport, take_back
+from acp_notebook.workspace.undo.steps import Step, take_back
 from acp_notebook.workspace.variables.tracking import VariablesStep
 
 
@@ -32,6 +33,10 @@ class TurnSteps:
     out_of_reach: UndoReport = field(default_factory=UndoReport)
     """What a report has to say, though no step does it."""
     is_rewound: bool = False
+    offers: list[FileStep] = field(default_factory=list)
+    """The files that the last attempt left, and that the user can ask for one by one."""
+    loss: str = ""
+    """A file that the turn may have destroyed, and that the last attempt did not bring back."""
     on_kept: Callable[[dict[int, str]], Awaitable[None]] | None = None
     """Tells a journal which cells hold the turn's code, once the user has kept it as cells."""
 
@@ -43,35 +48,46 @@ class TurnSteps:
     def is_empty(self) -> bool:
         return not (self.steps or self.variables)
 
-    async def take_back(self, report: UndoReport, *, force: bool = False) -> TurnSteps:
+    async def take_back(self, attempt: Attempt) -> TurnSteps:
         """Returns the steps that reverse this. Those that were refused stay here."""
-        already_refused = len(report.refused)
-        variables = None
-        if self.variables:
-            variables = await self.variables.take_back(report, force=force)
-            if not self.variables.has_more:
-                self.variables = None
-        steps = await take_back(self.steps, report, force=force)
-        reverse = replace(self, variables=variables, steps=steps, is_rewound=not self.is_rewound)
+        report = attempt.report
+        refused_before = len(report.refused)
+        irreversible_before = len(report.irreversible)
+        attempt.done = set()
+        variables = await self.variables.take_back(attempt) if self.variables else None
+        result = await take_back(self.steps, attempt)
+        attempt.loss = result.loss or attempt.loss
+        lines = report.refused[refused_before:] + report.irreversible[irreversible_before:]
+        reverse = replace(self, variables=variables, steps=result.reverses, offers=[])
+        reverse.is_rewound = not self.is_rewound
         if reverse.is_rewound:
             report.refused += self.out_of_reach.refused
             report.irreversible += self.out_of_reach.irreversible
+        if attempt.dry_run:
+            return reverse
+        if self.variables and not self.variables.has_more:
+            self.variables = None
+        self.steps, self.offers, self.loss = result.left, result.offers, result.loss
         if self.turn and (reverse.is_rewound or not reverse.is_empty):
-            self.turn.changes.rewound = reverse.is_rewound
-            self.turn.changes.left = report.refused[already_refused:]
-            self.turn.changed()
+            self._update_footer(self.turn, attempt, [*lines, *self.out_of_reach.refused])
         return reverse
+
+    def _update_footer(self, turn: Transcript, attempt: Attempt, lines: list[str]) -> None:
+        changes = turn.changes
+        done = set(filter(None, attempt.done))
+        changes.rewound = not self.is_rewound
+        changes.taken_back = (
+            changes.taken_back | done if changes.rewound else changes.taken_back - done
+        )
+        said = {f"{name}: {why}" for name, why in changes.not_kept.items()}
+        said |= {f"{step.name}: {step.doubt}" for step in self.offers if not step.is_the_agents}
+        changes.left = [line for line in lines if line not in said]
+        turn.changed()
 
     def forget(self) -> None:
         """Frees the memory of its variables."""
         if self.variables:
             self.variables.forget()
-
-    def give_up_on_files(self) -> None:
-        why = f"later turns have used up the {limits.REWIND_FILE_BYTES >> 20} MB kept for files"
-        files = [step for step in self.steps if isinstance(step, FileStep)]
-        self.out_of_reach.irreversible += [f"{step.name}: {why}" for step in files]
-        self.steps = [step for step in self.steps if not isinstance(step, FileStep)]
 
 
 @dataclass
@@ -85,9 +101,10 @@ class _Rewound:
     def is_spent(self) -> bool:
         return not self.parts
 
-    async def redo(self, report: UndoReport) -> bool:
+    async def redo(self, attempt: Attempt) -> bool:
+        report = attempt.report
         had_no_steps = all(part.is_empty for part in self.parts)
-        reverses = [await part.take_back(report) for part in reversed(self.parts)]
+        reverses = [await part.take_back(attempt) for part in reversed(self.parts)]
         is_refused = all(reverse.is_empty for reverse in reverses) and report.refused
         self.parts = [part for part in self.parts if not part.is_empty]
         if is_refused and not had_no_steps:
@@ -104,8 +121,10 @@ class Rewinds:
         self._history = history
         self._turns: list[list[TurnSteps]] = []
         """The latest is last. Each has one part, unless it was rewound in two and then redone."""
-        self._left: list[TurnSteps] = []
+        self.left: list[TurnSteps] = []
         """What the last rewind has left, until anything else happens."""
+        self._losses: dict[int, str] = {}
+        """By the number of a rewound turn, a file that it destroyed."""
         self.count = 0
         """How many turns the session has had."""
 
@@ -137,9 +156,10 @@ class Rewinds:
 
     def bring_back(self, parts: list[TurnSteps]) -> None:
         """Adds turns that a redo has brought back."""
-        left = {part.number: part for part in self._left}
-        self._left = []
+        left = {part.number: part for part in self.left}
+        self.left = []
         for part in sorted(parts, key=lambda part: part.number):
+            self._losses.pop(part.number, None)
             if not (self.last and self.last.number == part.number):
                 self._turns.append([left.pop(part.number)] if part.number in left else [])
             self._turns[-1].append(part)
@@ -147,22 +167,18 @@ class Rewinds:
             part.forget()
 
     def _forget_what_was_left(self) -> None:
-        for part in self._left:
+        for part in self.left:
             part.forget()
-        self._left = []
+        self.left = []
 
     def _keep_to_the_limits(self) -> None:
         if len(self._turns) > limits.REWIND_TURNS:
             for part in self._turns.pop(0):
                 part.forget()
-        file_bytes = 0
         turn_bytes = 0
         for parts in reversed(self._turns[:-1]):
             for part in parts:
-                file_bytes += sum(step.size for step in part.steps if isinstance(step, FileStep))
                 turn_bytes += part.turn.weight if part.turn else 0
-                if file_bytes > limits.REWIND_FILE_BYTES:
-                    part.give_up_on_files()
                 if turn_bytes > limits.RECENT_TURNS_BYTES:
                     part.turn = None
                     part.front_end = FrontEnd()
@@ -170,11 +186,11 @@ class Rewinds:
     def close(self) -> None:
         """Frees all that is kept for the session."""
         rewound = (each.parts for each in self._history.to_redo if isinstance(each, _Rewound))
-        for parts in (*self._turns, self._left, *rewound):
+        for parts in (*self._turns, self.left, *rewound):
             for part in parts:
                 part.forget()
         self._turns = []
-        self._left = []
+        self.left = []
         self._history.to_redo = []
 
     def _require(self, count: int) -> None:
@@ -187,25 +203,37 @@ class Rewinds:
             f'was changed. For all of them, run "%acp rewind {len(self._turns)}".'
         )
 
-    async def rewind(self, count: int, *, force: bool) -> UndoReport:
-        """With `force` right after a rewind that left something, the same turns are meant."""
-        is_finishing = force and any(not part.is_empty for part in self._left)
+    async def rewind(self, count: int, attempt: Attempt) -> None:
+        """With `force` or `chosen` right after a rewind that left something, it is finished."""
+        is_insistent = attempt.force or attempt.chosen is not None
+        is_finishing = is_insistent and any(not part.is_empty for part in self.left)
         if is_finishing:
-            count = max(0, count - len({part.number for part in self._left}))
+            count = max(0, count - len({part.number for part in self.left}))
         self._require(count)
-        if not is_finishing:
-            self._forget_what_was_left()
-        for _ in range(count):
-            self._left += reversed(self._turns.pop())
-        report = UndoReport()
-        reverses = [await part.take_back(report, force=force) for part in self._left]
-        report.prompts += {part.number: part.prompt for part in reversed(self._left)}.values()
+        turns = self._turns[len(self._turns) - count :]
+        parts = [*(self.left if is_finishing else ()), *(p for t in turns[::-1] for p in t[::-1])]
+        later = (name for number, name in self._losses.items() if number > parts[0].number)
+        attempt.loss = next(later, "")
+        if not attempt.dry_run:
+            if not is_finishing:
+                self._forget_what_was_left()
+            del self._turns[len(self._turns) - count :]
+            self.left = parts
+        reverses = [await part.take_back(attempt) for part in parts]
+        report = attempt.report
+        report.prompts += {part.number: part.prompt for part in reversed(parts)}.values()
         report.irreversible = list(dict.fromkeys(report.irreversible))
+        if not attempt.dry_run:
+            self._note_rewind(reverses, is_finishing=is_finishing)
+        if attempt.force and not attempt.dry_run and not any(part.offers for part in parts):
+            self._forget_what_was_left()
+
+    def _note_rewind(self, reverses: list[TurnSteps], *, is_finishing: bool) -> None:
+        for part in self.left:
+            self._losses.pop(part.number, None)
+        self._losses |= {part.number: part.loss for part in self.left if part.loss}
         latest = next(reversed(self._history.to_redo), None)
         if is_finishing and isinstance(latest, _Rewound):
             latest.parts += reverses
         else:
             self._history.to_redo.append(_Rewound(self, reverses))
-        if force:
-            self._forget_what_was_left()
-        return report

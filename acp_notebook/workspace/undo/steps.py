@@ -1,7 +1,8 @@
-"""The steps by which changes are taken back, and the report on them."""
+"""The steps by which changes are taken back."""
 
 from __future__ import annotations
 
+import asyncio
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -11,60 +12,64 @@ from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.states import Kind
 from acp_notebook.workspace.files.proposals import EDITING_KINDS, named_paths
 from acp_notebook.workspace.roots import Roots
+from acp_notebook.workspace.undo.report import Attempt, UndoReport
+from acp_notebook.workspace.undo.restoring import FileStep, Restoring
 
 
-@dataclass
-class UndoReport:
-    """What an undo, a rewind or a redo did."""
-
-    restored: list[str] = field(default_factory=list)
-    """The variables, files and cells that were put back."""
-    refused: list[str] = field(default_factory=list)
-    """Those that were left as they are, each with the reason."""
-    irreversible: list[str] = field(default_factory=list)
-    """What cannot be taken back, such as the commands that ran."""
-    prompts: list[str] = field(default_factory=list)
-    """The prompts of the turns that were rewound or brought back. An undo has none."""
-
-
-class Step(Protocol):
-    """One change to a file or a cell, which can be taken back."""
+class SingleStep(Protocol):
+    """One change to a cell or a journal, which can be taken back by itself."""
 
     @property
     def name(self) -> str:
-        """What a report calls the file or the cell."""
+        """What a report calls it."""
 
     @property
     def removes(self) -> bool:
-        """Whether taking it back removes the file or the cell."""
+        """Whether taking it back removes the cell or the record."""
 
-    async def take_back(self, *, force: bool) -> Step | None:
+    async def take_back(self, attempt: Attempt) -> SingleStep | None:
         """Returns the step that reverses this, or None if there was nothing left to do.
 
-        Raises Refused with the reason if it cannot. `force` overrides the user's later changes.
+        Raises Refused with the reason if it cannot.
         """
 
 
-async def take_back(steps: list[Step], report: UndoReport, *, force: bool = False) -> list[Step]:
-    """Takes the steps back from last to first, and returns the steps that reverse that.
+Step = SingleStep | FileStep
 
-    Each is removed from `steps`, unless it is refused: then it stays, to be tried again.
-    """
-    reverses = []
+
+@dataclass
+class TakenBack:
+    """What came of one attempt at some steps."""
+
+    left: list[Step] = field(default_factory=list)
+    """The steps that were refused, to be tried again."""
+    reverses: list[Step] = field(default_factory=list)
+    offers: list[FileStep] = field(default_factory=list)
+    """The files that were left, and that the user can ask for one by one."""
+    loss: str = ""
+    """The name of a file that may have been destroyed, and that is not back."""
+
+
+async def take_back(steps: list[Step], attempt: Attempt) -> TakenBack:
+    """Takes the files back together, and the other steps from last to first."""
+    report = attempt.report
+    result = TakenBack()
+    if files := [step for step in steps if isinstance(step, FileStep)]:
+        done = await asyncio.to_thread(lambda: Restoring(files, attempt).run())
+        result = TakenBack([*done.left], [*done.reverses], done.offers, done.loss)
     restored = []
-    for index in reversed(range(len(steps))):
-        step = steps[index]
+    for step in reversed([step for step in steps if not isinstance(step, FileStep)]):
         try:
-            reverse = await step.take_back(force=force)
+            reverse = await step.take_back(attempt)
         except Refused as why:
             report.refused.append(f"{step.name}: {why}")
+            result.left.insert(0, step)
             continue
-        del steps[index]
         if reverse:
-            reverses.append(reverse)
+            result.reverses.append(reverse)
             restored.append(f"{step.name} (removed)" if step.removes else step.name)
     report.restored = list(dict.fromkeys([*report.restored, *reversed(restored)]))
-    return reverses
+    return result
 
 
 def add_what_is_out_of_reach(report: UndoReport, calls: list[ToolCall], roots: Roots) -> None:

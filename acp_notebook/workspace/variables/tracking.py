@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from acp_notebook.log import log_failure
 from acp_notebook.threads.mainthread import main_thread
 from acp_notebook.transcript.changes import Changed
-from acp_notebook.workspace.undo.steps import UndoReport
+from acp_notebook.workspace.undo.report import Attempt
 from acp_notebook.workspace.variables.account import Account
 from acp_notebook.workspace.variables.checkpoint import MISSING, TOO_LARGE, Checkpoint
 from acp_notebook.workspace.variables.memory import Budget, budgets
@@ -62,6 +62,8 @@ class VariablesStep:
     account: Account = field(default_factory=Account)
     was_off: bool = False
     """Code ran while checkpoints were turned off."""
+    rows: dict[str, Changed] = field(default_factory=dict)
+    """By name, each variable's line in the footer."""
 
     def not_kept_by(self, code: str) -> dict[str, str]:
         """Returns what the code can reach that a checkpoint would not keep, with the reasons."""
@@ -147,24 +149,32 @@ class VariablesStep:
         """Whether a rewind has left variables, which --force can still restore."""
         return bool(self.account.changes)
 
-    async def take_back(self, report: UndoReport, *, force: bool) -> VariablesStep | None:
+    async def take_back(self, attempt: Attempt) -> VariablesStep | None:
         """Restores the variables, and returns the step that reverses that."""
         if self.was_off:
-            report.irreversible.append(f"{ALL_VARIABLES}: --checkpoint-size was 0")
-        job = main_thread.submit(lambda: self._restore(report, force=force), lambda: None)
+            attempt.report.irreversible.append(f"{ALL_VARIABLES}: --checkpoint-size was 0")
+        job = main_thread.submit(lambda: self._restore(attempt), lambda: None)
         return await job.result()
 
-    def _restore(self, report: UndoReport, *, force: bool) -> VariablesStep | None:
+    def _restore(self, attempt: Attempt) -> VariablesStep | None:
         account = self.account
         cells = self.kernel.cells_run()
         with self.budget.lock:
             imported = set[str]().union(*map(imported_in, cells[account.cells_run :]))
-            restoring = Restoring(account, self.kernel.namespace(), report)
-            reverse = restoring.run(force=force, imported_since=imported)
+            restoring = Restoring(account, self.kernel.namespace(), attempt)
+            reverse = restoring.run(imported_since=imported)
+            lost = [f"{name}: {why}" for name, why in account.not_kept.items()]
+            attempt.report.irreversible += lost
+            if attempt.dry_run:
+                return None
+            # A row with no change of its own is a view of an array, and is back when all else is.
+            views = () if account.changes else self.rows.keys() - restoring.tried
+            whole = {*restoring.restored, *views} - account.not_kept.keys()
+            attempt.done.update(map(self.rows.get, whole))
             reverse.cells_run = len(cells)
-            report.irreversible += [f"{name}: {why}" for name, why in account.not_kept.items()]
             if not account.changes:
                 self.forget()
             self._hold(reverse)
         has_reverse = reverse.changes or reverse.not_kept
-        return VariablesStep(self.kernel, self.budget, reverse) if has_reverse else None
+        rows = {name: row for name, row in self.rows.items() if name in whole}
+        return VariablesStep(self.kernel, self.budget, reverse, rows=rows) if has_reverse else None

@@ -1,0 +1,45 @@
+"""What an undo, a rewind or a redo is asked to do, and the report on what it did."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from acp_notebook.transcript.changes import Changed
+
+
+@dataclass
+class UndoReport:
+    """What an undo, a rewind or a redo did."""
+
+    restored: list[str] = field(default_factory=list)
+    """The variables, files and cells that were put back."""
+    refused: list[str] = field(default_factory=list)
+    """Those that were left as they are, each with the reason."""
+    irreversible: list[str] = field(default_factory=list)
+    """What cannot be taken back, such as the commands that ran."""
+    prompts: list[str] = field(default_factory=list)
+    """The prompts of the turns that were rewound or brought back. An undo has none."""
+    trashed: list[str] = field(default_factory=list)
+    """The files that were moved to the trash."""
+
+
+@dataclass
+class Attempt:
+    """One undo, rewind or redo, on its way through the steps of one or more turns."""
+
+    force: bool = False
+    """Also take back what the user has changed since, and what is not known to be the agent's."""
+    chosen: str | None = None
+    """The name of the one file that the user has asked for, whatever speaks against it."""
+    dry_run: bool = False
+    report: UndoReport = field(default_factory=UndoReport)
+    loss: str = ""
+    """The name of a file that a later turn destroyed. New files may be all that is left of it."""
+    done: set[Changed | None] = field(default_factory=set)
+    """The footer's line for each variable, file and cell that is back."""
+    pretended: dict[object, Any] = field(default_factory=dict)
+    """In a dry run, what each would hold by now, so that an earlier turn is judged against that."""
+    written: list[Path] = field(default_factory=list)
+    """The files whose editors have to follow."""
