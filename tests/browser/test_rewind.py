@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.support import until
+from tests.support.project import Project
 from tests.support.real_agents import offline_env
 
 SETUP = """%load_ext acp_notebook
@@ -50,3 +52,91 @@ def test_the_button_rewinds_variables_files_and_cells_and_then_redoes(
     tab.run("%acp rewind")
     expect(tab.page.locator(".acp-card").last).to_contain_text("Rewound 1 turn")
     tab.shoot("rewind-report")
+
+
+def test_one_click_brings_ignored_data_back_and_leaves_the_users_file(
+    server, new_tab, model, tmp_path
+):
+    code = "sales.head(3).to_csv('../data/sales.csv'); sales.head().to_parquet('fixed.parquet')"
+    model.script["Why does @sales"] = [
+        {"tool": "notebook_run_python", "args": {"code": f"fixed = sales.dropna(); {code}"}},
+        {"text": ["March had ", "no prices."], "until": str(tmp_path / "saved")},
+    ]
+    env = offline_env("opencode", model, tmp_path / "home")
+    path = server.notebook(["1"], env, name="notebooks/analysis.ipynb")
+    project = Project(path.parents[1], tmp_path)
+    project.grow_sales(50)
+    tab = new_tab().open(path)
+    tab.run(f"{project.kernel_setup}import pandas as pd; sales = pd.read_csv('../data/sales.csv')")
+    tab.run('%load_ext acp_notebook\n%acp connect "opencode acp"')
+    output = tab.run(
+        "%%prompt -o answer\nWhy does @sales have gaps in March? Fix it in a new frame."
+    )
+    sales = (project.top / "data/sales.csv").read_bytes()
+    tab.button("Allow once").click()
+    expect(output).to_contain_text("March had")
+    for name in ("mine.txt", "mine too.txt"):
+        project.write(f"notebooks/{name}", "typed meanwhile")
+    (tmp_path / "saved").touch()
+
+    footer = output.locator(".acp-changes")
+    expect(footer).to_contain_text("../data/sales.csv: rewritten, 52,428,")
+    expect(footer).to_contain_text("not known to be the agent's doing:file mine too.txt")
+    tab.button("Rewind").click()
+    expect(tab.button("Take back")).to_have_count(2)
+    expect(tab.page.get_by_text("The turn's footer says what was left.")).to_be_visible()
+    tab.shoot("rewind-in-a-project")
+    assert (project.top / "data/sales.csv").read_bytes() == sales
+    assert (tab.read("mine.txt"), tab.read("fixed.parquet")) == ("typed meanwhile", "")
+    assert (tmp_path / "home/.local/share/Trash/files/fixed.parquet").exists()
+    expect(footer.locator("s")).to_contain_text(["fixed", "sales.csv", "fixed.parquet"])
+    expect(footer.locator("s")).to_have_count(3)
+
+    tab.button("Take back").first.click()
+    expect(footer.locator("s")).to_have_count(4)
+    assert (tab.read("mine.txt"), tab.read("mine too.txt")) == ("typed meanwhile", "")
+    tab.button("Redo").click()
+    expect(footer.locator("s")).to_have_count(0)
+    assert tab.read("mine too.txt") == "typed meanwhile"
+
+
+def test_quick_edits_on_a_slow_page_all_stay_and_commands_reach_the_editor(
+    server, new_tab, model, tmp_path
+):
+    path = server.notebook([SETUP], offline_env("opencode", model, tmp_path / "home"))
+    (file := path.with_name("a.py")).write_text("one\ntwo\nthree\nfour\nfive\n")
+    first, *again = (
+        {"filePath": str(file), "oldString": word, "newString": word.upper()}
+        for word in ("one", "two", "three")
+    )
+    done = {"text": ["Finished."]}
+    model.script["Edit it"] = [{"tool": "edit", "args": first, "again": again}, done]
+    for word in ("four", "five"):
+        command = {"command": f"sed -i s/{word}/{word.upper()}/ a.py", "description": "Edit"}
+        model.script[f"Change {word}"] = [{"tool": "bash", "args": command}, done]
+    code = "text = open('a.py').read(); open('a.py', 'w').write(text + 'six\\n')"
+    model.script["Add six"] = [{"tool": "notebook_run_python", "args": {"code": code}}, done]
+    tab = new_tab().open(path)
+    tab.run_all()
+    tab.command("docmanager:open", path=tab.name("a.py"), options={"mode": "split-right"})
+    editor = tab.page.locator(".jp-FileEditor .cm-content")
+    expect(editor).to_contain_text("five")
+
+    tab.slow_down(150)
+    expect(tab.run("%%prompt\nEdit it").locator(".acp-changes")).to_contain_text("a.py")
+    assert file.read_text() == "ONE\nTWO\nTHREE\nfour\nfive\n"
+    until(lambda: tab.text("a.py") == file.read_text())
+
+    editor.fill("mine\nTWO\nTHREE\nfour\nfive\n")
+    for text in ("Change four", "Add six"):
+        output = tab.run(f"%%prompt --allow all\n{text}")
+        expect(output.locator(".acp-changes")).to_contain_text("a.py")
+    until(lambda: tab.text("a.py") == "mine\nTWO\nTHREE\nFOUR\nfive\nsix\n")
+    editor.press("Control+s")
+    until(lambda: file.read_text() == tab.text("a.py"))
+    expect(tab.page.locator(".jp-Dialog")).to_have_count(0)
+
+    editor.fill("mine\nTWO\nTHREE\nFOUR\nmine too\nsix\n")
+    output = tab.run("%%prompt --allow all\nChange five")
+    expect(output).to_contain_text("clashes with the unsaved changes in your editor")
+    assert "mine too" in tab.text("a.py") and "FIVE" in tab.read("a.agent-version.py")

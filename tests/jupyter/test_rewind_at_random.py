@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import random
 import subprocess
+from base64 import b64encode
 
 import pytest
 
@@ -27,8 +28,10 @@ class Game:
     def __init__(self, project, kernel, trash, seed):
         self.project, self.kernel, self.trash = project, kernel, trash
         self.random, self.numbers = random.Random(seed), itertools.count(seed * 10**6)
-        self.users = set()
-        """The paths that the user has changed, since the agent last did."""
+        self.users = {}
+        """The paths that the user has changed since the agent last did, and whether that shows."""
+        self.agents = {}
+        """The paths that the agent has changed, and whether it left a file there."""
         self.is_exact = True
         """Only the agent has changed anything, and it named all that it changed."""
 
@@ -50,7 +53,12 @@ class Game:
 
     def users_command(self, avoiding=()):
         verb, given, changed = self.operation(avoiding)
-        self.users |= changed
+        for name in changed:
+            # Nobody can tell a change that leaves a path just as the agent did.
+            arrives = verb == "write" or name == given[1]
+            is_visible = verb == "write" or name not in self.agents or self.agents[name] != arrives
+            self.users[name] = is_visible
+        self.log.append(f"user: {verb} {given}")
         self.is_exact = False
         return SHELL[verb].format(*given)
 
@@ -59,10 +67,13 @@ class Game:
         verb, given, changed = self.operation(avoiding)
         command = SHELL[verb].format(*given)
         avoiding |= set(given[:2])
-        self.users -= changed
+        for name in changed:
+            self.users.pop(name, None)
+            self.agents[name] = verb == "write" or name == given[1]
         users = self.users_command(avoiding) if self.random.random() < 0.25 else "true"
-        avoiding |= self.users
+        avoiding |= self.users.keys()
         way = self.random.choice(["terminal", "asks", "code", "code", "unasked", "unnamed"])
+        self.log.append(f"{way}: {command}")
         if way == "code":
             self.kernel.run(f"job = lambda: [os.system({users!r}), log.warning('epoch')]")
             return f"python({PYTHON[verb].format(*given) + '; let_the_job_work()'!r})"
@@ -71,7 +82,7 @@ class Game:
             "terminal": f"os.system({users!r}); run({command!r})",
             "asks": f"ask('t', rawInput=dict(command={command!r})); os.system({command + '; ' + users!r}); done('t')",
             "unasked": f"by_itself({command!r}, asks=False); os.system({users!r})",
-            "unnamed": f"run('echo {command.encode().hex()} | perl -ne \"system pack q(H*), \\\\$_\"'); os.system({users!r})",
+            "unnamed": f"run('echo {b64encode(command.encode()).decode()} | base64 -d | sh'); os.system({users!r})",
         }[way]
 
     def turn(self):
@@ -87,7 +98,7 @@ class Game:
     def round(self):
         for folder in ("data", "raw", "results"):
             (self.project.top / folder).mkdir(exist_ok=True)
-        self.users, self.is_exact = set(), True
+        self.users, self.agents, self.is_exact, self.log = {}, {}, True, []
         start = self.state()
         turns = self.random.choice([1, 1, 2])
         for _ in range(turns):
@@ -95,12 +106,14 @@ class Game:
         before = self.state()
         force = self.random.random() < 0.25
         report = self.kernel.run(f"%acp rewind {turns} {'--force' if force else ''}").text
+        report += "\n".join(["", *self.log])
         after = self.state()
         in_trash = {hashlib.md5(path.read_bytes()).digest() for path in self.trash.glob("*")}
         if self.is_exact:
             assert after == start, report
         if not force:
-            assert all(after.get(name) == before.get(name) for name in self.users), report
+            users = [name for name, is_visible in self.users.items() if is_visible]
+            assert [name for name in users if after.get(name) != before.get(name)] == [], report
         survivors = set(start.values()) & set(before.values())
         if not self.users:
             assert survivors <= set(after.values()), report

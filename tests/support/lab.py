@@ -89,7 +89,7 @@ class Server:
         described = {"display_name": "Python 3", "language": "python"}
         (spec / "kernel.json").write_text(json.dumps(described | {"argv": argv, "env": env}))
         path = self.root / id / name
-        path.parent.mkdir()
+        path.parent.mkdir(parents=True)
         notebook = nbformat.v4.new_notebook(metadata={"kernelspec": described | {"name": id}})
         if kernel:
             notebook.metadata.kernelspec = {"name": kernel, "display_name": kernel}
@@ -108,6 +108,18 @@ class Tab:
         self.status = self.page.locator(".acp-statusbar")
         self.requested = []
         self.page.on("request", lambda request: self.requested.append(request.url))
+
+    def slow_down(self, milliseconds):
+        """Delays all that the page sends over a WebSocket, as a distant server would."""
+        self.page.evaluate(
+            """delay => {
+                const send = WebSocket.prototype.plainSend ??= WebSocket.prototype.send;
+                WebSocket.prototype.send = !delay ? send : function (data) {
+                    setTimeout(() => send.call(this, data), delay);
+                };
+            }""",
+            milliseconds,
+        )
 
     def open(self, path, *, kernel=True, app="lab"):
         self.path, relative = path, path.relative_to(self.server.root).as_posix()
@@ -128,6 +140,7 @@ class Tab:
         page = self.page
         if page.is_closed() or "/lab/" not in page.url or page.locator(".jp-Dialog").count():
             return page.close()
+        self.slow_down(0)
         page.evaluate("[...jupyterapp.shell.widgets('main')].forEach(w => w.dispose())")
         return page
 

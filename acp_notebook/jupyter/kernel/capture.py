@@ -7,55 +7,18 @@ import builtins
 import contextlib
 import getpass
 import io
-import os
 import sys
-import threading
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 from typing import Any, NoReturn
-from weakref import WeakSet
 
 from acp_notebook.shapes import Json
+from acp_notebook.threads.origin import agents_code
 from acp_notebook.transcript.entries import Display
 from acp_notebook.workspace.kernel import Clear, ErrorText, Event
 
 IS_RESULT = "acp_notebook_result"
 """The key in a display's `transient` that marks the value of the last expression."""
 _MISSING = object()
-_capture: ContextVar[object] = ContextVar("capture", default=None)
-
-
-class _Origin:
-    """Tells the agent's code from the user's threads and tasks, which run on beside it."""
-
-    def __init__(self) -> None:
-        self.is_active = True
-        self._pid = os.getpid()
-        self._threads: WeakSet[threading.Thread] = WeakSet()
-
-    def is_agents(self) -> bool:
-        """Says whether the caller is the agent's code, or a task or thread that it started."""
-        if not self.is_active or os.getpid() != self._pid:
-            return False
-        return _capture.get() is self or threading.current_thread() in self._threads
-
-    def thread_starter(self) -> Callable[[threading.Thread], None]:
-        start = threading.Thread.start
-
-        def start_and_note(thread: threading.Thread) -> None:
-            if self.is_agents():
-                self._threads.add(thread)
-            start(thread)
-
-        return start_and_note
-
-    def choose(self, ours: Callable[..., Any], users: Callable[..., Any]) -> Callable[..., Any]:
-        """Returns a function that is `ours` for the agent's code, and `users` for all else."""
-
-        def either(*args: Any, **options: Any) -> Any:
-            return (ours if self.is_agents() else users)(*args, **options)
-
-        return either
 
 
 @contextlib.contextmanager
@@ -90,7 +53,6 @@ def _needs_the_front_end(data: Json) -> bool:
 @contextlib.contextmanager
 def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> Iterator[None]:
     """Patches the streams rather than swapping them, since loggers hold on to the objects."""
-    origin = _Origin()
     publisher = shell.display_pub
     publish = publisher.publish
 
@@ -117,7 +79,7 @@ def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> I
     def clear(wait: bool = False) -> None:
         emit(Clear())
 
-    with contextlib.ExitStack() as stack:
+    with agents_code() as origin, contextlib.ExitStack() as stack:
         for owner, name, value in (
             (sys.stdout, "write", writer(sys.stdout.write, str)),
             (sys.stderr, "write", writer(sys.stderr.write, ErrorText)),
@@ -132,12 +94,6 @@ def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> I
             (shell, "ask_exit", _no_exit),
             (publisher, "publish", origin.choose(display, publish)),
             (publisher, "clear_output", origin.choose(clear, publisher.clear_output)),
-            (threading.Thread, "start", origin.thread_starter()),
         ):
             stack.enter_context(_replaced(owner, name, value))
-        token = _capture.set(origin)
-        try:
-            yield
-        finally:
-            origin.is_active = False
-            _capture.reset(token)
+        yield

@@ -37,6 +37,8 @@ class Attempt:
     report: UndoReport = field(default_factory=UndoReport)
     loss: str = ""
     """The name of a file that a later turn destroyed. New files may be all that is left of it."""
+    new_paths: set[Path] = field(default_factory=set)
+    """The files that any of the turns made. What each holds now goes to the trash."""
     done: set[Changed | None] = field(default_factory=set)
     """The footer's line for each variable, file and cell that is back."""
     pretended: dict[object, Any] = field(default_factory=dict)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -91,6 +92,7 @@ class Restoring:
         self._holders: dict[Version, FileStep] = {}
         """Where each version is now that is to leave its path."""
         self._failed: set[FileStep] = set()
+        self._trashed: list[str] = []
         self._done: list[FileStep] = []
 
     def run(self) -> Restoring:
@@ -113,6 +115,7 @@ class Restoring:
         self.left = {s: None for s in self.left if not s.is_of_a_folder or s.path in above}
         for step in sorted(self._done, key=lambda step: step.name):
             self._report.restored.append(step.name + ("" if step.before.exists else " (removed)"))
+        self._report.trashed = sorted({*self._report.trashed, *self._trashed})
         return self
 
     def _look(self, step: FileStep) -> Version:
@@ -138,9 +141,13 @@ class Restoring:
             elif not step.is_of_a_folder and self._may_go_ahead(step, now):
                 self._to_do[step] = None
         self._holders = {self._now[s]: s for s in self._to_do if self._now[s].has_contents}
-        for step in list(self._to_do):
-            if step.before.why_not_saved and step.before not in self._holders:
+        # A file that stays where it is cannot be renamed back, which may strand a further step.
+        while lost := [
+            s for s in self._to_do if s.before.why_not_saved and s.before not in self._holders
+        ]:
+            for step in lost:
                 self._give_up(step, step.before.why_not_saved)
+                self._holders.pop(self._now[step], None)
         above = {folder for step in self._to_do for folder in step.path.parents}
         for step in self.left:
             is_wanted = step.is_the_agents or step.is_redo or step.path in above
@@ -199,20 +206,23 @@ class Restoring:
         existing = next(filter(os.path.lexists, (step.path, *step.path.parents)))
         return existing == step.path or not existing.is_dir() or self._is_under_a_new_link(step)
 
-    def _first_loss(self, but_for: set[FileStep]) -> str:
-        """Returns the name of a file that the agent removed or overwrote, and that is not back."""
-        for step in (each for each in self.left if each not in but_for):
-            if step.before.has_contents and (step.is_the_agents or step.may_be_a_runs):
+    def _agents_left(self, but_for: set[FileStep]) -> Iterator[FileStep]:
+        """Yields the steps for what the agent may have removed or overwritten, and is not back."""
+        for step in self.left:
+            if step.before.has_contents and step not in but_for:
                 is_a_log = step.path in self._in_use and not is_database(step.path)
-                if is_a_log and not step.is_the_agents:
-                    continue
-                if step in self._failed or step.why_not_kept or not step.after.exists:
-                    return step.name
-        return ""
+                if step.is_the_agents or (step.may_be_a_runs and not (is_a_log or step.moved_to)):
+                    yield step
+
+    def _first_loss(self, but_for: set[FileStep]) -> str:
+        """Returns the name of one that is deleted, or that not even --force would bring back."""
+        left = self._agents_left(but_for)
+        lost = (s for s in left if s in self._failed or s.why_not_kept or not s.after.exists)
+        return next((step.name for step in lost), "")
 
     def _remove_new_files(self, but_for: set[FileStep]) -> None:
         loss = self._first_loss(but_for) or self._attempt.loss
-        originals = {s.before.size: s for s in self.left.keys() - but_for if s.before.size}
+        originals = {s.before.size: s for s in self._agents_left(but_for) if s.before.size}
         for step in [s for s in self._to_do if not (s.before.exists or s.is_of_a_folder)]:
             now = self._now[step]
             original = originals.get(now.size)
@@ -267,7 +277,7 @@ class Restoring:
         if not self._attempt.dry_run:
             self._write(step, holder)
         elif now.has_contents and not step.before.exists:
-            self._report.trashed.append(step.name)
+            self._trashed.append(step.name)
         if self._holders.get(now) is step:
             del self._holders[now]
         if holder:
@@ -319,9 +329,9 @@ class Restoring:
         may_be_needed = is_the_users or now.why_not_saved or self._attempt.loss or self._failed
         if now.is_link and not now.why_not_saved:
             path.unlink()  # It holds nothing but a path, and the trash takes no broken link.
-        elif may_be_needed or not is_replaced:
+        elif may_be_needed or not is_replaced or path in self._attempt.new_paths:
             _trash(path)
-            self._report.trashed.append(step.name)
+            self._trashed.append(step.name)
             now.problem = _IN_THE_TRASH
 
 

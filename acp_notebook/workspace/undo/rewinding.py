@@ -214,6 +214,8 @@ class Rewinds:
         parts = [*(self.left if is_finishing else ()), *(p for t in turns[::-1] for p in t[::-1])]
         later = (name for number, name in self._losses.items() if number > parts[0].number)
         attempt.loss = next(later, "")
+        files = (step for part in parts for step in part.steps if isinstance(step, FileStep))
+        attempt.new_paths = {step.path for step in files if not step.before.exists}
         if not attempt.dry_run:
             if not is_finishing:
                 self._forget_what_was_left()

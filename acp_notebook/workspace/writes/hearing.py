@@ -12,14 +12,12 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from acp_notebook.log import log_failure
+from acp_notebook.threads.origin import Origin, agents_code
 from acp_notebook.workspace.writes.naming import in_command
 from acp_notebook.workspace.writes.targets import Effect, Targets
 
@@ -31,42 +29,22 @@ _EFFECTS = {
     "os.rmdir": Effect.REMOVE,
     "shutil.rmtree": Effect.REMOVE,
 }
-_STARTS_A_THREAD = ("_thread.start_new_thread", "_thread.start_joinable_thread")
-_EVENTS = {*_EFFECTS, *_STARTS_A_THREAD, "open", "os.rename", "os.link", "os.symlink"}
-_EVENTS |= {"os.system", "subprocess.Popen"}
+_EVENTS = {*_EFFECTS, "open", "os.rename", "os.link", "os.symlink", "os.system", "subprocess.Popen"}
 
-
-@dataclass(eq=False)
-class _Listener:
-    on_targets: Callable[[Targets], None] | None
-    """None once the code has ended. Its threads and tasks may go on."""
-    process: int = field(default_factory=os.getpid)
-
-
-_NOBODY = _Listener(None)
-_in_context: ContextVar[_Listener | None] = ContextVar("listener", default=None)
-_by_thread: WeakKeyDictionary[threading.Thread, _Listener] = WeakKeyDictionary()
-
-
-@contextlib.contextmanager
-def _listening(listener: _Listener) -> Iterator[None]:
-    token = _in_context.set(listener)
-    try:
-        yield
-    finally:
-        _in_context.reset(token)
+_listeners: list[tuple[Origin, Callable[[Targets], None]]] = []
+_saving = threading.local()
 
 
 @contextlib.contextmanager
 def hearing(on_targets: Callable[[Targets], None]) -> Iterator[None]:
     """Spans the agent's code, which waits for `on_targets` before each change."""
     _install()
-    listener = _Listener(on_targets)
-    try:
-        with _listening(listener):
+    with agents_code() as origin:
+        _listeners.append((origin, on_targets))
+        try:
             yield
-    finally:
-        listener.on_targets = None
+        finally:
+            _listeners.pop()
 
 
 @cache
@@ -76,22 +54,19 @@ def _install() -> None:
 
 
 def _hook(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _EVENTS:
+    if event not in _EVENTS or not _listeners:
         return
     if event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR):
         return
-    listener = _in_context.get() or _by_thread.get(threading.current_thread(), _NOBODY)
-    on_targets = listener.on_targets
-    if on_targets is None or listener.process != os.getpid():
-        return
-    try:
-        with _listening(_NOBODY):  # Our own copying is not the agent's.
-            if event not in _STARTS_A_THREAD:
+    for origin, on_targets in _listeners[-1:]:
+        if origin.is_agents() and not getattr(_saving, "is_under_way", False):
+            _saving.is_under_way = True  # Our own copying is not the agent's.
+            try:
                 on_targets(_targets_of(event, arguments))
-            elif isinstance(thread := getattr(arguments[0], "__self__", None), threading.Thread):
-                _by_thread[thread] = listener
-    except Exception as error:  # It would be raised in the agent's code.
-        log_failure("Saving a file before code changed it", error)
+            except Exception as error:  # It would be raised in the agent's code.
+                log_failure("Saving a file before code changed it", error)
+            finally:
+                _saving.is_under_way = False
 
 
 def _text(path: object) -> str:
