@@ -24,6 +24,7 @@ def main() -> None:
         startup.connecting(folder)
         safeguards.journal(folder)
         safeguards.checkpoints(folder)
+        safeguards.ignored_files(folder)
         rewinding.variables(folder)
         (rows := folder / "rows").mkdir()
         batches.lanes(rows)

@@ -1,5 +1,6 @@
 """What the journal and the checkpoints cost."""
 
+import gc
 import statistics
 import subprocess
 import time
@@ -12,6 +13,7 @@ import acp_notebook
 from acp_notebook.workspace.checkpoints.taking import Checkpointer
 from benchmarks.measure import AGENT, compare, medians, ms, row, timed
 from benchmarks.streaming import CONNECT, turn
+from tests.support import PUPPET
 from tests.support.kernel import Kernel
 
 PROMPT = "prose 100"
@@ -88,3 +90,42 @@ def checkpoints(folder: Path) -> None:
         kernel.run(CONNECT)
         times = medians(partial(turn, kernel, "prose 1"), partial(kernel.run, "pass"), runs=200)
     compare("A warm one-chunk turn in that project, against an empty cell", *times, "3")
+
+
+def _with_ignored_files(root: Path, count: int) -> Path:
+    root.mkdir()
+    (root / ".gitignore").write_text("data/\n")
+    for number in range(count):
+        path = root / "data" / f"part{number // 1000}" / f"image{number}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"x")
+    return root
+
+
+def ignored_files(folder: Path) -> None:
+    many = _with_ignored_files(folder.resolve() / "many", 100_000)
+    few = _with_ignored_files(folder.resolve() / "few", 1)
+    command = "do run('date +%N > data/part0/log')"
+
+    def find(*words: str) -> None:
+        subprocess.run(["find", "data", *words], cwd=many, check=True, capture_output=True)
+
+    def first_command(root: Path) -> float:
+        with acp_notebook.connect(PUPPET, cwd=root, allow="all") as agent:
+            seconds = timed(partial(agent.prompt, command, quiet=True))
+        del agent
+        gc.collect()  # The next agent must not find this one's listing.
+        return seconds
+
+    first = statistics.median(first_command(many) - first_command(few) for _ in range(5))
+    with (
+        acp_notebook.connect(PUPPET, cwd=many, allow="all") as large,
+        acp_notebook.connect(PUPPET, cwd=few, allow="all") as small,
+    ):
+        talks = (partial(agent.prompt, "hello", quiet=True) for agent in (large, small))
+        name = "100,000 ignored files"
+        compare(f"{name}: a turn that runs nothing, against one file", *medians(*talks, runs=200), "1.1")
+        runs = (partial(agent.prompt, command, quiet=True) for agent in (large, small))
+        with_many, with_few, listing, looking = medians(*runs, find, partial(find, "-newer", "data"))
+    compare(f"{name}: added to a turn with a command, against `find`", with_many - with_few, listing, "3")
+    compare("The same for a kernel's first, against `find -newer`", first, looking, "3")
