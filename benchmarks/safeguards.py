@@ -124,8 +124,17 @@ def ignored_files(folder: Path) -> None:
     ):
         talks = (partial(agent.prompt, "hello", quiet=True) for agent in (large, small))
         name = "100,000 ignored files"
-        compare(f"{name}: a turn that runs nothing, against one file", *medians(*talks, runs=200), "1.1")
+        compare(
+            f"{name}: a turn that runs nothing, against one file", *medians(*talks, runs=200), "1.1"
+        )
         runs = (partial(agent.prompt, command, quiet=True) for agent in (large, small))
-        with_many, with_few, listing, looking = medians(*runs, find, partial(find, "-newer", "data"))
-    compare(f"{name}: added to a turn with a command, against `find`", with_many - with_few, listing, "3")
+        with_many, with_few, listing, looking = medians(
+            *runs, find, partial(find, "-newer", "data")
+        )
+    compare(
+        f"{name}: added to a turn with a command, against `find`",
+        with_many - with_few,
+        listing,
+        "3",
+    )
     compare("The same for a kernel's first, against `find -newer`", first, looking, "3")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from acp_notebook.workspace.cells.running import code_of
 from acp_notebook.workspace.cells.whole import whole_notebook
 from acp_notebook.workspace.front_end import NoWindow
 from acp_notebook.workspace.kernel import Clear, Event, Result
+from acp_notebook.workspace.writes.naming import in_notebook
 
 _VERIFY_TITLE = "Run the whole notebook again in a fresh kernel, side effects included"
 
@@ -145,7 +147,9 @@ async def verify_notebook(use: Use) -> Result:
             verifier = Verifier(
                 whole.notebook, whole.folder, limits.VERIFY_SECONDS, True, running, say
             )
-            async with workspace.watching_files():
+            sources = [cell.source for cell in whole.notebook.cells if cell.cell_type == "code"]
+            async with workspace.watching_files() as files:
+                await asyncio.to_thread(lambda: files.expect(in_notebook(sources, whole.folder)))
                 found = await workspace.until_the_turn_ends(verifier.run())
         except UsageError as error:
             raise Refused(str(error)) from None

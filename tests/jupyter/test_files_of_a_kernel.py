@@ -102,6 +102,17 @@ def test_what_code_changes_is_saved_first_and_the_users_job_is_left(project, ker
         assert project.files() == before | users, report
 
 
+def test_the_caches_and_temporary_files_of_libraries_are_not_the_agents(kernel, work):
+    kernel.connect("--allow kernel")
+    code = """
+import tempfile, py_compile; spill = tempfile.TemporaryDirectory()
+open(spill.name + '/part', 'w').close(); py_compile.compile(helpers.__file__)
+open('node_modules/x/' + str(1 + len('a')), 'w').close()"""
+    (work / "node_modules/x").mkdir(parents=True)
+    kernel.run(prompt(code, "-o turn"))
+    assert kernel.value("[turn.text[:13], len(turn.changes.files)]") == ["The code ran.", 0]
+
+
 def test_the_question_names_what_will_not_fit_and_the_footer_what_was_not_saved(project, kernel):
     project.grow_sales(17)
     kernel.run(

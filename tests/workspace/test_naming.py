@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from acp_notebook.workspace.writes.naming import in_code, in_command
+from acp_notebook.workspace.writes.naming import in_code, in_command, in_notebook
 from acp_notebook.workspace.writes.targets import Effect
 
 MARKS = {Effect.WRITE: "", Effect.MAKE: "", Effect.REMOVE: "-", Effect.MOVE: ">"}
@@ -38,6 +38,7 @@ def existing(targets, work):
         ("cp a.csv out", ["out/a.csv"]),
         ("mkdir new && mv data new", [">data"]),
         ("mv data new && touch new/x.pq", ["-data"]),
+        ("mv data $(mktemp -d)", ["-data"]),
         ("dd if=a.csv of=b.csv", ["b.csv"]),
         ("uv run tool --out=a.csv", ["a.csv"]),
         ("git -C data rm x.pq; git clean -n", ["-data/x.pq"]),
@@ -71,6 +72,7 @@ def test_a_command(work, line, expected):
         ("get_ipython().run_cell_magic('bash', '', 'rm a.csv')", ["-a.csv"]),
         ("p = p + p; save(p); save(DANGER)", []),
         ("not python", []),
+        (f"run_query({'x' * 300!r}, '\\ud800')", []),
     ],
 )
 def test_code(work, code, expected):
@@ -79,3 +81,8 @@ def test_code(work, code, expected):
 
     variables = {"DATA": Path("data"), "NAME": "y", "NAMES": ["x", "y"], "DANGER": Danger("a.csv")}
     assert existing(in_code(code, variables), work) == expected
+
+
+def test_a_notebook(work):
+    cells = ["%load_ext x\nout = 'a.csv'", "%%prompt\nNot Python", "if 1:\n  !ls\n  df.to_csv(out)"]
+    assert existing(in_notebook(cells, work), work) == ["a.csv"]

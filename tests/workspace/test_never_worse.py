@@ -248,6 +248,13 @@ def test_older_copies_make_room_for_the_latest_turn(project, agent, work, monkey
     assert "data/a: its copy was dropped, to make room" in " ".join(report.irreversible)
 
 
+def test_the_footer_holds_no_text_of_an_ignored_file_or_of_one_outside(agent, work):
+    (work / "../private").write_text("old")
+    turn = agent.prompt("do run('echo x | tee notes.md regions.csv ../private')")
+    assert len(turn.changes.files) == 3
+    assert [each.name for each in turn.changes.files if each.detail] == ["notes.md"]
+
+
 def test_folders_past_the_limit_are_named(agent, monkeypatch):
     monkeypatch.setattr("acp_notebook.limits.DATA_ENTRIES", 5)
     assert "too many files" in agent.prompt("do run('true')").changes.not_kept["all in data"]

@@ -55,6 +55,9 @@ class Checkpoint:
         saved = folder.saved.get(name) or self.data.get(whole)
         return saved or self.store.version_of(folder.files[name])
 
+    def has_as_source(self, path: Path) -> bool:
+        return path.name in self.folders.get(str(path.parent), _EMPTY).saved
+
     def differences(self, later: Checkpoint) -> Iterator[Path]:
         """Yields the paths that may have been made, changed or deleted since."""
         if self.folders is later.folders:

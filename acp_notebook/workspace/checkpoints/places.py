@@ -25,7 +25,7 @@ def is_opaque(folder: str) -> bool:
 
 def walk(top: Path) -> Iterator[Path]:
     """Yields all that is under a folder. It follows no link, and enters no opaque folder."""
-    if top.is_symlink() or is_opaque(str(top)):
+    if os.path.islink(top) or is_opaque(str(top)):
         return
     for folder, subfolders, files in os.walk(top):
         yield from (Path(folder, name) for name in (*subfolders, *files))

@@ -80,11 +80,10 @@ def describe(steps: list[FileStep]) -> list[Changed]:
         if step.is_of_a_folder:
             continue
         size = step.before.size + step.after.size
-        # What is not known to be the agent's may be private, and the footer is saved.
-        with_diff = step.is_the_agents and size <= room and len(rows) < limits.SHOWN_CHANGES
+        with_diff = step.may_be_shown and size <= room and len(rows) < limits.SHOWN_CHANGES
         if with_diff:
             room -= size
         row = _file_change(step, with_diff=with_diff)
-        step.row = row if step.is_the_agents else replace(row, detail="")
+        step.row = row if step.may_be_shown else replace(row, detail="")
         rows.append(step.row)
     return rows

@@ -45,6 +45,8 @@ class FileStep:
     moved_from: str = ""
     moved_to: str = ""
     is_redo: bool = False
+    may_be_shown: bool = False
+    """Whether its text may go into the footer, which is saved with the notebook."""
     row: Changed | None = None
     """Its line in the footer."""
 

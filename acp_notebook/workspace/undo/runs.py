@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import math
+import os
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from pathlib import Path
@@ -42,9 +43,9 @@ def not_kept_by(targets: Targets, account: Account) -> dict[str, str]:
 
 
 def _is_at_risk(path: Path, removed: set[Path]) -> bool:
-    if path.is_dir():
+    if os.path.isdir(path):
         return path.name not in CACHES and not removed.isdisjoint((path, *path.parents))
-    return path.is_file()
+    return os.path.isfile(path)
 
 
 def targets_of(call: ToolCall, cwd: Path) -> Targets:
@@ -96,7 +97,7 @@ class Watch:
 
     def _look_at_missing_folders(self, path: Path) -> None:
         for folder in path.parents:
-            if folder in self._looked_at or folder.is_dir():
+            if folder in self._looked_at or os.path.isdir(folder):
                 return
             self._account.look(folder)
             self._looked_at.add(folder)
@@ -107,15 +108,16 @@ class Watch:
 
     def hear(self, targets: Targets) -> None:
         """Does what `expect` does, but passes over the caches and settings that libraries write."""
-        roots = self._account.roots.all
-        wanted = Targets()
-        for path, effect in targets.effects:
-            folders = (
-                each for each in path.parents if not any(r.is_relative_to(each) for r in roots)
-            )
-            if not any(is_opaque(str(folder)) for folder in folders):
-                wanted.effects.add((path, effect))
+        wanted = Targets({each for each in targets.effects if not self._is_a_programs(*each)})
+        if wanted != targets:  # What is moved to such a place could not be renamed back.
+            wanted.copy_what_is_moved()
         self.expect(wanted)
+
+    def _is_a_programs(self, path: Path, effect: Effect) -> bool:
+        roots = self._account.roots.all
+        folders = (path, *path.parents) if effect is Effect.MAKE else path.parents
+        below = (each for each in folders if not any(root.is_relative_to(each) for root in roots))
+        return any(is_opaque(str(folder)) for folder in below)
 
     def end(self) -> list[Change]:
         """Claims the changes that it answers for, and returns all that came while it ran."""
@@ -144,7 +146,9 @@ class Watch:
                 if change.after.exists:
                     is_its_doing = folder in self._new_paths
                 else:
-                    is_its_doing = effect in (Effect.REMOVE, Effect.MOVE) or not folder.exists()
+                    is_its_doing = effect in (Effect.REMOVE, Effect.MOVE) or not os.path.lexists(
+                        folder
+                    )
                 if is_its_doing and start <= position:
                     return True
         return False

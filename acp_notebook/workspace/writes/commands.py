@@ -151,7 +151,8 @@ class CommandReader:
             return
         destination = names.pop(0 if "-t" in arguments else -1)
         is_into = os.path.isdir(self._cwd / os.path.expanduser(destination)) or len(names) > 1
-        self._does_more_than_move |= program == "cp"
+        is_unknown = bool(re.search("[$`]", destination))
+        self._does_more_than_move |= program == "cp" or is_unknown
         for source in names:
             name = os.path.basename(source.rstrip("/"))
             inside = os.path.join(destination, name)

@@ -10,8 +10,10 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -30,8 +32,30 @@ _EFFECTS = {
     "shutil.rmtree": Effect.REMOVE,
 }
 _EVENTS = {*_EFFECTS, "open", "os.rename", "os.link", "os.symlink", "os.system", "subprocess.Popen"}
+_MAKES_A_TEMPORARY = ("tempfile.mkstemp", "tempfile.mkdtemp")
+_EVENTS.update(_MAKES_A_TEMPORARY)
 
-_listeners: list[tuple[Origin, Callable[[Targets], None]]] = []
+
+@dataclass
+class _Listener:
+    origin: Origin
+    on_targets: Callable[[Targets], None]
+    temporary: set[Path] = field(default_factory=set)
+    """What `tempfile` has made in the temporary folder. A library may still be using it."""
+
+    def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _MAKES_A_TEMPORARY:
+            path = Path(os.path.realpath(_text(arguments[0])))
+            if path.parent == Path(tempfile.gettempdir()).resolve():
+                self.temporary.add(path)
+            return
+        targets = _targets_of(event, arguments)
+        is_temporary = (not self.temporary.isdisjoint((p, *p.parents)) for p, _ in targets.effects)
+        if not all(is_temporary):
+            self.on_targets(targets)
+
+
+_listeners: list[_Listener] = []
 _saving = threading.local()
 
 
@@ -40,7 +64,7 @@ def hearing(on_targets: Callable[[Targets], None]) -> Iterator[None]:
     """Spans the agent's code, which waits for `on_targets` before each change."""
     _install()
     with agents_code() as origin:
-        _listeners.append((origin, on_targets))
+        _listeners.append(_Listener(origin, on_targets))
         try:
             yield
         finally:
@@ -58,11 +82,11 @@ def _hook(event: str, arguments: tuple[Any, ...]) -> None:
         return
     if event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR):
         return
-    for origin, on_targets in _listeners[-1:]:
-        if origin.is_agents() and not getattr(_saving, "is_under_way", False):
+    for listener in _listeners[-1:]:
+        if listener.origin.is_agents() and not getattr(_saving, "is_under_way", False):
             _saving.is_under_way = True  # Our own copying is not the agent's.
             try:
-                on_targets(_targets_of(event, arguments))
+                listener.hear(event, arguments)
             except Exception as error:  # It would be raised in the agent's code.
                 log_failure("Saving a file before code changed it", error)
             finally:

@@ -47,6 +47,13 @@ def in_code(source: str, variables: Mapping[str, Any]) -> Targets:
     return _targets(lambda reader: reader.python(source, Path.cwd(), variables))
 
 
+def in_notebook(sources: list[str], cwd: Path) -> Targets:
+    """Returns what the Python in these cells names, for a run of them in another kernel."""
+    lines = (line for each in sources if not each.startswith("%%") for line in each.splitlines())
+    script = "\n".join(re.sub(r"^(\s*)[%!].*", r"\1pass", line) for line in lines)
+    return _targets(lambda reader: reader.python(script, cwd))
+
+
 def _targets(read: Callable[[_Reader], None]) -> Targets:
     reader = _Reader()
     try:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from acp_notebook.workspace.checkpoints.places import spelled, walk
 
-_LONGEST_PATH = 4096
+_LONGEST_NAME = 255
 
 
 class Effect(Enum):
@@ -30,7 +30,9 @@ def _device_of(path: Path) -> int:
 
 
 def _real(name: str, cwd: Path, *, follow: bool) -> Path | None:
-    if not name or len(name) > _LONGEST_PATH or "\0" in name or "\n" in name or "://" in name:
+    if not name or "\0" in name or "\n" in name or "://" in name:
+        return None
+    if max(map(len, name.replace(os.sep, "/").split("/"))) > _LONGEST_NAME:
         return None
     try:
         path = cwd / os.path.expanduser(name)
