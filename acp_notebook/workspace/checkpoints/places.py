@@ -38,11 +38,11 @@ def _names_in(folder: str, changed_at: int) -> dict[str, str]:
     return {name.casefold(): name for name in os.listdir(folder)}
 
 
-def _may_ignore_case(path: str) -> bool:
+def ignores_case(path: str) -> bool:
     """Says whether an existing path is also found with the case of its last letters swapped."""
     folder, name = os.path.split(path)
     if name.swapcase() == name:
-        return bool(name) and _may_ignore_case(folder)
+        return bool(name) and ignores_case(folder)
     return os.access(os.path.join(folder, name.swapcase()), os.F_OK)
 
 
@@ -69,7 +69,7 @@ def forget_spellings() -> None:
 def spelled(path: Path) -> Path:
     """Returns a path with the capitals that its names have on a disk that ignores case."""
     existing = next(filter(os.path.lexists, (path, *path.parents)), path)
-    if _may_ignore_case(str(existing)):
+    if ignores_case(str(existing)):
         return Path(_as_listed(str(existing)), path.relative_to(existing))
     return path
 
@@ -78,6 +78,6 @@ def lstat_as_spelled(path: Path | str) -> os.stat_result:
     """Does what `os.lstat` does, but never finds `sales.csv` under the name `Sales.csv`."""
     path = os.fspath(path)
     status = os.lstat(path)
-    if _may_ignore_case(path) and _as_listed(path) != path:
+    if ignores_case(path) and _as_listed(path) != path:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
     return status

@@ -6,8 +6,8 @@ may be all that is left of an old one. What it removes goes to the trash.
 
 from __future__ import annotations
 
-import contextlib
 import os
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from acp_notebook.open_files import OpenForWriting, is_database
 from acp_notebook.permissions.gate import Refused
 from acp_notebook.transcript.changes import Changed
 from acp_notebook.workspace.checkpoints.git import Head, head_of
-from acp_notebook.workspace.checkpoints.places import forget_spellings, spelled
+from acp_notebook.workspace.checkpoints.places import forget_spellings, ignores_case
 from acp_notebook.workspace.checkpoints.store import IN_USE, Saver, Store
 from acp_notebook.workspace.checkpoints.versions import ABSENT, UNKNOWN, Version, signature_of
 from acp_notebook.workspace.files import textfiles
@@ -93,6 +93,8 @@ class Restoring:
         self._to_do: dict[FileStep, None] = {}
         self._holders: dict[Version, FileStep] = {}
         """Where each version is now that is to leave its path."""
+        self._twins: dict[FileStep, FileStep] = {}
+        """On a disk that ignores case, the file that has a step's path with other capitals."""
         self._failed: set[FileStep] = set()
         self._trashed: list[str] = []
         self._done: list[FileStep] = []
@@ -150,6 +152,11 @@ class Restoring:
             for step in lost:
                 self._give_up(step, step.before.why_not_saved)
                 self._holders.pop(self._now[step], None)
+        files = {str(s.path).casefold(): s for s in self.left if self._now[s].has_contents}
+        for step in self._to_do:
+            twin = files.get(str(step.path).casefold())
+            if twin and not self._now[step].exists and ignores_case(str(twin.path)):
+                self._twins[step] = twin
         above = {folder for step in self._to_do for folder in step.path.parents}
         for step in self.left:
             is_wanted = step.is_the_agents or step.is_redo or step.path in above
@@ -202,9 +209,8 @@ class Restoring:
         now = self._now[step]
         if now.exists:
             return now.is_folder or step.before.is_folder
-        holder = self._holders.get(step.before)
-        if holder and spelled(step.path) == holder.path:
-            return False
+        if twin := self._twins.get(step):
+            return twin is not self._holders.get(step.before)
         existing = next(filter(os.path.lexists, (step.path, *step.path.parents)))
         return existing == step.path or not existing.is_dir() or self._is_under_a_new_link(step)
 
@@ -289,8 +295,12 @@ class Restoring:
 
     def _write(self, step: FileStep, holder: FileStep | None) -> None:
         path, before = step.path, step.before
-        if holder and _rename_back_in_place(holder.path, path):
+        twin = self._twins.get(step)
+        if twin and twin is holder:
+            _rename_capitals(twin.path, path)
             return
+        if twin and twin in self.left:
+            raise Refused(f"{twin.name} has taken its place")
         if not before.has_contents:
             self._clear(step, is_replaced=False)
             if before.exists:
@@ -317,9 +327,7 @@ class Restoring:
         """Keeps what is at the path for a redo, and takes it away unless it will be replaced."""
         path = step.path
         now = self._store.look(path)[0]
-        if not now.exists:
-            if os.path.lexists(path):
-                raise Refused(f"{spelled(path).name} has taken its place")
+        if step in self._twins or not os.path.lexists(path):
             return
         if now.is_folder:
             path.rmdir()
@@ -327,7 +335,7 @@ class Restoring:
         if not now.is_same(self._now[step]):
             raise Refused("it has changed since")
         now = self._now[step] = self._saver.save(path)
-        is_the_users = step.doubt or not now.is_same(step.after)
+        is_the_users = (step.doubt and not step.is_redo) or not now.is_same(step.after)
         may_be_needed = is_the_users or now.why_not_saved or self._attempt.loss or self._failed
         if now.is_link and not now.why_not_saved:
             path.unlink()  # It holds nothing but a path, and the trash takes no broken link.
@@ -337,19 +345,11 @@ class Restoring:
             now.problem = _IN_THE_TRASH
 
 
-def _rename_back_in_place(source: Path, path: Path) -> bool:
-    """Mends the capitals of a file or of its folders, if the two paths differ in nothing else."""
-    if (
-        source == path
-        or str(source).casefold() != str(path).casefold()
-        or not os.path.lexists(path)
-    ):
-        return False
-    if not os.path.samestat(os.lstat(source), os.lstat(path)):
-        return False
+def _rename_capitals(source: Path, path: Path) -> None:
+    """Gives a file and its folders the capitals of `path`, which differs in nothing else."""
     for old, new in zip((source, *source.parents), (path, *path.parents), strict=True):
-        if old.name != new.name:
-            with contextlib.suppress(FileNotFoundError):
-                os.rename(old, old.with_name(new.name))
+        if old.name != new.name and old.name in os.listdir(old.parent):
+            # Some file systems take a direct rename for one of a file to itself, and do nothing.
+            between = old.rename(old.with_name(f"{old.name}.{uuid.uuid4().hex[:8]}"))
+            between.rename(old.with_name(new.name))
     forget_spellings()
-    return True

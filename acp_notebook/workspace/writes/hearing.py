@@ -49,10 +49,14 @@ class _Listener:
             if path.parent == Path(tempfile.gettempdir()).resolve():
                 self.temporary.add(path)
             return
-        targets = _targets_of(event, arguments)
-        is_temporary = (not self.temporary.isdisjoint((p, *p.parents)) for p, _ in targets.effects)
-        if not all(is_temporary):
-            self.on_targets(targets)
+        effects = _targets_of(event, arguments).effects
+        wanted = {
+            each for each in effects if self.temporary.isdisjoint((each[0], *each[0].parents))
+        }
+        targets = Targets(wanted)
+        if wanted != effects:  # What is moved to such a place could not be renamed back.
+            targets.copy_what_is_moved()
+        self.on_targets(targets)
 
 
 _listeners: list[_Listener] = []
