@@ -18,9 +18,9 @@ from acp_notebook.workspace.kernel import KernelAccess
 from acp_notebook.workspace.undo.account import Account, Author, Change
 from acp_notebook.workspace.undo.cells import net_changes
 from acp_notebook.workspace.undo.describing import describe
+from acp_notebook.workspace.undo.file_step import FileStep
 from acp_notebook.workspace.undo.netting import file_steps
 from acp_notebook.workspace.undo.reported import EditFollower
-from acp_notebook.workspace.undo.restoring import FileStep
 from acp_notebook.workspace.undo.rewinding import TurnSteps
 from acp_notebook.workspace.undo.runs import RunFollower
 from acp_notebook.workspace.undo.steps import add_what_outlasts_a_rewind
@@ -45,11 +45,13 @@ class Stocktaking:
         self._undone = 0
         """How many of the account's changes an undo has taken."""
 
-    def _update_editors(self, changes: list[Change]) -> None:
+    async def _update_editors(self, changes: list[Change]) -> None:
+        """Has the editors follow a run. What an editor has itself saved meanwhile is the user's."""
         # Jupyter saves notebooks all the time, so one follows only if the run has named it.
-        self._editors.follow_run(
-            {c.path for c in changes if c.author is Author.RUN or c.path.suffix != ".ipynb"}
-        )
+        last = {c.path: c for c in changes if c.author is Author.RUN or c.path.suffix != ".ipynb"}
+        for path in await self._editors.follow_run(last):
+            if last[path].author is Author.RUN and last[path].after.exists:
+                last[path].author = Author.USER
 
     def _file_steps(self, changes: list[Change], agents: set[Author]) -> list[FileStep]:
         own = self._own_notebook
@@ -90,7 +92,7 @@ class Stocktaking:
 
     def _add_files(self, changes: Changes, steps: TurnSteps) -> None:
         account = self._account
-        account.refresh()
+        account.refresh(with_data=account.has_seen_data)
         files = self._file_steps(account.changes, {Author.EDIT, Author.RUN})
         account.forget_what_did_not_change()
         steps.steps += files
@@ -115,7 +117,8 @@ class Stocktaking:
                 where = "" if cwd.is_relative_to(top) else f" in {account.name_of(Path(top))}"
                 moves[f"git's HEAD{where}"] = (
                     f"it moved from {before} to {after}. "
-                    f'To go back, run "{after.command_back_to(before, cwd)}"'
+                    f'To go back, run "{after.command_back_to(before, cwd)}". After that, '
+                    '"%acp rewind --force" restores any uncommitted changes that git replaced'
                 )
         return moves
 

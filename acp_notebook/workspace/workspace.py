@@ -264,6 +264,9 @@ class Workspace:
         for path in await self._editors.catch_up():
             why = "its editor keeps your unsaved changes, which clash with the restored file"
             report.refused.append(f"{self.roots.short(path)}: {why}")
+            for turn in attempt.footers[:1]:
+                turn.changes.left.append(report.refused[-1])
+                turn.changed()
         if report.restored or report.prompts:
             restored = ", ".join(report.restored) or "nothing changed"
             news = f"The user {what_the_user_did}: {restored}."

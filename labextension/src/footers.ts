@@ -1,11 +1,19 @@
 // Puts Rewind, Redo and "Keep as cells" at the end of the turns that the kernel names, and
 // "Take back" beside each file that a rewind has left.
 
+import { CodeCell } from "@jupyterlab/cells";
+import { IOutput } from "@jupyterlab/nbformat";
 import { NotebookPanel } from "@jupyterlab/notebook";
 
 import { findCell } from "./cells";
 import { Link } from "./link";
 import { Footer } from "./messages";
+
+interface Redrawn {
+  cell: string;
+  key: string;
+  output: IOutput;
+}
 
 const LABELS = { rewind: "Rewind", redo: "Redo", keep: "Keep as cells", take: "Take back" };
 const HINTS = {
@@ -38,7 +46,20 @@ function button(link: Link, { action, number, key }: Footer): HTMLElement {
   return made;
 }
 
+/** Replaces the output of a finished turn, whose footer has changed. */
+function redraw(panel: NotebookPanel, { cell, key, output }: Redrawn): void {
+  const found = findCell(panel, cell);
+  if (!(found instanceof CodeCell)) return;
+  const outputs = found.model.outputs;
+  for (let index = outputs.length - 1; index >= 0; index--) {
+    if (String(outputs.get(index).data["text/html"]).includes(`acp-key-${key}`)) {
+      return outputs.set(index, output);
+    }
+  }
+}
+
 export function watchFooters(link: Link, panel: NotebookPanel): void {
+  link.handle({ redraw: (args: Redrawn) => redraw(panel, args) });
   let drawn = new Map<Element, string>();
   const refresh = () => {
     const wanted = new Map<Element, Footer[]>();

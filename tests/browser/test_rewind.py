@@ -1,8 +1,10 @@
 """The footer and its buttons, with real JupyterLab and real OpenCode."""
 
+import shlex
+
 from playwright.sync_api import expect
 
-from tests.support import until
+from tests.support import PUPPET, until
 from tests.support.project import Project
 from tests.support.real_agents import offline_env
 
@@ -84,7 +86,7 @@ def test_one_click_brings_ignored_data_back_and_leaves_the_users_file(
     expect(footer).to_contain_text("not known to be the agent's doing:file mine too.txt")
     tab.button("Rewind").click()
     expect(tab.button("Take back")).to_have_count(2)
-    expect(tab.page.get_by_text("The turn's footer says what was left.")).to_be_visible()
+    expect(tab.page.get_by_text("Took back 3 changes: fixed, ../data/sales.csv")).to_be_visible()
     tab.shoot("rewind-in-a-project")
     assert (project.top / "data/sales.csv").read_bytes() == sales
     assert (tab.read("mine.txt"), tab.read("fixed.parquet")) == ("typed meanwhile", "")
@@ -92,6 +94,9 @@ def test_one_click_brings_ignored_data_back_and_leaves_the_users_file(
     expect(footer.locator("s")).to_contain_text(["fixed", "sales.csv", "fixed.parquet"])
     expect(footer.locator("s")).to_have_count(3)
 
+    tab.save()
+    tab.page.reload()
+    tab.ready()
     tab.button("Take back").first.click()
     expect(footer.locator("s")).to_have_count(4)
     assert (tab.read("mine.txt"), tab.read("mine too.txt")) == ("typed meanwhile", "")
@@ -140,3 +145,28 @@ def test_quick_edits_on_a_slow_page_all_stay_and_commands_reach_the_editor(
     output = tab.run("%%prompt --allow all\nChange five")
     expect(output).to_contain_text("clashes with the unsaved changes in your editor")
     assert "mine too" in tab.text("a.py") and "FIVE" in tab.read("a.agent-version.py")
+
+
+def test_a_save_during_a_command_that_names_the_file_is_the_users(server, new_tab):
+    path = server.notebook(
+        [f"%load_ext acp_notebook\n%acp connect {shlex.join(PUPPET)} --allow all"], {}
+    )
+    (file := path.with_name("a.py")).write_text("one\n")
+    tab = new_tab().open(path)
+    tab.run_all()
+    tab.command("docmanager:open", path=tab.name("a.py"), options={"mode": "split-right"})
+    editor = tab.page.locator(".jp-FileEditor .cm-content")
+    command = f"touch {path.parent}.began; lint a.py; until [ -e {path.parent}.saved ]; do sleep 0.05; done"
+    output = tab.run(f"%%prompt\ndo run({command!r})")
+    until(path.parent.with_suffix(".began").exists)
+    editor.fill("mine\n")
+    tab._document("a.py", "return w.context.save()")
+    path.parent.with_suffix(".saved").touch()
+    expect(output.locator(".acp-changes")).to_contain_text("the agent's doing:file a.py")
+
+    output = tab.run("%%prompt\ndo run('echo agent > a.py')")
+    expect(editor).to_have_text("agent")
+    editor.fill("agent, and mine\n")
+    output.get_by_role("button", name="Rewind").click()
+    expect(output).to_contain_text("a.py: its editor keeps your unsaved changes")
+    assert file.read_text() == "mine\n"

@@ -30,8 +30,8 @@ class Game:
         self.random, self.numbers = random.Random(seed), itertools.count(seed * 10**6)
         self.users = {}
         """The paths that the user has changed since the agent last did, and whether that shows."""
-        self.agents = {}
-        """The paths that the agent has changed, and whether it left a file there."""
+        self.agents = set()
+        """The paths that the agent has changed, each with whether it left a file there."""
         self.is_exact = True
         """Only the agent has changed anything, and it named all that it changed."""
 
@@ -56,7 +56,7 @@ class Game:
         for name in changed:
             # Nobody can tell a change that leaves a path just as the agent did.
             arrives = verb == "write" or name == given[1]
-            is_visible = verb == "write" or name not in self.agents or self.agents[name] != arrives
+            is_visible = verb == "write" or (name, arrives) not in self.agents
             self.users[name] = is_visible
         self.log.append(f"user: {verb} {given}")
         self.is_exact = False
@@ -69,7 +69,7 @@ class Game:
         avoiding |= set(given[:2])
         for name in changed:
             self.users.pop(name, None)
-            self.agents[name] = verb == "write" or name == given[1]
+            self.agents.add((name, verb == "write" or name == given[1]))
         users = self.users_command(avoiding) if self.random.random() < 0.25 else "true"
         avoiding |= self.users.keys()
         way = self.random.choice(["terminal", "asks", "code", "code", "unasked", "unnamed"])
@@ -98,7 +98,7 @@ class Game:
     def round(self):
         for folder in ("data", "raw", "results"):
             (self.project.top / folder).mkdir(exist_ok=True)
-        self.users, self.agents, self.is_exact, self.log = {}, {}, True, []
+        self.users, self.agents, self.is_exact, self.log = {}, set(), True, []
         start = self.state()
         turns = self.random.choice([1, 1, 2])
         for _ in range(turns):
@@ -117,8 +117,7 @@ class Game:
         survivors = set(start.values()) & set(before.values())
         if not self.users:
             assert survivors <= set(after.values()), report
-        removed = {before[name] for name in before.keys() - after.keys()}
-        assert removed <= {*after.values(), *in_trash}, report
+        assert set(before.values()) <= {*after.values(), *in_trash}, report
         report += self.kernel.run("%acp redo").text
         assert self.state() == before, report
         if not force and self.random.random() < 0.5:

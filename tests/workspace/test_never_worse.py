@@ -55,6 +55,8 @@ def meanwhile(agent, work, command, users_work):
         "cp -r data/. backup && echo 0 > data/sales.csv",
         "find data/ -name 'month*' -delete",
         "git clean -fdx",
+        "gzip data/sales.csv",
+        "rm -r results && perl -e 'mkdir $ARGV[0]; open F, qq(>$ARGV[0]/part-$$)' results",
         f"{sys.executable} -c \"open('data/sales.csv', 'w').write('x')\"",
     ],
 )
@@ -130,8 +132,8 @@ def test_a_backup_stays_while_its_original_is_left(agent, work):
 
 
 def test_a_removed_file_is_in_the_trash_or_else_stays(agent, work, trash, monkeypatch):
-    agent.prompt("do write('only-here.txt', 'precious')")
-    assert agent.rewind().trashed == ["only-here.txt"]
+    agent.prompt("do write('only-here.txt', 'precious'); write('notes.md', 'x')")
+    assert agent.rewind().trashed == ["notes.md", "only-here.txt"]
     assert (trash / "only-here.txt").read_text() == "precious"
 
     def refuse(path):
@@ -139,7 +141,10 @@ def test_a_removed_file_is_in_the_trash_or_else_stays(agent, work, trash, monkey
 
     agent.redo()
     monkeypatch.setattr("send2trash.send2trash", refuse)
-    assert "could not be moved to the trash" in agent.rewind().refused[0]
+    report = agent.rewind()
+    assert "could not be moved to the trash" in report.refused[0] and report.restored == [
+        "notes.md"
+    ]
     assert (work / "only-here.txt").exists()
 
 
@@ -169,6 +174,25 @@ def test_what_git_changed_is_left_with_the_command_that_goes_back(project, agent
         report = agent.rewind(force=force)
         assert "git switch main" in " ".join(report.irreversible)
         assert project.files() == on_exp
+
+
+def test_uncommitted_work_that_git_replaced_is_restored_once_head_is_back(project, agent, work):
+    project.write("src/helpers.py", "mine")
+    agent.prompt("do run('git checkout -f exp')")
+    assert agent.rewind(force=True).restored == []
+    project.git("switch", "main")
+    assert agent.rewind(force=True).restored == ["src/helpers.py"]
+    assert (work / "src/helpers.py").read_text() == "mine"
+
+
+def test_a_redo_that_is_refused_does_not_go_on_to_an_earlier_turn(project, agent):
+    for name in ("data/sales.csv", "notes.md"):
+        turn = agent.prompt(f"do run('echo x > {name}')")
+        agent.rewind()
+    project.write("notes.md", "mine")
+    before = project.files()
+    assert agent.redo().refused == turn.changes.left == ["notes.md: it has changed since"]
+    assert project.files() == before and turn.changes.rewound
 
 
 def test_an_edit_after_a_checkout_goes_back_to_that_branchs_file(project, agent):

@@ -213,7 +213,9 @@ class CellView:
 
     def _redraw(self) -> None:
         self._timer = None
-        self._slot.show(self._final_output(), late=True)
+        data = self._final_output()
+        self._slot.show(data, late=True)
+        self._front_end.redraw(data, self._slot.metadata)
 
     def _final_output(self) -> dict[str, str]:
         self._slot.metadata = {MARK: to_save(self._turn)}

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable
 from functools import partial
 
 from acp_notebook import limits
 from acp_notebook.engine.session import SessionState
-from acp_notebook.masking import secrets
 from acp_notebook.shapes import Json, counted, one_line
 from acp_notebook.transcript.changes import Changes
 from acp_notebook.views.changes import key_of, key_of_row
@@ -44,14 +44,20 @@ def buttons(session: SessionState) -> list[Json]:
     ]
 
 
-def _outcome(report: UndoReport, steps: TurnSteps) -> Json:
-    """Returns what a rewind or a redo did, in few enough words for a notification."""
-    restored = secrets.mask(one_line(", ".join(report.restored), 70))
-    message = f"Restored {restored}." if restored else "Nothing was restored."
+async def _outcome(steps: TurnSteps, verb: str, work: Awaitable[UndoReport]) -> Json:
+    """Awaits a rewind or a redo, and says what it did in few enough words for a notification."""
     changes = steps.turn.changes if steps.turn else Changes()
-    left = {*changes.by_the_agent, *changes.other_files} - changes.taken_back
-    if report.refused or (changes.rewound and (left or changes.not_kept)):
-        return {"message": f"{message} The turn's footer says what was left.", "level": "warning"}
+    before = changes.taken_back
+    report = await work
+    rows = [*changes.by_the_agent, *changes.other_files]
+    names = [row.name for row in rows if (row in before) != (row in changes.taken_back)]
+    message = f"{verb} {counted(len(names), 'change')}: {one_line(', '.join(names), 45)}."
+    message = message if names else "Nothing was changed."
+    if changes.rewound and report.trashed:
+        message += " Old files are in the trash."
+    is_all_back = changes.taken_back.issuperset(rows) and not changes.not_kept
+    if report.refused or changes.left or (changes.rewound and not is_all_back):
+        return {"message": f"{message} The footer says what was left.", "level": "warning"}
     return {"message": message, "level": "success"}
 
 
@@ -59,14 +65,14 @@ async def act_on(session: SessionState, click: Json) -> Json | None:
     """Does what was clicked, and returns a notification. A second click does nothing."""
     for (number, key), (part, name) in _files_on_offer(session).items():
         if (number, key) == (click.get("number"), click.get("key")):
-            return _outcome(await session.rewind(1, Attempt(chosen=name)), part)
+            return await _outcome(part, "Took back", session.rewind(1, Attempt(chosen=name)))
     for act, steps in _offers(session):
         if (act, steps.number) != (click.get("action"), click.get("number")):
             continue
         if act == "redo":
-            return _outcome(await session.redo(), steps)
+            return await _outcome(steps, "Redid", session.redo())
         if act == "rewind":
-            return _outcome(await session.rewind(1, Attempt()), steps)
+            return await _outcome(steps, "Took back", session.rewind(1, Attempt()))
         count = await session.between_turns(partial(keep_as_cells, steps))
         return {"message": f"Added {counted(count, 'cell')}.", "level": "success"}
     return None

@@ -18,6 +18,7 @@ from acp_notebook.masking import secrets
 from acp_notebook.notebooks.cell_kinds import as_python
 from acp_notebook.shapes import Json, as_list, as_text
 from acp_notebook.transcript.turn import Transcript
+from acp_notebook.views.changes import key_of
 from acp_notebook.workspace.front_end import NO_EXTENSION, FrontEnd, NoWindow
 
 
@@ -164,6 +165,7 @@ class NotebookTurn(ShellFrontEnd):
 
     def finish(self, data: Json, metadata: Json) -> None:
         """Gives the final output to the windows that Jupyter itself will not give it to."""
+        self._link.last_turn_in_cell[self.cell_id] = self.id
         was_live = self.on_message is not None
         self.on_message = None
         ending = self._adoption() | {"data": data, "metadata": metadata}
@@ -175,6 +177,21 @@ class NotebookTurn(ShellFrontEnd):
             )
         if was_live and self.origin.client in self._link.windows:
             self._delivering = asyncio.create_task(self._deliver(ending | lost_with_the_window))
+
+    def redraw(self, data: Json, metadata: Json) -> None:
+        """Updates the finished turn in a reloaded page, which ignores Jupyter's updates."""
+
+        async def deliver() -> None:
+            client = await self._link.find(self.origin.client, self.window)
+            if client not in ("", self.origin.client):
+                output = {"output_type": "display_data", "data": data, "metadata": metadata}
+                place = {"cell": self.cell_id, "key": key_of(self.turn)}
+                self._link.send("redraw", place | {"output": output}, to=client)
+
+        # An earlier run of the cell may have the same key.
+        is_shown = self._link.last_turn_in_cell.get(self.cell_id) == self.id
+        if is_shown and self.origin.client in self._link.windows:
+            self._delivering = asyncio.create_task(deliver())
 
     def _error(self) -> Json | None:
         """Returns the output for the exception with which a prompt cell ends."""

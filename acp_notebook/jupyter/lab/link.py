@@ -54,6 +54,8 @@ class Link:
         self.handlers: dict[str, Callable[[str, Json], object]] = {}
         self.undelivered: deque[tuple[str, Json]] = deque(maxlen=KEPT_ENDINGS)
         """The final outputs of turns whose window had closed, for the next window that opens."""
+        self.last_turn_in_cell: dict[str, str] = {}
+        """By the id of a cell, the id of the turn that ended in it last."""
         self._deadlines: dict[str, float] = {}
         self._replies: dict[str, asyncio.Future[Json]] = {}
         if tap.installed:

@@ -201,11 +201,13 @@ def _restoring_rows(report: UndoReport, *, is_dry_run: bool = False) -> list[lis
     rows = []
     for label, items in (
         ("Would restore" if is_dry_run else "Restored", report.restored),
-        ("Would go to the trash" if is_dry_run else "In the trash", report.trashed),
         ("Would leave" if is_dry_run else "Left as it is", report.refused),
         ("Cannot be undone", report.irreversible),
     ):
         rows += [[label, item] for item in first_items(items, _REPORT_ROWS)]
+    if report.trashed:
+        label = "Would go to the trash" if is_dry_run else "In the trash"
+        rows.append([label, ", ".join(first_items(report.trashed, _REPORT_ROWS))])
     return rows
 
 

@@ -53,7 +53,8 @@ class Head:
         count = self.moves - earlier.moves
         if self.branch != earlier.branch or count <= 0:
             return self == earlier
-        moves = _git(self.repository, "log", "-g", f"-{count}", "--format=%gs").splitlines()
+        words = ["log", "-g", f"-{count}", "--no-show-signature", "--format=%gs"]
+        moves = _git(self.repository, *words).splitlines()
         return all(move.startswith(("commit:", "commit (amend):")) for move in moves)
 
     def files_changed_since(self, earlier: Head) -> list[Path]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,8 @@ from acp_notebook.workspace.files.textfiles import BOM, normalised
 from acp_notebook.workspace.front_end import FrontEnd, NoWindow
 
 _TRIES = 5
+_COMPARE_SECONDS = 2.0
+"""How long the result of a command or of code waits for the browser."""
 _CATCH_UP_SECONDS = 5.0
 """How long the end of a turn waits for the browser. A clash that is found later is still shown."""
 
@@ -185,36 +187,48 @@ class Editors:
 
     def follow_edit(self, path: Path) -> None:
         """Starts to update the editor of a file that the agent has written by itself."""
-        self._follow([path], is_edit=True)
-
-    def follow_run(self, paths: Collection[Path]) -> None:
-        """Does the same for the files that changed while a command or code ran."""
-        self._follow(paths, is_edit=True, may_be_the_editors=True)
+        self._start(self._follow([path], is_edit=True))
 
     def follow_undo(self, paths: Collection[Path]) -> None:
         """Does the same for the files that were put back."""
-        self._follow(paths, is_edit=False)
+        if paths:
+            self._start(self._follow(paths, is_edit=False))
 
-    def _follow(
-        self, paths: Collection[Path], *, is_edit: bool, may_be_the_editors: bool = False
-    ) -> None:
-        """With `may_be_the_editors`, a change that is only the editor's own save is passed over."""
+    async def follow_run(self, paths: Collection[Path]) -> list[Path]:
+        """Does the same for the files that changed while a command or code ran.
 
-        async def follow() -> None:
-            with contextlib.suppress(Refused):  # The window is gone, or has closed the document.
-                for path, name in (await self._open_documents()).items():
-                    if path not in paths or not path.exists():
-                        continue
-                    if may_be_the_editors:
-                        reply = await self._front_end.ask("outdated", path=name)
-                        if not reply.get("outdated"):
-                            continue
-                    await self.update(path, is_edit=is_edit)
+        Returns those that need no update, since they hold what their editors have saved.
+        """
+        saved: list[Path] = []
+
+        async def compare() -> None:
+            outdated: list[Path] = []
+            for path, name in (await self._open_documents()).items():
+                if path in paths and path.exists():
+                    reply = await self._front_end.ask("outdated", path=name)
+                    (outdated if reply.get("outdated") else saved).append(path)
+            self._start(self._follow(outdated, is_edit=True))
 
         if paths:
-            task = asyncio.create_task(follow())
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            await asyncio.wait([self._start(compare())], timeout=_COMPARE_SECONDS)
+        return list(saved)
+
+    async def _follow(self, paths: Collection[Path], *, is_edit: bool) -> None:
+        for path in await self._open_documents() if paths else ():
+            if path in paths:
+                await self.update(path, is_edit=is_edit)
+
+    def _start(self, work: Awaitable[None]) -> asyncio.Task[None]:
+        """Does work in the background. `catch_up` waits for it."""
+
+        async def run() -> None:
+            with contextlib.suppress(Refused):  # The window is gone, or has closed the document.
+                await work
+
+        task = asyncio.create_task(run())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     async def catch_up(self) -> list[Path]:
         """Waits for the updates under way. Returns the files whose editors missed an undo."""

@@ -80,6 +80,7 @@ class Account:
         """In the order in which we noticed them. An edit or a run notes the length as it begins."""
         self.unlisted: set[str] = set()
         """The folders in which a change would not have been noticed, because of the limits."""
+        self.has_seen_data = False
         self._checkpointer = checkpointer if start else None
         self._seen: dict[Path, Version] = {}
         self._links: dict[str, str] = {}
@@ -166,6 +167,7 @@ class Account:
             if since < math.inf:
                 self._look_at_recent(now, since)
             self.latest = now
+            self.has_seen_data |= with_data
             self.unlisted.update(now.unlisted)
             self._links |= now.links
             for repository, head in now.heads.items():

@@ -11,7 +11,7 @@ from acp_notebook.shapes import clip, counted
 from acp_notebook.transcript.changes import Changed, How
 from acp_notebook.transcript.diffs import diff_lines, shortened
 from acp_notebook.workspace.checkpoints.versions import UNKNOWN
-from acp_notebook.workspace.undo.restoring import FileStep
+from acp_notebook.workspace.undo.file_step import FileStep
 
 _LINE_CHARACTERS = 500
 

@@ -17,7 +17,11 @@ class Redoable(Protocol):
         """Whether all of it has been redone."""
 
     async def redo(self, attempt: Attempt) -> bool:
-        """Takes back as much of it as can be, and says whether that was anything."""
+        """Takes back as much of it as can be.
+
+        Returns False if it had been redone before and nothing more can be, so that the undo or
+        rewind before it is meant. A redo that is refused never goes on to an earlier one.
+        """
 
 
 @dataclass
@@ -25,6 +29,7 @@ class _Undone:
     steps: list[Step]
     redone: list[Step]
     """Gets the steps that would undo the redo."""
+    was_redone: bool = False
 
     @property
     def is_spent(self) -> bool:
@@ -34,7 +39,9 @@ class _Undone:
         result = await take_back(self.steps, attempt)
         self.steps = result.left
         self.redone += result.reverses
-        return bool(result.reverses)
+        is_meant = bool(result.reverses) or not self.was_redone
+        self.was_redone |= bool(result.reverses)
+        return is_meant
 
 
 class UndoHistory:
@@ -61,7 +68,7 @@ class UndoHistory:
             self.to_redo.append(_Undone(result.reverses, self._redone))
 
     async def redo(self, attempt: Attempt) -> None:
-        """Takes back the latest undo or rewind of which anything can still be redone."""
+        """Takes back the latest undo or rewind."""
         for undone in reversed(self.to_redo):
             if await undone.redo(attempt):
                 break

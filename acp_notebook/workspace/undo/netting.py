@@ -10,13 +10,13 @@ from acp_notebook.workspace.checkpoints.places import CACHES
 from acp_notebook.workspace.checkpoints.versions import UNKNOWN, Version, clearly_before
 from acp_notebook.workspace.files.merging import merge
 from acp_notebook.workspace.undo.account import Account, Author, Change
-from acp_notebook.workspace.undo.restoring import FileStep
+from acp_notebook.workspace.undo.file_step import FileStep
 
 NOT_THE_AGENTS = "it changed during the turn, but that is not known to be the agent's doing"
 _NOT_AN_EDIT = "it changed during the turn, but not by an edit that the agent reported"
 _IN_BETWEEN = "something else changed it too, between two changes of the agent's"
 _MOVED_HERE = "it may have been moved here, from a place that we had not looked at"
-_MOVED_AWAY = "it was moved without a copy being made, and is no longer as it was"
+_MOVED_AWAY = "it was moved without a copy being made, and cannot be moved back"
 
 
 def file_steps(

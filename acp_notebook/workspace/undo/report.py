@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from acp_notebook.transcript.changes import Changed
+from acp_notebook.transcript.turn import Transcript
 
 
 @dataclass
@@ -22,7 +23,7 @@ class UndoReport:
     prompts: list[str] = field(default_factory=list)
     """The prompts of the turns that were rewound or brought back. An undo has none."""
     trashed: list[str] = field(default_factory=list)
-    """The files that were moved to the trash."""
+    """The files that were removed or replaced, and whose last versions are in the trash."""
 
 
 @dataclass
@@ -37,11 +38,11 @@ class Attempt:
     report: UndoReport = field(default_factory=UndoReport)
     loss: str = ""
     """The name of a file that a later turn destroyed. New files may be all that is left of it."""
-    new_paths: set[Path] = field(default_factory=set)
-    """The files that any of the turns made. What each holds now goes to the trash."""
     done: set[Changed | None] = field(default_factory=set)
     """The footer's line for each variable, file and cell that is back."""
     pretended: dict[object, Any] = field(default_factory=dict)
     """In a dry run, what each would hold by now, so that an earlier turn is judged against that."""
     written: list[Path] = field(default_factory=list)
     """The files whose editors have to follow."""
+    footers: list[Transcript] = field(default_factory=list)
+    """The turns whose footers tell of it."""

@@ -1,75 +1,27 @@
 """Puts the files of one turn back, without ever leaving less than there was.
 
 It brings back what was there first, and removes what is new last. So it knows whether a new file
-may be all that is left of an old one. What it removes goes to the trash.
+may be all that is left of an old one. What it removes or replaces goes to the trash.
 """
 
 from __future__ import annotations
 
 import os
-import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
 from acp_notebook.open_files import OpenForWriting, is_database
 from acp_notebook.permissions.gate import Refused
-from acp_notebook.transcript.changes import Changed
-from acp_notebook.workspace.checkpoints.git import Head, head_of
+from acp_notebook.workspace.checkpoints.git import head_of
 from acp_notebook.workspace.checkpoints.places import forget_spellings, ignores_case
-from acp_notebook.workspace.checkpoints.store import IN_USE, Saver, Store
+from acp_notebook.workspace.checkpoints.store import IN_USE, Saver
 from acp_notebook.workspace.checkpoints.versions import ABSENT, UNKNOWN, Version, signature_of
-from acp_notebook.workspace.files import textfiles
+from acp_notebook.workspace.undo.file_step import UNSEEN_INSIDE, FileStep
+from acp_notebook.workspace.undo.putting_back import put_back, rename_capitals, trash
 from acp_notebook.workspace.undo.report import Attempt
 
 _IN_THE_TRASH = "it was too large to keep for a redo, and is in the trash"
-_UNSEEN_INSIDE = "it is a folder whose files we do not look at"
-
-
-@dataclass(eq=False)
-class FileStep:
-    """The step of an undo, a rewind or a redo that takes one path from `after` to `before`."""
-
-    path: Path
-    name: str
-    before: Version
-    after: Version
-    store: Store
-    doubt: str = ""
-    """Why it takes --force to rewind it."""
-    is_the_agents: bool = True
-    may_be_a_runs: bool = False
-    """It is not known to be the agent's, but came while the agent's command or code ran."""
-    head: Head | None = None
-    """If git changed it, where HEAD has to be again before it is touched."""
-    moved_from: str = ""
-    moved_to: str = ""
-    is_redo: bool = False
-    may_be_shown: bool = False
-    """Whether its text may go into the footer, which is saved with the notebook."""
-    row: Changed | None = None
-    """Its line in the footer."""
-
-    @property
-    def is_of_a_folder(self) -> bool:
-        """Whether it only makes or removes a folder, which no report mentions."""
-        return not (self.before.has_contents or self.after.has_contents)
-
-    @property
-    def why_not_kept(self) -> str:
-        """Why it could never be taken back, as far as that is known at the end of the turn."""
-        if self.after.is_folder and self.after.has_contents and not self.moved_from:
-            return _UNSEEN_INSIDE
-        return "" if self.moved_to else self.before.why_not_saved
-
-
-def _trash(path: Path) -> None:
-    from send2trash import send2trash
-
-    try:
-        send2trash(path)
-    except OSError as error:
-        raise Refused(f"it could not be moved to the trash ({error.strerror or error})") from None
 
 
 class Restoring:
@@ -168,7 +120,7 @@ class Restoring:
         if step.path in self._in_use:
             self._give_up(step, IN_USE)
         elif step.head and not step.is_redo and head_of(step.head.repository) != step.head:
-            self._refuse(step, "git changed it when HEAD moved")
+            self._refuse(step, "HEAD has moved, and it differs between the two commits")
         elif step.before.why_not_saved and not (step.moved_to or step.is_the_agents):
             self._give_up(step, step.before.why_not_saved)
         elif now is UNKNOWN or (now.is_folder and not step.after.is_folder):
@@ -237,7 +189,7 @@ class Restoring:
             if original and now.differs_from(original.before):
                 original = None
             if now.is_folder:
-                self._give_up(step, _UNSEEN_INSIDE)
+                self._give_up(step, UNSEEN_INSIDE)
             elif self._is_chosen(step) or not (loss or original):
                 self._try(step)
             else:
@@ -284,7 +236,7 @@ class Restoring:
             holder = None
         if not self._attempt.dry_run:
             self._write(step, holder)
-        elif now.has_contents and not step.before.exists:
+        elif now.is_file and self._holders.get(now) is step:
             self._trashed.append(step.name)
         if self._holders.get(now) is step:
             del self._holders[now]
@@ -294,40 +246,26 @@ class Restoring:
                 self._note_done(holder)
 
     def _write(self, step: FileStep, holder: FileStep | None) -> None:
-        path, before = step.path, step.before
         twin = self._twins.get(step)
         if twin and twin is holder:
-            _rename_capitals(twin.path, path)
-            return
-        if twin and twin in self.left:
+            rename_capitals(twin.path, step.path)
+        elif twin and twin in self.left:
             raise Refused(f"{twin.name} has taken its place")
-        if not before.has_contents:
-            self._clear(step, is_replaced=False)
-            if before.exists:
-                path.mkdir(parents=True, exist_ok=True)
-            return
-        if os.path.realpath(path.parent) != str(path.parent):
-            raise Refused("its folder is now a link")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if holder:
-            self._clear(step, is_replaced=True)
-            os.replace(holder.path, path)
-        elif before.blob is None or before.why_not_saved:
-            raise Refused(before.why_not_saved)
-        elif before.is_link:
-            self._clear(step, is_replaced=False)
-            path.symlink_to(os.fsdecode(before.blob.read()))
         else:
-            with textfiles.replacing(path, before.mode) as draft:
-                before.blob.write_to(draft)
-                self._clear(step, is_replaced=True)
-        self._store.recognise(signature_of(os.lstat(path)), before)
+            put_back(
+                step.path, step.before, holder.path if holder else None, partial(self._clear, step)
+            )
+            if step.before.has_contents:
+                self._store.recognise(signature_of(os.lstat(step.path)), step.before)
 
-    def _clear(self, step: FileStep, *, is_replaced: bool) -> None:
-        """Keeps what is at the path for a redo, and takes it away unless it will be replaced."""
+    def _clear(self, step: FileStep, can_stay: bool) -> None:
+        """Keeps what is at the path for a redo, and moves it to the trash.
+
+        With `can_stay`, the agent's own version is replaced even where there is no trash.
+        """
         path = step.path
         now = self._store.look(path)[0]
-        if step in self._twins or not os.path.lexists(path):
+        if step in self._twins or not now.exists:
             return
         if now.is_folder:
             path.rmdir()
@@ -335,21 +273,15 @@ class Restoring:
         if not now.is_same(self._now[step]):
             raise Refused("it has changed since")
         now = self._now[step] = self._saver.save(path)
-        is_the_users = (step.doubt and not step.is_redo) or not now.is_same(step.after)
-        may_be_needed = is_the_users or now.why_not_saved or self._attempt.loss or self._failed
         if now.is_link and not now.why_not_saved:
             path.unlink()  # It holds nothing but a path, and the trash takes no broken link.
-        elif may_be_needed or not is_replaced or path in self._attempt.new_paths:
-            _trash(path)
+            return
+        try:
+            trash(path)
+        except Refused:
+            is_the_agents = step.is_redo or (now.is_same(step.after) and not step.doubt)
+            if not (can_stay and is_the_agents) or now.why_not_saved:
+                raise
+        else:
             self._trashed.append(step.name)
             now.problem = _IN_THE_TRASH
-
-
-def _rename_capitals(source: Path, path: Path) -> None:
-    """Gives a file and its folders the capitals of `path`, which differs in nothing else."""
-    for old, new in zip((source, *source.parents), (path, *path.parents), strict=True):
-        if old.name != new.name and old.name in os.listdir(old.parent):
-            # Some file systems take a direct rename for one of a file to itself, and do nothing.
-            between = old.rename(old.with_name(f"{old.name}.{uuid.uuid4().hex[:8]}"))
-            between.rename(old.with_name(new.name))
-    forget_spellings()

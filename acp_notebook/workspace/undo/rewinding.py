@@ -10,9 +10,9 @@ from acp_notebook.errors import UsageError
 from acp_notebook.shapes import counted
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.front_end import FrontEnd
+from acp_notebook.workspace.undo.file_step import FileStep
 from acp_notebook.workspace.undo.history import UndoHistory
 from acp_notebook.workspace.undo.report import Attempt, UndoReport
-from acp_notebook.workspace.undo.restoring import FileStep
 from acp_notebook.workspace.undo.steps import Step, take_back
 from acp_notebook.workspace.variables.tracking import VariablesStep
 
@@ -48,6 +48,11 @@ class TurnSteps:
     def is_empty(self) -> bool:
         return not (self.steps or self.variables)
 
+    @property
+    def has_more(self) -> bool:
+        """Whether a file can still be taken back, by its button or once HEAD is back."""
+        return bool(self.offers) or any(isinstance(s, FileStep) and s.head for s in self.steps)
+
     async def take_back(self, attempt: Attempt) -> TurnSteps:
         """Returns the steps that reverse this. Those that were refused stay here."""
         report = attempt.report
@@ -68,17 +73,18 @@ class TurnSteps:
         if self.variables and not self.variables.has_more:
             self.variables = None
         self.steps, self.offers, self.loss = result.left, result.offers, result.loss
-        if self.turn and (reverse.is_rewound or not reverse.is_empty):
+        if self.turn:
             self._update_footer(self.turn, attempt, [*lines, *self.out_of_reach.refused])
         return reverse
 
     def _update_footer(self, turn: Transcript, attempt: Attempt, lines: list[str]) -> None:
         changes = turn.changes
         done = set(filter(None, attempt.done))
-        changes.rewound = not self.is_rewound
+        changes.rewound = True  # Until a redo has brought the turn back.
         changes.taken_back = (
-            changes.taken_back | done if changes.rewound else changes.taken_back - done
+            changes.taken_back - done if self.is_rewound else changes.taken_back | done
         )
+        attempt.footers.append(turn)
         said = {f"{name}: {why}" for name, why in changes.not_kept.items()}
         said |= {f"{step.name}: {step.doubt}" for step in self.offers if not step.is_the_agents}
         changes.left = [line for line in lines if line not in said]
@@ -96,6 +102,7 @@ class _Rewound:
 
     rewinds: Rewinds
     parts: list[TurnSteps]
+    was_redone: bool = False
 
     @property
     def is_spent(self) -> bool:
@@ -103,12 +110,16 @@ class _Rewound:
 
     async def redo(self, attempt: Attempt) -> bool:
         report = attempt.report
+        refused_before = len(report.refused)
         had_no_steps = all(part.is_empty for part in self.parts)
         reverses = [await part.take_back(attempt) for part in reversed(self.parts)]
-        is_refused = all(reverse.is_empty for reverse in reverses) and report.refused
+        is_refused = (
+            all(reverse.is_empty for reverse in reverses) and report.refused[refused_before:]
+        )
         self.parts = [part for part in self.parts if not part.is_empty]
         if is_refused and not had_no_steps:
-            return False
+            return not self.was_redone
+        self.was_redone = True
         self.rewinds.bring_back(reverses)
         report.prompts += {part.number: part.prompt for part in reverses}.values()
         return True
@@ -160,6 +171,9 @@ class Rewinds:
         self.left = []
         for part in sorted(parts, key=lambda part: part.number):
             self._losses.pop(part.number, None)
+            if part.turn:
+                part.turn.changes.rewound = False
+                part.turn.changed()
             if not (self.last and self.last.number == part.number):
                 self._turns.append([left.pop(part.number)] if part.number in left else [])
             self._turns[-1].append(part)
@@ -214,8 +228,6 @@ class Rewinds:
         parts = [*(self.left if is_finishing else ()), *(p for t in turns[::-1] for p in t[::-1])]
         later = (name for number, name in self._losses.items() if number > parts[0].number)
         attempt.loss = next(later, "")
-        files = (step for part in parts for step in part.steps if isinstance(step, FileStep))
-        attempt.new_paths = {step.path for step in files if not step.before.exists}
         if not attempt.dry_run:
             if not is_finishing:
                 self._forget_what_was_left()
@@ -227,7 +239,7 @@ class Rewinds:
         report.irreversible = list(dict.fromkeys(report.irreversible))
         if not attempt.dry_run:
             self._note_rewind(reverses, is_finishing=is_finishing)
-        if attempt.force and not attempt.dry_run and not any(part.offers for part in parts):
+        if attempt.force and not attempt.dry_run and not any(part.has_more for part in parts):
             self._forget_what_was_left()
 
     def _note_rewind(self, reverses: list[TurnSteps], *, is_finishing: bool) -> None:

@@ -7,7 +7,7 @@ import contextlib
 import math
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +92,8 @@ class Watch:
         position = len(account.changes) if self._is_waiting else self._position
         for path, effect in fresh.effects:
             self._named.setdefault(path, {})[effect] = position
-            if effect is Effect.WRITE and self._was_absent(path, position):
+            is_made_anew = {Effect.REMOVE, Effect.WRITE} <= self._named[path].keys()
+            if is_made_anew or (effect is Effect.WRITE and self._was_absent(path, position)):
                 self._new_paths.add(path)
 
     def _look_at_missing_folders(self, path: Path) -> None:
@@ -101,6 +102,7 @@ class Watch:
                 return
             self._account.look(folder)
             self._looked_at.add(folder)
+            self._named.setdefault(folder, {}).setdefault(Effect.MAKE, self._position)
 
     def _was_absent(self, path: Path, position: int) -> bool:
         changes = self._account.changes_to(path, position)
@@ -133,9 +135,11 @@ class Watch:
                 change.author = Author.RUN if is_named else Author.PERHAPS_A_RUN
                 change.was_foreseen = self._is_waiting
         self.saw_no_change = not changes
-        steps = file_steps(account, changes, {Author.RUN})
-        self.changed = describe([step for step in steps if step.is_the_agents])
         return changes
+
+    def describe(self, changes: list[Change]) -> None:
+        steps = file_steps(self._account, changes, {Author.RUN})
+        self.changed = describe([step for step in steps if step.is_the_agents])
 
     def _answers_for(self, change: Change, position: int) -> bool:
         """A folder that it names stands for the files in it only if it made or removed them."""
@@ -157,7 +161,9 @@ class Watch:
 class RunFollower:
     """The commands and code of one turn. Use it on the event loop."""
 
-    def __init__(self, account: Account, on_changes: Callable[[list[Change]], None]) -> None:
+    def __init__(
+        self, account: Account, on_changes: Callable[[list[Change]], Awaitable[None]]
+    ) -> None:
         self._account = account
         self._on_changes = on_changes
         self._open: dict[object, Watch] = {}
@@ -226,7 +232,9 @@ class RunFollower:
         has_not_run = isinstance(key, ToolCall) and (key.action or not key.was_permitted)
         if watch and not has_not_run:
             async with self._in_order:
-                self._on_changes(await asyncio.to_thread(watch.end))
+                if changes := await asyncio.to_thread(watch.end):
+                    await self._on_changes(changes)
+                    await asyncio.to_thread(watch.describe, changes)
 
     async def _do(self, work: Callable[[], None]) -> None:
         async with self._in_order:

@@ -12,8 +12,9 @@ from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.states import Kind
 from acp_notebook.workspace.files.proposals import EDITING_KINDS, named_paths
 from acp_notebook.workspace.roots import Roots
+from acp_notebook.workspace.undo.file_step import FileStep
 from acp_notebook.workspace.undo.report import Attempt, UndoReport
-from acp_notebook.workspace.undo.restoring import FileStep, Restoring
+from acp_notebook.workspace.undo.restoring import Restoring
 
 
 class SingleStep(Protocol):

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,14 @@ _ONLY_READS = re.compile(
     r"cat|zcat|head|tail|less|more|wc|[efz]?grep|rg|ls|du|df|stat|file|diff|cmp|comm|echo|printf"
     r"|test|\[|\w+sum|cut|tr|nl|od|paste|join|column|pwd|which|tree|sleep|true|false|date|jq|seq"
     r"|basename|dirname|realpath|readlink|pytest|mypy|pylint|flake8|pip3?|export|set|wait|read"
+    r"|py_compile|compileall|pyright|pyflakes"
 )
 _WRITES_ONLY_WITH = {
     "sed": r"-[a-zA-Z]*i|--in-place",
     "awk": r"-i|--include",
     "sort": r"-[a-z]*o|--output",
     "find": r"-(delete|exec|ok|fprint)",
+    "ruff": r"format|--fix",
 }
 _REMOVES_WITH = {
     "find": r"-(delete|exec|ok)",
@@ -32,7 +35,10 @@ _REMOVES_WITH = {
     "tar": r"--remove-files",
     "zip": r"-[a-z]*m",
 }
-_REMOVES = re.compile(r"rm|rmdir|unlink|shred|trash|g(un)?zip|b(un)?zip2|(un)?xz")
+_REMOVES = re.compile(r"rm|rmdir|unlink|shred|trash")
+_COMPRESSORS = {"gzip": ".gz", "bzip2": ".bz2", "xz": ".xz"}
+_PACKS = re.compile(r"tar (-?[a-z]*c|--create)|zip |zipfile -c")
+"""Matches the start of a command that writes its first operand, and reads the others."""
 _WRAPPERS = re.compile(r"env|sudo|nice|nohup|time|timeout|command|exec|stdbuf|xargs")
 _SETS_UP = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")
 """The words between a wrapper and the program that it runs."""
@@ -51,6 +57,11 @@ def paths_in_sql(text: str) -> list[str]:
 
 def _operands(words: list[str]) -> list[str]:
     return [word for word in words if not word.startswith("-")]
+
+
+def _values(words: list[str]) -> list[str]:
+    """Returns what follows the `=` in words such as `--out=a.csv`."""
+    return [word.partition("=")[2] for word in words if not word.startswith("if=")]
 
 
 def _has(option: str | None, words: list[str]) -> bool:
@@ -116,7 +127,8 @@ class CommandReader:
             return
         program, arguments = os.path.basename(words[0]), words[1:]
         condition = _WRITES_ONLY_WITH.get(program)
-        if _ONLY_READS.fullmatch(program) or (condition and not _has(condition, arguments)):
+        only_checks = "--check" in arguments or (condition and not _has(condition, arguments))
+        if _ONLY_READS.fullmatch(program) or only_checks:
             return
         if program == "cd":
             self._cwd /= os.path.expanduser(next(iter(_operands(arguments)), "~"))
@@ -128,7 +140,11 @@ class CommandReader:
             self._git(arguments)
         elif _REMOVES.fullmatch(program) or _has(_REMOVES_WITH.get(program), arguments):
             self._add(_operands(arguments), Effect.REMOVE)
-            self._write([] if program == "rm" else arguments)
+            self._does_more_than_move = True
+        elif ending := _COMPRESSORS.get(program.replace("un", "")):
+            self._compress(arguments, ending)
+        elif _PACKS.match(" ".join([program, *arguments])):
+            self._write(_operands(arguments[program == "tar" :])[:1] + _values(arguments))
         elif re.fullmatch(r"i?python[\d.]*|(ba|z|da)?sh", program):
             self._interpret(arguments, stdin, is_python="python" in program)
         elif program.endswith((".py", ".sh")):
@@ -142,8 +158,16 @@ class CommandReader:
 
     def _write(self, words: list[str]) -> None:
         self._does_more_than_move = True
-        values = [word.partition("=")[2] for word in words if not word.startswith("if=")]
-        self._add([*_operands(words), *values], Effect.WRITE)
+        self._add([*_operands(words), *_values(words)], Effect.WRITE)
+
+    def _compress(self, arguments: list[str], ending: str) -> None:
+        """It replaces each file by one with the ending, or without it if it has it."""
+        if not _has(r"-[a-z0-9]*[ctl]|--stdout", arguments):
+            names = _operands(arguments)
+            self._add([] if _has(r"-[a-z0-9]*k|--keep", arguments) else names, Effect.REMOVE)
+            self._write(
+                [n.removesuffix(ending) if n.endswith(ending) else n + ending for n in names]
+            )
 
     def _transfer(self, program: str, arguments: list[str]) -> None:
         names = _operands(arguments)
@@ -172,7 +196,8 @@ class CommandReader:
         if verb in ("rm", "mv"):
             self.run([verb, *rest])
         elif verb == "clean" and not _has(r"-[a-z]*n|--dry-run", arguments):
-            self._add(rest or ["."], Effect.REMOVE)
+            spared = [word for option, word in pairwise(arguments) if option == "-e"]
+            self._add([name for name in rest if name not in spared] or ["."], Effect.REMOVE)
         elif verb in ("restore", "checkout", "clone", "init"):
             self._write(rest)
         self._cwd = cwd
@@ -183,8 +208,8 @@ class CommandReader:
         options = arguments[: arguments.index(first)] if first else arguments
         if "-m" in options:
             self.run(arguments[len(options) :])
-            return
-        if _has(r"-[a-z]*c$", options):
+            source, rest = self._script(f"{first.replace('.', '/')}.py"), []
+        elif _has(r"-[a-z]*c$", options):
             source = first
         elif first and "-" not in options:
             source = self._script(first)

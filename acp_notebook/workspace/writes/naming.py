@@ -30,6 +30,10 @@ _WRITES = re.compile(
     r"|touch|truncate|open|system|run|call|execute|sql"
 )
 """Only for these is a loop followed, since it may name thousands of files."""
+_WRITES_A_DATASET = re.compile(
+    r"(to|write|sink)_(parquet|zarr|delta|(to_)?dataset)|save_pretrained"
+)
+"""Given a folder, these delete and make files in it under names of their own."""
 _OPENS = re.compile(r"open.*|.*File|Dataset|memmap")
 _METHODS_OF_A_PATH = re.compile(r"write_(text|bytes)|unlink|rename|replace|touch|rmdir|mkdir|open")
 _RUNS = re.compile(r"system|getoutput|popen|Popen|run|call|check_(call|output)")
@@ -141,7 +145,11 @@ class _Reader:
         for position, texts in enumerate(given):
             for text in texts:
                 effect = effects[min(position, len(effects) - 1)]
-                for name in (text.removeprefix("sqlite:///"), *paths_in_sql(text)):
+                in_sql = paths_in_sql(text)
+                fills_a_folder = in_sql or _WRITES_A_DATASET.fullmatch(function)
+                for name in (text.removeprefix("sqlite:///"), *in_sql):
+                    if fills_a_folder and os.path.isdir(cwd / name) and name.strip("./"):
+                        self.targets.add(f"{name}/", cwd, Effect.REMOVE)
                     if UNKNOWN_PART not in name:
                         self.targets.add(name, cwd, effect)
                     elif effect is Effect.WRITE:  # If its folder is new, the code has filled it.
