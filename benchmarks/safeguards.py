@@ -105,7 +105,7 @@ def _with_ignored_files(root: Path, count: int) -> Path:
 def ignored_files(folder: Path) -> None:
     many = _with_ignored_files(folder.resolve() / "many", 100_000)
     few = _with_ignored_files(folder.resolve() / "few", 1)
-    command = "do run('date +%N > data/part0/log')"
+    command = "do run('date +%N > data/part0/log'); say('Done.')"
 
     def find(*words: str) -> None:
         subprocess.run(["find", "data", *words], cwd=many, check=True, capture_output=True)
@@ -137,4 +137,5 @@ def ignored_files(folder: Path) -> None:
         listing,
         "3",
     )
-    compare("The same for a kernel's first, against `find -newer`", first, looking, "3")
+    compare("The same for a kernel's first such turn, against `find`", first, listing, "")
+    compare("That first turn, against `find -newer`", first, looking, "3")
