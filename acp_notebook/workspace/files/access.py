@@ -102,9 +102,7 @@ class Files:
             await self._editors.update(path, basis)
             return
         if path in OpenForWriting():
-            raise Refused(
-                f"Not written: the kernel has {path} open for writing, and would lose it."
-            )
+            raise Refused(f"Not written: the kernel has {path} open for writing.")
         if editor:
             await self._editors.merged(path, editor, basis, new)  # Raises if they clash.
         call = await self._permit(path, old, new)
@@ -115,13 +113,7 @@ class Files:
                 await self._editors.merged(path, editor, basis, new)
             if not self._follower().repeats_an_edit(path, {new, request.content}):
                 expected = (on_disk, new, request.content)  # Some agents also write it themselves.
-                is_safe = self._is_safe_to_replace(
-                    path, expected, None if basis is None else editor
-                )
-                if spelled(self._roots.resolve(request.path)) != path or not is_safe:
-                    raise Refused(
-                        f"Not written: {path} changed while the user was asked. Read it again."
-                    )
+                self._require_unchanged(path, request, expected, None if basis is None else editor)
                 unsaved = None if basis is None or old is None else old.encode()
                 with textfiles.explained(path):
                     self._follower().write(path, new.encode(), unsaved)
@@ -142,6 +134,17 @@ class Files:
             approved=lambda call: self._was_shown(call, path, old or "", new),
             subject=Subject(paths=(path,), root=self._roots.cwd),
         )
+
+    def _require_unchanged(
+        self,
+        path: Path,
+        request: WriteFile,
+        expected: tuple[str | None, ...],
+        editor: Editor | None,
+    ) -> None:
+        is_same_file = spelled(self._roots.resolve(request.path)) == path
+        if not (is_same_file and self._is_safe_to_replace(path, expected, editor)):
+            raise Refused(f"Not written: {path} changed while the user was asked. Read it again.")
 
     def _is_safe_to_replace(
         self, path: Path, expected: tuple[str | None, ...], editor: Editor | None

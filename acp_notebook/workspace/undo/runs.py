@@ -110,12 +110,14 @@ class Watch:
 
     def hear(self, targets: Targets) -> None:
         """Does what `expect` does, but passes over the caches and settings that libraries write."""
-        wanted = Targets({each for each in targets.effects if not self._is_a_programs(*each)})
+        wanted = Targets(
+            {each for each in targets.effects if not self._belongs_to_a_program(*each)}
+        )
         if wanted != targets:  # What is moved to such a place could not be renamed back.
             wanted.copy_what_is_moved()
         self.expect(wanted)
 
-    def _is_a_programs(self, path: Path, effect: Effect) -> bool:
+    def _belongs_to_a_program(self, path: Path, effect: Effect) -> bool:
         roots = self._account.roots.all
         folders = (path, *path.parents) if effect is Effect.MAKE else path.parents
         below = (each for each in folders if not any(root.is_relative_to(each) for root in roots))
@@ -147,12 +149,8 @@ class Watch:
             return True
         for folder in change.path.parents:
             for effect, start in self._named.get(folder, {}).items():
-                if change.after.exists:
-                    is_its_doing = folder in self._new_paths
-                else:
-                    is_its_doing = effect in (Effect.REMOVE, Effect.MOVE) or not os.path.lexists(
-                        folder
-                    )
+                was_removed = effect in (Effect.REMOVE, Effect.MOVE) or not os.path.lexists(folder)
+                is_its_doing = folder in self._new_paths if change.after.exists else was_removed
                 if is_its_doing and start <= position:
                     return True
         return False
