@@ -105,7 +105,10 @@ def _with_ignored_files(root: Path, count: int) -> Path:
 def ignored_files(folder: Path) -> None:
     many = _with_ignored_files(folder.resolve() / "many", 100_000)
     few = _with_ignored_files(folder.resolve() / "few", 1)
-    command = "do run('date +%N > data/part0/log'); say('Done.')"
+    command = (
+        "do line = 'date +%N > data/part0/image0.png'; ask(rawInput={'command': line}); "
+        "os.system(line); update('tool_call_update', toolCallId='t1', status='completed')"
+    )
 
     def find(*words: str) -> None:
         subprocess.run(["find", "data", *words], cwd=many, check=True, capture_output=True)

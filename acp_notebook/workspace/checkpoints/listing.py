@@ -22,7 +22,7 @@ from acp_notebook.workspace.checkpoints.versions import (
     signature_of,
 )
 from acp_notebook.workspace.checkpoints.watching import Watcher
-from acp_notebook.workspace.ignoring import IgnoreRules
+from acp_notebook.workspace.ignoring import IGNORE_FILE, IgnoreRules
 
 left_out: set[str] = set()
 """Files of our own, which change with every turn."""
@@ -166,14 +166,14 @@ class Lister:
             names = changed.get(watch)
             if names is None:
                 return old
-        folder = Folder(above, above.inside(path) if above else None, watch)
+        if names is not None and IGNORE_FILE in names:
+            names = None
+        found = self._stat_all(path, most) if names is None else self._stat_some(path, names)
+        rules = above.inside(path) if above and IGNORE_FILE in found else above
+        folder = Folder(above, old.rules if old and names else rules, watch)
         if old is None or old.rules != folder.rules:
             old = Folder(above, folder.rules, None)
-            names = None
-        if names is None:
-            found = self._stat_all(path, most)
-        else:
-            found = self._stat_some(path, names)
+        elif names is not None:
             folder.files = {k: v for k, v in old.files.items() if k not in names}
             folder.subfolders = {k: v for k, v in old.subfolders.items() if k not in names}
             folder.links = [name for name in old.links if name not in names]
@@ -214,12 +214,13 @@ class Lister:
     def _fill(path: str, folder: Folder, found: dict[str, Signature], old: Folder) -> None:
         ours = {name for parent, name in map(os.path.split, list(left_out)) if parent == path}
         for name, signature in found.items():
-            if stat.S_ISDIR(signature[MODE]):
+            kind = stat.S_IFMT(signature[MODE])
+            if kind == stat.S_IFDIR:
                 holds = old.subfolders.get(name) or _holds(os.path.join(path, name), folder.rules)
                 folder.subfolders[name] = holds
             elif name not in ours:
                 folder.files[name] = signature
-                if stat.S_ISLNK(signature[MODE]):
+                if kind == stat.S_IFLNK:
                     folder.links.append(name)
                 if signature[LINKS] > 1:  # It can be changed through its other name, with no event.
                     folder.watch = None
