@@ -110,3 +110,13 @@ def test_undo_and_rewind_can_follow_each_other(agent, work):
 def test_the_number_of_turns_is_checked(agent, turns):
     with pytest.raises(UsageError, match="must be 1 or more"):
         agent.rewind(turns)
+
+
+def test_trying_the_rest_of_a_redo_again_does_not_mark_the_turn_as_rewound(agent, work):
+    turn = agent.prompt("do write('a', 'x'); write('b', 'x')")
+    agent.rewind()
+    (work / "a").write_text("mine")
+    for restored in (["b"], []):
+        report = agent.redo()
+        assert (report.restored, report.refused) == (restored, ["a: it has changed since"])
+        assert not turn.changes.rewound

@@ -80,7 +80,7 @@ class TurnSteps:
     def _update_footer(self, turn: Transcript, attempt: Attempt, lines: list[str]) -> None:
         changes = turn.changes
         done = set(filter(None, attempt.done))
-        changes.rewound = True  # Until a redo has brought the turn back.
+        changes.rewound |= not self.is_rewound  # Only `bring_back` clears it.
         changes.taken_back = (
             changes.taken_back - done if self.is_rewound else changes.taken_back | done
         )
