@@ -96,11 +96,6 @@ def read_bytes(path: Path) -> bytes:
         return file.read()
 
 
-def is_database(path: Path) -> bool:
-    """Says whether the name is that of a database, or of a file that belongs with one."""
-    return path.name.lower().endswith(_DATABASE_ENDINGS)
-
-
 class OpenForWriting:
     """The files that are open for writing at one moment, in this process or in any."""
 
@@ -131,6 +126,10 @@ class OpenForWriting:
         name = os.fspath(path)
         databases = [name.removesuffix(end) for end in COMPANION_ENDINGS if name.endswith(end)]
         return any(map(self._has, [name, *databases]))
+
+    def is_a_log(self, path: Path) -> bool:
+        """Says whether the file is open, and its name is not that of a database."""
+        return path in self and not path.name.lower().endswith(_DATABASE_ENDINGS)
 
 
 def _start_afresh_in_child() -> None:

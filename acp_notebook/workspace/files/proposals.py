@@ -76,11 +76,6 @@ class ReportedEdit:
         return bool(self._accounts)
 
     @property
-    def needs_old_text(self) -> bool:
-        """Whether the edit replaces a text, so that the file must have existed."""
-        return any(replacement.old for account in self._accounts for replacement in account)
-
-    @property
     def new_text(self) -> str:
         """All the text that the call says it writes."""
         return "\n".join(replacement.new for account in self._accounts for replacement in account)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Container, Iterable
 from pathlib import Path
 
-from acp_notebook.open_files import OpenForWriting, is_database
+from acp_notebook.open_files import OpenForWriting
 from acp_notebook.workspace.checkpoints.places import CACHES
 from acp_notebook.workspace.checkpoints.versions import UNKNOWN, Version, clearly_before
 from acp_notebook.workspace.files.merging import merge
 from acp_notebook.workspace.undo.account import Account, Author, Change
 from acp_notebook.workspace.undo.file_step import FileStep
 
-NOT_THE_AGENTS = "it changed during the turn, but that is not known to be the agent's doing"
+_NOT_THE_AGENTS = "it changed during the turn, but that is not known to be the agent's doing"
 _NOT_AN_EDIT = "it changed during the turn, but not by an edit that the agent reported"
 _IN_BETWEEN = "something else changed it too, between two changes of the agent's"
 _MOVED_HERE = "it may have been moved here, from a place that we had not looked at"
@@ -37,7 +37,7 @@ def file_steps(
     if any(step.may_be_a_runs for step in steps):
         in_use = OpenForWriting()
         for step in steps:  # A log grows by itself, but code may have dropped a table.
-            step.may_be_a_runs &= step.path not in in_use or is_database(step.path)
+            step.may_be_a_runs &= not in_use.is_a_log(step.path)
     return steps
 
 
@@ -90,7 +90,7 @@ def _other_step(
     is_only_the_agents = all(author in agents for author in authors)
     if is_only_the_agents or before.is_same(after):
         return None
-    doubt = NOT_THE_AGENTS if Author.RUN in agents else _NOT_AN_EDIT
+    doubt = _NOT_THE_AGENTS if Author.RUN in agents else _NOT_AN_EDIT
     step = FileStep(path, account.name_of(path), before, after, account.store, doubt=doubt)
     step.is_the_agents = False
     step.may_be_a_runs = may_be_a_runs and Author.GIT not in authors

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from acp_notebook.open_files import OpenForWriting, is_database
+from acp_notebook.open_files import OpenForWriting
 from acp_notebook.permissions.gate import Refused
 from acp_notebook.workspace.checkpoints.git import head_of
 from acp_notebook.workspace.checkpoints.places import forget_spellings, ignores_case
@@ -170,7 +170,7 @@ class Restoring:
         """Yields the steps for what the agent may have removed or overwritten, and is not back."""
         for step in self.left:
             if step.before.has_contents and step not in but_for:
-                is_a_log = step.path in self._in_use and not is_database(step.path)
+                is_a_log = self._in_use.is_a_log(step.path)
                 if step.is_the_agents or (step.may_be_a_runs and not (is_a_log or step.moved_to)):
                     yield step
 

@@ -110,12 +110,7 @@ class Watch:
 
     def hear(self, targets: Targets) -> None:
         """Does what `expect` does, but passes over the caches and settings that libraries write."""
-        wanted = Targets(
-            {each for each in targets.effects if not self._belongs_to_a_program(*each)}
-        )
-        if wanted != targets:  # What is moved to such a place could not be renamed back.
-            wanted.copy_what_is_moved()
-        self.expect(wanted)
+        self.expect(targets.without(self._belongs_to_a_program))
 
     def _belongs_to_a_program(self, path: Path, effect: Effect) -> bool:
         roots = self._account.roots.all

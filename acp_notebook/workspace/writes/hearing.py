@@ -49,14 +49,10 @@ class _Listener:
             if path.parent == Path(tempfile.gettempdir()).resolve():
                 self.temporary.add(path)
             return
-        effects = _targets_of(event, arguments).effects
-        wanted = {
-            each for each in effects if self.temporary.isdisjoint((each[0], *each[0].parents))
-        }
-        targets = Targets(wanted)
-        if wanted != effects:  # What is moved to such a place could not be renamed back.
-            targets.copy_what_is_moved()
-        self.on_targets(targets)
+        self.on_targets(_targets_of(event, arguments).without(self._is_temporary))
+
+    def _is_temporary(self, path: Path, effect: Effect) -> bool:
+        return not self.temporary.isdisjoint((path, *path.parents))
 
 
 _listeners: list[_Listener] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -78,6 +79,13 @@ class Targets:
             (path, Effect.REMOVE if effect is Effect.MOVE else effect)
             for path, effect in self.effects
         }
+
+    def without(self, is_passed_over: Callable[[Path, Effect], bool]) -> Targets:
+        """Returns the rest. What is moved to a path that is passed over then needs a copy."""
+        rest = Targets({each for each in self.effects if not is_passed_over(*each)})
+        if rest != self:
+            rest.copy_what_is_moved()
+        return rest
 
     def with_contents(self) -> list[tuple[Path, bool]]:
         """Returns the paths, and all under those that go, each with whether it needs a copy."""
