@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import permutations
 
 import pytest
 
@@ -284,17 +285,19 @@ def test_folders_past_the_limit_are_named(agent, monkeypatch):
     assert "too many files" in agent.prompt("do run('true')").changes.not_kept["all in data"]
 
 
-def test_a_late_repeat_of_the_first_edit_does_not_revert_the_second(agent, work):
-    script = """
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_late_repeats_of_edits_revert_nothing_in_any_order(agent, work, order):
+    script = f"""
 def edit(id, old, new):
     text = open("notes.md").read()
     ask(id, kind="edit", rawInput=dict(path="notes.md", old_string=old, new_string=new))
     open("notes.md", "w").write(text.replace(old, new)); done(id)
     return text.replace(old, new)
-for text in [edit("e1", "one", "1"), edit("e2", "two", "2")][::-1]:
-    write("notes.md", text)
+texts = [edit("e1", "one", "1"), edit("e2", "two", "2"), edit("e3", "three", "3")]
+for number in {order}:
+    write("notes.md", texts[number])
 """
     turn = agent.prompt(f"do{script}")
-    assert (work / "notes.md").read_text() == "1\n2\nthree\n" and len(turn.tool_calls) == 2
+    assert (work / "notes.md").read_text() == "1\n2\n3\n" and len(turn.tool_calls) == 3
     agent.undo()
     assert (work / "notes.md").read_text() == "one\ntwo\nthree\n"

@@ -114,10 +114,8 @@ class EditFollower:
         """
         self.account.save(path)
         texts = set(map(normalised, texts))
-        for call, edit in self._edits.items():
-            if edit.allowed_at is None or path not in edit.to_repeat:
-                continue
-            changes = self.account.changes_to(path, edit.allowed_at)
+        for call, edit in self._yet_to_write(path):
+            changes = self.account.changes_to(path, edit.allowed_at or 0)
             held = {normalised(t) for c in changes if (t := c.after.text) and c.after.exists}
             if changes and call.status == ToolStatus.COMPLETED:
                 held.add(edit.to_repeat[path] or "")
@@ -126,13 +124,22 @@ class EditFollower:
                 return True
         return False
 
+    def _yet_to_write(self, path: Path) -> list[tuple[ToolCall, _Edit]]:
+        """Returns the allowed edits that have not written the file through us, the latest first.
+
+        Requests can be handled in any order. An earlier edit has seen all that a later one has, so
+        a request has to go to the latest that fits, or it would use up another request's edit.
+        """
+        edits = [(call, edit) for call, edit in self._edits.items() if path in edit.to_repeat]
+        return sorted(edits, key=lambda each: each[1].allowed_at or 0)[::-1]
+
     def write(self, path: Path, data: bytes, unsaved: bytes | None) -> None:
         """Writes a file for the agent. `unsaved` is an editor's text that it worked from."""
         self.account.write(path, data, unsaved)
-        for edit in self._edits.values():
-            if path in edit.to_repeat and not edit.has_ended:
-                del edit.to_repeat[path]
-                break
+        edits = [edit for _, edit in self._yet_to_write(path) if not edit.has_ended]
+        proposing = [edit for edit in edits if edit.to_repeat[path] == normalised(data.decode())]
+        for edit in (proposing or edits)[:1]:
+            del edit.to_repeat[path]
 
     def close(self) -> None:
         """Ends the edits that were still open when the turn ended."""
