@@ -22,8 +22,8 @@ from acp_notebook.jupyter.state import state_of
 from acp_notebook.notebooks.reading import read_notebook
 from acp_notebook.notebooks.verifying import Verification, Verifier
 from acp_notebook.permissions.policy import Kinds, Policy
+from acp_notebook.snapshots.variables.memory import parse_size
 from acp_notebook.threads import event_loop
-from acp_notebook.workspace.variables.memory import parse_size
 
 
 def _shell_of_this_process() -> Any:

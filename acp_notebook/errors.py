@@ -89,6 +89,13 @@ class AuthRequired(RpcError):
     agent: Any = None
 
 
+class Refused(RpcError):
+    """The user, the policy or a safeguard said no. The message is for the agent."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(RpcError.INTERNAL, message)
+
+
 def invalid(message: str) -> RpcError:
     """Returns the error for a request of the agent's that cannot be carried out as written."""
     return RpcError(RpcError.INVALID_PARAMS, message)

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 import acp_notebook
-from acp_notebook.workspace.checkpoints.taking import Checkpointer
+from acp_notebook.snapshots.files.taking import Checkpointer
 from benchmarks.measure import AGENT, compare, medians, ms, row, timed
 from benchmarks.streaming import CONNECT, turn
 from tests.support import PUPPET

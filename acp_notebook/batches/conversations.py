@@ -22,11 +22,11 @@ from acp_notebook.permissions.policy import Verdict
 from acp_notebook.protocol.v1 import agent_requests
 from acp_notebook.protocol.v1.content import accepts_media
 from acp_notebook.protocol.v1.methods import Method
+from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Kind, Severity, StopCause, StopReason
 from acp_notebook.transcript.turn import Usage
-from acp_notebook.workspace.undo.account import Account
-from acp_notebook.workspace.variables.tracking import VariablesStep
+from acp_notebook.workspace.changes.account import Account
 
 
 class _RowPrompting(Prompting):

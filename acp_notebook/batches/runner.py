@@ -26,10 +26,10 @@ from acp_notebook.journal.verifying import turns_file
 from acp_notebook.notebooks.verifying import NotAnswered
 from acp_notebook.permissions.policy import Policy, Verdict
 from acp_notebook.shapes import counted
+from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.states import Kind, StopReason, ToolStatus
-from acp_notebook.workspace.variables.tracking import VariablesStep
 
 _ONLY_LOOK = (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.FETCH)
 

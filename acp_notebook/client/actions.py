@@ -14,9 +14,9 @@ from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import refuse_inside_agent_code
 from acp_notebook.errors import UsageError
 from acp_notebook.permissions.policy import Kinds
+from acp_notebook.snapshots.report import Attempt, UndoReport
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import on_main_thread
-from acp_notebook.workspace.undo.report import Attempt, UndoReport
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from acp_notebook.client.agent import Agent
 from acp_notebook.engine.spending import cost_limit
 from acp_notebook.errors import RpcError, UsageError
 from acp_notebook.masking import secrets
-from acp_notebook.workspace.files.textfiles import read_text
+from acp_notebook.textfiles import read_text
 
 _LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|rst)")
 

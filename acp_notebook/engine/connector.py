@@ -16,9 +16,9 @@ from acp_notebook.engine.journal_hooks import JournalRules
 from acp_notebook.engine.spending import Spending
 from acp_notebook.errors import JournalError, UsageError
 from acp_notebook.masking import secrets
+from acp_notebook.snapshots.variables.memory import Budget
 from acp_notebook.tools.endpoints import preload
 from acp_notebook.transcript.states import TurnState
-from acp_notebook.workspace.variables.memory import Budget
 
 Progress = Callable[[TurnState], None]
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from acp_notebook.engine.forms import elicit, form_of
 from acp_notebook.engine.requests import Route
 from acp_notebook.engine.turn import RunningTurn
-from acp_notebook.permissions.forms import elicit, form_of
 from acp_notebook.permissions.open_questions import OpenQuestions
 from acp_notebook.protocol.v1.client_requests import read_elicitation_id
 from acp_notebook.shapes import Json

@@ -11,7 +11,7 @@ from acp_notebook.engine.session import SessionState
 from acp_notebook.errors import RpcError
 from acp_notebook.log import log
 from acp_notebook.shapes import as_dict, as_text
-from acp_notebook.workspace.files.textfiles import write_bytes
+from acp_notebook.textfiles import write_bytes
 
 VERSION = 1
 

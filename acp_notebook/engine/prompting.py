@@ -31,7 +31,7 @@ from acp_notebook.tools.catalog import HINT
 from acp_notebook.transcript.entries import Entry, Notice
 from acp_notebook.transcript.states import Kind, Severity, StopReason, ToolStatus, TurnState
 from acp_notebook.transcript.turn import answer_text
-from acp_notebook.workspace.undo.account import Account
+from acp_notebook.workspace.changes.account import Account
 
 
 class AskedAgain(Notice):

@@ -27,10 +27,10 @@ from acp_notebook.protocol.v1.methods import Method
 from acp_notebook.protocol.v1.settings import read_settings
 from acp_notebook.protocol.v1.updates import Conversation
 from acp_notebook.shapes import Json
+from acp_notebook.snapshots.report import Attempt, UndoReport
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.states import StopCause, TurnState
 from acp_notebook.transcript.turn import Transcript, Usage
-from acp_notebook.workspace.undo.report import Attempt, UndoReport
 from acp_notebook.workspace.workspace import Workspace
 
 T = TypeVar("T")

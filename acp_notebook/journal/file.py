@@ -16,7 +16,7 @@ from acp_notebook.errors import JournalError
 from acp_notebook.journal.records import Record, RecordIndex
 from acp_notebook.log import quiet_libraries
 from acp_notebook.shapes import Json, well_formed
-from acp_notebook.workspace.files.textfiles import write_bytes
+from acp_notebook.textfiles import write_bytes
 
 VERSION = 2
 HEADER = {"journal": "acp-notebook", "version": VERSION}

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from acp_notebook import open_files
+from acp_notebook import open_files, textfiles
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.journal.codec import PortablePaths
 from acp_notebook.journal.format1_summaries import OldSummaries, is_secret_name, placeholder
@@ -21,7 +21,6 @@ from acp_notebook.journal.records import Query, RecordIndex
 from acp_notebook.masking import secrets
 from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.shapes import well_formed
-from acp_notebook.workspace.files import textfiles
 
 _SAMPLE = 2**20
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")

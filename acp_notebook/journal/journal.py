@@ -15,8 +15,8 @@ from acp_notebook.journal.conversation import Cell
 from acp_notebook.journal.file import JournalFile
 from acp_notebook.journal.matching import Matcher
 from acp_notebook.journal.verifying import turns_file
+from acp_notebook.snapshots.files.taking import leave_out
 from acp_notebook.wire.process import locate
-from acp_notebook.workspace.checkpoints.taking import leave_out
 
 
 def _cell_digest(id: str) -> str:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import asyncio
 from dataclasses import dataclass, replace
 
-from acp_notebook.errors import JournalError
+from acp_notebook.errors import JournalError, Refused
 from acp_notebook.journal.conversation import Cell, RecordedConversation, Step
 from acp_notebook.journal.journal import Journal
 from acp_notebook.notebooks.runs import with_cells
-from acp_notebook.permissions.gate import Refused
-from acp_notebook.workspace.undo.report import Attempt
+from acp_notebook.snapshots.report import Attempt
 
 
 @dataclass

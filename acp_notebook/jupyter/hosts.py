@@ -26,13 +26,13 @@ from acp_notebook.jupyter.lab.front_ends import NotebookTurn, ShellFrontEnd, not
 from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.jupyter.lab.statusbar import StatusBar
 from acp_notebook.shapes import as_dicts, as_text, dig
+from acp_notebook.snapshots.variables.tracking import free_what_the_user_replaced
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import free_import_lock, main_thread, on_main_thread
 from acp_notebook.transcript.entries import Entry
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.fragments import plain
 from acp_notebook.workspace.front_end import FrontEnd
-from acp_notebook.workspace.variables.tracking import free_what_the_user_replaced
 
 
 class ScriptHost(Host):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from acp_notebook.errors import RpcError
+from acp_notebook.errors import Refused
 from acp_notebook.permissions import matching
 from acp_notebook.permissions.approvals import Approval
 from acp_notebook.permissions.deciding import Decision, Objection, only_way_to_allow
@@ -34,13 +34,6 @@ _ORDER: tuple[str, ...] = (
 )
 _LONGEST_OFFER = 100
 """The characters of the patterns that still fit on a button."""
-
-
-class Refused(RpcError):
-    """The user or the policy said no. The message is for the agent."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(RpcError.INTERNAL, message)
 
 
 async def _no_cautions(action: Action) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from acp_notebook import limits, open_files
+from acp_notebook import limits, open_files, textfiles
 from acp_notebook.errors import RpcError, UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.prompts import files
@@ -19,7 +19,6 @@ from acp_notebook.prompts.values.kinds import type_and_shape
 from acp_notebook.prompts.values.summaries import summarise
 from acp_notebook.protocol.v1 import content
 from acp_notebook.shapes import Json, well_formed
-from acp_notebook.workspace.files import textfiles
 
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 

@@ -11,11 +11,11 @@ from itertools import islice
 from pathlib import Path
 
 from acp_notebook import open_files
+from acp_notebook.ignoring import walk_unignored
 from acp_notebook.masking import is_secret, secrets, withheld
 from acp_notebook.notebooks.reading import read_notebook
 from acp_notebook.shapes import one_line
 from acp_notebook.workspace.cells.listing import listing
-from acp_notebook.workspace.ignoring import walk_unignored
 
 TREE_ENTRIES = 300
 ROWS = 5

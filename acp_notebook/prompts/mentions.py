@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from acp_notebook.errors import UsageError, did_you_mean
+from acp_notebook.ignoring import IgnoreRules
 from acp_notebook.prompts.attachments import Attachment, of_file, of_value
 from acp_notebook.prompts.files import IsDenied
 from acp_notebook.prompts.values.kinds import is_table_or_array
 from acp_notebook.prompts.values.parts import find_part
-from acp_notebook.workspace.ignoring import IgnoreRules
 
 _TOKEN = re.compile(
     r"""

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from acp_notebook import limits
-from acp_notebook.errors import UsageError
+from acp_notebook.errors import Refused, UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.notebooks.verifying import Verifier
-from acp_notebook.permissions.gate import Refused
 from acp_notebook.tools.kernel_tools import run_code
 from acp_notebook.tools.using import Use
 from acp_notebook.transcript.entries import Action

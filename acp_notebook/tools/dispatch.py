@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from acp_notebook.errors import RpcError
+from acp_notebook.errors import Refused, RpcError
 from acp_notebook.log import log_failure
 from acp_notebook.masking import secrets
 from acp_notebook.permissions import matching
-from acp_notebook.permissions.gate import Match, Refused
+from acp_notebook.permissions.gate import Match
 from acp_notebook.shapes import Json, well_formed
 from acp_notebook.tools.catalog import validated
 from acp_notebook.tools.using import Use

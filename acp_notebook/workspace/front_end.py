@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from acp_notebook.permissions.gate import Refused
+from acp_notebook.errors import Refused
 from acp_notebook.shapes import Json
 
 NO_EXTENSION = "the acp-notebook extension for JupyterLab is not running in the user's front end"

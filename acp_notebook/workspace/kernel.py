@@ -13,20 +13,19 @@ from itertools import groupby
 from typing import Any, Protocol, TypeVar
 
 from acp_notebook import limits
-from acp_notebook.errors import invalid
+from acp_notebook.errors import Refused, invalid
 from acp_notebook.log import log
 from acp_notebook.masking import Unresolved, secrets
-from acp_notebook.permissions.gate import Refused
 from acp_notebook.shapes import as_text, clip, first_items
+from acp_notebook.snapshots.variables.memory import Budget
+from acp_notebook.snapshots.variables.tracking import Interpreter, VariablesStep
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import Job, JobCancelled, main_thread
 from acp_notebook.transcript.changes import Changed
 from acp_notebook.transcript.entries import Action, Display, Failure, Output, Stream, ToolCall
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import Kind
-from acp_notebook.workspace.undo.runs import Watch
-from acp_notebook.workspace.variables.memory import Budget
-from acp_notebook.workspace.variables.tracking import Interpreter, VariablesStep
+from acp_notebook.workspace.changes.runs import Watch
 from acp_notebook.workspace.writes.hearing import hearing
 from acp_notebook.workspace.writes.naming import in_code
 from acp_notebook.workspace.writes.targets import Targets

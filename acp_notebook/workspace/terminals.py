@@ -14,10 +14,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from acp_notebook import limits
-from acp_notebook.errors import RpcError, invalid
+from acp_notebook.errors import Refused, RpcError, invalid
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.permissions import matching
-from acp_notebook.permissions.gate import Gate, Refused
+from acp_notebook.permissions.gate import Gate
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.protocol.v1.client_requests import CreateTerminal, TerminalOutput
 from acp_notebook.transcript.conversation import ConversationState

@@ -8,12 +8,19 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any, TypeVar
 
-from acp_notebook.permissions.gate import Gate, Refused
+from acp_notebook.errors import Refused
+from acp_notebook.history.change_set import Rewinds, TurnSteps
+from acp_notebook.history.history import UndoHistory
+from acp_notebook.history.steps import Step, add_what_is_out_of_reach
+from acp_notebook.permissions.gate import Gate
 from acp_notebook.permissions.open_questions import OpenQuestions
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.protocol.v1.updates import Conversation
 from acp_notebook.shapes import clip, first_items, one_line
+from acp_notebook.snapshots.files.taking import checkpointer_of
+from acp_notebook.snapshots.report import Attempt, UndoReport
+from acp_notebook.snapshots.variables.memory import Budget
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.entries import Action, Notice, Option, ToolCall
 from acp_notebook.transcript.runs import Run
@@ -21,7 +28,9 @@ from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.announcements import LateAnnouncements
 from acp_notebook.workspace.cells.notebook import Notebook
-from acp_notebook.workspace.checkpoints.taking import checkpointer_of
+from acp_notebook.workspace.changes.account import Account
+from acp_notebook.workspace.changes.collector import Stocktaking
+from acp_notebook.workspace.changes.runs import Watch, not_kept_by, targets_of
 from acp_notebook.workspace.files.clashes import Clashes
 from acp_notebook.workspace.files.editors import Editors
 from acp_notebook.workspace.files.reading import Reader, with_credentials_inside
@@ -31,15 +40,7 @@ from acp_notebook.workspace.front_end import FrontEnd
 from acp_notebook.workspace.kernel import Kernel, KernelAccess
 from acp_notebook.workspace.roots import Roots
 from acp_notebook.workspace.running_tools import RunningTools
-from acp_notebook.workspace.stocktaking import Stocktaking
 from acp_notebook.workspace.terminals import Terminals
-from acp_notebook.workspace.undo.account import Account
-from acp_notebook.workspace.undo.history import UndoHistory
-from acp_notebook.workspace.undo.report import Attempt, UndoReport
-from acp_notebook.workspace.undo.rewinding import Rewinds, TurnSteps
-from acp_notebook.workspace.undo.runs import Watch, not_kept_by, targets_of
-from acp_notebook.workspace.undo.steps import Step, add_what_is_out_of_reach
-from acp_notebook.workspace.variables.memory import Budget
 from acp_notebook.workspace.writes.naming import changed_by, in_command
 from acp_notebook.workspace.writes.targets import Targets
 

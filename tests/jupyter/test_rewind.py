@@ -72,7 +72,7 @@ def test_the_question_and_the_footer_name_what_cannot_be_kept(start_kernel, widg
 
 def test_a_checkpoint_can_be_interrupted_and_then_no_code_runs(kernel, work):
     kernel.run(
-        "import time; rows = [1]\nfrom acp_notebook.workspace.variables.keepers import containers\n"
+        "import time; rows = [1]\nfrom acp_notebook.snapshots.variables.keepers import containers\n"
         "containers.Sequence.copy = lambda *_: [open('../began', 'w').close(), time.sleep(100)]"
     )
     kernel.connect("--allow kernel")

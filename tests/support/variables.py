@@ -1,9 +1,9 @@
 """A namespace in this process, with the checkpoints that a kernel would take around its code."""
 
+from acp_notebook.snapshots.report import Attempt
+from acp_notebook.snapshots.variables.memory import Budget
+from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.threads import event_loop
-from acp_notebook.workspace.undo.report import Attempt
-from acp_notebook.workspace.variables.memory import Budget
-from acp_notebook.workspace.variables.tracking import VariablesStep
 
 IMPORTS = """
 import collections, dataclasses, functools, random, sqlite3, threading

@@ -4,10 +4,10 @@ import shutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acp_notebook.workspace.checkpoints import store
-from acp_notebook.workspace.checkpoints.store import Store
-from acp_notebook.workspace.checkpoints.taking import Checkpointer
-from acp_notebook.workspace.checkpoints.versions import UNKNOWN
+from acp_notebook.snapshots.files import store
+from acp_notebook.snapshots.files.store import Store
+from acp_notebook.snapshots.files.taking import Checkpointer
+from acp_notebook.snapshots.files.versions import UNKNOWN
 
 NAMES = st.sampled_from(["a", "b", "d", "d/a", "d/e", "d/e/a", "f", "f/a"])
 CHANGES = st.tuples(st.sampled_from(["write", "remove", "rename", "link"]), NAMES, NAMES)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acp_notebook import RpcError
-from acp_notebook.workspace.files.textfiles import in_style_of, normalised
+from acp_notebook.textfiles import in_style_of, normalised
 from acp_notebook.workspace.roots import Roots
 
 

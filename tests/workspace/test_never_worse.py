@@ -264,7 +264,7 @@ def test_a_dry_run_says_what_a_rewind_of_several_turns_then_does(project, agent,
 def test_older_copies_make_room_for_the_latest_turn(project, agent, work, monkeypatch):
     monkeypatch.setattr("acp_notebook.limits.DATA_FILES", 0)
     monkeypatch.setattr("acp_notebook.limits.DISK_SHARE", 0.25)
-    monkeypatch.setattr("acp_notebook.workspace.checkpoints.packs.Pack.free_bytes", lambda _: 10**8)
+    monkeypatch.setattr("acp_notebook.snapshots.files.packs.Pack.free_bytes", lambda _: 10**8)
     for name in "ab":
         project.write(f"data/{name}", name * 17 * 2**20)
         agent.prompt(f"do run('echo > data/{name}')")

@@ -7,12 +7,12 @@ from functools import partial
 
 from acp_notebook import limits
 from acp_notebook.engine.session import SessionState
+from acp_notebook.history.change_set import TurnSteps
 from acp_notebook.shapes import Json, counted, one_line
+from acp_notebook.snapshots.report import Attempt, UndoReport
 from acp_notebook.transcript.changes import Changes
 from acp_notebook.views.changes import key_of, key_of_row
 from acp_notebook.workspace.cells.keeping import keep_as_cells, to_keep
-from acp_notebook.workspace.undo.report import Attempt, UndoReport
-from acp_notebook.workspace.undo.rewinding import TurnSteps
 
 
 def _offers(session: SessionState) -> list[tuple[str, TurnSteps]]:

@@ -13,8 +13,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from acp_notebook.errors import Refused
 from acp_notebook.jupyter.kernel.tap import Tap
-from acp_notebook.permissions.gate import Refused
 from acp_notebook.shapes import Json, as_dict, as_text, dig
 from acp_notebook.threads import event_loop
 

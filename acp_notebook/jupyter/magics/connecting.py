@@ -24,12 +24,12 @@ from acp_notebook.jupyter.magics.arguments import launch_of
 from acp_notebook.jupyter.magics.reports import agent_card
 from acp_notebook.jupyter.state import State
 from acp_notebook.permissions.policy import Policy
+from acp_notebook.snapshots.variables.memory import parse_size
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.importing import importing
 from acp_notebook.transcript.states import TurnState
 from acp_notebook.views import markdown
 from acp_notebook.views.cards import Card
-from acp_notebook.workspace.variables.memory import parse_size
 
 
 def _warm_up(state: State) -> None:

@@ -17,12 +17,12 @@ from acp_notebook.journal.journal import Journal, journal_of
 from acp_notebook.jupyter.magics.arguments import parsers, prompt_parser
 from acp_notebook.permissions.rules import KINDS
 from acp_notebook.shapes import as_text, counted, dig, first_items, one_line
+from acp_notebook.snapshots.report import UndoReport
 from acp_notebook.transcript.options import Setting
 from acp_notebook.transcript.turn import Usage
 from acp_notebook.views.cards import Card
 from acp_notebook.wire.process import join_command
 from acp_notebook.wire.remote import public_url
-from acp_notebook.workspace.undo.report import UndoReport
 
 _REPORT_ROWS = 50
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from acp_notebook.history.change_set import TurnSteps
 from acp_notebook.masking import secrets
 from acp_notebook.notebooks.runs import with_cells
 from acp_notebook.shapes import as_text
@@ -10,8 +11,7 @@ from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.cells.marks import mark_for
 from acp_notebook.workspace.cells.running import cell_output
-from acp_notebook.workspace.undo.cells import CellStep
-from acp_notebook.workspace.undo.rewinding import TurnSteps
+from acp_notebook.workspace.cells.steps import CellStep
 
 
 def to_keep(turn: Transcript) -> list[Run]:

@@ -8,19 +8,18 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from acp_notebook.errors import did_you_mean, invalid
+from acp_notebook.errors import Refused, did_you_mean, invalid
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.notebooks.cell_kinds import is_prompt
-from acp_notebook.permissions.gate import Refused
 from acp_notebook.shapes import Json, as_dicts, as_text, dig, one_line, well_formed
 from acp_notebook.transcript.entries import Action
 from acp_notebook.transcript.states import Kind
 from acp_notebook.workspace.cells import marks
 from acp_notebook.workspace.cells.listing import joined, listing
 from acp_notebook.workspace.cells.running import CellRun, OutputsStep
+from acp_notebook.workspace.cells.steps import CellStep
 from acp_notebook.workspace.front_end import FrontEnd, NoWindow
 from acp_notebook.workspace.kernel import Event, KernelAccess, Result
-from acp_notebook.workspace.undo.cells import CellStep
 
 _YOU_EDITED_IT = "You have edited this cell since the agent wrote it."
 _PROMPT_KERNEL = "Here a plain code cell is a prompt to you, and a Python cell starts with %%py."

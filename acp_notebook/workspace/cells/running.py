@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from acp_notebook.errors import Refused
 from acp_notebook.masking import MaskedStream, secrets
 from acp_notebook.notebooks.cell_kinds import for_ipython
 from acp_notebook.notebooks.reading import PROMPT_CELL
-from acp_notebook.permissions.gate import Refused
 from acp_notebook.shapes import Json, well_formed
+from acp_notebook.snapshots.report import Attempt
 from acp_notebook.transcript.entries import Action, Display, Failure, Output, Stream, ToolCall
 from acp_notebook.transcript.runs import Run
 from acp_notebook.workspace.front_end import FrontEnd
@@ -22,7 +23,6 @@ from acp_notebook.workspace.kernel import (
     record,
     result_of,
 )
-from acp_notebook.workspace.undo.report import Attempt
 
 
 def code_of(front_end: FrontEnd, source: str, kind: str) -> str:

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
-from acp_notebook import open_files
+from acp_notebook import open_files, textfiles
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity
-from acp_notebook.workspace.files import textfiles
 from acp_notebook.workspace.files.merging import merge
 from acp_notebook.workspace.roots import Roots
 

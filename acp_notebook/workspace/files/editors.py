@@ -13,13 +13,12 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from acp_notebook.errors import RpcError
+from acp_notebook import textfiles
+from acp_notebook.errors import Refused, RpcError
 from acp_notebook.log import log
-from acp_notebook.permissions.gate import Refused
 from acp_notebook.shapes import as_list, as_text
-from acp_notebook.workspace.files import textfiles
+from acp_notebook.textfiles import BOM, normalised
 from acp_notebook.workspace.files.merging import merge
-from acp_notebook.workspace.files.textfiles import BOM, normalised
 from acp_notebook.workspace.front_end import FrontEnd, NoWindow
 
 _TRIES = 5

@@ -9,8 +9,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from itertools import islice
 
+from acp_notebook import textfiles
 from acp_notebook.credentials import holds_credentials
 from acp_notebook.errors import RpcError, invalid
+from acp_notebook.ignoring import walk_unignored
 from acp_notebook.masking import secrets
 from acp_notebook.permissions import matching
 from acp_notebook.permissions.gate import Gate
@@ -20,9 +22,7 @@ from acp_notebook.searching import MADE_BY_TOOLS, Search
 from acp_notebook.shapes import clip, well_formed
 from acp_notebook.transcript.entries import Action, ToolCall
 from acp_notebook.transcript.states import Kind, ToolStatus
-from acp_notebook.workspace.files import textfiles
 from acp_notebook.workspace.files.editors import Editors
-from acp_notebook.workspace.ignoring import walk_unignored
 from acp_notebook.workspace.roots import Roots
 
 _SHOWN_CHARACTERS = 30_000

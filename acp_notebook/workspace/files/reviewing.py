@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from acp_notebook import textfiles
 from acp_notebook.errors import RpcError
 from acp_notebook.log import log
 from acp_notebook.masking import PLACEHOLDER, Unresolved, secrets
@@ -12,7 +13,6 @@ from acp_notebook.shapes import as_text
 from acp_notebook.transcript.diffs import UNKNOWN_PLACE
 from acp_notebook.transcript.entries import FileChange, ToolCall
 from acp_notebook.transcript.states import Kind
-from acp_notebook.workspace.files import textfiles
 from acp_notebook.workspace.files.editors import Editors
 from acp_notebook.workspace.files.proposals import ReportedEdit, is_edit, named_paths
 from acp_notebook.workspace.roots import Roots

@@ -6,22 +6,21 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from acp_notebook import limits
-from acp_notebook.errors import RpcError, invalid
+from acp_notebook import limits, textfiles
+from acp_notebook.errors import Refused, RpcError, invalid
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.open_files import OpenForWriting
 from acp_notebook.permissions import matching
-from acp_notebook.permissions.gate import Gate, Refused
+from acp_notebook.permissions.gate import Gate
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.protocol.v1.client_requests import WriteFile
+from acp_notebook.snapshots.files.places import spelled
 from acp_notebook.transcript.entries import Action, ToolCall
 from acp_notebook.transcript.states import Kind, ToolStatus
-from acp_notebook.workspace.checkpoints.places import spelled
-from acp_notebook.workspace.files import textfiles
+from acp_notebook.workspace.changes.reported import EditFollower
 from acp_notebook.workspace.files.editors import Editor, Editors
 from acp_notebook.workspace.files.merging import merge
 from acp_notebook.workspace.roots import Roots
-from acp_notebook.workspace.undo.reported import EditFollower
 
 
 class Writer:

@@ -15,7 +15,7 @@ from acp_notebook.errors import RpcError
 from acp_notebook.permissions.command_files import LONGEST_PATH
 from acp_notebook.permissions.commands import SETS_UP
 from acp_notebook.permissions.shell import syntax_tree
-from acp_notebook.workspace.files.textfiles import read_text
+from acp_notebook.textfiles import read_text
 from acp_notebook.workspace.writes.targets import Effect, Targets
 
 _ONLY_READS = re.compile(

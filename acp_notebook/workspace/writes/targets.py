@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
-from acp_notebook.workspace.checkpoints.places import spelled, walk
+from acp_notebook.snapshots.files.places import spelled, walk
 
 _LONGEST_NAME = 255
 

@@ -1,0 +1,1 @@
+"""Captures, compares and restores files and variables. It knows nothing of turns or agents."""

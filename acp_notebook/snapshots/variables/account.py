@@ -1,0 +1,262 @@
+"""Keeps account of what one turn has done to the variables, over all the code that it ran."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass, field
+from types import BuiltinFunctionType, ModuleType
+from typing import Any
+
+from acp_notebook.masking import secrets
+from acp_notebook.snapshots.variables import outlines
+from acp_notebook.snapshots.variables.checkpoint import (
+    MISSING,
+    Binding,
+    Checkpoint,
+    outline_of,
+    users_names,
+)
+from acp_notebook.snapshots.variables.graph import (
+    NODE_BYTES,
+    NOT_COPIED,
+    Graph,
+    Node,
+    Nodes,
+    TooManyObjects,
+)
+from acp_notebook.snapshots.variables.keepers import arrays
+from acp_notebook.snapshots.variables.keepers.choosing import CONSTANT, PLAIN_TYPES, keeper_of
+from acp_notebook.snapshots.variables.outlines import Outline
+from acp_notebook.transcript.changes import Changed, How
+
+CHANGED_SINCE = "you have changed it since"
+_NOT_COMPARED = "it is not known whether you have changed it since"
+
+
+@dataclass(eq=False)
+class Change:
+    """What a turn did to one variable."""
+
+    before: Binding
+    after: Binding
+    to_restore: set[int] = field(default_factory=set)
+    """The ids of the objects whose originals a rewind puts back."""
+    watched: set[int] = field(default_factory=set)
+    """The ids of the objects that are in it after the turn."""
+    retained: int = 0
+    """The bytes of the old objects that only we keep alive."""
+    doubt: str = ""
+    """Why it takes --force to restore it."""
+
+
+def is_import(value: Any) -> bool:
+    """Says whether it is a module, or a function or class of a library."""
+    if issubclass(type(value), ModuleType | BuiltinFunctionType):
+        return True
+    return callable(value) and keeper_of(value) is CONSTANT
+
+
+def _weight(node: Node) -> int:
+    """Returns the bytes of an object, with an estimate for the texts and numbers in it."""
+    count = len(node.references)
+    sample = node.references[:: count // 8 + 1]
+    plain = sum(sys.getsizeof(item) for item in sample if type(item) in PLAIN_TYPES)
+    return node.size + NODE_BYTES + plain * count // max(1, len(sample))
+
+
+def _described(name: str, old: Outline | None, new: Outline | None, same: bool) -> Changed:
+    how = How.MADE if old is None else How.DELETED if new is None else How.CHANGED
+    summary = outlines.summary(old, new, is_same_object=same)
+    detail = secrets.mask(outlines.detail(old, new))
+    # The columns of a pivot are values of the data, as the keys of a dict often are.
+    has_keys = any(each.part_name in ("key", "column") for each in (old, new) if each)
+    return Changed(name, how, secrets.mask(summary), detail, may_hold_data=has_keys)
+
+
+class Account:
+    """One turn's changes to the variables, and what is needed to take them back."""
+
+    def __init__(self) -> None:
+        self.changes: dict[str, Change] = {}
+        self.originals: Nodes = {}
+        """Copies of objects, from before the turn changed them. The earliest copy is first."""
+        self.latest: Nodes = {}
+        """The objects as the turn left them, by which a change of the user's is seen."""
+        self.not_kept: dict[str, str] = {}
+        """By name, why what the turn may have done to a variable cannot be taken back."""
+        self.described: dict[str, Changed] = {}
+        self.cells_run = 0
+        """How many cells the user had run when the turn's last code ran."""
+        self.size = 0
+        self.pinned = 0
+        self._first_outlines: dict[str, Outline | None] = {}
+        self._dropped: set[str] = set()
+
+    def note_users_changes(self, checkpoint: Checkpoint) -> None:
+        """Notices what the user has changed between two runs, as during a background turn."""
+        nodes = checkpoint.graph.nodes
+        changed = {
+            key
+            for key in self.latest.keys() & nodes.keys()
+            if not self.latest[key].is_like(nodes[key].references, nodes[key].facts)
+        }
+        for name, change in self.changes.items():
+            is_rebound = not change.after.stands_for(checkpoint.namespace.get(name, MISSING))
+            if is_rebound or changed & (change.watched | change.to_restore):
+                change.doubt = "you changed it too, during the turn"
+
+    def add_run(self, checkpoint: Checkpoint) -> list[Changed]:
+        """Takes in what has changed since a checkpoint, and returns that alone."""
+        namespace = checkpoint.namespace
+        now = Graph(namespace)
+        changed = {key for key, node in checkpoint.graph.nodes.items() if now.take_over(node)}
+        memory = self._memory_of(changed, checkpoint.graph.nodes)
+        found = {}
+        for name in self._touched(checkpoint, changed):
+            try:
+                found[name] = now.reach([namespace.get(name)])
+                now.mark(found[name])
+            except TooManyObjects:
+                found[name] = {}
+        for node in self.latest.values():
+            if memory and not memory.isdisjoint(node.keeper.memory(node.value)):
+                now.take_over(node)
+        # Nothing of the account has changed so far, so an interrupt leaves it whole.
+        for key, node in now.nodes.items():
+            known = self.latest.get(key)
+            node.is_new = known.is_new if known else key not in checkpoint.graph.nodes
+        described = [self._add(name, checkpoint, changed, nodes) for name, nodes in found.items()]
+        self.latest |= now.nodes
+        self._tidy(checkpoint)
+        described += self._views_of(memory, namespace, found)
+        return [each for each in described if each]
+
+    def add_unfinished_run(self, checkpoint: Checkpoint) -> None:
+        """Takes all that the code could reach as changed, for when comparing was interrupted."""
+        everything = set(checkpoint.writable)
+        for name in self._touched(checkpoint, everything):
+            self._add(name, checkpoint, everything, {})
+            if name in self.described:
+                summary = "may have changed; comparing it was interrupted"
+                self.described[name] = Changed(name, How.CHANGED, summary, "")
+        self._tidy(checkpoint)
+
+    @staticmethod
+    def _memory_of(keys: set[int], nodes: Nodes) -> set[int]:
+        return {owner for key in keys for owner in nodes[key].keeper.memory(nodes[key].value)}
+
+    @staticmethod
+    def _touched(checkpoint: Checkpoint, changed: set[int]) -> list[str]:
+        """Returns the names that stand for something else now, or that have a changed object."""
+        namespace = checkpoint.namespace
+        touched = []
+        for name in dict.fromkeys([*checkpoint.bindings, *users_names(namespace)]):
+            before = checkpoint.bindings.get(name) or Binding(MISSING)
+            is_rebound = not before.stands_for(namespace.get(name, MISSING))
+            if is_rebound or not changed.isdisjoint(checkpoint.members.get(name, ())):
+                touched.append(name)
+        return touched
+
+    def _add(
+        self, name: str, checkpoint: Checkpoint, changed: set[int], nodes: Nodes
+    ) -> Changed | None:
+        """Notes one variable's change in one run. `nodes` are the objects that are in it now."""
+        value = checkpoint.namespace.get(name, MISSING)
+        before = checkpoint.bindings.get(name) or Binding(MISSING)
+        old = checkpoint.outlines.get(name) or outline_of(before.value, {})
+        new = outline_of(value, nodes)
+        self._first_outlines.setdefault(name, old)
+        if name not in self._dropped:
+            self._keep(name, before, checkpoint.members.get(name, {}), changed, nodes)
+            self.changes[name].after = Binding(value)
+        first = self._first_outlines[name]
+        is_same = name in self.changes and self.changes[name].before.stands_for(value)
+        self.described.pop(name, None)
+        if first is None and (new is None or is_import(value)):
+            return _described(name, old, new, False) if old and new is None else None
+        if not is_same or self.changes[name].to_restore:
+            self.described[name] = _described(name, first, new, is_same)
+        return _described(name, old, new, before.stands_for(value))
+
+    def _keep(
+        self, name: str, before: Binding, members: Nodes, changed: set[int], nodes: Nodes
+    ) -> None:
+        wanted = changed & members.keys()
+        if name not in self.changes:
+            self.changes[name] = Change(before, before)
+            wanted |= members.keys() & nodes.keys()  # With --force, these are put back too.
+        change = self.changes[name]
+        for key in wanted:
+            is_new = key in self.latest and self.latest[key].is_new
+            if members[key].copy is not NOT_COPIED and not is_new:
+                self.originals.setdefault(key, members[key])
+                change.to_restore.add(key)
+        for key in members.keys() - nodes.keys():
+            if not (key in self.latest and self.latest[key].is_new):
+                change.retained += _weight(members[key])
+        change.watched = {key for key, node in nodes.items() if node.keeper.can_keep}
+        if not nodes:
+            change.doubt = _NOT_COMPARED
+
+    def _views_of(
+        self, memory: set[int], namespace: dict[str, Any], known: dict[str, Nodes]
+    ) -> list[Changed]:
+        """Describes the arrays that the code did not name, but changed through a view."""
+        found = []
+        for name in users_names(namespace) if memory else ():
+            value = namespace.get(name)
+            keeper = keeper_of(value)
+            is_array = type(keeper) is arrays.Array
+            if is_array and name not in known and not memory.isdisjoint(keeper.memory(value)):
+                summary = "shares its memory with an array that changed"
+                found.append(Changed(name, How.CHANGED, summary, ""))
+                self.described.setdefault(name, found[-1])
+        return found
+
+    def _tidy(self, checkpoint: Checkpoint) -> None:
+        self.not_kept |= checkpoint.not_kept
+        for key, node in checkpoint.graph.nodes.items():
+            if self.originals.get(key) is not node:
+                node.copy = NOT_COPIED
+        self.prune()
+
+    def prune(self) -> None:
+        """Lets go of the objects that no change needs any more, and weighs the rest."""
+        to_restore = set[int]().union(*(change.to_restore for change in self.changes.values()))
+        needed = to_restore.union(*(change.watched for change in self.changes.values()))
+        self.originals = {key: node for key, node in self.originals.items() if key in to_restore}
+        self.latest = {key: node for key, node in self.latest.items() if key in needed}
+        self.size = sum(node.size + NODE_BYTES for node in self.originals.values())
+        self.size += sum(change.retained for change in self.changes.values())
+        self.pinned = sum(node.size + NODE_BYTES for node in self.latest.values())
+
+    def let_go_of(self, name: str) -> None:
+        """Frees the value that the turn left in a variable, since the user has replaced it."""
+        change = self.changes[name]
+        change.after = Binding(change.after.value, is_weak=True)
+        change.watched = set()
+        change.doubt = CHANGED_SINCE
+        self.prune()
+
+    def give_up_on(self, name: str, why: str) -> None:
+        """Frees the past of one variable."""
+        del self.changes[name]
+        self._dropped.add(name)
+        self.not_kept[name] = why
+
+    def shrink_to(self, size: int, why: str) -> None:
+        """Gives up on the largest variables until the rest take no more than `size`."""
+
+        def weight(name: str) -> int:
+            change = self.changes[name]
+            return change.retained + sum(self.originals[key].size for key in change.to_restore)
+
+        while self.size > size:
+            self.give_up_on(max(self.changes, key=weight), why)
+            self.prune()
+
+    def drop(self, why: str) -> None:
+        """Frees all that it holds."""
+        for name in list(self.changes):
+            self.give_up_on(name, why)
+        self.prune()

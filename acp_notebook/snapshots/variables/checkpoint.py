@@ -1,0 +1,227 @@
+"""The variables that one piece of code can reach, as they were just before it ran."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import re
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+from acp_notebook import limits
+from acp_notebook.snapshots.variables.graph import NODE_BYTES, Graph, Node, Nodes, TooManyObjects
+from acp_notebook.snapshots.variables.keepers import arrays, frames
+from acp_notebook.snapshots.variables.keepers.choosing import CONSTANT, PLAIN_TYPES, keeper_of
+from acp_notebook.snapshots.variables.outlines import Outline
+from acp_notebook.snapshots.variables.reach import Uses
+
+MISSING: Any = object()
+"""The value of a name that is not defined."""
+GONE: Any = object()
+"""The value of a name whose object we did not hold on to, and that has been freed."""
+TOO_LARGE = "it is too large for --checkpoint-size"
+
+_IPYTHONS_OWN = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|_[dio]h|_exit_code|__\w+__|In|Out")
+_SHELL_FUNCTIONS = {"exit", "quit", "get_ipython"}
+_MEASURABLE = {"numpy", "pandas", "polars", "pyarrow"}
+
+
+def users_names(namespace: dict[str, Any]) -> list[str]:
+    """Returns the names in the namespace, less those that IPython keeps there."""
+    names = (name for name in list(namespace) if isinstance(name, str))
+    return [n for n in names if n not in _SHELL_FUNCTIONS and not _IPYTHONS_OWN.fullmatch(n)]
+
+
+class Binding:
+    """What a name stood for. A weak one does not keep the object alive."""
+
+    def __init__(self, value: Any, *, is_weak: bool = False, by_id_alone: bool = False) -> None:
+        self._value = value
+        self._reference: weakref.ref[Any] | None = None
+        self._id = id(value)
+        # A file is flushed when its last name goes, and that must not wait for us.
+        if is_weak or issubclass(type(value), io.IOBase):
+            self._value = GONE
+            with contextlib.suppress(TypeError):
+                self._reference = None if by_id_alone else weakref.ref(value)
+
+    @property
+    def value(self) -> Any:
+        alive = self._reference() if self._reference else None
+        return self._value if alive is None else alive
+
+    def stands_for(self, value: Any) -> bool:
+        """Says whether `value` is that very object, or an equal number or text."""
+        own = self.value
+        if own is GONE:
+            return self._reference is None and id(value) == self._id
+        is_plain = type(own) in PLAIN_TYPES and type(own) is type(value)
+        return own is value or (is_plain and own == value)
+
+
+def outline_of(value: Any, nodes: Nodes) -> Outline | None:
+    """Returns the outline of a variable's value, or None if it is not defined."""
+    if value is MISSING:
+        return None
+    node = nodes.get(id(value))
+    if node is None or not node.keeper.can_keep:
+        return CONSTANT.outline(value, None)
+    return node.keeper.outline(value, node.facts)
+
+
+def _why_not_kept(name_value: Any, node: Node) -> str:
+    kind = type(node.value)
+    library = kind.__module__.lstrip("_").partition(".")[0]
+    type_name = kind.__name__ if library in ("builtins", "main__") else f"{library} {kind.__name__}"
+    verb = "is" if node.value is name_value else "holds"
+    return f"it {verb} a {type_name}, whose state cannot be kept"
+
+
+class Checkpoint:
+    """Make it, `follow` the code's names, `plan`, and `take` it. Use it on the main thread."""
+
+    def __init__(self, namespace: dict[str, Any], room: int) -> None:
+        self.namespace = namespace
+        self.graph = Graph(namespace, room)
+        self.members: dict[str, Nodes] = {}
+        """The objects in each variable that the code can use."""
+        self.writable: Nodes = {}
+        """Those of them that the code can change."""
+        self.not_kept: dict[str, str] = {}
+        """By name, why a change to a variable could not be taken back."""
+        self.bindings: dict[str, Binding] = {}
+        self.outlines: dict[str, Outline | None] = {}
+        self.size = 0
+        self.pinned = 0
+        self.dropped = ""
+        """Why it no longer holds anything, if it does not."""
+        self._room = room
+        self._read: set[str] = set()
+        self._weak: set[str] = set()
+
+    def follow(self, uses: Uses) -> None:
+        """Finds all that code with these names can reach, through the notebook's functions too."""
+        reached = self.graph.uses
+        reached.add(uses)
+        while names := self._readable(reached) - self._read:
+            self._read |= names
+            for name in sorted(names):
+                self.writable |= self.add(name)
+        for name in users_names(self.namespace):
+            value = self.namespace.get(name)
+            is_alias = id(value) in self.writable and type(value) not in PLAIN_TYPES
+            if name not in self.members and (is_alias or name in reached.bound):
+                self.add(name)
+        if "base" in reached.attributes:
+            self._follow_views()
+        if "resize" in reached.attributes:
+            self._let_go_of_arrays()
+
+    def _readable(self, uses: Uses) -> set[str]:
+        names = set(users_names(self.namespace)) if uses.is_dynamic else set()
+        for name in (uses.read | uses.measured) - _SHELL_FUNCTIONS:
+            value = self.namespace.get(name, MISSING)
+            is_table = type(value).__module__.partition(".")[0] in _MEASURABLE
+            if value is not MISSING and (name in uses.read or not is_table):
+                names.add(name)
+        return names
+
+    def add(self, name: str, others: Iterable[Any] = ()) -> Nodes:
+        """Follows one variable, and `others` as if they were in it. Returns what was found."""
+        try:
+            found = self.graph.reach([self.namespace.get(name), *others])
+        except TooManyObjects:
+            found = {}
+            self.not_kept[name] = (
+                f"it has too many objects in it for --checkpoint-size, "
+                f"or over {limits.VARIABLE_OBJECTS:,}"
+            )
+            self._weak.add(name)
+        self.members[name] = found
+        return found
+
+    def _follow_views(self) -> None:
+        for name in self._read:
+            views = [n.value for n in self.members[name].values() if type(n.keeper) is arrays.Array]
+            self.writable |= self.add(name, map(arrays.owner_of, views))
+
+    def _let_go_of_arrays(self) -> None:
+        """Keeps no reference to the arrays, not even a weak one, so that numpy resizes them."""
+        for name in self._read:
+            value = self.namespace[name]
+            if type(keeper_of(value)) is arrays.Array and value.flags.owndata:
+                self._forget({id(value)})
+                self.not_kept[name] = "numpy cannot resize an array that a checkpoint holds"
+                self.bindings[name] = Binding(value, is_weak=True, by_id_alone=True)
+
+    def plan(self) -> None:
+        """Decides what fits. The smallest objects come first, so a large one costs only itself."""
+        nodes = self.graph.nodes
+        self.size = sum(node.size for node in nodes.values()) + NODE_BYTES * len(nodes)
+        left_out = set(self.graph.too_large)
+        if self.size > self._room:
+            for node in sorted(nodes.values(), key=lambda node: node.size, reverse=True):
+                if self.size > self._room:
+                    self.size -= node.size + NODE_BYTES
+                    left_out.add(id(node.value))
+        self._name_resources(left_out)
+        for name, members in self.members.items():
+            if left_out and not left_out.isdisjoint(members):
+                self.not_kept[name] = TOO_LARGE
+            if id(self.namespace.get(name)) in left_out:
+                self._weak.add(name)
+        self._forget(left_out)
+
+    def _name_resources(self, left_out: set[int]) -> None:
+        """Names the variables with a resource that the code can use, and lets go of those."""
+        resources = {key for key, node in self.graph.nodes.items() if not node.keeper.can_keep}
+        for name in self._read:
+            members = self.members[name]
+            if found := (resources - left_out) & members.keys():
+                outermost = next(node for key, node in members.items() if key in found)
+                self.not_kept[name] = _why_not_kept(self.namespace[name], outermost)
+        self._forget(resources - left_out)
+
+    def _forget(self, keys: set[int]) -> None:
+        for nodes in (self.graph.nodes, self.writable, *self.members.values()):
+            for key in keys & nodes.keys():
+                del nodes[key]
+
+    def take(self) -> None:
+        """Notes all the names, and copies what the code can change."""
+        self.graph.mark(self.graph.nodes)
+        viewed = self._viewed_memory()
+        for node in self.writable.values():
+            try:
+                node.copy = node.keeper.copy(node.value, node.references, viewed)
+            except Exception as error:  # MemoryError is one.
+                self.graph.give_up_on(node, error)
+        self._name_resources(set())
+        for name in users_names(self.namespace):
+            if name not in self.bindings:
+                value = self.namespace.get(name, MISSING)
+                self.bindings[name] = Binding(value, is_weak=name in self._weak)
+        for name, members in self.members.items():
+            self.outlines[name] = outline_of(self.namespace.get(name, MISSING), members)
+
+    def _viewed_memory(self) -> set[int]:
+        """Returns the memory that the user has arrays of, if there is a frame that may view it."""
+        if not any(type(node.keeper) is frames.PandasFrame for node in self.writable.values()):
+            return set()
+        values = [node.value for node in self.writable.values()] + list(self.namespace.values())
+        viewed: set[int] = set()
+        for value in values:
+            keeper = keeper_of(value)
+            if type(keeper) in (arrays.Array, frames.PandasArray):
+                viewed.update(keeper.memory(value))
+        return viewed
+
+    def drop(self, why: str) -> None:
+        """Frees all that it holds."""
+        self.dropped = why
+        self.not_kept |= dict.fromkeys(self.members, why)
+        self._forget(set(self.graph.nodes))
+        for name in self.members.keys() & self.bindings.keys():
+            self.bindings[name] = Binding(self.bindings[name].value, is_weak=True)
+        self.size = 0

@@ -1,0 +1,155 @@
+"""Puts a turn's variables back, and leaves those that the user has changed since."""
+
+from __future__ import annotations
+
+from collections.abc import Set
+from typing import Any
+
+from acp_notebook import limits
+from acp_notebook.log import log_failure
+from acp_notebook.snapshots.report import Attempt
+from acp_notebook.snapshots.variables.account import CHANGED_SINCE, Account, Change, is_import
+from acp_notebook.snapshots.variables.checkpoint import GONE, MISSING, Checkpoint
+from acp_notebook.snapshots.variables.graph import Node
+from acp_notebook.snapshots.variables.memory import free_memory
+
+
+class Restoring:
+    """One rewind, or redo, of one account. Use it on the main thread."""
+
+    def __init__(self, account: Account, namespace: dict[str, Any], attempt: Attempt) -> None:
+        self._account = account
+        self._namespace = namespace
+        self._attempt = attempt
+        self._report = attempt.report
+        self.tried = set(account.changes)
+        self.restored: set[str] = set()
+        """The variables that are as they were."""
+        self._now = Checkpoint(namespace, max(0, free_memory() - limits.MEMORY_RESERVE_BYTES))
+        """The variables as they are before the restoring, from which it can be taken back."""
+
+    def run(self, *, imported_since: Set[str]) -> Account:
+        """Returns the account that reverses it. What is left stays in the first account."""
+        account = self._account
+        now = self._now
+        for name, change in account.changes.items():
+            now.add(name, (account.originals[key].value for key in change.to_restore))
+        now.graph.mark(now.graph.nodes)
+        left = {} if self._attempt.force else self._to_leave(imported_since)
+        self._report.refused += [f"{name}: {why}" for name, why in left.items()]
+        names = [name for name in account.changes if name not in left]
+        keys = set[int]().union(*(account.changes[name].to_restore for name in names))
+        originals = [node for key, node in account.originals.items() if key in keys]
+        if self._attempt.dry_run:
+            self._pretend(names, originals)
+            return Account()
+        to_write = self._differing(originals)
+        wanted = {id(node.value) for node in to_write}
+        now.writable = {key: node for key, node in now.graph.nodes.items() if key in wanted}
+        now.plan()
+        now.take()
+        failed = self._write(to_write)
+        for name in names:
+            self._finish(name, failed)
+        account.prune()
+        reverse = Account()
+        reverse.add_run(now)
+        return reverse
+
+    def _pretend(self, names: list[str], originals: list[Node]) -> None:
+        pretended = self._attempt.pretended
+        pretended.update({("object", id(node.value)): node for node in originals})
+        for name in names:
+            self._add_to_report(name, self._account.changes[name], set())
+            pretended["variable", name] = self._account.changes[name].before.value
+
+    def _value_of(self, name: str) -> Any:
+        return self._attempt.pretended.get(("variable", name), self._namespace.get(name, MISSING))
+
+    def _is_as(self, node: Node) -> bool:
+        seen = self._attempt.pretended.get(("object", id(node.value)))
+        seen = seen or self._now.graph.nodes.get(id(node.value))
+        return node.is_like(seen.references, seen.facts) if seen else node.is_current()
+
+    def _differing(self, originals: list[Node]) -> list[Node]:
+        """Returns the originals that need writing, with all that view the same memory."""
+        differing = {node for node in originals if not self._is_as(node)}
+        memory = {owner for node in differing for owner in node.keeper.memory(node.value)}
+        return [
+            node
+            for node in originals
+            if node in differing or not memory.isdisjoint(node.keeper.memory(node.value))
+        ]
+
+    def _to_leave(self, imported_since: Set[str]) -> dict[str, str]:
+        """Returns the variables in which a change of the user's would be lost, and why."""
+        account = self._account
+        changed = {key for key, node in account.latest.items() if not self._is_as(node)}
+        left = {}
+        for name, change in account.changes.items():
+            value = self._value_of(name)
+            if change.doubt:
+                left[name] = change.doubt
+            elif not change.after.stands_for(value) or not changed.isdisjoint(
+                change.watched | change.to_restore
+            ):
+                left[name] = CHANGED_SINCE
+            elif name in imported_since and is_import(value):
+                left[name] = "you have imported it since"
+        waiting = list(left)
+        while waiting:
+            kept = waiting.pop()
+            in_it = self._identities(self._now.members[kept].values())
+            for name in account.changes.keys() - left.keys():
+                originals = (account.originals[key] for key in account.changes[name].to_restore)
+                if in_it & self._identities(each for each in originals if not self._is_as(each)):
+                    left[name] = f"it shares data with {kept}, which is left too"
+                    waiting.append(name)
+        return left
+
+    @staticmethod
+    def _identities(nodes: Any) -> set[int]:
+        return {key for node in nodes for key in (id(node.value), *node.keeper.memory(node.value))}
+
+    @staticmethod
+    def _write(originals: list[Node]) -> set[int]:
+        """Puts the objects back, and returns the ids of any that could not be."""
+        failed = set()
+        # Where views overlap, the earliest copy must be the last to be written.
+        latest_first = originals[::-1]
+        for node in sorted(latest_first, key=lambda node: node.keeper.hashes_its_parts):
+            try:
+                node.keeper.restore(node.value, node.copy)
+            except Exception as error:
+                log_failure("Restoring a value", error)
+                failed.add(id(node.value))
+        return failed
+
+    def _finish(self, name: str, failed: set[int]) -> None:
+        """Gives the name its old object again, and reports on it."""
+        change = self._account.changes.pop(name)
+        self._add_to_report(name, change, failed)
+        if change.before.value is MISSING:
+            self._namespace.pop(name, None)
+        elif change.before.value is not GONE:
+            self._namespace[name] = change.before.value
+
+    def _add_to_report(self, name: str, change: Change, failed: set[int]) -> None:
+        value = change.before.value
+        report = self._report
+        if value is not GONE and not failed & change.to_restore:
+            self.restored.add(name)
+        if value is MISSING:
+            if self._value_of(name) is not MISSING:
+                report.restored.append(f"{name} (removed)")
+            return
+        if failed & change.to_restore:
+            report.irreversible.append(f"{name}: a part of it could not be put back")
+        elif value is GONE and name not in self._account.not_kept:
+            report.irreversible.append(f"{name}: its old value has been closed or freed")
+        elif value is not GONE:
+            is_whole = name not in self._account.not_kept
+            report.restored.append(name if is_whole else f"{name} (in part)")
+        if name in self._now.not_kept:
+            why = "there was no memory to keep what it held, so a redo will not bring that back"
+            report.irreversible.append(f"{name}: {why}")

@@ -1,0 +1,180 @@
+"""Takes a checkpoint around each piece of an agent's code, and offers the step that rewinds it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from acp_notebook.log import log_failure
+from acp_notebook.snapshots.report import Attempt
+from acp_notebook.snapshots.variables.account import Account
+from acp_notebook.snapshots.variables.checkpoint import MISSING, TOO_LARGE, Checkpoint
+from acp_notebook.snapshots.variables.memory import Budget, budgets
+from acp_notebook.snapshots.variables.reach import imported_in, uses_in
+from acp_notebook.snapshots.variables.restoring import Restoring
+from acp_notebook.threads.mainthread import main_thread
+from acp_notebook.transcript.changes import Changed
+
+ALL_VARIABLES = "the variables"
+"""Stands in the place of a name, where no checkpoint was taken at all."""
+
+
+class Interpreter(Protocol):
+    """What checkpoints need from the kernel. Call these on the main thread."""
+
+    def namespace(self) -> dict[str, Any]:
+        """Returns the user's globals themselves."""
+
+    def as_python(self, code: str) -> str:
+        """Returns the code with its magics turned into calls."""
+
+    def cells_run(self) -> list[str]:
+        """Returns the user's cells so far, as Python."""
+
+
+def free_what_the_user_replaced(namespace: dict[str, Any]) -> None:
+    """Lets go of values that turns made and the user has since deleted. Call after each cell."""
+    for budget in list(budgets):
+        _free_replaced(budget, namespace)
+
+
+def _free_replaced(budget: Budget, namespace: dict[str, Any]) -> None:
+    with budget.lock:
+        seen: set[str] = set()
+        for account in reversed(budget.holders):
+            if not isinstance(account, Account):
+                continue
+            for name in account.changes.keys() - seen:
+                change = account.changes[name]
+                if change.watched and not change.after.stands_for(namespace.get(name, MISSING)):
+                    account.let_go_of(name)
+            seen |= account.changes.keys()
+
+
+@dataclass
+class VariablesStep:
+    """One turn's changes to the variables."""
+
+    kernel: Interpreter
+    budget: Budget
+    account: Account = field(default_factory=Account)
+    was_off: bool = False
+    """Code ran while checkpoints were turned off."""
+    rows: dict[str, Changed] = field(default_factory=dict)
+    """By name, each variable's line in the footer."""
+
+    def not_kept_by(self, code: str) -> dict[str, str]:
+        """Returns what the code can reach that a checkpoint would not keep, with the reasons."""
+        if self.budget.size == 0:
+            return {}
+        try:
+            return main_thread.breakable(lambda: self._planned(code, self.budget.limit())).not_kept
+        except Exception as error:
+            return self._failed(error)
+
+    @staticmethod
+    def _failed(error: Exception) -> dict[str, str]:
+        log_failure("A checkpoint of the variables", error)
+        return {ALL_VARIABLES: f"their checkpoint failed with {type(error).__name__}"}
+
+    def _planned(self, code: str, room: int) -> Checkpoint:
+        checkpoint = Checkpoint(self.kernel.namespace(), room)
+        checkpoint.follow(uses_in(self.kernel.as_python(code)))
+        checkpoint.plan()
+        return checkpoint
+
+    def _take(self, code: str) -> Checkpoint:
+        limit = self.budget.limit()
+        checkpoint = self._planned(code, max(0, limit - self.account.size))
+        self.budget.shrink_to(limit - checkpoint.size, sparing=self.account)
+        checkpoint.take()
+        self.account.note_users_changes(checkpoint)
+        self.budget.add(checkpoint)
+        return checkpoint
+
+    @contextlib.contextmanager
+    def around(self, code: str, changed: list[Changed]) -> Iterator[None]:
+        """Spans a run of the code, inside a job. What it changed is then added to `changed`."""
+        checkpoint = None
+        self.was_off |= self.budget.size == 0
+        try:
+            if self.budget.size != 0:
+                with self.budget.lock:
+                    checkpoint = main_thread.breakable(lambda: self._take(code))
+        except Exception as error:
+            self.account.not_kept |= self._failed(error)
+        try:
+            yield
+        finally:
+            if checkpoint:
+                with self.budget.lock:
+                    changed += self._compare(checkpoint)
+
+    def _compare(self, checkpoint: Checkpoint) -> list[Changed]:
+        account = self.account
+        self.budget.remove(checkpoint)
+        account.cells_run = len(self.kernel.cells_run())
+        changed = []
+        try:
+            changed = main_thread.interruptible(lambda: account.add_run(checkpoint))
+        except KeyboardInterrupt:
+            account.add_unfinished_run(checkpoint)
+        except Exception as error:
+            account.not_kept |= self._failed(error)
+        self._hold(account)
+        return changed
+
+    def _hold(self, account: Account) -> None:
+        if account.changes:
+            self.budget.add(account)
+        if account.size:
+            limit = self.budget.limit()
+            account.shrink_to(limit, TOO_LARGE)
+            self.budget.shrink_to(limit, sparing=account)
+
+    def sees_all_effects_of(self, code: str) -> bool:
+        """Says whether code that changed no variable and no file has only looked."""
+        return not (
+            self.was_off or self.account.not_kept or imported_in(self.kernel.as_python(code))
+        )
+
+    def forget(self) -> None:
+        """Frees its memory, once it can no longer be rewound."""
+        self.budget.remove(self.account)
+
+    @property
+    def has_more(self) -> bool:
+        """Whether a rewind has left variables, which --force can still restore."""
+        return bool(self.account.changes)
+
+    async def take_back(self, attempt: Attempt) -> VariablesStep | None:
+        """Restores the variables, and returns the step that reverses that."""
+        if self.was_off:
+            attempt.report.irreversible.append(f"{ALL_VARIABLES}: --checkpoint-size was 0")
+        job = main_thread.submit(lambda: self._restore(attempt), lambda: None)
+        return await job.result()
+
+    def _restore(self, attempt: Attempt) -> VariablesStep | None:
+        account = self.account
+        cells = self.kernel.cells_run()
+        with self.budget.lock:
+            imported = set[str]().union(*map(imported_in, cells[account.cells_run :]))
+            restoring = Restoring(account, self.kernel.namespace(), attempt)
+            reverse = restoring.run(imported_since=imported)
+            lost = [f"{name}: {why}" for name, why in account.not_kept.items()]
+            attempt.report.irreversible += lost
+            if attempt.dry_run:
+                return None
+            # A row with no change of its own is a view of an array, and is back when all else is.
+            views = () if account.changes else self.rows.keys() - restoring.tried
+            whole = {*restoring.restored, *views} - account.not_kept.keys()
+            attempt.done.update(map(self.rows.get, whole))
+            reverse.cells_run = len(cells)
+            if not account.changes:
+                self.forget()
+            self._hold(reverse)
+        has_reverse = reverse.changes or reverse.not_kept
+        rows = {name: row for name, row in self.rows.items() if name in whole}
+        return VariablesStep(self.kernel, self.budget, reverse, rows=rows) if has_reverse else None

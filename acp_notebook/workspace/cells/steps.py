@@ -1,0 +1,86 @@
+"""Takes the changes to a notebook's cells back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from acp_notebook.errors import Refused
+from acp_notebook.masking import secrets
+from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, one_line
+from acp_notebook.snapshots.report import Attempt
+from acp_notebook.transcript.changes import Changed
+from acp_notebook.workspace.changes.describing import text_change
+from acp_notebook.workspace.front_end import FrontEnd
+
+
+@dataclass
+class CellStep:
+    """One change of a cell. A source of None stands for a cell that is not in the notebook."""
+
+    front_end: FrontEnd
+    name: str
+    id: str
+    before: str | None
+    after: str | None
+    deleted: Json | None = None
+    """If the change deleted it, the whole `cell`, and the ids that it came `after`."""
+    mark: Json | None = None
+    """The mark that the cell had before an edit replaced it."""
+    row: Changed | None = None
+    """Its line in the footer."""
+
+    @property
+    def removes(self) -> bool:
+        return self.before is None
+
+    def with_its_row(self) -> CellStep:
+        start = one_line(secrets.mask_source(self.after or self.before or ""), 40)
+        return replace(self, row=text_change(f'"{start}"', self.before, self.after))
+
+    async def _source_now(self) -> str | None:
+        found = await self.front_end.ask("cells", detailed=[], images=False)
+        sources = {cell["id"]: as_text(cell["source"]) for cell in as_dicts(found.get("cells"))}
+        return sources.get(self.id)
+
+    async def take_back(self, attempt: Attempt) -> CellStep | None:
+        now = attempt.pretended.get(("cell", self.id), await self._source_now())
+        old = now if attempt.force else self.after
+        reverse = None
+        if now != self.before and attempt.dry_run:
+            if now != old:
+                raise Refused("The cell has changed since.")
+            attempt.pretended["cell", self.id] = self.before
+            reverse = self
+        elif now != self.before:
+            reverse = await self._restore(old)
+        attempt.done.add(self.row)
+        return reverse
+
+    async def _restore(self, old: str | None) -> CellStep:
+        """The window refuses the request unless the cell's source is `old`."""
+        ask = self.front_end.ask
+        reverse = replace(self, before=old, after=self.before, deleted=None)
+        if self.before is None:
+            reverse.deleted = await ask("delete", id=self.id, old=old)
+        elif self.deleted and old is None:
+            cell = as_dict(self.deleted.get("cell")) | {"id": self.id, "source": self.before}
+            await ask("insert", cell=cell, after=self.deleted.get("after"))
+        else:
+            reply = await ask("edit", id=self.id, old=old, source=self.before, mark=self.mark)
+            reverse.mark = reply.get("mark")
+        return reverse
+
+
+def net_changes(steps: list[CellStep]) -> list[CellStep]:
+    """Returns one step for each cell, from before its first change to after its last."""
+    by_id: dict[str, CellStep] = {}
+    for step in steps:
+        first = by_id.pop(step.id, step)
+        is_continued = first is step or first.after == step.before
+        if is_continued:
+            name = first.name if first.before is None else step.name
+            by_id[step.id] = replace(step, name=name, before=first.before, mark=first.mark)
+        else:  # The user changed it in between, so the earlier step is tried by itself.
+            by_id[f"{step.id} {len(by_id)}"] = first
+            by_id[step.id] = step
+    return [step.with_its_row() for step in by_id.values() if step.before != step.after]

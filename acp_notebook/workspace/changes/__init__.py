@@ -1,0 +1,1 @@
+"""Follows what an activity changes, and works out who changed each file."""

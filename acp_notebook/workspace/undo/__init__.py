@@ -1,1 +1,0 @@
-"""Keeps account of a turn's edits, and takes them back."""
