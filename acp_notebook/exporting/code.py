@@ -11,6 +11,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 from acp_notebook.exporting.pieces import commented
 from acp_notebook.masking import PLACEHOLDER
+from acp_notebook.notebooks.magic_line import take_expressions
 from acp_notebook.shapes import one_line
 
 PACKAGE = "acp_notebook"
@@ -21,7 +22,7 @@ _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 def output_name(flags: str) -> str:
     """Returns the variable that the flags of one of our magics store their result in."""
-    match = _OUTPUT_FLAG.search(flags)
+    match = _OUTPUT_FLAG.search(take_expressions(flags)[0])
     return match[1] if match else ""
 
 

@@ -75,10 +75,10 @@ def test_a_mention_of_a_cell_is_refused_before_any_row_is_sent(kernel, sent):
     assert not sent("session/prompt")
 
 
-def test_rows_typed_with_a_space_are_refused_with_advice_that_works(kernel):
+def test_rows_may_be_typed_with_spaces_or_in_quotes(kernel):
     kernel.connect("", [ROWS_AGENT])
-    said = kernel.fail("%%prompt --each [1, 2] --dry-run\nIs {} odd?")
-    assert 'does not expect "2]". Put a value that has spaces in quotes.' in said
+    line = "%%prompt --schema list[str] --each [1, 2, 3][:2] --dry-run"
+    assert "2 rows" in kernel.run(f"{line}\nIs {{}} odd?").text
     assert "Is 2 odd?" in kernel.run("%%prompt --each '[1, 2]' --dry-run\nIs {} odd?").text
 
 

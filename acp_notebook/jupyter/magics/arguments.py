@@ -5,14 +5,25 @@ from __future__ import annotations
 import argparse
 import keyword
 import os
-import re
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, NoReturn
 
 from acp_notebook.agents.launch import Launch, resolve
 from acp_notebook.errors import UsageError, did_you_mean
 from acp_notebook.masking import secrets
+from acp_notebook.notebooks.magic_line import take_expressions
 from acp_notebook.wire.process import split_command
+
+
+def _expanded(line: str, variables: Mapping[str, Any]) -> str:
+    """Does what IPython's `var_expand` does, except that our own locals hide no variable."""
+    from IPython.utils.text import DollarFormatter
+
+    try:
+        return DollarFormatter().vformat(line, [], dict(variables))
+    except Exception:  # As in IPython, a line that cannot be expanded stays as typed.
+        return line
 
 
 class Parser(argparse.ArgumentParser):
@@ -65,20 +76,24 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f'{self.prog}: {secrets.mask(message)}. See "{self.help_line}".')
 
-    def read(self, line: str) -> argparse.Namespace:
+    def read(self, line: str, variables: Mapping[str, Any] | None = None) -> argparse.Namespace:
+        """Parses a magic's line. Given `variables`, it expands `{name}` and `$name` on it."""
+        line, expressions = take_expressions(line)
+        if variables is not None:
+            line = _expanded(line, variables)
         try:
             words = split_command(line)
         except ValueError as error:
             self.error(f"{str(error).lower()}; check the quotes")
-        if "#" in words:  # A comment, as people add to the end of any other line of a cell.
-            words = words[: words.index("#")]
-        return self.read_words(words)
+        return self.read_words([f"{flag}={text}" for flag, text in expressions.items()] + words)
 
     def read_words(self, words: list[str]) -> argparse.Namespace:
         options, unknown = self.parse_known_args(words)
         for word in unknown:
             if not word.startswith("-"):
                 hint = " Put a value that has spaces in quotes." if self.arguments else ""
+                if getattr(options, "each", None) or getattr(options, "schema", None):
+                    hint = " Check the brackets and quotes of the expression before it."
                 if self.name == "prompt":
                     hint += " The prompt goes on the lines below."
                 raise UsageError(
@@ -117,12 +132,6 @@ def launch_of(options: argparse.Namespace) -> Launch:
         kernel=not getattr(options, "no_kernel", False),
         protocol=getattr(options, "protocol", 1),
     )
-
-
-def quote_schema(line: str) -> str:
-    """Lets `--schema dict[str, int]` be typed without quotes."""
-    pattern = r"""(--schema[ =]\s*)([\w.]+\[.*\])(?=\s|$)"""
-    return re.sub(pattern, lambda m: m[1] + "'" + m[2].replace("'", '"') + "'", line)
 
 
 @cache

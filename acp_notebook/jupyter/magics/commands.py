@@ -251,7 +251,7 @@ def run(state: State, line: str) -> None:
         options = parsers()[name].read(flags)
         options.json = json
     else:
-        options = parsers()[name].read(state.shell.var_expand(rest))
+        options = parsers()[name].read(rest, state.shell.user_ns)
     state.freeze_selectors()
     if _is_skipped_by_verify(name, options):
         return

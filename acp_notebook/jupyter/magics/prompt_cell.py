@@ -14,7 +14,7 @@ from acp_notebook.engine.prompt_request import Request, denied_paths, prepare
 from acp_notebook.engine.session import SessionState
 from acp_notebook.errors import UsageError
 from acp_notebook.journal.verifying import turns_file
-from acp_notebook.jupyter.magics.arguments import prompt_parser, quote_schema
+from acp_notebook.jupyter.magics.arguments import prompt_parser
 from acp_notebook.jupyter.magics.cell_mentions import mentioned_cells
 from acp_notebook.jupyter.state import State
 from acp_notebook.prompts.mentions import cell_ids_in, mentioned
@@ -96,7 +96,7 @@ def _dry_run(session: SessionState, request: Request) -> Card:
 
 
 def run(state: State, line: str, cell: str) -> None:
-    options = prompt_parser().read(quote_schema(state.shell.var_expand(line)))
+    options = prompt_parser().read(line, state.shell.user_ns)
     name = options.output
     text = cell.removesuffix("\n").removesuffix("\r")
     if not text.strip():
