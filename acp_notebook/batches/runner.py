@@ -28,8 +28,8 @@ from acp_notebook.permissions.policy import Policy, Verdict
 from acp_notebook.shapes import counted
 from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.threads import event_loop
-from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.states import Kind, StopReason, ToolStatus
+from acp_notebook.transcript.tool_calls import ToolCall
 
 _ONLY_LOOK = (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.FETCH)
 

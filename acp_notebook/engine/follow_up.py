@@ -12,8 +12,9 @@ from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.protocol.v1 import agent_requests
 from acp_notebook.threads import event_loop
-from acp_notebook.transcript.entries import Notice, ToolCall
+from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity, StopReason
+from acp_notebook.transcript.tool_calls import ToolCall
 
 QUIET_SECONDS = 1.5
 """ACP has no sign for the end of such work, so it ends when the agent has been idle this long."""

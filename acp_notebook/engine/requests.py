@@ -11,7 +11,7 @@ from acp_notebook.protocol.v1 import client_requests as acp
 from acp_notebook.protocol.v1.methods import Method
 from acp_notebook.shapes import Json
 from acp_notebook.tools.dispatch import Dispatcher
-from acp_notebook.transcript.entries import Option, ToolCall
+from acp_notebook.transcript.tool_calls import Option, ToolCall
 from acp_notebook.wire.rpc import Reply
 from acp_notebook.workspace.workspace import Workspace
 

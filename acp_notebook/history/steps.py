@@ -11,8 +11,8 @@ from acp_notebook.shapes import one_line
 from acp_notebook.snapshots.files.restoring import Restoring
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.report import Attempt, UndoReport
-from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.workspace.files.proposals import EDITING_KINDS, named_paths
 from acp_notebook.workspace.roots import Roots
 

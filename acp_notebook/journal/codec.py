@@ -14,7 +14,6 @@ from acp_notebook.masking import secrets
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_number, as_text, clip, well_formed
 from acp_notebook.transcript.diffs import UNKNOWN_PLACE, trimmed
 from acp_notebook.transcript.entries import (
-    Action,
     Compaction,
     Entry,
     Form,
@@ -22,14 +21,12 @@ from acp_notebook.transcript.entries import (
     Message,
     Notice,
     Plan,
-    Question,
     Subagent,
-    ToolCall,
-    Unsaved,
     ViewFailure,
 )
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import FormOutcome, Kind, Outcome, Role, Severity, ToolStatus
+from acp_notebook.transcript.tool_calls import Action, Question, ToolCall, Unsaved
 from acp_notebook.transcript.unsaved import (
     edits_credentials,
     saves_diff,

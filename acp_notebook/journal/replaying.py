@@ -16,9 +16,10 @@ from acp_notebook.journal.waiting import WaitingCode
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.notebooks.runs import RecordedRun, recorded_runs
 from acp_notebook.shapes import as_dict, as_list, as_number, as_text, one_line
-from acp_notebook.transcript.entries import Entry, Failure, Notice, ToolCall
+from acp_notebook.transcript.entries import Entry, Notice
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import Kind, Severity, StopReason, ToolStatus, TurnState
+from acp_notebook.transcript.tool_calls import Failure, ToolCall
 from acp_notebook.transcript.turn import Usage
 from acp_notebook.workspace.kernel import Event, record
 from acp_notebook.workspace.workspace import Workspace

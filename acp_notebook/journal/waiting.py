@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from acp_notebook.masking import secrets
 from acp_notebook.notebooks.runs import RecordedRun
 from acp_notebook.shapes import one_line
-from acp_notebook.transcript.entries import Failure, Notice
+from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity
+from acp_notebook.transcript.tool_calls import Failure
 from acp_notebook.workspace.kernel import Event, Kernel
 
 

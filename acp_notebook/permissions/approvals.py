@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from acp_notebook.transcript.entries import Action, ToolCall
+from acp_notebook.transcript.tool_calls import Action, ToolCall
 
 
 @dataclass

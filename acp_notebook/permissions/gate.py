@@ -19,8 +19,8 @@ from acp_notebook.permissions.policy import Policy, Verdict
 from acp_notebook.permissions.rules import CELLS, Rule
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.transcript.conversation import ConversationState
-from acp_notebook.transcript.entries import Action, Option, Question, ToolCall
 from acp_notebook.transcript.states import Kind, OptionKind, Outcome, ToolStatus
+from acp_notebook.transcript.tool_calls import Action, Option, Question, ToolCall
 
 Match = Callable[[ToolCall], bool]
 Cautions = Callable[[], Awaitable[tuple[str, ...]]]

@@ -10,8 +10,8 @@ import shlex
 from typing import Any
 
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text
-from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.tool_calls import ToolCall
 
 # Variables that agents set to keep output plain. Any other could change what a command does.
 _HARMLESS_ENV = {"CI", "CLAUDECODE", "FORCE_COLOR", "LANG", "LC_ALL", "NO_COLOR", "TERM"}

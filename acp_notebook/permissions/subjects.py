@@ -16,8 +16,8 @@ from acp_notebook.permissions.paths import DeniedPaths
 from acp_notebook.permissions.rules import CHANGING_KINDS, PATH_KINDS
 from acp_notebook.permissions.shell import ShellLine, read_line
 from acp_notebook.shapes import as_dict, as_text
-from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.tool_calls import ToolCall
 
 _PATH_KEY = re.compile(r"(?i).*path|source|destination")
 _MOST_ENTRIES = 5000

@@ -12,8 +12,8 @@ from acp_notebook.masking import secrets
 from acp_notebook.notebooks.verifying import Verifier
 from acp_notebook.tools.kernel_tools import run_code
 from acp_notebook.tools.using import Use
-from acp_notebook.transcript.entries import Action
 from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.tool_calls import Action
 from acp_notebook.workspace.cells.notebook import Change
 from acp_notebook.workspace.cells.running import code_of
 from acp_notebook.workspace.cells.whole import whole_notebook

@@ -15,7 +15,7 @@ from acp_notebook.permissions.gate import Match
 from acp_notebook.shapes import Json, well_formed
 from acp_notebook.tools.catalog import validated
 from acp_notebook.tools.using import Use
-from acp_notebook.transcript.entries import ToolCall
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.workspace.announcements import Announcement
 from acp_notebook.workspace.kernel import Result
 from acp_notebook.workspace.workspace import Workspace

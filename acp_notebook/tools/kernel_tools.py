@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 
 from acp_notebook.tools.using import Use
-from acp_notebook.transcript.entries import Action, ToolCall
 from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.workspace.kernel import Event, Result, kernel_action, record, result_of
 
 

@@ -9,8 +9,8 @@ from acp_notebook.errors import RpcError
 from acp_notebook.permissions import matching
 from acp_notebook.permissions.gate import Match
 from acp_notebook.shapes import Json
-from acp_notebook.transcript.entries import Action, ToolCall
 from acp_notebook.transcript.states import Kind, ToolStatus
+from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.workspace.announcements import Announcement
 from acp_notebook.workspace.kernel import Event, Result, record
 from acp_notebook.workspace.workspace import Workspace

@@ -13,8 +13,9 @@ from typing import NamedTuple, TypeVar, cast
 
 from acp_notebook import limits
 from acp_notebook.shapes import Json
-from acp_notebook.transcript.entries import Entry, Message, Stream, ToolCall
+from acp_notebook.transcript.entries import Entry, Message
 from acp_notebook.transcript.options import Settings
+from acp_notebook.transcript.tool_calls import Stream, ToolCall
 from acp_notebook.transcript.turn import Transcript, Usage
 
 E = TypeVar("E", bound=Entry)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from acp_notebook.transcript.changes import Changed
-from acp_notebook.transcript.entries import Action, Failure
+from acp_notebook.transcript.tool_calls import Action, Failure
 
 
 @dataclass

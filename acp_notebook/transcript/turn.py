@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from acp_notebook.log import log_failure
 from acp_notebook.shapes import Json
 from acp_notebook.transcript.changes import Changes
-from acp_notebook.transcript.entries import Entry, Message, ToolCall, ViewFailure
+from acp_notebook.transcript.entries import Entry, Message, ViewFailure
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import Role, Severity, StopReason, ToolStatus, TurnState
+from acp_notebook.transcript.tool_calls import ToolCall
 
 E = TypeVar("E", bound=Entry)
 Listener = Callable[[Entry | None], None]

@@ -12,8 +12,8 @@ import re
 from acp_notebook.credentials import holds_credentials
 from acp_notebook.masking import secrets
 from acp_notebook.shapes import Json, as_dict, as_text, dig, pretty
-from acp_notebook.transcript.entries import Stream, ToolCall, Unsaved
 from acp_notebook.transcript.states import Kind, ToolStatus
+from acp_notebook.transcript.tool_calls import Stream, ToolCall, Unsaved
 
 _CODE = re.compile(
     r"py|pyi|pyx|r|jl|sh|toml|cfg|ts|tsx|jsx|css|c|h|cpp|rs|go|java|scala|makefile|gitignore"

@@ -21,7 +21,7 @@ from acp_notebook.shapes import (
     pretty,
 )
 from acp_notebook.transcript.diffs import diff_lines
-from acp_notebook.transcript.entries import Display, Media, Notice, Question, RowProgress, ToolCall
+from acp_notebook.transcript.entries import Media, Notice, RowProgress
 from acp_notebook.transcript.states import (
     FormOutcome,
     Kind,
@@ -31,6 +31,7 @@ from acp_notebook.transcript.states import (
     StopReason,
     ToolStatus,
 )
+from acp_notebook.transcript.tool_calls import Display, Question, ToolCall
 from acp_notebook.transcript.turn import Transcript
 
 INPUT_LIMIT = 200_000

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 
 from acp_notebook import limits
-from acp_notebook.transcript.entries import Unsaved
+from acp_notebook.transcript.tool_calls import Unsaved
 from acp_notebook.views.fragments import escape, tag
 
 _lock = threading.Lock()

@@ -15,8 +15,9 @@ from typing import Any
 
 from acp_notebook import limits
 from acp_notebook.shapes import Json
-from acp_notebook.transcript.entries import Entry, Message, ToolCall
+from acp_notebook.transcript.entries import Entry, Message
 from acp_notebook.transcript.states import Role
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views import markdown, turns
 from acp_notebook.views.fragments import clean

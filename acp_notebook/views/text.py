@@ -17,9 +17,9 @@ from acp_notebook.transcript.entries import (
     Plan,
     RowProgress,
     Subagent,
-    ToolCall,
 )
 from acp_notebook.transcript.states import Kind, Role, ToolStatus
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.transcript.unsaved import saves_diff
 from acp_notebook.views import describe, forms, markdown, turns

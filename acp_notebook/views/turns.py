@@ -19,9 +19,9 @@ from acp_notebook.transcript.entries import (
     Plan,
     RowProgress,
     Subagent,
-    ToolCall,
 )
 from acp_notebook.transcript.states import Role, Severity
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views import describe, forms, markdown
 from acp_notebook.views.batches import progress_html

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from acp_notebook.permissions.gate import Match
-from acp_notebook.transcript.entries import Action, ToolCall
+from acp_notebook.transcript.tool_calls import Action, ToolCall
 
 
 @dataclass(eq=False)

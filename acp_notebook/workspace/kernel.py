@@ -22,9 +22,9 @@ from acp_notebook.snapshots.variables.tracking import Interpreter, VariablesStep
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import Job, JobCancelled, main_thread
 from acp_notebook.transcript.changes import Changed
-from acp_notebook.transcript.entries import Action, Display, Failure, Output, Stream, ToolCall
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.tool_calls import Action, Display, Failure, Output, Stream, ToolCall
 from acp_notebook.workspace.changes.runs import Watch
 from acp_notebook.workspace.writes.hearing import hearing
 from acp_notebook.workspace.writes.naming import in_code

@@ -21,7 +21,8 @@ from acp_notebook.permissions.gate import Gate
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.protocol.v1.client_requests import CreateTerminal, TerminalOutput
 from acp_notebook.transcript.conversation import ConversationState
-from acp_notebook.transcript.entries import (
+from acp_notebook.transcript.states import Kind, ToolStatus
+from acp_notebook.transcript.tool_calls import (
     Action,
     Display,
     ExitStatus,
@@ -29,7 +30,6 @@ from acp_notebook.transcript.entries import (
     ToolCall,
     describe_exit,
 )
-from acp_notebook.transcript.states import Kind, ToolStatus
 from acp_notebook.wire.process import Process, join_command, signal_name
 from acp_notebook.workspace.kernel import (
     Event,

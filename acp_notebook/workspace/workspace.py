@@ -22,9 +22,10 @@ from acp_notebook.snapshots.files.taking import checkpointer_of
 from acp_notebook.snapshots.report import Attempt, UndoReport
 from acp_notebook.snapshots.variables.memory import Budget
 from acp_notebook.threads import event_loop
-from acp_notebook.transcript.entries import Action, Notice, Option, ToolCall
+from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.tool_calls import Action, Option, ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.announcements import LateAnnouncements
 from acp_notebook.workspace.cells.notebook import Notebook

@@ -7,7 +7,7 @@ import pytest
 from acp_notebook import AuthRequired, Unsupported
 from acp_notebook.agents.presets import GENERIC
 from acp_notebook.protocol.v1.form_fields import Field
-from acp_notebook.transcript.entries import ToolCall
+from acp_notebook.transcript.tool_calls import ToolCall
 from tests.support import PUPPET, until
 
 CHUNK = """json.dumps({"jsonrpc": "2.0", "method": "session/update", "params": {"sessionId": here.session,

@@ -9,7 +9,8 @@ from markdown_it import MarkdownIt
 from acp_notebook.masking import MaskedStream, secrets
 from acp_notebook.protocol.v1.updates import FOLDS, Conversation
 from acp_notebook.transcript.diffs import diff_lines
-from acp_notebook.transcript.entries import Display, Message, ToolCall
+from acp_notebook.transcript.entries import Message
+from acp_notebook.transcript.tool_calls import Display, ToolCall
 from acp_notebook.views import markdown, turns
 from acp_notebook.views.live import LiveTurn
 from acp_notebook.views.text import Printer, bundle

@@ -1,6 +1,7 @@
 """A tool call is easy to judge, while it asks and afterwards."""
 
-from acp_notebook.transcript.entries import Action, Message, ToolCall
+from acp_notebook.transcript.entries import Message
+from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.describe import CallView
 from acp_notebook.views.text import bundle

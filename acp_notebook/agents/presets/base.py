@@ -11,8 +11,8 @@ from typing import ClassVar
 from acp_notebook.permissions.matching import arguments_of
 from acp_notebook.shapes import Json, as_dict, as_text
 from acp_notebook.tools.catalog import SERVER_NAME, TOOLS
-from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.wire.process import Process
 
 _OWN_TOOL = re.compile(

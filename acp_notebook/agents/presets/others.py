@@ -14,7 +14,7 @@ from acp_notebook.agents.settings_files import read_jsonc
 from acp_notebook.errors import UsageError
 from acp_notebook.shapes import Json, as_dict, as_text, dig
 from acp_notebook.tools.catalog import SERVER_NAME, TOOLS
-from acp_notebook.transcript.entries import ToolCall
+from acp_notebook.transcript.tool_calls import ToolCall
 
 
 class Demo(Preset):

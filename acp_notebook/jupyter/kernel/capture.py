@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from acp_notebook.shapes import Json
 from acp_notebook.threads.origin import agents_code
-from acp_notebook.transcript.entries import Display
+from acp_notebook.transcript.tool_calls import Display
 from acp_notebook.workspace.kernel import Clear, ErrorText, Event
 
 IS_RESULT = "acp_notebook_result"

@@ -22,8 +22,8 @@ from acp_notebook.prompts.values import summaries
 from acp_notebook.prompts.values.parts import find_part
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import main_thread
-from acp_notebook.transcript.entries import Failure
 from acp_notebook.transcript.runs import Run
+from acp_notebook.transcript.tool_calls import Failure
 from acp_notebook.workspace.kernel import Event
 
 _FILE = "<agent code"

@@ -7,7 +7,7 @@ import linecache
 import traceback
 
 from acp_notebook.jupyter.kernel.history import format_error
-from acp_notebook.transcript.entries import Failure
+from acp_notebook.transcript.tool_calls import Failure
 
 _SIMPLE_STATEMENTS = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
 _MAY_HAVE_AN_EFFECT = (ast.Call, ast.Await, ast.NamedExpr, ast.comprehension)

@@ -12,8 +12,9 @@ from acp_notebook.jupyter.lab.front_ends import NotebookTurn, root_of
 from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.masking import secrets
 from acp_notebook.shapes import Json, as_dict, as_text, one_line
-from acp_notebook.transcript.entries import Entry, Form, Message, ToolCall
+from acp_notebook.transcript.entries import Entry, Form, Message
 from acp_notebook.transcript.states import StopCause
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.views.describe import CallView
 from acp_notebook.views.held import held
 

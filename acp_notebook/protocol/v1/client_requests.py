@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 from acp_notebook.errors import invalid
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_text
-from acp_notebook.transcript.entries import ExitStatus, Option
 from acp_notebook.transcript.states import FormOutcome, OptionKind
+from acp_notebook.transcript.tool_calls import ExitStatus, Option
 
 
 def _count(params: Json, key: str) -> int | None:

@@ -8,8 +8,8 @@ from acp_notebook import limits
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, dig
 from acp_notebook.transcript.conversation import ConversationState, EntryKey
 from acp_notebook.transcript.diffs import hunks_of
-from acp_notebook.transcript.entries import ToolCall, describe_exit
 from acp_notebook.transcript.states import Kind, ToolStatus
+from acp_notebook.transcript.tool_calls import ToolCall, describe_exit
 
 _META_KEYS = 50
 """Once a call's `_meta` has this many keys, the next one replaces it, so that it stays bounded."""

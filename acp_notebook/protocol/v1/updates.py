@@ -13,8 +13,9 @@ from acp_notebook.protocol.v1 import message_updates, tool_updates
 from acp_notebook.protocol.v1.settings import read_settings
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_number, as_text, dig, pretty
 from acp_notebook.transcript.conversation import ConversationState, EntryKey
-from acp_notebook.transcript.entries import Compaction, Notice, Plan, Subagent, ToolCall
+from acp_notebook.transcript.entries import Compaction, Notice, Plan, Subagent
 from acp_notebook.transcript.states import Severity, StopReason
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
 
 

@@ -12,8 +12,9 @@ from acp_notebook.protocol.v1.updates import Fold
 from acp_notebook.protocol.v2.diffs import read_content
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, dig
 from acp_notebook.transcript.conversation import AgentTerminal, ConversationState, EntryKey
-from acp_notebook.transcript.entries import Message, Stream, ToolCall, describe_exit
+from acp_notebook.transcript.entries import Message
 from acp_notebook.transcript.states import Kind, Role
+from acp_notebook.transcript.tool_calls import Stream, ToolCall, describe_exit
 
 _CLEARED: Json = {
     "title": ("title", ""),

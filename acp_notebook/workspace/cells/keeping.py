@@ -6,8 +6,8 @@ from acp_notebook.history.change_set import TurnSteps
 from acp_notebook.masking import secrets
 from acp_notebook.notebooks.runs import with_cells
 from acp_notebook.shapes import as_text
-from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.runs import Run
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.cells.marks import mark_for
 from acp_notebook.workspace.cells.running import cell_output

@@ -12,8 +12,8 @@ from acp_notebook.errors import Refused, did_you_mean, invalid
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.notebooks.cell_kinds import is_prompt
 from acp_notebook.shapes import Json, as_dicts, as_text, dig, one_line, well_formed
-from acp_notebook.transcript.entries import Action
 from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.tool_calls import Action
 from acp_notebook.workspace.cells import marks
 from acp_notebook.workspace.cells.listing import joined, listing
 from acp_notebook.workspace.cells.running import CellRun, OutputsStep

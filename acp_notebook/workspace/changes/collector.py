@@ -12,7 +12,7 @@ from acp_notebook.shapes import first_items
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.files.store import IN_USE
 from acp_notebook.transcript.changes import Changes
-from acp_notebook.transcript.entries import ToolCall
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.cells.notebook import Notebook
 from acp_notebook.workspace.cells.steps import net_changes

@@ -12,8 +12,9 @@ from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.snapshots.files.places import spelled, walk
 from acp_notebook.snapshots.files.versions import UNKNOWN, Version
 from acp_notebook.textfiles import normalised
-from acp_notebook.transcript.entries import Notice, ToolCall
+from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Kind, Severity, ToolStatus
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.workspace.changes.account import Account, Author, Change
 from acp_notebook.workspace.files.clashes import Clashes, Tell
 from acp_notebook.workspace.files.proposals import ReportedEdit, is_edit, named_paths

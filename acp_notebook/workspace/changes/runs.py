@@ -16,8 +16,8 @@ from acp_notebook.snapshots.files.places import CACHES, is_opaque, walk
 from acp_notebook.snapshots.files.versions import clearly_before
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.changes import Changed
-from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.workspace.changes.account import Account, Author, Change
 from acp_notebook.workspace.changes.describing import describe
 from acp_notebook.workspace.changes.netting import file_steps

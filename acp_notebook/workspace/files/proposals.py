@@ -10,8 +10,8 @@ from typing import NamedTuple
 from acp_notebook.masking import secrets
 from acp_notebook.shapes import Json, as_dict, as_text
 from acp_notebook.textfiles import normalised
-from acp_notebook.transcript.entries import ToolCall
 from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.tool_calls import ToolCall
 
 EDITING_KINDS = (Kind.EDIT, Kind.DELETE, Kind.MOVE)
 # ACP leaves a call's raw input to the agent. These are the keys that real agents use.

@@ -20,8 +20,8 @@ from acp_notebook.permissions.subjects import Subject
 from acp_notebook.protocol.v1.client_requests import ReadFile, SearchFiles
 from acp_notebook.searching import MADE_BY_TOOLS, Search
 from acp_notebook.shapes import clip, well_formed
-from acp_notebook.transcript.entries import Action, ToolCall
 from acp_notebook.transcript.states import Kind, ToolStatus
+from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.workspace.files.editors import Editors
 from acp_notebook.workspace.roots import Roots
 

@@ -11,8 +11,8 @@ from acp_notebook.masking import PLACEHOLDER, Unresolved, secrets
 from acp_notebook.permissions import matching
 from acp_notebook.shapes import as_text
 from acp_notebook.transcript.diffs import UNKNOWN_PLACE
-from acp_notebook.transcript.entries import FileChange, ToolCall
 from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.tool_calls import FileChange, ToolCall
 from acp_notebook.workspace.files.editors import Editors
 from acp_notebook.workspace.files.proposals import ReportedEdit, is_edit, named_paths
 from acp_notebook.workspace.roots import Roots

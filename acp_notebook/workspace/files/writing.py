@@ -15,8 +15,8 @@ from acp_notebook.permissions.gate import Gate
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.protocol.v1.client_requests import WriteFile
 from acp_notebook.snapshots.files.places import spelled
-from acp_notebook.transcript.entries import Action, ToolCall
 from acp_notebook.transcript.states import Kind, ToolStatus
+from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.workspace.changes.reported import EditFollower
 from acp_notebook.workspace.files.editors import Editor, Editors
 from acp_notebook.workspace.files.merging import merge

@@ -1,0 +1,308 @@
+"""A tool call, with its permission questions, its action and its outputs.
+
+Like the other entries, they are plain data.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from acp_notebook import limits
+from acp_notebook.shapes import Json, as_text
+from acp_notebook.transcript.entries import Entry
+from acp_notebook.transcript.states import Kind, OptionKind, Outcome, ToolStatus
+
+
+@dataclass(frozen=True)
+class Option:
+    """One of the answers that a permission question offers."""
+
+    id: str
+    name: str
+    kind: OptionKind | str
+
+    @property
+    def allows(self) -> bool:
+        """Whether choosing it lets the action go ahead. A kind that we lack counts by its verb."""
+        return self.kind.startswith("allow")
+
+
+@dataclass(eq=False)
+class Question:
+    """A request for permission, and its answer."""
+
+    id: str
+    kind: Kind | str
+    options: list[Option]
+    outcome: Outcome | str = ""
+    """Empty while it is open."""
+    note: str = ""
+    """Who decided and how, as a sentence for the user."""
+    objection: str = ""
+    """Why we rejected it whatever the answer, as a clause."""
+    had_nobody_to_ask: bool = False
+    cautions: tuple[str, ...] = ()
+    """What the user should know before answering, as sentences."""
+    also_needs: tuple[str, ...] = ()
+    must_ask: bool = False
+    reason: str = ""
+    """Why the user rejected it, in their words."""
+    editable: str | None = None
+    """The code that the user may correct before allowing it."""
+    edited: str | None = None
+    """That code as the user corrected it."""
+    users_choice: Option | None = None
+    """The option that the user chose, if it was put to the user and answered."""
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """All the kinds of action that it is about."""
+        return (*self.also_needs, self.kind)
+
+    @property
+    def is_multiple_choice(self) -> bool:
+        """Whether several options each allow once, which is how some agents offer a choice."""
+        return sum(option.kind == OptionKind.ALLOW_ONCE for option in self.options) > 1
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """A file's text before and after an edit."""
+
+    path: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class Action:
+    """What we are about to do for the agent. Unlike the agent's account of it, it is exact."""
+
+    kind: Kind | str
+    title: str
+    code: str = ""
+    language: str = ""
+    path: str = ""
+    old: str | None = None
+    new: str | None = None
+    also_needs: tuple[str, ...] = ()
+    """Further kinds that a policy has to allow, as when a cell is both changed and run."""
+    must_ask: str = ""
+    """Why the user is asked even if the policy allows it, as a sentence."""
+    in_a_cell: bool = False
+    """The code runs as a cell of the notebook, which shows its output."""
+
+
+def describe_exit(code: object, signal: object) -> str:
+    """Returns how a command ended, in a few words, or nothing if it ended well."""
+    if signal:
+        return f"ended by {signal}"
+    if code:
+        return f"exit code {code}"
+    return ""
+
+
+@dataclass(frozen=True)
+class ExitStatus:
+    """How a command of ours ended: with an exit code, or by a signal."""
+
+    code: int | None = None
+    signal: str | None = None
+
+    @property
+    def is_success(self) -> bool:
+        return self.code == 0
+
+
+class Stream:
+    """Text that a process or code printed. Past the limit, the middle is dropped."""
+
+    def __init__(self, text: str = "") -> None:
+        self._head = ""
+        self._tail: deque[str] = deque()
+        self._tail_size = 0
+        self._dropped = 0
+        self.append(text)
+
+    def append(self, text: str) -> None:
+        self._tail.append(text)
+        self._tail_size += len(text)
+        if self._tail_size > 2 * limits.STREAM_CHARACTERS:
+            self._trim()
+
+    def _trim(self) -> None:
+        """Joins the tail into one string, and drops from it what is over the limit."""
+        half = limits.STREAM_CHARACTERS // 2
+        text = "".join(self._tail)
+        if len(self._head) + len(text) > limits.STREAM_CHARACTERS:
+            if not self._dropped:
+                self._head = text[:half]
+                text = text[half:]
+            self._dropped += len(text) - half
+            text = text[-half:]
+        self._tail = deque([text])
+        self._tail_size = len(text)
+
+    @property
+    def text(self) -> str:
+        self._trim()
+        gap = f"\n[... {self._dropped:,} characters left out ...]\n" if self._dropped else ""
+        return self._head + gap + self._tail[0]
+
+
+@dataclass(eq=False)
+class Display:
+    """A MIME bundle that code displayed or ended with."""
+
+    data: Json
+    id: str = ""
+    metadata: Json = field(default_factory=dict)
+    is_result: bool = False
+    """It is the value of a cell's last expression."""
+
+
+@dataclass(eq=False)
+class Failure:
+    """An exception that code raised."""
+
+    traceback: str
+    signature: str = ""
+    """The exception's type and the line of the code, which a replay must meet again."""
+    completed: int | None = None
+    """How many statements ran before it, if it is known that the one that failed did nothing."""
+
+
+Output = Stream | Display | Failure
+
+_UNFINISHED = (ToolStatus.PENDING, ToolStatus.IN_PROGRESS)
+
+
+def _change_of(diff: Json) -> FileChange:
+    old = as_text(diff.get("oldText"))
+    new = as_text(diff.get("newText"))
+    return FileChange(as_text(diff.get("path")), old, new)
+
+
+def _diff_of(change: FileChange) -> Json:
+    return {"type": "diff", "path": change.path, "oldText": change.old, "newText": change.new}
+
+
+@dataclass(frozen=True)
+class Unsaved:
+    """What is stored in place of a text that may hold data."""
+
+    lines: int
+    digest: str
+
+
+_DESCRIBING = ("title", "name", "kind", "locations", "content", "raw_input", "known_diffs")
+"""The fields in which an agent says what a tool call does."""
+
+
+@dataclass(eq=False)
+class ToolCall(Entry):
+    """A tool call, with all of its updates merged."""
+
+    id: str
+    title: str = ""
+    name: str = ""
+    kind: Kind | str = Kind.OTHER
+    status: ToolStatus | str = ToolStatus.PENDING
+    locations: list[Json] = field(default_factory=list, repr=False)
+    content: list[Json] = field(default_factory=list, repr=False)
+    raw_input: Any = field(default=None, repr=False)
+    raw_output: Any = field(default=None, repr=False)
+    meta: Json = field(default_factory=dict, repr=False)
+    action: Action | None = field(default=None, repr=False)
+    """What we did for the agent in this call, if anything."""
+    action_status: ToolStatus | str = field(default=ToolStatus.IN_PROGRESS, repr=False)
+    """How far that action has come, whatever the agent says of its call."""
+    is_left_behind: bool = field(default=False, repr=False)
+    """It shows only one action or question now. The agent's call went on in another entry."""
+    as_asked: dict[str, Any] = field(default_factory=dict, repr=False)
+    """What it said when it asked for permission, since the agent may use its id again."""
+    is_decided: bool = field(default=False, repr=False)
+    """Its request for permission has been answered."""
+    unsaved: Unsaved | None = field(default=None, repr=False)
+    """For a replayed call, all that the journal has of its result."""
+    proposed: list[FileChange] = field(default_factory=list, repr=False)
+    """For an edit that the agent asked about, what it does to the files on disk."""
+    known_diffs: list[Json] = field(default_factory=list, repr=False)
+    """The diffs that the agent last gave, which outlast content that replaces them."""
+    outputs: list[Output] = field(default_factory=list, repr=False)
+    exit: str = field(default="", repr=False)
+    """How a command ended, if it failed."""
+    questions: list[Question] = field(default_factory=list, repr=False)
+    weight: int = field(default=0, repr=False)
+    """Roughly how many characters it holds, which count against the turn's limit."""
+    merged: bool = field(default=False, repr=False)
+    """Another tool call shows the same action, so this one is not shown."""
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether we made it, to show an action for which the agent announced no call."""
+        return not self.id
+
+    @property
+    def active(self) -> bool:
+        """Whether it has yet to finish."""
+        return self.status in _UNFINISHED
+
+    @property
+    def was_permitted(self) -> bool:
+        """Whether all questions about it were allowed. That is also so if there were none."""
+        return all(question.outcome == Outcome.ALLOWED for question in self.questions)
+
+    @property
+    def diffs(self) -> list[Json]:
+        """The diffs that the agent reported."""
+        return [item for item in self.content if item.get("type") == "diff"]
+
+    @property
+    def reported_changes(self) -> list[FileChange]:
+        """The agent's diffs. Their texts may be whole files or snippets, and may be untrue."""
+        return [_change_of(diff) for diff in self.diffs]
+
+    @property
+    def shown_diffs(self) -> list[Json]:
+        """The diffs to show. What we worked out from the disk takes the place of the agent's."""
+        changes = {change.path: change for change in self.proposed}
+        action = self.action
+        told = self.known_diffs or self.diffs
+        unchecked: list[Json]
+        if action and action.new is not None:
+            changes[action.path] = FileChange(action.path, action.old or "", action.new)
+            unchecked = []
+        elif len(changes) >= len({as_text(diff.get("path")) for diff in told}):
+            unchecked = []  # Every file is covered, though the agent may spell a path differently.
+        else:
+            unchecked = [diff for diff in told if as_text(diff.get("path")) not in changes]
+        return [*map(_diff_of, changes.values()), *unchecked]
+
+    @property
+    def paths(self) -> list[str]:
+        """The paths of its locations and diffs, each once."""
+        named = (as_text(item.get("path")) for item in (*self.locations, *self.diffs))
+        return [path for path in dict.fromkeys(named) if path]
+
+    @property
+    def open_questions(self) -> list[Question]:
+        return [question for question in self.questions if not question.outcome]
+
+    @property
+    def description(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _DESCRIBING}
+
+    def note_as_asked(self, *, is_decided: bool) -> None:
+        self.as_asked = self.description
+        self.is_decided = is_decided
+
+    def write(self, text: str) -> None:
+        """Adds printed text to its outputs."""
+        last = self.outputs[-1] if self.outputs else None
+        if isinstance(last, Stream):
+            last.append(text)
+        else:
+            self.outputs.append(Stream(text))
