@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 
 import psutil
 import pytest
@@ -9,9 +10,14 @@ import acp_notebook
 from acp_notebook.masking import secrets
 from acp_notebook.prompts.replayed import HINT_ADDRESS
 from tests.support import PUPPET, alive, schema, until
+from tests.support.forking import forked_kernels
 from tests.support.kernel import Kernel
 from tests.support.project import Project
 from tests.support.real_agents import Model
+
+# The tests start hundreds of Python processes, which would each compile all that they import.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
@@ -35,6 +41,18 @@ def trash(tmp_path_factory):
     """The folder for what a rewind removes. Send2Trash reads the variable once, on import."""
     os.environ["XDG_DATA_HOME"] = str(data := tmp_path_factory.mktemp("data"))
     return data / "Trash" / "files"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernels_are_forked():
+    with forked_kernels():
+        yield
+
+
+@pytest.fixture
+def cold_kernels(monkeypatch):
+    """Kernels start as a user's do, and import each module only when they need it."""
+    monkeypatch.setenv("COLD_KERNEL", "1")
 
 
 @pytest.fixture

@@ -55,7 +55,7 @@ def test_an_install_runs_outside_the_checkout(work, source):
 
 
 @pytest.mark.parametrize("name", ["quickstart", slow("analysis")])
-def test_a_notebook_runs_with_no_key_and_nobody_there(work, name, monkeypatch):
+def test_a_notebook_runs_with_no_key_and_nobody_there(work, name, monkeypatch, cold_kernels):
     monkeypatch.setenv("PATH", os.pathsep.join([sysconfig.get_path("scripts"), os.defpath]))
     shutil.copytree(ROOT / "notebooks", work, dirs_exist_ok=True)
     notebook = NotebookClient(nbformat.read(work / f"{name}.ipynb", 4), timeout=120).execute()

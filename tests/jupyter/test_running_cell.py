@@ -87,7 +87,7 @@ other = threading.Thread(target=send); other.start(); send(); other.join()""")
 
 
 @pytest.mark.parametrize("whose", ["an earlier cell", "this cell", "the agent"])
-def test_an_interrupted_import_does_not_block_our_threads(kernel, whose):
+def test_an_interrupted_import_does_not_block_our_threads(cold_kernels, kernel, whose):
     kernel.connect("--allow all")
     leak = "__import__('_imp').acquire_lock()"  # As an interrupt inside importlib can leave it.
     kernel.run(f"""

@@ -61,15 +61,24 @@ class Kernel:
         self.manager.start_kernel(
             cwd=str(cwd), env={**(env or os.environ), **kernel_env(ipykernel)}
         )
-        self.process = psutil.Process(self.manager.provisioner.pid)
         self.client = self.manager.client()
         self.client.start_channels()
         self.client.wait_for_ready(60)
+        self.process = psutil.Process(self._pid())
+        # Signals go straight to a forked kernel, so that no later request can overtake one.
+        self.manager.provisioner.pgid = self.process.pid
         self.cells, self.comms, self.views, self.prompts = {}, set(), {}, []
         self.live_bytes = 0
         start = time.perf_counter()
         self.run("%load_ext acp_notebook" if name == "python3" else "%%py\npass")
         self.load_seconds = time.perf_counter() - start
+
+    def _pid(self):
+        if self.manager.kernel_name != "python3":
+            return self.manager.provisioner.pid
+        asked = {"pid": "__import__('os').getpid()"}
+        reply = self.client.execute("", silent=True, user_expressions=asked, reply=True, timeout=60)
+        return int(reply["content"]["user_expressions"]["pid"]["data"]["text/plain"])
 
     def close(self):
         self.client.stop_channels()

@@ -13,6 +13,7 @@ import psutil
 from playwright.sync_api import expect
 
 from tests.support import free_port, until
+from tests.support.forking import kernel_command
 
 expect.set_options(timeout=45_000)
 
@@ -86,6 +87,8 @@ class Server:
         spec = self._data / "kernels" / id
         spec.mkdir(parents=True)
         argv = [self.python, "-m", module, "-f", "{connection_file}"]
+        if module == "ipykernel_launcher":
+            argv = kernel_command(self.python)
         described = {"display_name": "Python 3", "language": "python"}
         (spec / "kernel.json").write_text(json.dumps(described | {"argv": argv, "env": env}))
         path = self.root / id / name

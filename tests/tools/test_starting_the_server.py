@@ -29,7 +29,7 @@ def test_the_import_survives_cells_that_are_parsed_meanwhile():
     assert done.returncode == 0, done.stderr[-500:]
 
 
-def test_a_server_that_cannot_start_refuses_calls_and_says_why(kernel):
+def test_a_server_that_cannot_start_refuses_calls_and_says_why(cold_kernels, kernel):
     kernel.run("import sys; sys.modules['mcp.server.lowlevel'] = None")
     kernel.connect()
     error = kernel.fail("%%prompt\ndo python('1')")
