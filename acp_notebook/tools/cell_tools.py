@@ -39,11 +39,16 @@ async def read_notebook(use: Use) -> Result:
 
 def _running_action(use: Use, change: Change) -> Action:
     """Returns the action that makes the change and runs its cell."""
-    code = secrets.mask_source(code_of(use.workspace.front_end, change.source, change.kind))
-    action = replace(change.action, kind=Kind.KERNEL, code=code, language="python", in_a_cell=True)
-    if change.action.kind == Kind.READ:
-        return replace(action, title=action.title.replace("Keep", "Run"))
-    return replace(action, title=f"{action.title}, and run it", also_needs=(change.action.kind,))
+    code = code_of(use.workspace.front_end, change.source, change.cell_type)
+    return replace(
+        change.action,
+        kind=Kind.KERNEL,
+        title=change.title_if_run,
+        code=secrets.mask_source(code),
+        language="python",
+        in_a_cell=True,
+        also_needs=(Kind.EDIT,) if change.action.kind == Kind.EDIT else (),
+    )
 
 
 async def _apply(use: Use, change: Change, *, run: bool) -> Result:
@@ -54,20 +59,20 @@ async def _apply(use: Use, change: Change, *, run: bool) -> Result:
     action = _running_action(use, change) if run else change.action
 
     def amend(edited: str) -> Action:
-        nonlocal action
-        change.correct(edited)
+        nonlocal action, change
+        change = change.corrected(edited)
         action = _running_action(use, change) if run else change.action
         return action
 
     async def work(show: Callable[[Event], None]) -> Result:
-        changed = await change.apply()
+        applied = await change.apply(change.source)
         if run:
-            result = await workspace.notebook.run(change, action, workspace.kernel, show)
-            result.text = f"{changed.text} {result.text}"
-            return result
-        if change.cell_id and change.kind == "code":
-            changed.text += " It has not been run."
-        return changed
+            result = await workspace.notebook.run(
+                applied.cell_id, change.source, action, workspace.kernel, show
+            )
+            return replace(result, text=f"{applied.text} {result.text}")
+        could_run = applied.cell_id and change.cell_type == "code"
+        return Result(f"{applied.text} It has not been run." if could_run else applied.text)
 
     can_be_corrected = change.source and change.action.kind == Kind.EDIT
     return await use.perform(action, work, amend if can_be_corrected else None)
@@ -110,7 +115,7 @@ async def edit_cell(use: Use) -> Result:
         return await _run_without_a_cell(
             use, use.workspace.front_end.as_python(given["source"]), why
         )
-    return await _apply(use, change, run=bool(given.get("run")) and change.kind == "code")
+    return await _apply(use, change, run=bool(given.get("run")) and change.cell_type == "code")
 
 
 async def run_cell(use: Use) -> Result:

@@ -11,10 +11,9 @@ import os
 import re
 import time
 from collections.abc import Callable
-from typing import Any
 
 from acp_notebook import limits
-from acp_notebook.shapes import Json
+from acp_notebook.messages.canvas import Op, Patch
 from acp_notebook.transcript.entries import Entry, Message
 from acp_notebook.transcript.states import Role
 from acp_notebook.transcript.tool_calls import ToolCall
@@ -29,7 +28,6 @@ TEXT_RATE = 25_000
 ENTRY_RATE = 100_000
 """Characters of HTML a second that one changing entry may cost."""
 
-Op = list[Any]
 _STEERING_BOX = (
     '<form class="acp-field acp-steer"><input name="text" autocomplete="off" '
     f'aria-label="Add to this turn" placeholder="Add to this turn">{button("Send", "steer")}</form>'
@@ -72,7 +70,7 @@ class _Text:
         if self._open_size > self._budget:
             self.rough = True
             self._shown.append(markdown.text_html(clean(new)))
-            return [["more", number, clean(new)]] if new else []
+            return [("more", number, clean(new))] if new else []
         done, tail, rest = markdown.split_open("".join(self._open))
         self._budget = min(self._budget - self._open_size, TEXT_RATE)
         self._open = [rest]
@@ -82,7 +80,7 @@ class _Text:
         closing = _CLOSING_TAGS.search(tail, max(0, len(tail) - 200))
         self._shown = [tail[: closing.start()] if closing else tail]
         added = (done + tail)[len(same) :]
-        return [["text", number, _units(same), added, _units(done), _units(self._shown[0])]]
+        return [("text", number, _units(same), added, _units(done), _units(self._shown[0]))]
 
 
 class LiveTurn:
@@ -91,7 +89,7 @@ class LiveTurn:
     def __init__(
         self,
         turn: Transcript,
-        send: Callable[[Json], None],
+        send: Callable[[Patch], None],
         on_failure: Callable[[Exception], None],
     ) -> None:
         """`on_failure` gets the error if drawing fails."""
@@ -117,7 +115,7 @@ class LiveTurn:
         self._drawn = {}
         self._head = ""
         self._dirty = dict.fromkeys(self._turn.entries)
-        self._ops = [["reset"], ["foot", _STEERING_BOX if self.can_be_steered else ""]]
+        self._ops = [("reset",), ("foot", _STEERING_BOX if self.can_be_steered else "")]
         self._watched = True
         self._flush()
 
@@ -152,7 +150,7 @@ class LiveTurn:
         self._soon = False
         if (head := turns.head(turn, live=True)) != self._head:
             self._head = head
-            ops.append(["head", head])
+            ops.append(("head", head))
         self._dirty = {entry: None for entry in self._dirty if not self._draw(entry, ops)}
         now = time.monotonic()
         self._last = now
@@ -169,7 +167,7 @@ class LiveTurn:
         if isinstance(entry, Message) and entry.role != Role.RELAY:
             if entry not in self._texts or self._texts[entry].chunks is not entry.chunks:
                 self._texts[entry] = _Text(entry.chunks)
-                ops.append(["set", number, turns.message_frame(entry, "")])
+                ops.append(("set", number, turns.message_frame(entry, "")))
             ops += self._texts[entry].patch(number, entry)
             return not self._texts[entry].rough
         # A question, and the end of a call, are never kept waiting.
@@ -180,6 +178,6 @@ class LiveTurn:
             return False
         html = turns.entry_html(entry, self._turn.cwd, live=True)
         if hash(html) != digest or entry not in self._drawn:
-            ops.append(["set", number, html])
+            ops.append(("set", number, html))
         self._drawn[entry] = time.monotonic() + len(html) / ENTRY_RATE, hash(html), state
         return True

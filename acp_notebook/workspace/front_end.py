@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from acp_notebook.errors import Refused
+from acp_notebook.messages.base import Command, Reply, Request
 from acp_notebook.shapes import Json
 
 NO_EXTENSION = "the acp-notebook extension for JupyterLab is not running in the user's front end"
@@ -16,7 +16,7 @@ class NoWindow(Refused):
 
 
 class FrontEnd:
-    """This base class stands for none: no window, no file, no next input. Use it on the loop."""
+    """The port to the notebook. This base class has no window or file. Use it on the loop."""
 
     cell_id = ""
     """The id of the cell that holds the prompt."""
@@ -26,15 +26,15 @@ class FrontEnd:
     has_made_cells = False
     """Whether an earlier run of the prompt's cell has put cells in the notebook."""
 
-    async def ask(self, op: str, **args: Any) -> Json:
-        """Has one window of the notebook carry out `op`. Raises NoWindow, or its refusal."""
+    async def ask(self, request: Request[Reply]) -> Reply:
+        """Has one window of the notebook carry out the request. Raises NoWindow or Refused."""
         raise NoWindow(NO_EXTENSION)
 
-    def tell(self, op: str, **args: Any) -> None:
-        """Sends `op` to the window that last answered, and waits for nothing."""
+    def tell(self, command: Command) -> None:
+        """Sends the command to the window that last answered, and waits for nothing."""
 
-    def amend_queued(self, reply: Json, source: str, count: int | None = None) -> None:
-        """If the window's reply says that Run All has queued a cell, has `source` run for it."""
+    def amend_queued(self, queued: list[str], source: str, count: int | None = None) -> None:
+        """Has the execute requests with these ids, which Run All queued, run `source` instead."""
 
     def turn_so_far(self) -> Json:
         """Returns the running turn as it would be saved with its output."""

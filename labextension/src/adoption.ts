@@ -4,37 +4,19 @@
 // the kernel is busy. So the turn's patches, and then its final output, come over our link.
 
 import { CodeCell } from "@jupyterlab/cells";
-import { IError } from "@jupyterlab/nbformat";
 import { IRenderMime } from "@jupyterlab/rendermime";
 import { Widget } from "@lumino/widgets";
 
 import canvas from "../../acp_notebook/views/static/canvas.js";
 import { findCell, insertCell } from "./cells";
 import { Link } from "./link";
+import { FinishTurn, Handlers, TurnPlace } from "./messages";
 
 export const TURN = "application/vnd.acp-notebook.turn+json";
 export const WIDGET = "application/vnd.jupyter.widget-view+json";
 
 type Model = Parameters<typeof canvas.render>[0]["model"];
-type Metadata = Record<string, Record<string, string>>;
 type Listener = Parameters<Model["on"]>[1];
-
-interface Adoption {
-  turn: string;
-  cell: string;
-  source: string;
-  /** The turn is all that its cell shows. */
-  alone: boolean;
-  fallback: string;
-}
-
-interface Ending extends Adoption {
-  data: Record<string, string>;
-  metadata?: Metadata;
-  /** These two come only if Jupyter will not give them to this window. */
-  count?: number | null;
-  error?: IError | null;
-}
 
 class TurnView extends Widget implements IRenderMime.IRenderer {
   private stop?: () => void;
@@ -62,16 +44,19 @@ export class Adoptions {
   constructor(private link: Link) {
     const createRenderer = () => new TurnView((turn) => this.modelOf(turn));
     link.panel.content.rendermime.addFactory({ safe: true, mimeTypes: [TURN], createRenderer }, 0);
-    link.handle({
-      adopt: (adoption: Adoption) => this.adopt(adoption),
-      patch: ({ turn, patch }: { turn: string; patch: Parameters<Listener>[0] }) => {
+  }
+
+  handlers() {
+    return {
+      AdoptTurn: ({ place }) => this.adopt(place),
+      PatchTurn: ({ turn, patch }) => {
         this.turns.get(turn)?.listeners.forEach((listener) => listener(patch));
       },
-      finish: (ending: Ending) => {
-        if (!this.turns.has(ending.turn)) this.adopt(ending);
+      FinishTurn: (ending) => {
+        if (!this.turns.has(ending.place.turn)) this.adopt(ending.place);
         this.finish(ending);
       },
-    });
+    } satisfies Partial<Handlers>;
   }
 
   /** The cell that shows a turn, which may have another id than the one that ran it. */
@@ -84,14 +69,14 @@ export class Adoptions {
     const listeners = this.turns.get(turn)?.listeners;
     return (
       listeners && {
-        send: (message) => this.link.send("turn", { turn, message }),
+        send: (message) => this.link.send("CanvasEvent", { turn, message }),
         on: (_, listener) => void listeners.add(listener),
         off: (_, listener) => void listeners.delete(listener),
       }
     );
   }
 
-  private adopt({ turn, cell: id, source, alone, fallback }: Adoption): void {
+  private adopt({ turn, cell: id, source, alone, fallback }: TurnPlace): void {
     const panel = this.link.panel;
     const cells = panel.content.widgets;
     // A cell that was never saved is gone after a reload, and an old format saves no ids.
@@ -114,14 +99,14 @@ export class Adoptions {
     outputs.add({ output_type: "display_data", data, metadata: {} });
   }
 
-  private finish({ turn, data, metadata = {}, count, error }: Ending): void {
+  private finish({ place: { turn }, output, count, error }: FinishTurn): void {
     const cell = this.cellOf(turn);
     this.turns.delete(turn);
     if (!cell) return;
     const outputs = cell.model.outputs;
     for (let index = 0; index < outputs.length; index++) {
       if ((outputs.get(index).data[TURN] as { turn?: string })?.turn === turn) {
-        outputs.set(index, { output_type: "display_data", data, metadata });
+        outputs.set(index, output);
       }
     }
     if (error) outputs.add(error);

@@ -3,15 +3,14 @@
 import { Cell, CodeCell, CodeCellModel, ICellModel } from "@jupyterlab/cells";
 import { INotebookModel, NotebookPanel } from "@jupyterlab/notebook";
 
-import { Link } from "./link";
-import { MARK, Refusal, REPLY_LIMIT } from "./messages";
+import { Link, Refusal, REPLY_LIMIT } from "./link";
+import { Handlers } from "./messages";
 import { ownStep, replaceText } from "./text";
 
 type NewCell = Parameters<INotebookModel["sharedModel"]["insertCell"]>[1];
 
-/** Says which prompt made a cell, and what the agent wrote in it. */
-type Mark = { prompt: string } | null | undefined;
-
+/** Our key in the metadata of cells. */
+const MARK = "acp_notebook";
 const OUTPUTS = 20;
 const TEXT_TYPES = ["text/markdown", "text/plain"];
 const IMAGE_TYPES = ["image/png", "image/jpeg"];
@@ -38,7 +37,7 @@ export function indexOf(panel: NotebookPanel, id: string): number {
   return index;
 }
 
-/** The cell, provided that it still says `source` and is not locked. */
+/** The cell, provided that it still holds `source` and is not locked. */
 export function unchanged(panel: NotebookPanel, id: string, source: string, ...locks: string[]) {
   const model = writable(panel).cells.get(indexOf(panel, id));
   if (model.sharedModel.getSource() !== source) {
@@ -58,7 +57,7 @@ export function queuedFor(panel: NotebookPanel, id: string): string[] {
 }
 
 /** Outputs as a notebook file has them, but only as much as the kernel could pass on. */
-function outputsOf(model: ICellModel, limit: number, room: { images: number }): object[] {
+function outputsOf(model: ICellModel, limit: number, room: { images: number }) {
   if (!(model instanceof CodeCellModel)) return [];
   const cut = (value: unknown) => {
     const text = Array.isArray(value) ? value.join("") : String(value);
@@ -68,7 +67,7 @@ function outputsOf(model: ICellModel, limit: number, room: { images: number }): 
     const end = text.indexOf("\n", text.length - limit / 2);
     return `${head}[... a long output is cut here ...]${end < 0 ? "" : text.slice(end)}`;
   };
-  const outputs: object[] = [];
+  const outputs: Record<string, unknown>[] = [];
   for (let i = Math.max(0, model.outputs.length - OUTPUTS); i < model.outputs.length; i++) {
     const output = model.outputs.get(i).toJSON() as Record<string, unknown>;
     const given = (output.data ?? {}) as Record<string, unknown>;
@@ -90,12 +89,12 @@ function outputsOf(model: ICellModel, limit: number, room: { images: number }): 
   return outputs;
 }
 
-export function serveCells(link: Link): void {
+export function cellHandlers(link: Link) {
   let snapshot = "";
-  link.handle({
-    cells({ detailed, images }: { detailed: string[] | null; images: boolean }) {
+  return {
+    ReadCells({ outputs_of, images }) {
       const models = link.panel.content.widgets.map((cell) => cell.model);
-      const wanted = models.filter((model) => detailed?.includes(model.id) ?? true);
+      const wanted = models.filter((model) => outputs_of?.includes(model.id) ?? true);
       const count = wanted.reduce(
         (sum, model) => sum + (model instanceof CodeCellModel ? model.outputs.length : 0),
         1,
@@ -106,38 +105,38 @@ export function serveCells(link: Link): void {
         id: model.id,
         cell_type: model.type,
         source: model.sharedModel.getSource(),
-        mark: model.getMetadata(MARK),
+        mark: model.getMetadata(MARK) ?? null,
         execution_count: model instanceof CodeCellModel ? model.executionCount : null,
         outputs: wanted.includes(model) ? outputsOf(model, limit, room) : [],
       }));
       return { path: link.panel.context.path, cells };
     },
 
-    /** Goes under the first cell of `after` that still exists. "" stands for the top. */
-    insert({ cell, after, mark }: { cell: NewCell; after: string[]; mark: Mark }) {
+    InsertCell({ cell, after, mark }) {
       const anchor = after.find((id) => !id || findCell(link.panel, id));
       if (anchor === undefined) throw new Refusal("The cell to go under is no longer there.");
       if (typeof cell.id === "string" && findCell(link.panel, cell.id)) {
         throw new Refusal("The cell is in the notebook already.");
       }
-      const { model } = insertCell(link.panel, anchor ? indexOf(link.panel, anchor) + 1 : 0, cell);
+      const index = anchor ? indexOf(link.panel, anchor) + 1 : 0;
+      const { model } = insertCell(link.panel, index, cell as NewCell);
       if (mark) {
         model.setMetadata(MARK, mark);
         const prompt = findCell(link.panel, mark.prompt)?.model;
         prompt?.setMetadata(MARK, { version: 1, ...prompt.getMetadata(MARK), has_cells: true });
       }
-      return { id: model.id };
+      return model.id;
     },
 
-    edit({ id, old, source, mark }: { id: string; old: string; source: string; mark: Mark }) {
+    EditCell({ id, old, source, mark }) {
       const model = unchanged(link.panel, id, old, "editable");
-      const earlier = model.getMetadata(MARK);
+      const earlier = model.getMetadata(MARK) ?? null;
       replaceText(model.sharedModel, source);
       if (mark) model.setMetadata(MARK, mark);
-      return { mark: mark && earlier, queued: queuedFor(link.panel, id) };
+      return { replaced_mark: mark && earlier, queued: queuedFor(link.panel, id) };
     },
 
-    delete({ id, old }: { id: string; old: string }) {
+    DeleteCell({ id, old }) {
       const cell = unchanged(link.panel, id, old, "editable", "deletable").toJSON();
       const [index, shared] = [indexOf(link.panel, id), writable(link.panel).sharedModel];
       const above = link.panel.content.widgets.slice(0, index).map((each) => each.model.id);
@@ -148,8 +147,7 @@ export function serveCells(link: Link): void {
       return { cell: kept, after: [...above.reverse(), ""], queued };
     },
 
-    /** The notebook as its file would hold it, in pieces that fit a message. */
-    whole({ offset }: { offset: number }) {
+    ReadNotebook({ offset }) {
       if (!offset) snapshot = JSON.stringify(link.panel.model?.toJSON());
       const size = snapshot.length;
       let next = Math.min(size, offset + REPLY_LIMIT / 3);
@@ -158,5 +156,5 @@ export function serveCells(link: Link): void {
       if (next >= size) snapshot = "";
       return { text, next, size, path: link.panel.context.path };
     },
-  });
+  } satisfies Partial<Handlers>;
 }

@@ -8,6 +8,7 @@ import { LabIcon } from "@jupyterlab/ui-components";
 import { insertCell } from "./cells";
 import { focusTurn } from "./questions";
 import { Link } from "./link";
+import { OptionChosen } from "./messages";
 import {
   addPrompt,
   askAboutSelection,
@@ -134,13 +135,13 @@ export function addCommands(app: JupyterFrontEnd, current: () => Link | undefine
   add(
     COMMANDS.stop,
     "Stop the Agent",
-    (link) => link.send("stop"),
+    (link) => link.send("StopClicked", {}),
     (link) => link.status?.turns.length,
   );
   add(
     COMMANDS.restart,
     "Restart the Agent",
-    (link) => link.send("restart"),
+    (link) => link.send("RestartClicked", {}),
     (link) => link.status?.agent,
   );
 
@@ -148,6 +149,6 @@ export function addCommands(app: JupyterFrontEnd, current: () => Link | undefine
     label: ({ label }) => String(label),
     describedBy: { args: { type: "object", required: ["key", "value"] } },
     isToggled: ({ chosen }) => Boolean(chosen),
-    execute: ({ key, value }) => current()?.send("set", { key, value }),
+    execute: ({ key, value }) => current()?.send("OptionChosen", { key, value } as OptionChosen),
   });
 }

@@ -4,6 +4,7 @@
 import { NotebookPanel } from "@jupyterlab/notebook";
 
 import { Link } from "./link";
+import { ShowDetail } from "./messages";
 
 const DIGEST = /acp-digest-(\w+)/;
 
@@ -13,15 +14,15 @@ export function watchDetails(link: Link, panel: NotebookPanel): void {
     const fold = event.target;
     if (!(fold instanceof HTMLDetailsElement && fold.open && link.status)) return;
     for (const place of fold.querySelectorAll(":scope > .acp-unsaved")) {
-      link.send("detail", { digest: DIGEST.exec(place.className)?.[1] });
+      const digest = DIGEST.exec(place.className)?.[1];
+      if (digest) link.send("DetailOpened", { digest });
     }
   };
   notebook.addEventListener("toggle", ask, true); // The event does not bubble.
-  link.handle({
-    detail: ({ digest, html }: { digest: string; html: string }) => {
-      for (const place of document.querySelectorAll(`.acp-digest-${digest}`)) {
-        if (place.childElementCount === 1) place.insertAdjacentHTML("beforeend", html);
-      }
-    },
-  });
+}
+
+export function showDetail({ digest, html }: ShowDetail): void {
+  for (const place of document.querySelectorAll(`.acp-digest-${digest}`)) {
+    if (place.childElementCount === 1) place.insertAdjacentHTML("beforeend", html);
+  }
 }

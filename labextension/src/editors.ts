@@ -5,8 +5,8 @@ import { DocumentRegistry } from "@jupyterlab/docregistry";
 import { Contents } from "@jupyterlab/services";
 import { Widget } from "@lumino/widgets";
 
-import { Link } from "./link";
-import { Refusal, REPLY_LIMIT } from "./messages";
+import { Refusal, REPLY_LIMIT } from "./link";
+import { Document, Handlers, UpdateDocument } from "./messages";
 import { replaceText } from "./text";
 
 type Context = DocumentRegistry.Context;
@@ -32,17 +32,16 @@ export class Editors {
     context.disposed.connect(() => this.saved.delete(context));
   }
 
-  serve(link: Link): void {
-    link.handle({
-      documents: () => ({ paths: Array.from(this.saved.keys(), (context) => context.path) }),
-      document: ({ path }: { path: string }) => this.read(this.find(path)),
-      update: (args: { path: string; old: string; text: string; saved: string }) =>
-        this.update(this.find(args.path), args.old, args.text, args.saved),
-      outdated: ({ path }: { path: string }) => this.compare(this.find(path)),
-      reload: async ({ path }: { path: string }) => {
+  handlers() {
+    return {
+      ListDocuments: () => Array.from(this.saved.keys(), (context) => context.path),
+      ReadDocument: ({ path }) => this.read(this.find(path)),
+      UpdateDocument: (args) => this.update(this.find(args.path), args),
+      IsDocumentOutdated: ({ path }) => this.isOutdated(this.find(path)),
+      ReloadDocument: async ({ path }) => {
         if (!this.find(path).model.dirty) await this.find(path).revert();
       },
-    });
+    } satisfies Partial<Handlers>;
   }
 
   private find(path: string): Context {
@@ -51,38 +50,38 @@ export class Editors {
     return context;
   }
 
-  private read(context: Context): object {
+  private read(context: Context): Document {
     const { model } = context;
     if (context.contentsModel?.type === "notebook") {
       const text = model.dirty ? JSON.stringify(model.toJSON(), null, 1) + "\n" : "";
-      return { reloads: true, dirty: model.dirty, text };
+      return { reloads: true, dirty: model.dirty, text, saved: "" };
     }
     const text = model.toString();
-    if (!model.dirty && text.length > REPLY_LIMIT / 4) return { reloads: true, dirty: false };
-    return { dirty: model.dirty, text, saved: this.saved.get(context) };
+    if (!model.dirty && text.length > REPLY_LIMIT / 4) {
+      return { reloads: true, dirty: false, text: "", saved: "" };
+    }
+    return { reloads: false, dirty: model.dirty, text, saved: this.saved.get(context) ?? "" };
   }
 
-  /** Says whether the file differs from what its editor last loaded or saved. */
-  private async compare(context: Context) {
+  private async isOutdated(context: Context): Promise<boolean> {
     const contents = this.manager.services.contents;
     const file = await contents.get(context.path, { content: false, hash: true });
     const known = context.contentsModel;
     const field = file.hash && known?.hash ? "hash" : "last_modified";
-    return { outdated: file[field] !== known?.[field] };
+    return file[field] !== known?.[field];
   }
 
-  /** The file now says `saved`, and its editor is to say `text`, unless it no longer says `old`. */
-  private async update(context: Context, old: string, text: string, saved: string) {
+  private async update(context: Context, { old, text, saved }: UpdateDocument): Promise<boolean> {
     const contents = this.manager.services.contents;
     const file = await contents.get(context.path, { content: false, hash: true });
     const model = context.model as DocumentRegistry.ICodeModel;
-    if (model.toString() !== old) return { done: false };
+    if (model.toString() !== old) return false;
     replaceText(model.sharedModel, text);
     model.dirty = text !== saved;
     this.saved.set(context, saved);
     // The only public way to accept a file's new hash is `revert`, which drops unsaved text.
     const inner = context as { _updateContentsModel?(model: Contents.IModel): void };
     inner._updateContentsModel?.({ ...file, format: "text" });
-    return { done: true };
+    return true;
   }
 }

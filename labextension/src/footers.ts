@@ -2,18 +2,11 @@
 // "Take back" beside each file that a rewind has left.
 
 import { CodeCell } from "@jupyterlab/cells";
-import { IOutput } from "@jupyterlab/nbformat";
 import { NotebookPanel } from "@jupyterlab/notebook";
 
 import { findCell } from "./cells";
 import { Link } from "./link";
-import { Footer } from "./messages";
-
-interface Redrawn {
-  cell: string;
-  key: string;
-  output: IOutput;
-}
+import { Footer, RedrawTurn } from "./messages";
 
 const LABELS = { rewind: "Rewind", redo: "Redo", keep: "Keep as cells", take: "Take back" };
 const HINTS = {
@@ -31,23 +24,23 @@ function placeOf(panel: NotebookPanel, { action, cell, key }: Footer): Element |
   return isRewound ? places[0] : places.at(-1);
 }
 
-function button(link: Link, { action, number, key }: Footer): HTMLElement {
+function button(link: Link, footer: Footer): HTMLElement {
   const made = document.createElement("button");
   made.type = "button";
   made.className = "acp-button";
-  made.textContent = LABELS[action];
-  made.title = HINTS[action];
+  made.textContent = LABELS[footer.action];
+  made.title = HINTS[footer.action];
   made.dataset.lmSuppressShortcuts = "true";
   made.onmousedown = (event) => event.preventDefault(); // The notebook keeps the focus.
   made.onclick = (event) => {
     // The second half of a double click would land on Redo.
-    if (event.detail <= 1) link.send("footer", { action, number, key });
+    if (event.detail <= 1) link.send("FooterClicked", { button: footer });
   };
   return made;
 }
 
 /** Replaces the output of a finished turn, whose footer has changed. */
-function redraw(panel: NotebookPanel, { cell, key, output }: Redrawn): void {
+export function redrawTurn(panel: NotebookPanel, { cell, key, output }: RedrawTurn): void {
   const found = findCell(panel, cell);
   if (!(found instanceof CodeCell)) return;
   const outputs = found.model.outputs;
@@ -59,7 +52,6 @@ function redraw(panel: NotebookPanel, { cell, key, output }: Redrawn): void {
 }
 
 export function watchFooters(link: Link, panel: NotebookPanel): void {
-  link.handle({ redraw: (args: Redrawn) => redraw(panel, args) });
   let drawn = new Map<Element, string>();
   const refresh = () => {
     const wanted = new Map<Element, Footer[]>();

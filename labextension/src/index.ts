@@ -1,4 +1,4 @@
-// The plugin: gives every notebook its link to the kernel, and all that hangs on that link.
+// The plugin: gives every notebook its link to the kernel, and the features that use it.
 
 import { JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/application";
 import { ICommandPalette, Notification } from "@jupyterlab/apputils";
@@ -10,19 +10,24 @@ import { IStatusBar } from "@jupyterlab/statusbar";
 import { Adoptions } from "./adoption";
 import { watchAnswers } from "./answers";
 import { Attention } from "./attention";
-import { serveCells } from "./cells";
+import { cellHandlers } from "./cells";
 import { addCommands, COMMANDS, offerToConnect } from "./commands";
-import { watchDetails } from "./details";
+import { showDetail, watchDetails } from "./details";
 import { Editors } from "./editors";
-import { watchFooters } from "./footers";
+import { redrawTurn, watchFooters } from "./footers";
 import { Link } from "./link";
+import { Notify } from "./messages";
 import { canPrompt, watchPrompts } from "./prompts";
 import { watchQuestions } from "./questions";
 import { watchRunningTurns } from "./rescuing";
-import { serveRuns } from "./runs";
+import { runHandlers } from "./runs";
 import { StatusItem } from "./status";
 
 const ID = "acp-notebook:plugin";
+
+function notify({ message, level }: Notify): void {
+  Notification.emit(message, level, { autoClose: level === "error" ? false : 6000 });
+}
 
 function activate(
   app: JupyterFrontEnd,
@@ -71,20 +76,22 @@ function activate(
   };
 
   const connect = (panel: NotebookPanel) => {
-    const link = new Link(panel);
-    links.set(panel.context, link);
-    serveCells(link);
-    serveRuns(link);
-    editors.serve(link);
-    const adoptions = new Adoptions(link);
-    watchQuestions(app, link, adoptions);
-    watchRunningTurns(link, adoptions);
-    attention.watch(link);
-    link.handle({
-      notify: ({ message, level }: { message: string; level?: "success" | "warning" }) => {
-        Notification.emit(message, level ?? "error", { autoClose: level ? 6000 : false });
-      },
+    const link = new Link(panel, (link) => {
+      const adoptions = new Adoptions(link);
+      watchQuestions(app, link, adoptions);
+      watchRunningTurns(link, adoptions);
+      return {
+        ...cellHandlers(link),
+        ...runHandlers(link),
+        ...editors.handlers(),
+        ...adoptions.handlers(),
+        RedrawTurn: (args) => redrawTurn(link.panel, args),
+        ShowDetail: showDetail,
+        Notify: notify,
+      };
     });
+    links.set(panel.context, link);
+    attention.watch(link);
     link.changed.connect(refresh);
     return link;
   };

@@ -1,4 +1,4 @@
-// One notebook's line to its kernel.
+// One notebook's connection to its kernel.
 //
 // The comm has a fixed id and is never opened: a window that loads while a cell runs could not open
 // one, and only one connection in a page is given the comms that a kernel opens.
@@ -8,38 +8,48 @@ import { NotebookPanel } from "@jupyterlab/notebook";
 import { Kernel, KernelMessage } from "@jupyterlab/services";
 import { Signal } from "@lumino/signaling";
 
-import { COMM, PROTOCOL, Refusal, REPLY_LIMIT, Status } from "./messages";
+import { COMM, Events, Handlers, PROTOCOL, Sender, Status } from "./messages";
 
-type Handler = (args: never) => unknown;
+/** Refuses a request. The message goes to the agent, or into the report of an undo. */
+export class Refusal extends Error {}
+
+/** The server closes a socket that carries more than 10 MB, and a character can take three bytes. */
+export const REPLY_LIMIT = 3_000_000;
+
+/** Every message from the kernel has a handler: either one of these, or the link's own. */
+type Served = Omit<Handlers, "Status" | "Ping">;
 
 interface Incoming {
   protocol: number;
-  op: string;
-  args: unknown;
-  to?: string;
-  id?: string;
+  op: keyof Handlers;
+  args: never;
+  /** The client that is to act, or null for all. */
+  to: string | null;
+  /** The id to reply with, or null for a command. */
+  id: string | null;
+}
+
+function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
 }
 
 export class Link {
   readonly context: NotebookPanel["context"];
   status: Status | null = null;
   readonly changed = new Signal<Link, void>(this);
-  private handlers: Record<string, Handler> = {
-    status: (status: Status & { known: string[] }) => {
-      if (this.kernel?.status === "restarting") return;
-      if (!status.known.includes(this.client)) this.send("hello");
-      this.setStatus(status);
-    },
-    roll: () => ({}), // The kernel's ping.
-  };
+  private readonly handlers: Handlers;
 
   /** `panel` is any open view of the notebook. */
-  constructor(public panel: NotebookPanel) {
+  constructor(
+    public panel: NotebookPanel,
+    serve: (link: Link) => Served,
+  ) {
     this.context = panel.context;
+    this.handlers = { ...serve(this), Status: (status) => this.onStatus(status), Ping() {} };
     const session = panel.sessionContext;
     session.iopubMessage.connect((_, message) => this.receive(message));
     session.kernelChanged.connect(() => this.look());
-    this.context.pathChanged.connect(() => this.status && this.send("hello"));
+    this.context.pathChanged.connect(() => this.status && this.send("Hello", {}));
     session.statusChanged.connect((_, state) => {
       if (["restarting", "autorestarting", "dead"].includes(state)) this.setStatus(null);
     });
@@ -54,20 +64,16 @@ export class Link {
     return this.kernel?.clientId ?? "";
   }
 
-  handle(handlers: Record<string, Handler>): void {
-    Object.assign(this.handlers, handlers);
-  }
-
-  send(act: string, fields: object = {}): void {
+  send<Op extends keyof Events>(op: Op, args: Events[Op]): void {
     const kernel = this.kernel;
     if (!kernel || kernel.isDisposed || kernel.status === "dead") return;
-    const from = {
+    const from: Sender = {
       client: kernel.clientId,
       path: this.context.path,
       session: this.context.sessionContext.session?.id ?? "",
       root: PageConfig.getOption("serverRoot"),
     };
-    const content = { ...fields, act, from, protocol: PROTOCOL };
+    const content = { protocol: PROTOCOL, op, args, from } as KernelMessage.ICommMsgMsg["content"]["data"];
     const message = KernelMessage.createMessage<KernelMessage.ICommMsgMsg<"shell">>({
       msgType: "comm_msg",
       channel: "shell",
@@ -85,9 +91,15 @@ export class Link {
     this.kernel
       ?.requestCommInfo({ target_name: COMM })
       .then(({ content }) => {
-        if (content.status === "ok" && COMM in content.comms) this.send("hello");
+        if (content.status === "ok" && COMM in content.comms) this.send("Hello", {});
       })
       .catch(() => undefined); // The kernel was restarted or changed meanwhile.
+  }
+
+  private onStatus(status: Status): void {
+    if (this.kernel?.status === "restarting") return;
+    if (!status.known.includes(this.client)) this.send("Hello", {});
+    this.setStatus(status);
   }
 
   private setStatus(status: Status | null): void {
@@ -107,15 +119,14 @@ export class Link {
     try {
       // A page that has just loaded hears from the kernel before it has read the notebook.
       await this.context.ready;
-      if (!this.handlers[op]) throw new Refusal(`The extension is too old for "${op}".`);
-      const result = (await this.handlers[op](args as never)) ?? {};
+      const result = (await this.handlers[op](args)) ?? null;
       if (JSON.stringify(result).length > REPLY_LIMIT) {
         throw new Refusal("It is too large to fetch from the browser.");
       }
-      if (id) this.send("reply", { id, result });
+      if (id) this.send("Replied", { id, result, error: null });
     } catch (error) {
       if (!(error instanceof Refusal)) console.error(error);
-      if (id) this.send("reply", { id, error: (error as Error).message });
+      if (id) this.send("Replied", { id, result: null, error: messageOf(error) });
     }
   }
 }

@@ -1,58 +1,307 @@
-// What the kernel and the extension say to each other. The other side is jupyter/lab/link.py.
+// Generated from acp_notebook/messages by scripts/generate_messages.py. Do not edit.
+
+import type * as nbformat from "@jupyterlab/nbformat";
+
+import type { CanvasMessage, Patch } from "./canvas-messages";
 
 export const COMM = "acp-notebook";
-/** Our key in the metadata of cells and outputs. */
-export const MARK = "acp_notebook";
-export const PROTOCOL = 1;
+export const PROTOCOL = 2;
 
-export interface Setting {
+export type Mark = {
+  version: number;
+  prompt: string;
+  wrote: string;
+};
+
+export type Cell = {
+  id: string;
+  cell_type: string;
+  source: string;
+  mark: unknown;
+  execution_count: number | null;
+  outputs: Array<Record<string, unknown>>;
+};
+
+export type Cells = {
+  path: string;
+  cells: Array<Cell>;
+};
+
+export type ReadCells = {
+  outputs_of: Array<string> | null;
+  images: boolean;
+};
+
+export type NotebookChunk = {
+  text: string;
+  next: number;
+  size: number;
+  path: string;
+};
+
+export type ReadNotebook = {
+  offset: number;
+};
+
+export type InsertCell = {
+  cell: Partial<nbformat.ICell>;
+  after: Array<string>;
+  mark: Mark | null;
+};
+
+export type Edited = {
+  replaced_mark: Mark | null;
+  queued: Array<string>;
+};
+
+export type EditCell = {
+  id: string;
+  old: string;
+  source: string;
+  mark: Mark | null;
+};
+
+export type Deleted = {
+  cell: Partial<nbformat.ICell>;
+  after: Array<string>;
+  queued: Array<string>;
+};
+
+export type DeleteCell = {
+  id: string;
+  old: string;
+};
+
+export type CellOutputs = {
+  outputs: Array<nbformat.IOutput>;
+  count: number | null;
+};
+
+export type Started = {
+  earlier: CellOutputs;
+  is_above_prompt: boolean;
+  queued: Array<string>;
+};
+
+export type StartRun = {
+  id: string;
+  source: string;
+  prompt: string;
+};
+
+export type AddOutput = {
+  id: string;
+  output: nbformat.IOutput;
+  display_id: string;
+};
+
+export type ClearOutputs = {
+  id: string;
+};
+
+export type EndRun = {
+  id: string;
+  count: number | null;
+};
+
+export type RestoreOutputs = {
+  id: string;
+  earlier: CellOutputs;
+  count: number | null;
+  force: boolean;
+  dry_run: boolean;
+};
+
+export type ListDocuments = Record<string, never>;
+
+export type Document = {
+  text: string;
+  saved: string;
+  dirty: boolean;
+  reloads: boolean;
+};
+
+export type ReadDocument = {
+  path: string;
+};
+
+export type UpdateDocument = {
+  path: string;
+  old: string;
+  text: string;
+  saved: string;
+};
+
+export type ReloadDocument = {
+  path: string;
+};
+
+export type IsDocumentOutdated = {
+  path: string;
+};
+
+export type Setting = {
   id: string;
   name: string;
   value: string | boolean;
   choices: Record<string, string>;
-}
+};
 
-export interface AgentStatus {
+export type AgentStatus = {
   title: string;
   model: string;
   state: string;
-  /** The share of the context window that is used. */
   context: number | null;
   cwd: string;
-  settings: Setting[];
-}
+  settings: Array<Setting>;
+};
 
-export interface TurnStatus {
+export type OpenQuestion = {
+  id: string;
+  title: string;
+};
+
+export type TurnStatus = {
   id: string;
   agent: string;
   cell: string;
-  /** The client id of the window that shows it. */
   window: string;
-  /** The model id of its widget, once it has one. */
-  widget?: string;
-  question: { id: string; title: string } | null;
-}
+  widget: string;
+  question: OpenQuestion | null;
+};
 
-/** A button for the end of a finished turn. */
-export interface Footer {
+export type Footer = {
   action: "rewind" | "redo" | "keep" | "take";
-  /** Which of the session's turns it is. */
   number: number;
   cell: string;
-  /** Finds its place: the end of the turn, or for `take` the row of a file. */
   key: string;
-}
+};
 
-export interface Status {
+export type Status = {
   agent: AgentStatus | null;
-  turns: TurnStatus[];
-  footers?: Footer[];
-  /** The server's root folder, as the kernel sees it. */
+  turns: Array<TurnStatus>;
+  footers: Array<Footer>;
   root: string;
+  known: Array<string>;
+};
+
+export type Ping = Record<string, never>;
+
+export type Notify = {
+  message: string;
+  level: "success" | "warning" | "error";
+};
+
+export type ShowDetail = {
+  digest: string;
+  html: string;
+};
+
+export type TurnPlace = {
+  turn: string;
+  cell: string;
+  source: string;
+  alone: boolean;
+  fallback: string;
+};
+
+export type AdoptTurn = {
+  place: TurnPlace;
+};
+
+export type PatchTurn = {
+  turn: string;
+  patch: Patch;
+};
+
+export type FinishTurn = {
+  place: TurnPlace;
+  output: nbformat.IOutput;
+  count: number | null;
+  error: nbformat.IOutput | null;
+};
+
+export type RedrawTurn = {
+  cell: string;
+  key: string;
+  output: nbformat.IOutput;
+};
+
+export type Sender = {
+  client: string;
+  path: string;
+  session: string;
+  root: string;
+};
+
+export type Replied = {
+  id: string;
+  result: unknown;
+  error: string | null;
+};
+
+export type Hello = Record<string, never>;
+
+export type CanvasEvent = {
+  turn: string;
+  message: CanvasMessage;
+};
+
+export type TurnLost = {
+  turn: string;
+};
+
+export type StopClicked = Record<string, never>;
+
+export type RestartClicked = Record<string, never>;
+
+export type OptionChosen = {
+  key: string;
+  value: string | boolean;
+};
+
+export type FooterClicked = {
+  button: Footer;
+};
+
+export type DetailOpened = {
+  digest: string;
+};
+
+export interface Handlers {
+  ReadCells(args: ReadCells): Cells | Promise<Cells>;
+  ReadNotebook(args: ReadNotebook): NotebookChunk | Promise<NotebookChunk>;
+  InsertCell(args: InsertCell): string | Promise<string>;
+  EditCell(args: EditCell): Edited | Promise<Edited>;
+  DeleteCell(args: DeleteCell): Deleted | Promise<Deleted>;
+  StartRun(args: StartRun): Started | Promise<Started>;
+  AddOutput(args: AddOutput): void | Promise<void>;
+  ClearOutputs(args: ClearOutputs): void | Promise<void>;
+  EndRun(args: EndRun): void | Promise<void>;
+  RestoreOutputs(args: RestoreOutputs): CellOutputs | Promise<CellOutputs>;
+  ListDocuments(args: ListDocuments): Array<string> | Promise<Array<string>>;
+  ReadDocument(args: ReadDocument): Document | Promise<Document>;
+  UpdateDocument(args: UpdateDocument): boolean | Promise<boolean>;
+  ReloadDocument(args: ReloadDocument): void | Promise<void>;
+  IsDocumentOutdated(args: IsDocumentOutdated): boolean | Promise<boolean>;
+  Status(args: Status): void | Promise<void>;
+  Ping(args: Ping): void | Promise<void>;
+  Notify(args: Notify): void | Promise<void>;
+  ShowDetail(args: ShowDetail): void | Promise<void>;
+  AdoptTurn(args: AdoptTurn): void | Promise<void>;
+  PatchTurn(args: PatchTurn): void | Promise<void>;
+  FinishTurn(args: FinishTurn): void | Promise<void>;
+  RedrawTurn(args: RedrawTurn): void | Promise<void>;
 }
 
-/** Refuses a request. The message goes to the agent, or into the report of an undo. */
-export class Refusal extends Error {}
-
-/** The server closes a socket that carries more than 10 MB, and a character can take three bytes. */
-export const REPLY_LIMIT = 3_000_000;
+export interface Events {
+  Replied: Replied;
+  Hello: Hello;
+  CanvasEvent: CanvasEvent;
+  TurnLost: TurnLost;
+  StopClicked: StopClicked;
+  RestartClicked: RestartClicked;
+  OptionChosen: OptionChosen;
+  FooterClicked: FooterClicked;
+  DetailOpened: DetailOpened;
+}

@@ -54,7 +54,7 @@ export function watchRunningTurns(link: Link, adoptions: Adoptions): void {
       seen.missingSince ??= Date.now();
       if (Date.now() - seen.missingSince < PATIENCE_MS) return;
       seen.missingSince = undefined;
-      link.send("lost", { turn: seen.turn.id });
+      link.send("TurnLost", { turn: seen.turn.id });
     }
   };
 

@@ -29,13 +29,14 @@ export class StatusItem extends Widget {
   }
 
   refresh(): void {
-    const agent = this.current()?.status?.agent;
+    const status = this.current()?.status;
+    const agent = status?.agent;
+    this.toggleClass("acp-waiting", Boolean(status?.turns.some((turn) => turn.question)));
     const used = agent?.context == null ? "" : `context ${Math.round(agent.context * 100)}%`;
     const parts = agent ? [agent.title, agent.model, agent.state, used] : ["No agent"];
     const all = parts.filter(Boolean).join(" · ");
     if (all === this.shown) return;
     this.node.title = this.shown = all;
-    this.node.dataset.state = agent?.state ?? "";
     const spans = parts.map((part, index) =>
       span(part && index ? ` · ${part}` : part, index % 2 ? "acp-statusbar-detail" : ""),
     );

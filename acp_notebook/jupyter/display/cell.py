@@ -12,9 +12,9 @@ from acp_notebook.jupyter.display.folding import FoldedTurns
 from acp_notebook.jupyter.display.outputs import Slot, Widget
 from acp_notebook.jupyter.kernel.tap import Tap
 from acp_notebook.jupyter.lab.front_ends import NotebookTurn
+from acp_notebook.messages.canvas import CanvasMessage, Patch
 from acp_notebook.notebooks.reading import MARK
 from acp_notebook.permissions.deciding import Answer
-from acp_notebook.shapes import Json, as_dict, as_text, dig
 from acp_notebook.transcript.entries import Entry
 from acp_notebook.transcript.states import StopCause
 from acp_notebook.views.describe import needs_attention
@@ -93,9 +93,7 @@ class CellView:
             self._widget = Widget(self._slot, self._tap, self._on_message, fallback)
             self._live = LiveTurn(self._turn, self._send, self._give_up_on_the_widget)
             self._live.can_be_steered = self._control.takes_text
-            self._front_end.widget_id = self._widget.id
-            self._front_end.on_message = self._on_message
-            self._front_end.hand_over_if_needed()
+            self._front_end.go_live(self._widget.id, self._on_message)
             self._turn.changed()
         if has_widgets is False:
             self._do_without_widgets()
@@ -103,7 +101,7 @@ class CellView:
             patience = NOTEBOOK_PATIENCE if origin.cell_id else CONSOLE_PATIENCE
             self._later(patience, self._do_without_widgets)
 
-    def _send(self, patch: Json) -> None:
+    def _send(self, patch: Patch) -> None:
         if self._widget:
             self._widget.send(patch)
         self._front_end.patch(patch)
@@ -121,7 +119,7 @@ class CellView:
             self._printed = write is not None
             self._console.flush()
 
-    def _on_message(self, message: Json) -> None:
+    def _on_message(self, message: CanvasMessage) -> None:
         _has_widgets[self._slot.origin.client] = True
         self._front_end.heard_widget()
         if self._live is None:
@@ -134,30 +132,28 @@ class CellView:
         self._control.questions.attended = True
         self._attempt(partial(self._act_on, message, self._live))
 
-    def _act_on(self, message: Json, live: LiveTurn) -> None:
-        id = as_text(message.get("id"))
-        match message.get("act"):
+    def _act_on(self, message: CanvasMessage, live: LiveTurn) -> None:
+        match message["act"]:
             case "sync":
                 live.sync()
             case "stop":
                 self._control.stop_now(StopCause.BUTTON)
             case "form":
-                answer = {"action": message.get("value"), "values": message.get("values")}
-                self._control.questions.answer(id, answer)
+                answer = {"action": message["value"], "values": message.get("values")}
+                self._control.questions.answer(message["id"], answer)
             case "answer":
-                self._answer(id, message.get("value"), as_dict(message.get("values")))
+                self._answer(message["id"], message["value"], message.get("values", {}))
             case "steer":
-                self._control.add_text(as_text(dig(message, "values", "text")))
+                self._control.add_text(message["values"]["text"])
 
-    def _answer(self, id: str, position: object, typed: Json) -> None:
+    def _answer(self, id: str, position: str, typed: dict[str, str]) -> None:
         """Answers an open question with the option at that position."""
-        edited = as_text(typed["edited"]) if "edited" in typed else None
         questions = (each for call in self._turn.tool_calls for each in call.open_questions)
         for question in questions:
             for index, option in enumerate(question.options):
                 if question.id == id and str(index) == position:
                     self._control.questions.answer(
-                        id, Answer(option.id, as_text(typed.get("reason")), edited)
+                        id, Answer(option.id, typed.get("reason", ""), typed.get("edited"))
                     )
 
     def _changed(self, entry: Entry | None) -> None:

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Mapping
 
 from acp_notebook.jupyter.kernel.tap import Origin, Tap
+from acp_notebook.messages.canvas import CanvasMessage, Patch
 from acp_notebook.shapes import Json
 from acp_notebook.threads import event_loop
 
@@ -56,7 +57,7 @@ class Widget:
     """A canvas in a slot. `on_message` is called on the event loop."""
 
     def __init__(
-        self, slot: Slot, tap: Tap, on_message: Callable[[Json], None], fallback: str
+        self, slot: Slot, tap: Tap, on_message: Callable[[CanvasMessage], None], fallback: str
     ) -> None:
         from acp_notebook.views.widget import Canvas
 
@@ -65,8 +66,10 @@ class Widget:
         # First, since the front end may answer as soon as the widget exists.
         tap.listeners[self.id] = lambda message: event_loop.soon(on_message, message)
         self._canvas = Canvas(model_id=self.id)
-        self.send = self._canvas.send
         slot.show(self._canvas.bundle(fallback), metadata=self._canvas.output_metadata())
+
+    def send(self, patch: Patch) -> None:
+        self._canvas.send(patch)
 
     def close(self) -> None:
         del self._tap.listeners[self.id]

@@ -6,6 +6,7 @@ import asyncio
 import os
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -15,8 +16,11 @@ from acp_notebook.jupyter.kernel.queue import RequestQueue
 from acp_notebook.jupyter.kernel.tap import Origin
 from acp_notebook.jupyter.lab.link import Link, Window
 from acp_notebook.masking import secrets
+from acp_notebook.messages.base import Command, Reply, Request
+from acp_notebook.messages.canvas import CanvasMessage, Patch
+from acp_notebook.messages.turns import AdoptTurn, FinishTurn, PatchTurn, RedrawTurn, TurnPlace
 from acp_notebook.notebooks.cell_kinds import as_python
-from acp_notebook.shapes import Json, as_list, as_text
+from acp_notebook.shapes import Json, as_text
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.changes import key_of
 from acp_notebook.workspace.front_end import NO_EXTENSION, FrontEnd, NoWindow
@@ -48,7 +52,13 @@ def root_of(window: Window) -> Path | None:
     return Path(os.path.realpath(os.path.expanduser(window.root))) if window.root else None
 
 
+def _display(data: Json, metadata: Json) -> Json:
+    return {"output_type": "display_data", "data": data, "metadata": metadata}
+
+
 class ShellFrontEnd(FrontEnd):
+    """A front end without the extension. It may have a saved file, and take a next input."""
+
     def __init__(self, shell: Any, turn: Transcript, control: Control, *, attended: bool) -> None:
         self._shell = shell
         self.turn = turn
@@ -92,8 +102,8 @@ class NotebookTurn(ShellFrontEnd):
         self.id = uuid.uuid4().hex
         self.cell_id = origin.cell_id
         self.window = origin.client
-        self.on_message: Callable[[Json], None] | None = None
-        """Takes what is clicked in a window that took over. Set once there is a live view."""
+        self.on_message: Callable[[CanvasMessage], None] | None = None
+        """Handles the clicks in a window that took over. Set once there is a live view."""
         self._successors: list[str] = []
         """The windows that have taken the turn over."""
         self._checking: asyncio.Task[str] | None = None
@@ -107,22 +117,28 @@ class NotebookTurn(ShellFrontEnd):
             return root / window.path
         return super().saved_notebook()
 
-    async def ask(self, op: str, **args: Any) -> Json:
+    async def ask(self, request: Request[Reply]) -> Reply:
         if not await self._link.has_extension(self.origin.client):
             raise NoWindow(NO_EXTENSION)
         if not (client := await self._find()):
             raise NoWindow("no browser window that shows the notebook is answering")
-        return await self._link.request(client, op, args)
+        return await self._link.request(client, request)
 
-    def tell(self, op: str, **args: Any) -> None:
-        self._link.send(op, args, to=self.window)
+    def tell(self, command: Command) -> None:
+        self._link.send(command, to=self.window)
 
-    def amend_queued(self, reply: Json, source: str, count: int | None = None) -> None:
-        for request in as_list(reply.get("queued")):
-            self._queue.amend(as_text(request), source, count)
+    def amend_queued(self, queued: list[str], source: str, count: int | None = None) -> None:
+        for request in queued:
+            self._queue.amend(request, source, count)
 
     def server_root(self) -> Path | None:
         return root_of(self._link.windows[self.window])
+
+    def go_live(self, widget_id: str, on_message: Callable[[CanvasMessage], None]) -> None:
+        """Records that the turn has a live view, which another window can now take over."""
+        self.widget_id = widget_id
+        self.on_message = on_message
+        self.hand_over_if_needed()
 
     def heard_widget(self) -> None:
         self._link.stop_expecting(self.origin.client)
@@ -140,10 +156,10 @@ class NotebookTurn(ShellFrontEnd):
         self.window = client or self.window
         if self.on_message and client not in ("", self.origin.client, *self._successors):
             self._successors.append(client)
-            self._link.send("adopt", self._adoption(), to=client)
+            self._link.send(AdoptTurn(self._place()), to=client)
         return client
 
-    def _adoption(self) -> Json:
+    def _place(self) -> TurnPlace:
         return {
             "turn": self.id,
             "cell": self.cell_id,
@@ -152,31 +168,29 @@ class NotebookTurn(ShellFrontEnd):
             "fallback": f"{self.turn.agent} is working.",
         }
 
-    def patch(self, patch: Json) -> None:
+    def patch(self, patch: Patch) -> None:
         for client in self._successors:
-            self._link.send("patch", {"turn": self.id, "patch": patch}, to=client)
+            self._link.send(PatchTurn(self.id, patch), to=client)
 
     def show_again(self, client: str) -> None:
         """Has a window draw the turn, after its output or its cell was removed there."""
         if self.on_message:
             if client not in self._successors:
                 self._successors.append(client)
-            self._link.send("adopt", self._adoption(), to=client)
+            self._link.send(AdoptTurn(self._place()), to=client)
 
     def finish(self, data: Json, metadata: Json) -> None:
         """Gives the final output to the windows that Jupyter itself will not give it to."""
         self._link.last_turn_in_cell[self.cell_id] = self.id
         was_live = self.on_message is not None
         self.on_message = None
-        ending = self._adoption() | {"data": data, "metadata": metadata}
-        lost_with_the_window = {"count": self.origin.execution_count, "error": self._error()}
+        ending = FinishTurn(self._place(), _display(data, metadata))
+        # Jupyter sends the count and the error only to the window that ran the cell.
+        for_others = replace(ending, count=self.origin.execution_count, error=self._error())
         for client in self._successors:
-            is_origin = client == self.origin.client
-            self._link.send(
-                "finish", ending if is_origin else ending | lost_with_the_window, to=client
-            )
+            self._link.send(ending if client == self.origin.client else for_others, to=client)
         if was_live and self.origin.client in self._link.windows:
-            self._delivering = asyncio.create_task(self._deliver(ending | lost_with_the_window))
+            self._delivering = asyncio.create_task(self._deliver(for_others))
 
     def redraw(self, data: Json, metadata: Json) -> None:
         """Updates the finished turn in a reloaded page, which ignores Jupyter's updates."""
@@ -184,9 +198,8 @@ class NotebookTurn(ShellFrontEnd):
         async def deliver() -> None:
             client = await self._link.find(self.origin.client, self.window)
             if client not in ("", self.origin.client):
-                output = {"output_type": "display_data", "data": data, "metadata": metadata}
-                place = {"cell": self.cell_id, "key": key_of(self.turn)}
-                self._link.send("redraw", place | {"output": output}, to=client)
+                output = _display(data, metadata)
+                self._link.send(RedrawTurn(self.cell_id, key_of(self.turn), output), to=client)
 
         # An earlier run of the cell may have the same key.
         is_shown = self._link.last_turn_in_cell.get(self.cell_id) == self.id
@@ -203,9 +216,9 @@ class NotebookTurn(ShellFrontEnd):
         traceback = [f"\x1b[31m{name}\x1b[0m: {message}"]
         return {"output_type": "error", "ename": name, "evalue": message, "traceback": traceback}
 
-    async def _deliver(self, ending: Json) -> None:
+    async def _deliver(self, ending: FinishTurn) -> None:
         client = await self._link.find(self.origin.client, self.window)
         if not client:
-            self._link.undelivered.append((self.origin.client, ending))
+            self._link.send_later(self.origin.client, ending)
         elif client not in (self.origin.client, *self._successors):
-            self._link.send("finish", ending, to=client)
+            self._link.send(ending, to=client)

@@ -1,6 +1,6 @@
-"""The kernel's line to the JupyterLab extension, in any number of windows.
+"""The kernel's connection to the JupyterLab extension, in any number of windows.
 
-Every window hears all that is sent, so a request names the one that is to act. The other side is
+Every window receives every message, so a request names the one that is to act. The other side is
 labextension/src/link.ts. Use it on the event loop.
 """
 
@@ -11,17 +11,16 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, cast, get_args
 
 from acp_notebook.errors import Refused
 from acp_notebook.jupyter.kernel.tap import Tap
-from acp_notebook.shapes import Json, as_dict, as_text, dig
+from acp_notebook.messages.base import COMM, PROTOCOL, Command, Reply, Request
+from acp_notebook.messages.turns import FinishTurn, Ping, Replied, Sender, WindowEvent
+from acp_notebook.shapes import Json
 from acp_notebook.threads import event_loop
 
-COMM = "acp-notebook"
-PROTOCOL = 1
-PING = "roll"
-"""The request that every window answers. Installed extensions know it by this word."""
 HELLO_SECONDS = 5.0
 """How long a front end has to show that it has the extension."""
 GRACE_SECONDS = 3.0
@@ -30,17 +29,19 @@ PING_SECONDS = 15.0
 """The same, if none could."""
 REPLY_SECONDS = 20.0
 KEPT_ENDINGS = 50
+_EVENTS = {each.__name__: each for each in (Replied, *get_args(WindowEvent))}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Window:
     """One page's connection to the kernel, for one notebook."""
 
     path: str
     root: str
     heard: float
+    """When its last message came, on the monotonic clock."""
     notebook: str
-    """Its Jupyter session, which outlasts a change of the path. Older extensions give the path."""
+    """Its Jupyter session, which outlasts a change of the path."""
     gone: bool = False
 
 
@@ -51,13 +52,12 @@ class Link:
         self._tap = tap
         self.windows: dict[str, Window] = {}
         """By the session id of their requests."""
-        self.handlers: dict[str, Callable[[str, Json], object]] = {}
-        self.undelivered: deque[tuple[str, Json]] = deque(maxlen=KEPT_ENDINGS)
-        """The final outputs of turns whose window had closed, for the next window that opens."""
+        self._listeners: list[Callable[[str, WindowEvent], None]] = []
+        self._undelivered: deque[tuple[str, FinishTurn]] = deque(maxlen=KEPT_ENDINGS)
         self.last_turn_in_cell: dict[str, str] = {}
         """By the id of a cell, the id of the turn that ended in it last."""
         self._deadlines: dict[str, float] = {}
-        self._replies: dict[str, asyncio.Future[Json]] = {}
+        self._replies: dict[str, asyncio.Future[Replied]] = {}
         if tap.installed:
             tap.listeners[COMM] = lambda message: event_loop.soon(self._receive, message)
             tap.list_comm(COMM)
@@ -67,8 +67,12 @@ class Link:
         """Whether anything but a console or a batch run has used this kernel."""
         return bool(self._deadlines or self.windows)
 
+    def subscribe(self, listener: Callable[[str, WindowEvent], None]) -> None:
+        """Has `listener` called with the client id and the event, for each event of a window."""
+        self._listeners.append(listener)
+
     def expect(self, client: str) -> None:
-        """Starts the wait for a front end's hello. The next status is its cue."""
+        """Starts the wait for the hello with which an extension answers the next status."""
         if self._tap.installed:
             self._deadlines.setdefault(client, time.monotonic() + HELLO_SECONDS)
 
@@ -84,24 +88,34 @@ class Link:
             await asyncio.sleep(0.01)
         return client in self.windows
 
-    def send(self, op: str, args: Json, **address: str) -> None:
-        self._tap.broadcast(COMM, {"protocol": PROTOCOL, "op": op, "args": args, **address})
+    def send(self, command: Command, *, to: str | None = None) -> None:
+        """Sends a command to one window, or without `to` to all."""
+        self._broadcast(command, to, None)
 
-    async def request(self, client: str, op: str, args: Json) -> Json:
+    def send_later(self, origin: str, ending: FinishTurn) -> None:
+        """Keeps a turn's final output for the next window that shows the notebook of `origin`."""
+        self._undelivered.append((origin, ending))
+
+    def _broadcast(self, message: Command | Request[Any], to: str | None, id: str | None) -> None:
+        body = {"op": type(message).__name__, "args": vars(message)}
+        self._tap.broadcast(COMM, {"protocol": PROTOCOL, "to": to, "id": id, **body})
+
+    async def request(self, client: str, request: Request[Reply]) -> Reply:
+        """Returns a window's reply. Raises Refused if it refuses, or does not answer in time."""
         id = uuid.uuid4().hex
-        reply: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Replied] = asyncio.get_running_loop().create_future()
         self._replies[id] = reply
-        self.send(op, args, to=client, id=id)
+        self._broadcast(request, client, id)
         try:
-            message = await asyncio.wait_for(reply, REPLY_SECONDS)
+            replied = await asyncio.wait_for(reply, REPLY_SECONDS)
         except TimeoutError:
             late = f"The browser did not answer in {REPLY_SECONDS:g} s, and may yet do it."
             raise Refused(late) from None
         finally:
             del self._replies[id]
-        if "error" in message:
-            raise Refused(as_text(message["error"]))
-        return as_dict(message.get("result"))
+        if replied.error is not None:
+            raise Refused(replied.error)
+        return cast(Reply, replied.result)
 
     def windows_beside(self, origin: str) -> list[str]:
         """Returns the windows that show the same notebook as `origin`, less those that are gone."""
@@ -109,9 +123,9 @@ class Link:
         return [id for id, each in self.windows.items() if each.notebook == shown and not each.gone]
 
     async def find(self, origin: str, successor: str) -> str:
-        """Returns who acts for `origin`: itself, else `successor`, else any other, else nobody."""
+        """Returns the window that acts for `origin`: itself, `successor`, any other, or none."""
         asked = time.monotonic()
-        self.send(PING, {}, id=PING)
+        self._broadcast(Ping(), None, "ping")  # An answer counts by updating `heard`.
         while candidates := self.windows_beside(origin):
             answered = [client for client in candidates if self.windows[client].heard >= asked]
             preferred = next((client for client in (origin, successor) if client in candidates), "")
@@ -122,7 +136,7 @@ class Link:
             patience = GRACE_SECONDS if answered else PING_SECONDS
             if time.monotonic() - asked > patience:
                 for client in set(candidates) - set(answered):
-                    self.windows[client].gone = True
+                    self.windows[client] = replace(self.windows[client], gone=True)
             else:
                 await asyncio.sleep(0.005)
         return ""
@@ -130,16 +144,18 @@ class Link:
     def _receive(self, message: Json) -> None:
         if message.get("protocol") != PROTOCOL:
             return
-        client = as_text(dig(message, "from", "client"))
-        path = as_text(dig(message, "from", "path"))
-        root = as_text(dig(message, "from", "root"))
-        notebook = as_text(dig(message, "from", "session")) or path
-        self.windows[client] = Window(path, root, time.monotonic(), notebook)
-        for origin, ending in list(self.undelivered):
+        sender: Sender = message["from"]
+        event: Replied | WindowEvent = _EVENTS[message["op"]](**message["args"])
+        client = sender["client"]
+        self.windows[client] = Window(
+            sender["path"], sender["root"], time.monotonic(), sender["session"]
+        )
+        for origin, ending in list(self._undelivered):
             if client in self.windows_beside(origin):
-                self.undelivered.remove((origin, ending))
-                self.send("finish", ending, to=client)
-        if handler := self.handlers.get(as_text(message.get("act"))):
-            handler(client, message)
-        elif (reply := self._replies.get(as_text(message.get("id")))) and not reply.done():
-            reply.set_result(message)
+                self._undelivered.remove((origin, ending))
+                self.send(ending, to=client)
+        if not isinstance(event, Replied):
+            for listener in self._listeners:
+                listener(client, event)
+        elif (reply := self._replies.get(event.id)) and not reply.done():
+            reply.set_result(event)

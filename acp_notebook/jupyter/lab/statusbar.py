@@ -1,17 +1,35 @@
-"""Tells the extension how the agent and its turns stand, and does what its menu asks."""
+"""Sends the extension the status of the agent and its turns, and handles its events."""
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, assert_never
 
 from acp_notebook.errors import AcpError
 from acp_notebook.jupyter.lab import footers
 from acp_notebook.jupyter.lab.front_ends import NotebookTurn, root_of
 from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.masking import secrets
-from acp_notebook.shapes import Json, as_dict, as_text, one_line
+from acp_notebook.messages.turns import (
+    AgentStatus,
+    CanvasEvent,
+    DetailOpened,
+    Footer,
+    FooterClicked,
+    Hello,
+    Notify,
+    OpenQuestion,
+    OptionChosen,
+    RestartClicked,
+    ShowDetail,
+    Status,
+    StopClicked,
+    TurnLost,
+    TurnStatus,
+    WindowEvent,
+)
+from acp_notebook.shapes import one_line
 from acp_notebook.transcript.entries import Entry, Form, Message
 from acp_notebook.transcript.states import StopCause
 from acp_notebook.transcript.tool_calls import ToolCall
@@ -25,7 +43,7 @@ REPEAT_SECONDS = 1.0
 """During a turn the status is repeated, since that is how a page that has just loaded finds us."""
 
 
-def _question(entry: Entry, cwd: str) -> Json | None:
+def _question(entry: Entry, cwd: str) -> OpenQuestion | None:
     """Returns the open question of an entry, as the extension is told of it."""
     if isinstance(entry, ToolCall) and entry.open_questions:
         id = entry.open_questions[0].id
@@ -48,22 +66,13 @@ class StatusBar:
         self._is_busy = is_busy
         self._link = link
         self._current = current
-        self._turns: dict[NotebookTurn, dict[Entry, Json]] = {}
+        self._turns: dict[NotebookTurn, dict[Entry, OpenQuestion]] = {}
         """The running turns, each with its open questions."""
-        self._sent: Json = {}
+        self._sent: Status | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._restarting = False
-        link.handlers |= {
-            "hello": self._on_hello,
-            "turn": self._on_click,
-            "lost": self._on_lost,
-            "stop": self._on_stop,
-            "restart": lambda client, message: self._attempt(client, self._restart),
-            "set": self._on_set,
-            "footer": self._on_footer,
-            "detail": self._on_detail,
-        }
+        link.subscribe(self._on_event)
 
     def announce_to(self, client: str) -> None:
         """Sends the status to a front end that has run a cell, and may have the extension."""
@@ -72,7 +81,7 @@ class StatusBar:
 
     def follow(self, shown: NotebookTurn) -> None:
         """Keeps the status up to date with a turn, until it ends."""
-        asking: dict[Entry, Json] = {}
+        asking: dict[Entry, OpenQuestion] = {}
         self._turns[shown] = asking
 
         def changed(entry: Entry | None) -> None:
@@ -99,7 +108,7 @@ class StatusBar:
         status = self._status()
         if again or status != self._sent:
             self._sent = status
-            self._link.send("status", status)
+            self._link.send(status)
         if self._turns and self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(REPEAT_SECONDS, self._repeat)
 
@@ -109,8 +118,8 @@ class StatusBar:
             shown.hand_over_if_needed()
         self.publish(again=bool(self._link.windows))
 
-    def _status(self) -> Json:
-        turns = [
+    def _status(self) -> Status:
+        turns: list[TurnStatus] = [
             {
                 "id": shown.id,
                 "agent": shown.turn.agent,
@@ -122,17 +131,16 @@ class StatusBar:
             for shown, asking in self._turns.items()
         ]
         root = next(filter(None, map(root_of, self._link.windows.values())), "")
-        known = list(self._link.windows)
         agent = self._current()
-        return {
-            "agent": self._agent(),
-            "turns": turns,
-            "footers": footers.buttons(agent.engine.current) if agent and not turns else [],
-            "root": str(root),
-            "known": known,
-        }
+        return Status(
+            agent=self._agent(),
+            turns=turns,
+            footers=footers.buttons(agent.engine.current) if agent and not turns else [],
+            root=str(root),
+            known=list(self._link.windows),
+        )
 
-    def _agent(self) -> Json | None:
+    def _agent(self) -> AgentStatus | None:
         """Returns what the status bar shows: the agent of the latest turn, else the current one."""
         agent = self._current()
         latest = next(reversed(self._turns), None)
@@ -175,42 +183,40 @@ class StatusBar:
         has_open_question = any(self._turns.values())
         return "waiting for you" if has_open_question else shown.turn.state
 
-    def _on_hello(self, client: str, message: Json) -> None:
-        self.publish(again=True)
-        for shown in self._turns:
-            shown.hand_over_if_needed()
+    def _on_event(self, client: str, event: WindowEvent) -> None:
+        by_id = {shown.id: shown for shown in self._turns}
+        match event:
+            case Hello():
+                self.publish(again=True)
+                for each in self._turns:
+                    each.hand_over_if_needed()
+            case CanvasEvent(turn, message):
+                if (shown := by_id.get(turn)) and shown.on_message:
+                    shown.on_message(message)
+            case TurnLost(turn):
+                if shown := by_id.get(turn):
+                    shown.show_again(client)
+            case DetailOpened(digest):
+                if html := held(digest):
+                    self._link.send(ShowDetail(digest, html), to=client)
+            case StopClicked():
+                for shown in self._turns:
+                    shown.control.stop_now(StopCause.BUTTON)
+            case RestartClicked():
+                self._attempt(client, self._restart)
+            case OptionChosen(key, value):
+                self._attempt(client, lambda agent: agent.engine.current.choose(key, str(value)))
+            case FooterClicked(button):
+                self._on_footer(client, button)
+            case _:
+                assert_never(event)
 
-    def _on_click(self, client: str, message: Json) -> None:
-        for shown in self._turns:
-            if shown.id == message.get("turn") and shown.on_message:
-                shown.on_message(as_dict(message.get("message")))
-                return
-
-    def _on_lost(self, client: str, message: Json) -> None:
-        for shown in self._turns:
-            if shown.id == message.get("turn"):
-                shown.show_again(client)
-
-    def _on_detail(self, client: str, message: Json) -> None:
-        digest = as_text(message.get("digest"))
-        if html := held(digest):
-            self._link.send("detail", {"digest": digest, "html": html}, to=client)
-
-    def _on_stop(self, client: str, message: Json) -> None:
-        for shown in self._turns:
-            shown.control.stop_now(StopCause.BUTTON)
-
-    def _on_set(self, client: str, message: Json) -> None:
-        key = as_text(message.get("key"))
-        value = str(message.get("value"))
-        self._attempt(client, lambda agent: agent.engine.current.choose(key, value))
-
-    def _on_footer(self, client: str, message: Json) -> None:
+    def _on_footer(self, client: str, button: Footer) -> None:
         async def work(agent: Agent) -> None:
             if self._is_busy():
                 raise AcpError("A cell is running. Try again when it has ended.")
-            if notice := await footers.act_on(agent.engine.current, message):
-                self._link.send("notify", notice, to=client)
+            if notice := await footers.act_on(agent.engine.current, button):
+                self._link.send(notice, to=client)
 
         self._attempt(client, work)
 
@@ -236,7 +242,7 @@ class StatusBar:
                     raise AcpError('This is for an agent that "%acp connect" has connected.')
                 await work(agent)
             except AcpError as error:
-                self._link.send("notify", {"message": secrets.mask(str(error))}, to=client)
+                self._link.send(Notify(secrets.mask(str(error)), "error"), to=client)
             finally:
                 self.publish()
 

@@ -9,7 +9,7 @@ from acp_notebook.errors import AcpError
 from acp_notebook.jupyter.display.outputs import Slot, Widget
 from acp_notebook.jupyter.kernel.tap import Tap
 from acp_notebook.jupyter.magics.reports import settings_card
-from acp_notebook.shapes import Json, as_text
+from acp_notebook.messages.canvas import CanvasMessage, Op
 from acp_notebook.threads import event_loop
 from acp_notebook.views.forms import selectors
 
@@ -29,18 +29,16 @@ class Selectors:
     def _draw(self, message: str, *, reset: bool = False) -> None:
         if self._widget:
             html = selectors(list(self._session.config.values()), message)
-            steps: list[list[object]] = [["set", 0, html]]
+            steps: list[Op] = [("set", 0, html)]
             if reset:
-                steps.insert(0, ["reset"])
+                steps.insert(0, ("reset",))
             self._widget.send({"ops": steps})
 
-    def _on_message(self, message: Json) -> None:
-        if message.get("act") == "sync":
+    def _on_message(self, message: CanvasMessage) -> None:
+        if message["act"] == "sync":
             self._draw("", reset=True)
-        elif message.get("act") == "set":
-            key = as_text(message.get("id"))
-            value = str(message.get("value"))
-            self._setting = asyncio.create_task(self._set(key, value))
+        elif message["act"] == "set":
+            self._setting = asyncio.create_task(self._set(message["id"], str(message["value"])))
 
     async def _set(self, key: str, value: str) -> None:
         try:

@@ -1,11 +1,10 @@
 // Applies the kernel's patches to the page, and reports clicks. All HTML is made in the kernel.
 
 /**
- * @typedef {["reset"] | ["head" | "foot", string] | ["set", number, string]
- *   | ["text", number, number, string, number, number] | ["more", number, string]} Op
- * @typedef {{ops: Op[], elapsed?: number, silent?: number}} Patch
+ * @import {CanvasMessage, Patch} from "../../../labextension/src/canvas-messages"
+ * @typedef {Patch["ops"][number]} Op
  * @typedef {{
- *   send(message: object): void,
+ *   send(message: CanvasMessage): void,
  *   on(event: string, handler: (patch: Patch) => void): void,
  *   off(event: string, handler: (patch: Patch) => void): void,
  * }} Model
@@ -254,12 +253,15 @@ class Canvas {
     const button = target.closest("button");
     // The second half of a double click may have landed on the next question.
     if (!button?.dataset.act || event.detail > 1) return;
-    const { act, id, value } = button.dataset;
+    const { act, id = "", value = "" } = button.dataset;
     if (act === "form" && value === "accept" && button.form?.dataset.url) {
       window.open(button.form.dataset.url, "_blank", "noopener,noreferrer");
     }
-    const values = act === "answer" ? typedFor(this.root, id) : button.form && valuesOf(button.form);
-    this.model.send({ act, id, value, values });
+    const values = button.form ? valuesOf(button.form) : {};
+    if (act === "answer") this.model.send({ act, id, value, values: typedFor(this.root, id) });
+    else if (act === "form") this.model.send({ act, id, value, values });
+    else if (act === "steer") this.model.send({ act, values: { text: String(values.text) } });
+    else if (act === "stop") this.model.send({ act });
     if (act === "steer") button.form?.reset();
     else if (act !== "form") {
       focusTheNotebook(this.root);
@@ -272,7 +274,7 @@ class Canvas {
     const control = /** @type {HTMLInputElement} */ (event.target);
     if (control.dataset.act !== "set") return;
     const value = control.type === "checkbox" ? control.checked : control.value;
-    this.model.send({ act: "set", id: control.dataset.id, value });
+    this.model.send({ act: "set", id: control.dataset.id ?? "", value });
   }
 
   /** @param {KeyboardEvent} event */

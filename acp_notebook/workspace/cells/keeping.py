@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from acp_notebook.history.change_set import TurnSteps
 from acp_notebook.masking import secrets
+from acp_notebook.messages.cells import InsertCell
 from acp_notebook.notebooks.runs import with_cells
-from acp_notebook.shapes import as_text
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
@@ -45,8 +45,7 @@ async def keep_as_cells(steps: TurnSteps) -> int:
                 shown = [cell_output(output, None) for output in outputs.get(id(run.action), [])]
                 cell = {"cell_type": "code", "source": source, "outputs": shown}
                 mark = mark_for(steps.cell_id, source)
-                reply = await front_end.ask("insert", cell=cell, after=anchors, mark=mark)
-                run.cell_id = as_text(reply.get("id"))
+                run.cell_id = await front_end.ask(InsertCell(cell, anchors, mark))
                 cell_ids[_order_of(turn, run)] = run.cell_id
                 steps.steps.append(CellStep(front_end, "a kept cell", run.cell_id, None, source))
             if run.cell_id and not run.is_above:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +51,7 @@ def _text_of(output: Json) -> str:
     )
 
 
-def _outputs(cell: Json) -> tuple[str, list[Image]]:
+def _outputs(cell: Mapping[str, Any]) -> tuple[str, list[Image]]:
     texts = []
     images = []
     for output in as_dicts(cell.get("outputs")):
@@ -65,7 +66,7 @@ def _outputs(cell: Json) -> tuple[str, list[Image]]:
     return secrets.mask_source(ANSI.sub("", "\n".join(texts))), images
 
 
-def _read_cell(number: int, cell: Json, prompt_id: str, output_limit: int) -> _Cell:
+def _read_cell(number: int, cell: Mapping[str, Any], prompt_id: str, output_limit: int) -> _Cell:
     facts = [as_text(cell.get("cell_type")), f"id {cell['id']}"]
     if count := cell.get("execution_count"):
         facts.append(f"run as [{count}]")
@@ -119,7 +120,7 @@ def _sendable(images: list[Image]) -> list[Image]:
 
 
 def listing(
-    cells: list[Json],
+    cells: Sequence[Mapping[str, Any]],
     ids: list[str] | None,
     prompt_id: str,
     *,

@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 
 from acp_notebook.masking import secrets
+from acp_notebook.messages.cells import Cell, Mark
 from acp_notebook.notebooks.reading import VERSION
-from acp_notebook.shapes import Json, as_dict, clip
+from acp_notebook.shapes import as_dict, clip
 
 TOLD_CHARACTERS = 10_000
 """A longer cell is cut when the agent is told of it, and has to be read before it is changed."""
@@ -21,19 +22,19 @@ def _digest(source: str) -> str:
     return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:16]
 
 
-def mark_for(prompt_id: str, source: str) -> Json:
+def mark_for(prompt_id: str, source: str) -> Mark:
     return {"version": VERSION, "prompt": prompt_id, "wrote": _digest(source)}
 
 
-def is_made_by(cell: Json, prompt_id: str) -> bool:
-    return bool(prompt_id) and as_dict(cell.get("mark")).get("prompt") == prompt_id
+def is_made_by(cell: Cell, prompt_id: str) -> bool:
+    return bool(prompt_id) and as_dict(cell["mark"]).get("prompt") == prompt_id
 
 
-def is_edited_by_the_user(cell: Json) -> bool:
-    return as_dict(cell.get("mark")).get("wrote") != _digest(cell["source"])
+def is_edited_by_the_user(cell: Cell) -> bool:
+    return as_dict(cell["mark"]).get("wrote") != _digest(cell["source"])
 
 
-def told(cells: list[Json]) -> str:
+def told(cells: list[Cell]) -> str:
     """Returns what the agent is told of the cells that an earlier run of its prompt made."""
     parts = [_PREFACE]
     for cell in cells:

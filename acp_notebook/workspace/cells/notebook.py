@@ -10,8 +10,10 @@ from pathlib import Path
 
 from acp_notebook.errors import Refused, did_you_mean, invalid
 from acp_notebook.masking import Unresolved, secrets
+from acp_notebook.messages.base import Reply, Request
+from acp_notebook.messages.cells import Cell, DeleteCell, EditCell, InsertCell, ReadCells
 from acp_notebook.notebooks.cell_kinds import is_prompt
-from acp_notebook.shapes import Json, as_dicts, as_text, dig, one_line, well_formed
+from acp_notebook.shapes import as_dicts, as_text, dig, one_line, well_formed
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import Action
 from acp_notebook.workspace.cells import marks
@@ -25,21 +27,31 @@ _YOU_EDITED_IT = "You have edited this cell since the agent wrote it."
 _PROMPT_KERNEL = "Here a plain code cell is a prompt to you, and a Python cell starts with %%py."
 
 
-@dataclass
+@dataclass(frozen=True)
+class Applied:
+    """What the agent is told of a change, and the id of the cell if one can now be run."""
+
+    text: str
+    cell_id: str = ""
+
+
+@dataclass(frozen=True)
 class Change:
-    """What to ask the user about, and what to do if it is allowed."""
+    """A prepared change of one cell: what to ask the user about, and what to do if allowed."""
 
     action: Action
-    apply: Callable[[], Awaitable[Result]]
-    cell_id: str = ""
-    """For a new cell, it is set by `apply`."""
+    apply: Callable[[str], Awaitable[Applied]]
+    """Makes the change. It takes `source`, which the user may have corrected since."""
     source: str = ""
-    kind: str = "code"
+    cell_type: str = "code"
+    title_if_run: str = ""
+    """The action's title if the cell is also to be run."""
 
-    def correct(self, edited: str) -> None:
-        """Takes the user's version of the source. The cell then counts as edited by them."""
-        self.source = _unmasked(edited, self.source)
-        self.action = replace(self.action, new=secrets.mask_source(self.source))
+    def corrected(self, edited: str) -> Change:
+        """Returns it with the user's version of the source. The cell counts as edited by them."""
+        source = _unmasked(edited, self.source)
+        action = replace(self.action, new=secrets.mask_source(source))
+        return replace(self, action=action, source=source)
 
 
 def _action(title: str, old: str, new: str) -> Action:
@@ -54,31 +66,37 @@ def _unmasked(source: str, original: str) -> str:
         raise invalid(f"Nothing was changed: {why}. Use a variable that holds it.") from None
 
 
-def _read_saved(path: Path) -> list[Json]:
+def _read_saved(path: Path) -> list[Cell]:
     try:
         cells = as_dicts(dig(json.loads(path.read_bytes()), "cells"))
     except (OSError, ValueError) as error:
         raise Refused(f"The saved notebook {path.name} cannot be read: {error}") from None
     return [
-        cell | {"id": as_text(cell.get("id")) or str(number), "source": joined(cell.get("source"))}
+        Cell(
+            id=as_text(cell.get("id")) or str(number),
+            cell_type=as_text(cell.get("cell_type")),
+            source=joined(cell.get("source")),
+            mark=None,
+            execution_count=cell.get("execution_count"),
+            outputs=as_dicts(cell.get("outputs")),
+        )
         for number, cell in enumerate(cells, 1)
     ]
 
 
 async def current_cells(
-    front_end: FrontEnd, detailed: list[str] | None, *, images: bool
-) -> tuple[list[Json], str]:
+    front_end: FrontEnd, outputs_of: list[str] | None, *, images: bool
+) -> tuple[list[Cell], str]:
     """Returns the cells of the open notebook or else of its file, and a sentence on which."""
     try:
-        found = await front_end.ask("cells", detailed=detailed, images=images)
+        found = await front_end.ask(ReadCells(outputs_of, images))
     except NoWindow as why:
         path = front_end.saved_notebook()
         if path is None:
             raise Refused(f"There is no notebook to read: {why}, and no file is known.") from None
         heading = f"The saved file {path.name}, which may lack recent changes: {why}."
         return await asyncio.to_thread(_read_saved, path), heading
-    heading = f"The open notebook {found.get('path')}, with its unsaved changes."
-    return as_dicts(found.get("cells")), heading
+    return found["cells"], f"The open notebook {found['path']}, with its unsaved changes."
 
 
 class Notebook:
@@ -101,7 +119,7 @@ class Notebook:
         """The ids of the prompt and of the cells put under it. The next goes after the last."""
         self.output_steps: dict[str, OutputsStep] = {}
         """By id, for each cell that was there before the turn and has been run."""
-        self._earlier: dict[str, Json] = {}
+        self._earlier: dict[str, Cell] = {}
         """The cells from an earlier run of the prompt that this one has not dealt with yet."""
         self._offered: list[str] = []
         self._inserting = asyncio.Lock()
@@ -156,25 +174,22 @@ class Notebook:
             return await self.as_it_is(same)
         above = "the prompt" if after is None else f"cell {self._locate(cells, after)[0]}"
 
-        async def apply() -> Result:
+        async def apply(final: str) -> Applied:
             async with self._inserting:
                 # The window takes the first of these cells that the user has not deleted.
                 anchors = [after] if after else [*reversed(self._anchors), cells[-1]["id"]]
-                cell = {"cell_type": kind, "source": change.source}
+                cell = {"cell_type": kind, "source": final}
                 mark = marks.mark_for(front_end.cell_id, source)
-                inserted = await self._change("insert", cell=cell, after=anchors, mark=mark)
-                id = as_text(inserted.get("id"))
-                change.cell_id = id
+                id = await self._change(InsertCell(cell, anchors, mark))
                 if after in (None, self._anchors[-1]):
                     self._anchors.append(id)
-            self._seen_sources[id] = change.source
-            label = f'the new cell "{one_line(secrets.mask_source(change.source), 40)}"'
-            self.steps.append(CellStep(front_end, label, id, None, change.source))
-            return Result(f"Inserted the cell, with the id {id}.")
+            self._seen_sources[id] = final
+            label = f'the new cell "{one_line(secrets.mask_source(final), 40)}"'
+            self.steps.append(CellStep(front_end, label, id, None, final))
+            return Applied(f"Inserted the cell, with the id {id}.", id)
 
         action = _action(f"Insert a {kind} cell under {above}", "", source)
-        change = Change(action, apply, "", source, kind)
-        return change
+        return Change(action, apply, source, kind, f"{action.title}, and run it")
 
     def _made_before(self, source: str, kind: str, after: str | None) -> str:
         """Returns the id of the very same cell from an earlier run. Refuses what may repeat one."""
@@ -193,12 +208,12 @@ class Notebook:
         cells = await self._cells()
         number, source = self._locate(cells, id)
 
-        async def apply() -> Result:
+        async def apply(final: str) -> Applied:
             self._earlier.pop(id, None)
-            return Result(f"Cell {number}, with the id {id}, is in the notebook already.")
+            return Applied(f"Cell {number}, with the id {id}, is in the notebook already.", id)
 
         action = Action(Kind.READ, f"Keep cell {number}")
-        return Change(action, apply, id, source, cells[number - 1]["cell_type"])
+        return Change(action, apply, source, cells[number - 1]["cell_type"], f"Run cell {number}")
 
     async def saved_source(self, id: str) -> str:
         """Returns a cell's source from the notebook's file."""
@@ -208,13 +223,17 @@ class Notebook:
         return self._locate(await asyncio.to_thread(_read_saved, path), id)[1]
 
     async def run(
-        self, change: Change, action: Action, kernel: KernelAccess, show: Callable[[Event], None]
+        self,
+        id: str,
+        source: str,
+        action: Action,
+        kernel: KernelAccess,
+        show: Callable[[Event], None],
     ) -> Result:
         """Runs the cell of a change that has been applied."""
-        id = change.cell_id
         running = CellRun(self._front_end, action, id)
         try:
-            return await running(kernel, change.source, show)
+            return await running(kernel, source, show)
         finally:
             is_new = any(step.id == id and step.before is None for step in self.steps)
             if running.earlier is not None and not is_new:
@@ -225,7 +244,7 @@ class Notebook:
     def _offer(self, source: str, why: str) -> Change:
         """Prepares to offer a cell as the next input. `why` says why it cannot be inserted."""
 
-        async def apply() -> Result:
+        async def apply(final: str) -> Applied:
             # A front end takes one next input, so later cells join the first.
             if self._offered and any(s.startswith("%%") for s in (source, self._offered[0])):
                 raise Refused(f"Not inserted: {why}, so only one cell can be offered in a turn.")
@@ -233,7 +252,7 @@ class Notebook:
                 raise Refused(f"Not inserted: {why}. Put the code in your answer instead.")
             self._offered.append(source)
             where = "the cell that the user is offered as the next input when this turn ends"
-            return Result(f"The text is in {where}, since {why}. It has no id and has not run.")
+            return Applied(f"The text is in {where}, since {why}. It has no id and has not run.")
 
         return Change(_action("Offer a cell as the next input", "", source), apply)
 
@@ -249,22 +268,22 @@ class Notebook:
         if new == old:
             return await self.as_it_is(id)
 
-        async def apply() -> Result:
+        async def apply(final: str) -> Applied:
             mark = marks.mark_for(front_end.cell_id, new) if is_ours else None
-            final = change.source
-            reply = await self._change("edit", id=id, old=old, source=final, mark=mark)
-            front_end.amend_queued(reply, final)
+            edited = await self._change(EditCell(id, old, final, mark))
+            front_end.amend_queued(edited["queued"], final)
             self._seen_sources[id] = final
             self._earlier.pop(id, None)
-            step = CellStep(front_end, f"cell {number}", id, old, final, mark=reply.get("mark"))
+            step = CellStep(
+                front_end, f"cell {number}", id, old, final, mark=edited["replaced_mark"]
+            )
             self.steps.append(step)
-            return Result(f"Changed cell {number}.")
+            return Applied(f"Changed cell {number}.", id)
 
         action = self._guarded(_action(f"Edit cell {number}", old, new), cell)
-        change = Change(action, apply, id, new, cell["cell_type"])
-        return change
+        return Change(action, apply, new, cell["cell_type"], f"{action.title}, and run it")
 
-    def _guarded(self, action: Action, cell: Json) -> Action:
+    def _guarded(self, action: Action, cell: Cell) -> Action:
         """Has the user asked before their own edit of this prompt's cell is replaced."""
         if marks.is_made_by(cell, self._front_end.cell_id) and marks.is_edited_by_the_user(cell):
             return replace(action, must_ask=_YOU_EDITED_IT)
@@ -275,13 +294,13 @@ class Notebook:
         number, cell = await self._require_seen(id)
         old = cell["source"]
 
-        async def apply() -> Result:
-            kept = await self._change("delete", id=id, old=old)
-            self._front_end.amend_queued(kept, "")
+        async def apply(final: str) -> Applied:
+            deleted = await self._change(DeleteCell(id, old))
+            self._front_end.amend_queued(deleted["queued"], "")
             self._earlier.pop(id, None)
             name = f"the deleted cell {number}"
-            self.steps.append(CellStep(self._front_end, name, id, old, None, kept))
-            return Result(f"Deleted cell {number}.")
+            self.steps.append(CellStep(self._front_end, name, id, old, None, deleted))
+            return Applied(f"Deleted cell {number}.")
 
         return Change(self._guarded(_action(f"Delete cell {number}", old, ""), cell), apply)
 
@@ -291,20 +310,20 @@ class Notebook:
         self.steps = []
         return steps
 
-    async def _cells(self) -> list[Json]:
-        found = await self._front_end.ask("cells", detailed=[], images=False)
-        return as_dicts(found.get("cells"))
+    async def _cells(self) -> list[Cell]:
+        found = await self._front_end.ask(ReadCells(outputs_of=[]))
+        return found["cells"]
 
-    async def _change(self, op: str, **args: object) -> Json:
+    async def _change(self, request: Request[Reply]) -> Reply:
         try:
-            return await self._front_end.ask(op, **args)
+            return await self._front_end.ask(request)
         except NoWindow as why:
             raise Refused(f"Nothing was changed: {why}.") from None
         except Refused as error:
             raise Refused(f"{error} Call read_notebook to see how it stands.") from None
 
     @staticmethod
-    def _locate(cells: list[Json], id: str) -> tuple[int, str]:
+    def _locate(cells: list[Cell], id: str) -> tuple[int, str]:
         """Returns a cell's number and source, or raises the error for the agent."""
         for number, cell in enumerate(cells, 1):
             if cell["id"] == id:
@@ -312,7 +331,7 @@ class Notebook:
         guess = did_you_mean(id, [cell["id"] for cell in cells])
         raise invalid(f"No cell has the id {id!r}.{guess} read_notebook lists the ids.")
 
-    async def _require_seen(self, id: str) -> tuple[int, Json]:
+    async def _require_seen(self, id: str) -> tuple[int, Cell]:
         """Returns a cell and its number. Refuses unless the agent has seen its source."""
         cells = await self._cells()
         number, source = self._locate(cells, id)

@@ -7,6 +7,14 @@ from dataclasses import dataclass, replace
 
 from acp_notebook.errors import Refused
 from acp_notebook.masking import MaskedStream, secrets
+from acp_notebook.messages.cells import (
+    AddOutput,
+    CellOutputs,
+    ClearOutputs,
+    EndRun,
+    RestoreOutputs,
+    StartRun,
+)
 from acp_notebook.notebooks.cell_kinds import for_ipython
 from acp_notebook.notebooks.reading import PROMPT_CELL
 from acp_notebook.shapes import Json, well_formed
@@ -64,7 +72,7 @@ class OutputsStep:
     front_end: FrontEnd
     name: str
     id: str
-    earlier: Json
+    earlier: CellOutputs
     count: int | None
     """The execution count that the cell has unless the user has run it since."""
     removes: bool = False
@@ -73,9 +81,10 @@ class OutputsStep:
         count = self.count
         if attempt.dry_run:  # The latest turn that ran the cell decides.
             count = attempt.pretended.setdefault(("outputs", self.id), count)
-        args = {"id": self.id, "shown": self.earlier, "count": count, "force": attempt.force}
-        replaced = await self.front_end.ask("show", **args, dryRun=attempt.dry_run)
-        return replace(self, earlier=replaced, count=self.earlier.get("count"))
+        replaced = await self.front_end.ask(
+            RestoreOutputs(self.id, self.earlier, count, attempt.force, attempt.dry_run)
+        )
+        return replace(self, earlier=replaced, count=self.earlier["count"])
 
 
 class CellRun:
@@ -84,13 +93,15 @@ class CellRun:
     def __init__(self, front_end: FrontEnd, action: Action, id: str) -> None:
         self._front_end = front_end
         self.run = Run(action, cell_id=id)
-        self.earlier: Json | None = None
+        self.earlier: CellOutputs | None = None
         """What the cell showed before, once the run has begun."""
         self._seen = ToolCall("")
         self._masks = {str: MaskedStream(), ErrorText: MaskedStream()}
 
-    def _put(self, **change: object) -> None:
-        self._front_end.tell("output", id=self.run.cell_id, **change)
+    def _add(self, output: Output | str) -> None:
+        display_id = output.id if isinstance(output, Display) else ""
+        shown = cell_output(output, self.run.count)
+        self._front_end.tell(AddOutput(self.run.cell_id, shown, display_id))
 
     def _on_event(self, event: Event) -> None:
         record(self._seen, event)
@@ -99,15 +110,14 @@ class CellRun:
         else:
             self._flush_text()
         if isinstance(event, Clear):
-            self._put(clear=True)
+            self._front_end.tell(ClearOutputs(self.run.cell_id))
         elif event:
-            display_id = event.id if isinstance(event, Display) else ""
-            self._put(output=cell_output(event, self.run.count), displayId=display_id)
+            self._add(event)
 
     def _flush_text(self) -> None:
         for kind, mask in self._masks.items():
             if rest := mask.feed("", last=True):
-                self._put(output=cell_output(kind(rest), None))
+                self._add(kind(rest))
 
     async def __call__(
         self, kernel: KernelAccess, source: str, show: Callable[[Event], None]
@@ -116,16 +126,16 @@ class CellRun:
         front_end = self._front_end
         run = self.run
         code = code_of(front_end, source, "code")
-        started = await front_end.ask("start", id=run.cell_id, old=source, prompt=front_end.cell_id)
+        started = await front_end.ask(StartRun(run.cell_id, source, front_end.cell_id))
         self.earlier = started["earlier"]
-        run.is_above = bool(started.get("above"))
+        run.is_above = started["is_above_prompt"]
         try:
             await kernel.run_code(run.action, code, self._on_event, run=run)
         finally:
             self._flush_text()
-            front_end.tell("end", id=run.cell_id, count=run.count)
+            front_end.tell(EndRun(run.cell_id, run.count))
             if run.began:
-                front_end.amend_queued(started, "", run.count)
+                front_end.amend_queued(started["queued"], "", run.count)
         if run.failure:
             show(Failure(run.failure.traceback.rpartition("\n")[2]))
         return result_of(self._seen.outputs, run)

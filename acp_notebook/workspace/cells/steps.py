@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from acp_notebook.errors import Refused
 from acp_notebook.masking import secrets
-from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, one_line
+from acp_notebook.messages.cells import DeleteCell, Deleted, EditCell, InsertCell, Mark, ReadCells
+from acp_notebook.shapes import one_line
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.transcript.changes import Changed
 from acp_notebook.workspace.changes.describing import text_change
@@ -22,9 +23,9 @@ class CellStep:
     id: str
     before: str | None
     after: str | None
-    deleted: Json | None = None
-    """If the change deleted it, the whole `cell`, and the ids that it came `after`."""
-    mark: Json | None = None
+    deleted: Deleted | None = None
+    """The whole cell and its place, if the change deleted it."""
+    mark: Mark | None = None
     """The mark that the cell had before an edit replaced it."""
     row: Changed | None = None
     """Its line in the footer."""
@@ -38,9 +39,8 @@ class CellStep:
         return replace(self, row=text_change(f'"{start}"', self.before, self.after))
 
     async def _source_now(self) -> str | None:
-        found = await self.front_end.ask("cells", detailed=[], images=False)
-        sources = {cell["id"]: as_text(cell["source"]) for cell in as_dicts(found.get("cells"))}
-        return sources.get(self.id)
+        found = await self.front_end.ask(ReadCells(outputs_of=[]))
+        return next((cell["source"] for cell in found["cells"] if cell["id"] == self.id), None)
 
     async def take_back(self, attempt: Attempt) -> CellStep | None:
         now = attempt.pretended.get(("cell", self.id), await self._source_now())
@@ -60,15 +60,16 @@ class CellStep:
         """The window refuses the request unless the cell's source is `old`."""
         ask = self.front_end.ask
         reverse = replace(self, before=old, after=self.before, deleted=None)
+        if old is None:
+            if self.deleted is None:
+                raise Refused("The cell is no longer in the notebook.")
+            cell = self.deleted["cell"] | {"id": self.id, "source": self.before}
+            await ask(InsertCell(cell, self.deleted["after"]))
+            return reverse
         if self.before is None:
-            reverse.deleted = await ask("delete", id=self.id, old=old)
-        elif self.deleted and old is None:
-            cell = as_dict(self.deleted.get("cell")) | {"id": self.id, "source": self.before}
-            await ask("insert", cell=cell, after=self.deleted.get("after"))
-        else:
-            reply = await ask("edit", id=self.id, old=old, source=self.before, mark=self.mark)
-            reverse.mark = reply.get("mark")
-        return reverse
+            return replace(reverse, deleted=await ask(DeleteCell(self.id, old)))
+        edited = await ask(EditCell(self.id, old, self.before, self.mark))
+        return replace(reverse, mark=edited["replaced_mark"])
 
 
 def net_changes(steps: list[CellStep]) -> list[CellStep]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from acp_notebook import limits
 from acp_notebook.errors import UsageError
+from acp_notebook.messages.cells import ReadNotebook
 from acp_notebook.notebooks.reading import parse_notebook, read_notebook
 from acp_notebook.workspace.front_end import FrontEnd, NoWindow
 
@@ -32,7 +33,7 @@ async def whole_notebook(front_end: FrontEnd) -> WholeNotebook:
     offset = 0
     try:
         while True:
-            reply = await front_end.ask("whole", offset=offset)
+            reply = await front_end.ask(ReadNotebook(offset))
             if reply["size"] > limits.NOTEBOOK_BYTES:
                 raise UsageError(f"The notebook is over {limits.NOTEBOOK_BYTES >> 20} MB.")
             pieces.append(reply["text"])

@@ -16,7 +16,13 @@ from pathlib import Path
 from acp_notebook import textfiles
 from acp_notebook.errors import Refused, RpcError
 from acp_notebook.log import log
-from acp_notebook.shapes import as_list, as_text
+from acp_notebook.messages.documents import (
+    IsDocumentOutdated,
+    ListDocuments,
+    ReadDocument,
+    ReloadDocument,
+    UpdateDocument,
+)
 from acp_notebook.textfiles import BOM, normalised
 from acp_notebook.workspace.files.merging import merge
 from acp_notebook.workspace.front_end import FrontEnd, NoWindow
@@ -89,19 +95,18 @@ class Editors:
 
     async def _open_documents(self) -> dict[Path, str]:
         """Returns the server's path for each real path that is open."""
-        documents = await self._front_end.ask("documents")
+        names = await self._front_end.ask(ListDocuments())
         root = self._front_end.server_root()
-        names = map(as_text, as_list(documents.get("paths")))
         return {Path(os.path.realpath(root / name)): name for name in names} if root else {}
 
     async def _read_editor(self, name: str) -> Editor:
-        found = await self._front_end.ask("document", path=name)
+        found = await self._front_end.ask(ReadDocument(name))
         return Editor(
             name=name,
-            shown=as_text(found.get("text")),
-            saved=normalised(as_text(found.get("saved"))),
-            dirty=bool(found.get("dirty")),
-            reloads=bool(found.get("reloads")),
+            shown=found["text"],
+            saved=normalised(found["saved"]),
+            dirty=found["dirty"],
+            reloads=found["reloads"],
         )
 
     async def unsaved(self, path: Path) -> str | None:
@@ -173,16 +178,15 @@ class Editors:
         if on_disk is None:
             return True
         if editor.reloads and not editor.dirty:
-            await self._front_end.ask("reload", path=editor.name)
+            await self._front_end.ask(ReloadDocument(editor.name))
             return True
         text = await self.merged(path, editor, basis, on_disk)
         bom = BOM if on_disk.startswith(BOM) else ""
         saved = normalised(on_disk)
         self._known[path] = saved
-        reply = await self._front_end.ask(
-            "update", path=editor.name, old=editor.shown, text=bom + text, saved=bom + saved
+        return await self._front_end.ask(
+            UpdateDocument(editor.name, old=editor.shown, text=bom + text, saved=bom + saved)
         )
-        return bool(reply.get("done"))
 
     def follow_edit(self, path: Path) -> None:
         """Starts to update the editor of a file that the agent has written by itself."""
@@ -204,8 +208,8 @@ class Editors:
             outdated: list[Path] = []
             for path, name in (await self._open_documents()).items():
                 if path in paths and path.exists():
-                    reply = await self._front_end.ask("outdated", path=name)
-                    (outdated if reply.get("outdated") else saved).append(path)
+                    is_outdated = await self._front_end.ask(IsDocumentOutdated(name))
+                    (outdated if is_outdated else saved).append(path)
             self._start(self._follow(outdated, is_edit=True))
 
         if paths:

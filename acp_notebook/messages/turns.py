@@ -1,0 +1,184 @@
+"""The messages about the agent and its turns: the status, and turns that a window takes over."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict
+
+from acp_notebook.messages.base import Command, Event, Output, Request
+from acp_notebook.messages.canvas import CanvasMessage, Patch
+
+
+class Setting(TypedDict):
+    id: str
+    name: str
+    value: str | bool
+    choices: dict[str, str]
+
+
+class AgentStatus(TypedDict):
+    """`state` is only for display. `context` is the share of the context window that is used."""
+
+    title: str
+    model: str
+    state: str
+    context: float | None
+    cwd: str
+    settings: list[Setting]
+
+
+class OpenQuestion(TypedDict):
+    id: str
+    title: str
+
+
+class TurnStatus(TypedDict):
+    """`window` is the client that shows the turn. `widget` is a model id, or "" before one."""
+
+    id: str
+    agent: str
+    cell: str
+    window: str
+    widget: str
+    question: OpenQuestion | None
+
+
+FooterAction = Literal["rewind", "redo", "keep", "take"]
+
+
+class Footer(TypedDict):
+    """A button of a finished turn. `key` finds the turn's footer, or for `take` a file's row."""
+
+    action: FooterAction
+    number: int
+    cell: str
+    key: str
+
+
+class Status(Command):
+    """`root` is the server's root folder. A window that is not among `known` says hello."""
+
+    agent: AgentStatus | None
+    turns: list[TurnStatus]
+    footers: list[Footer]
+    root: str
+    known: list[str]
+
+
+class Ping(Request[None]):
+    """Every window answers it."""
+
+
+class Notify(Command):
+    message: str
+    level: Literal["success", "warning", "error"]
+
+
+class ShowDetail(Command):
+    digest: str
+    html: str
+
+
+class TurnPlace(TypedDict):
+    """Where a turn is shown. `alone` says that its cell shows nothing else."""
+
+    turn: str
+    cell: str
+    source: str
+    alone: bool
+    fallback: str
+
+
+class AdoptTurn(Command):
+    """Has a window draw a running turn for which it has no widget."""
+
+    place: TurnPlace
+
+
+class PatchTurn(Command):
+    turn: str
+    patch: Patch
+
+
+class FinishTurn(Command):
+    """`count` and `error` are given only if Jupyter will not send them to this window."""
+
+    place: TurnPlace
+    output: Output
+    count: int | None = None
+    error: Output | None = None
+
+
+class RedrawTurn(Command):
+    """Replaces the output of a finished turn, whose footer has changed."""
+
+    cell: str
+    key: str
+    output: Output
+
+
+class Sender(TypedDict):
+    """Comes with each event. `session` is Jupyter's, and outlasts a rename of the notebook."""
+
+    client: str
+    path: str
+    session: str
+    root: str
+
+
+class Replied(Event):
+    """The answer to the request with that id: its result, or why it was refused."""
+
+    id: str
+    result: Any
+    error: str | None
+
+
+class Hello(Event):
+    pass
+
+
+class CanvasEvent(Event):
+    """A message from the view of an adopted turn."""
+
+    turn: str
+    message: CanvasMessage
+
+
+class TurnLost(Event):
+    """A running turn's output or cell was removed."""
+
+    turn: str
+
+
+class StopClicked(Event):
+    pass
+
+
+class RestartClicked(Event):
+    pass
+
+
+class OptionChosen(Event):
+    key: str
+    value: str | bool
+
+
+class FooterClicked(Event):
+    button: Footer
+
+
+class DetailOpened(Event):
+    digest: str
+
+
+WindowEvent = (
+    Hello
+    | CanvasEvent
+    | TurnLost
+    | StopClicked
+    | RestartClicked
+    | OptionChosen
+    | FooterClicked
+    | DetailOpened
+)
+"""What a window sends unasked."""

@@ -1,0 +1,42 @@
+// Generated from acp_notebook/messages by scripts/generate_messages.py. Do not edit.
+
+export type Patch = {
+  ops: Array<["reset"] | ["head" | "foot", string] | ["set", number, string] | ["more", number, string] | ["text", number, number, string, number, number]>;
+  elapsed?: number;
+  silent?: number;
+};
+
+export type Signal = {
+  act: "hello" | "sync" | "stop";
+};
+
+export type AnswerClick = {
+  act: "answer";
+  id: string;
+  value: string;
+  values?: Record<string, string>;
+};
+
+export type FormClick = {
+  act: "form";
+  id: string;
+  value: string;
+  values?: Record<string, unknown>;
+};
+
+export type Steering = {
+  text: string;
+};
+
+export type SteerClick = {
+  act: "steer";
+  values: Steering;
+};
+
+export type OptionChange = {
+  act: "set";
+  id: string;
+  value: string | boolean;
+};
+
+export type CanvasMessage = Signal | AnswerClick | FormClick | SteerClick | OptionChange;
