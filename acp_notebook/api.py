@@ -16,12 +16,12 @@ from acp_notebook.engine.connector import Connector
 from acp_notebook.engine.host import Host
 from acp_notebook.engine.prompt_request import seconds
 from acp_notebook.exporting.pieces import Export
-from acp_notebook.journal.journal import Journal
 from acp_notebook.jupyter.hosts import ScriptHost
 from acp_notebook.jupyter.state import state_of
 from acp_notebook.notebooks.reading import read_notebook
 from acp_notebook.notebooks.verifying import Verification, Verifier
 from acp_notebook.permissions.policy import Kinds, Policy
+from acp_notebook.replay.journal import Journal
 from acp_notebook.snapshots.variables.memory import parse_size
 from acp_notebook.threads import event_loop
 

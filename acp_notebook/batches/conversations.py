@@ -11,21 +11,21 @@ from acp_notebook.batches.pacing import speaks_of_a_rate_limit
 from acp_notebook.batches.template import Row
 from acp_notebook.engine.connector import Connector
 from acp_notebook.engine.prompt_request import Request
-from acp_notebook.engine.prompting import Prompting, final_answer
+from acp_notebook.engine.prompting import Prompting
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.spending import SPENT_BY_ROWS, add_usage
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.engine.will_it_ask import why_it_may_not_ask
 from acp_notebook.errors import AcpError, RpcError, Unsupported
-from acp_notebook.journal.conversation import RecordedConversation
 from acp_notebook.permissions.policy import Verdict
 from acp_notebook.protocol.v1 import agent_requests
 from acp_notebook.protocol.v1.content import accepts_media
 from acp_notebook.protocol.v1.methods import Method
+from acp_notebook.replay.conversation import RecordedConversation
 from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Kind, Severity, StopCause, StopReason
-from acp_notebook.transcript.turn import Usage
+from acp_notebook.transcript.turn import Usage, final_answer
 from acp_notebook.workspace.changes.account import Account
 
 

@@ -17,14 +17,12 @@ from acp_notebook.batches.template import Row, Template
 from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
-from acp_notebook.errors import JournalError, LimitExceeded, UsageError
-from acp_notebook.journal.codec import PortablePaths
-from acp_notebook.journal.journal import Journal, journal_of
-from acp_notebook.journal.records import digest
-from acp_notebook.journal.rows import RowRecords
-from acp_notebook.journal.verifying import turns_file
-from acp_notebook.notebooks.verifying import NotAnswered
+from acp_notebook.errors import LimitExceeded, UsageError
 from acp_notebook.permissions.policy import Policy, Verdict
+from acp_notebook.records.portable import PortablePaths
+from acp_notebook.records.record import digest
+from acp_notebook.replay.journal import Journal, journal_of
+from acp_notebook.replay.rows import RowRecords
 from acp_notebook.shapes import counted
 from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.threads import event_loop
@@ -132,11 +130,7 @@ class BatchRunner(TurnRunner):
                 tally.keys[row.position] = key
             if row.attachments or row.position % 1000 == 999:
                 await asyncio.sleep(0)  # Lets Stop and other turns in.
-        if tally.keys and journal.replay_only:
-            lack = f"No answer is recorded for {counted(len(tally.keys), 'row')}"
-            if turns_file():
-                raise NotAnswered(f"{lack}. Only a journal keeps the rows' answers.")
-            raise JournalError(f"{lack}. Run the notebook without --replay-only to record them.")
+        journal.check_unrecorded_rows(len(tally.keys))
 
     @contextlib.asynccontextmanager
     async def _taking_stock(self) -> AsyncIterator[None]:

@@ -14,7 +14,7 @@ from acp_notebook.batches.job import Job
 from acp_notebook.batches.template import Row
 from acp_notebook.engine.spending import add_usage
 from acp_notebook.errors import AcpError, LimitExceeded, SchemaError
-from acp_notebook.journal.rows import RowRecords
+from acp_notebook.replay.rows import RowRecords
 from acp_notebook.shapes import one_line
 from acp_notebook.transcript.entries import Notice, RowProgress
 from acp_notebook.transcript.states import Severity

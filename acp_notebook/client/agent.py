@@ -15,10 +15,10 @@ from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.spending import Spending
 from acp_notebook.engine.will_it_ask import describe_policy
 from acp_notebook.errors import AuthRequired, UsageError
-from acp_notebook.journal.conversation import RecordedConversation
 from acp_notebook.permissions.policy import Kinds, Policy
 from acp_notebook.protocol.v1.agent_requests import Call, SessionInfo
 from acp_notebook.protocol.v1.methods import Method
+from acp_notebook.replay.conversation import RecordedConversation
 from acp_notebook.shapes import Json
 from acp_notebook.transcript.options import Setting
 from acp_notebook.transcript.turn import Usage

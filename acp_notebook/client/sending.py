@@ -9,8 +9,8 @@ from acp_notebook.engine.prompting import Prompting
 from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn, give_warning, wait_for, wait_for_async
-from acp_notebook.journal.journal import journal_of
-from acp_notebook.journal.runner import JournalRunner
+from acp_notebook.replay.journal import journal_of
+from acp_notebook.replay.runner import JournalRunner
 from acp_notebook.threads import event_loop
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from acp_notebook.engine.control import Control
+from acp_notebook.notebooks.saved_answers import SavedAnswers
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.kernel import Kernel
 
@@ -14,6 +15,8 @@ class Host:
     """The bare host: it has no kernel, shows nothing, and has nobody to ask."""
 
     kernel: Kernel | None = None
+    saved_answers: SavedAnswers | None = None
+    """Set while this process verifies a notebook. They answer its prompts, and no agent starts."""
 
     def watch(self, turn: Transcript, control: Control) -> Callable[[], None]:
         """Prepares to show a turn, on the thread that prompts.

@@ -28,23 +28,10 @@ from acp_notebook.protocol.v1.content import text_block
 from acp_notebook.shapes import Json, one_line
 from acp_notebook.threads import event_loop
 from acp_notebook.tools.catalog import HINT
-from acp_notebook.transcript.entries import Entry, Notice
+from acp_notebook.transcript.entries import AskedAgain, Notice
 from acp_notebook.transcript.states import Kind, Severity, StopReason, ToolStatus, TurnState
-from acp_notebook.transcript.turn import answer_text
+from acp_notebook.transcript.turn import final_answer
 from acp_notebook.workspace.changes.account import Account
-
-
-class AskedAgain(Notice):
-    """Marks the point at which the agent was asked for an answer that fits the schema."""
-
-
-def final_answer(entries: list[Entry]) -> str:
-    """Returns the agent's answer, without a first attempt that did not fit the schema."""
-    start = 0
-    for position, entry in enumerate(entries):
-        if isinstance(entry, AskedAgain):
-            start = position
-    return answer_text(entries[start:])
 
 
 class Prompting(TurnRunner):

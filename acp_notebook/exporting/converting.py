@@ -9,10 +9,10 @@ from typing import Any
 from acp_notebook.exporting.code import Cleaner, output_name
 from acp_notebook.exporting.pieces import Piece
 from acp_notebook.exporting.turns import answer_as_code, as_markdown, code_of, note_actions
-from acp_notebook.journal.codec import PortablePaths
 from acp_notebook.notebooks.reading import MARK, PROMPT_CELL, ipython_source, saved_turns
-from acp_notebook.notebooks.runs import RecordedRun, recorded_runs
-from acp_notebook.shapes import Json, dig
+from acp_notebook.records.record import RecordedRun, TurnRecord
+from acp_notebook.records.saved import PATHS
+from acp_notebook.shapes import dig
 
 
 class Converter:
@@ -49,7 +49,7 @@ class Converter:
 
     def _add_code_cell(self, cell: Any) -> None:
         source = ipython_source(self._notebook, cell)
-        turns = PortablePaths("").restored(saved_turns(cell, source))
+        turns = [PATHS.restore(turn) for turn in saved_turns(cell, source)]
         if prompt := PROMPT_CELL.fullmatch(source):
             self._add_prompt_cell(prompt[1], prompt[2], turns[-1] if turns else None)
             return
@@ -60,7 +60,7 @@ class Converter:
             if count := dig(output, "metadata", MARK, "unsaved"):
                 self._note(f"{count} of its turns were not saved, and are missing.")
 
-    def _add_prompt_cell(self, flags: str, prompt: str, turn: Json | None) -> None:
+    def _add_prompt_cell(self, flags: str, prompt: str, turn: TurnRecord | None) -> None:
         name = output_name(flags)
         if re.search(r"(?:^|\s)--each\b", flags):
             self._pieces.append(as_markdown(prompt, None))
@@ -72,7 +72,7 @@ class Converter:
             self._note("The prompt has no saved answer, so any code that it ran is missing.")
             self._cleaner.missing.add(name)
             return
-        if turn["lines"][0]["prompt"].strip() != prompt.strip():
+        if turn.query.prompt.strip() != prompt.strip():
             self._note("The prompt differs from the one that was answered, which is exported.")
         self._add_turn(turn)
         if name:
@@ -81,15 +81,15 @@ class Converter:
             self._add_code(code, defines=name)
             self._cleaner.answers[name] = attributes
 
-    def _add_turn(self, turn: Json) -> None:
-        self._pieces.append(as_markdown(turn["lines"][0]["prompt"], turn))
-        if turn.get("rewound"):
+    def _add_turn(self, turn: TurnRecord) -> None:
+        self._pieces.append(as_markdown(turn.query.prompt, turn))
+        if turn.was_rewound:
             return
-        if turn.get("from_html"):
+        if turn.is_migrated:
             self._note("This turn was read from its displayed output, so check its text and code.")
         note_actions(turn, self._note)
-        for run in recorded_runs(turn["lines"]):
-            if run.cell_id:
+        for run in turn.runs:
+            if run.outcome.cell_id:
                 continue
             if run.follows and run.follows[0] in self._ids_below:
                 self._waiting[run.follows[0]].append(run)

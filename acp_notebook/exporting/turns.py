@@ -8,9 +8,8 @@ from collections.abc import Callable
 
 from acp_notebook.exporting.code import as_python
 from acp_notebook.exporting.pieces import Piece
-from acp_notebook.journal.codec import to_entry
-from acp_notebook.notebooks.runs import RecordedRun
-from acp_notebook.shapes import Json, as_dict, as_text, one_line
+from acp_notebook.records.record import RecordedRun, TurnRecord
+from acp_notebook.shapes import one_line
 from acp_notebook.transcript.states import Kind, ToolStatus
 from acp_notebook.transcript.turn import answer_text
 from acp_notebook.views.markdown import to_safe_markdown
@@ -25,42 +24,35 @@ class SavedAnswer(str):
 {name}.text = str({name})'''
 
 
-def _text_of(turn: Json) -> str:
-    return answer_text([to_entry(line) for line in turn["lines"][1:-1]])
-
-
-def as_markdown(prompt: str, turn: Json | None) -> Piece:
+def as_markdown(prompt: str, turn: TurnRecord | None) -> Piece:
     asked = to_safe_markdown("\n".join(prompt.strip().splitlines()))
     quoted = "\n".join(f"> {line}".rstrip() for line in asked.split("\n"))
     parts = [f"**Prompt**\n\n{quoted}"]
-    if turn and (text := _text_of(turn).strip()):
+    if turn and (text := answer_text(turn.entries).strip()):
         parts.append(f"**Answer**\n\n{to_safe_markdown(text)}")
-    if turn and turn.get("rewound"):
+    if turn and turn.was_rewound:
         parts.append("*This turn was rewound, so its code is not here.*")
     return Piece("markdown", "\n\n".join(parts))
 
 
-def note_actions(turn: Json, note: Callable[[str], None]) -> None:
+def note_actions(turn: TurnRecord, note: Callable[[str], None]) -> None:
     """Lists what the agent did outside the kernel and the cells."""
-    for line in turn["lines"]:
-        action = as_dict(line.get("action"))
-        kind = action.get("kind") or line.get("kind")
-        is_cell_change = bool(action) and kind == Kind.EDIT and not action.get("path")
-        if (
-            line.get("status") == ToolStatus.COMPLETED
-            and not is_cell_change
-            and kind != Kind.KERNEL
-        ):
-            title = one_line(as_text(action.get("title") or line.get("tool")), 80)
+    for call in turn.tool_calls:
+        action = call.action
+        kind = action.kind if action else call.kind
+        is_cell_change = action and kind == Kind.EDIT and not action.path
+        if call.status == ToolStatus.COMPLETED and not is_cell_change and kind != Kind.KERNEL:
+            title = one_line((action and action.title) or call.title, 80)
             note(f'The agent\'s action "{title}" is not done again.')
 
 
 def code_of(run: RecordedRun, note: Callable[[str], None]) -> str:
     """Returns code that leaves the kernel as the run did."""
-    if run.ok:
+    outcome = run.outcome
+    if outcome.ok:
         return run.code
     label = f'The agent\'s code "{one_line(run.code, 60)}"'
-    if run.was_stopped:
+    if outcome.was_stopped:
         note(f"{label} is left out, since it was stopped halfway. Its effects are missing.")
         return ""
     python = as_python(run.code)
@@ -68,11 +60,11 @@ def code_of(run: RecordedRun, note: Callable[[str], None]) -> str:
         statements = ast.parse(python).body
     except (SyntaxError, ValueError):
         statements = []
-    if run.only_looked or run.completed == 0 or not statements:
+    if outcome.only_looked or outcome.completed == 0 or not statements:
         note(f"{label} is left out, since it failed and changed nothing.")
         return ""
-    if run.completed is not None:
-        return ast.unparse(ast.Module(statements[: run.completed], []))
+    if outcome.completed is not None:
+        return ast.unparse(ast.Module(statements[: outcome.completed], []))
     handler = ast.parse("try: pass\nexcept Exception as error: print(repr(error))").body[0]
     assert isinstance(handler, ast.Try)
     handler.body = statements
@@ -80,19 +72,18 @@ def code_of(run: RecordedRun, note: Callable[[str], None]) -> str:
     return f"# {why}\n{ast.unparse(handler)}"
 
 
-def answer_as_code(name: str, flags: str, turn: Json) -> tuple[str, set[str]]:
+def answer_as_code(name: str, flags: str, turn: TurnRecord) -> tuple[str, set[str]]:
     """Returns code that puts the answer in a variable, and the attributes that it then has."""
-    lines = [_ANSWER.format(name=name, text=_text_of(turn))]
-    value = as_dict(turn.get("value"))
+    lines = [_ANSWER.format(name=name, text=answer_text(turn.entries))]
     schema = _SCHEMA_FLAG.search(flags)
     if not schema:
         lines.append(f"{name}.value = None")
-    elif "literal" in value:
-        lines.append(f"{name}.value = {ast.literal_eval(value['literal'])!r}")
-    elif "json" in value:
+    elif turn.value_literal:
+        lines.append(f"{name}.value = {ast.literal_eval(turn.value_literal)!r}")
+    elif turn.value_json:
         adapter = f"TypeAdapter({next(filter(None, schema.groups()))})"
         lines.insert(0, "from pydantic import TypeAdapter\n\n")
-        lines.append(f"{name}.value = {adapter}.validate_json({value['json']!r})")
+        lines.append(f"{name}.value = {adapter}.validate_json({turn.value_json!r})")
     else:
         return lines[0], {"text"}
     return "\n".join(lines), {"text", "value"}

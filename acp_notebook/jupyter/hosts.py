@@ -25,6 +25,7 @@ from acp_notebook.jupyter.kernel.tap import Origin, Tap, keep_output_on_its_thre
 from acp_notebook.jupyter.lab.front_ends import NotebookTurn, ShellFrontEnd, notebook_file
 from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.jupyter.lab.statusbar import StatusBar
+from acp_notebook.notebooks.saved_answers import answers_for_this_process
 from acp_notebook.shapes import as_dicts, as_text, dig
 from acp_notebook.snapshots.variables.tracking import free_what_the_user_replaced
 from acp_notebook.threads import event_loop
@@ -37,6 +38,9 @@ from acp_notebook.workspace.front_end import FrontEnd
 
 class ScriptHost(Host):
     """Prints nothing but questions, and what was rejected for want of anyone to ask."""
+
+    def __init__(self) -> None:
+        self.saved_answers = answers_for_this_process()
 
     def has_terminal(self) -> bool:
         return sys.stdin is not None and not sys.stdin.closed and sys.stdin.isatty()
@@ -82,6 +86,7 @@ class ShellHost(ScriptHost):
     """Terminal IPython."""
 
     def __init__(self, shell: Any, history: History) -> None:
+        super().__init__()
         self.shell = shell
         self._history = history
         self.executor = Executor(shell, history)

@@ -53,13 +53,12 @@ class PromptKernel(IPythonKernel):
         )
 
     def _require_agent(self) -> None:
-        from acp_notebook.journal.verifying import turns_file
         from acp_notebook.jupyter.magics import commands, reports
 
         state = state_of(self.shell)
         if state.current is None and self.agent:
             commands.run(state, f"connect {self.agent}")
-        elif state.current is None and turns_file():  # Saved answers need no particular agent.
+        elif state.current is None and state.host.saved_answers:  # They need no particular agent.
             commands.run(state, "connect demo")
         elif state.current is None:
             state.host.display()(reports.agents_card(None).bundle(), True)

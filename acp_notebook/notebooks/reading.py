@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import re
 from pathlib import Path
 from typing import Any
@@ -10,21 +9,14 @@ from typing import Any
 from acp_notebook import limits, open_files
 from acp_notebook.errors import UsageError
 from acp_notebook.notebooks.cell_kinds import for_ipython
-from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, dig, one_line
+from acp_notebook.records.migrations import from_displayed_output
+from acp_notebook.records.record import TurnRecord
+from acp_notebook.records.saved import from_metadata
+from acp_notebook.shapes import as_dict, as_dicts, as_text, dig, one_line
 
 MARK = "acp_notebook"
 """Our key in the metadata of cells and outputs. docs/cells.md describes what is under it."""
-VERSION = 1
 PROMPT_CELL = re.compile(r"\s*%%prompt(?![\w?])([^\n]*)\n?(.*)", re.DOTALL)
-_KERNEL_CALL = re.compile(
-    r'<span class="acp-kind">kernel</span>.*?<span class="acp-status[^>]*>\((?P<status>[^<]*)\)'
-    r'</span></summary><pre class="acp-code"><code[^>]*>(?P<code>.*?)</code>',
-    re.DOTALL,
-)
-_NOT_THE_ANSWER = re.compile(
-    r"^(Attached: .*|Replayed from the journal.*|Plan|\[[a-z_]+\] .*)(\n    .*)*(\n\n|\Z)",
-    re.MULTILINE,
-)
 
 
 def parse_notebook(text: str | bytes, name: str) -> Any:
@@ -66,34 +58,16 @@ def ipython_source(notebook: Any, cell: Any) -> str:
     return for_ipython(cell.source) if takes_prompts(notebook) else str(cell.source)
 
 
-def saved_turns(cell: Any, source: str) -> list[Json]:
+def saved_turns(cell: Any, source: str) -> list[TurnRecord]:
     """Returns the turns in a cell's outputs. `source` is its `ipython_source`."""
     turns = []
     prompt = PROMPT_CELL.fullmatch(source)
     for output in as_dicts(cell.get("outputs")):
-        saved = as_dict(dig(output, "metadata", MARK))
-        if saved.get("version", VERSION) != VERSION:
-            raise UsageError("This notebook was saved by a later release. Upgrade acp-notebook.")
-        page = as_text(dig(output, "data", "text/html"))
-        if as_dicts(saved.get("lines")):
-            turns.append(saved)
-        elif "turns" in saved:
-            turns += as_dicts(saved["turns"])
-        elif prompt and 'class="acp-head"' in page:
-            turns.append(_from_html(prompt[2], page, as_text(dig(output, "data", "text/plain"))))
+        if saved := from_metadata(as_dict(dig(output, "metadata", MARK))):
+            turns += saved
+        elif prompt:
+            page = as_text(dig(output, "data", "text/html"))
+            text = as_text(dig(output, "data", "text/plain"))
+            if displayed := from_displayed_output(prompt[2], page, text):
+                turns.append(displayed)
     return turns[-1:] if prompt else turns
-
-
-def _from_html(prompt: str, page: str, text: str) -> Json:
-    """Reads a turn that was saved with no metadata, as the first release saved them."""
-    lines: list[Json] = [{"turn": "saved", "prompt": prompt, "agent": "", "date": ""}]
-    for order, call in enumerate(_KERNEL_CALL.finditer(page), 1):
-        if call["status"] not in ("done", "failed"):
-            continue
-        code = html.unescape(re.sub("<[^>]*>", "", call["code"]))
-        action = {"kind": "kernel", "title": "Run in the kernel", "code": code}
-        ran = {"order": order, "ok": call["status"] == "done"}
-        lines.append({"tool": action["title"], "status": "completed", "action": action, "ran": ran})
-    lines.append({"message": "agent", "text": _NOT_THE_ANSWER.sub("", text).strip("\n")})
-    lines.append({"end": "saved", "stop": "end_turn"})
-    return {"version": VERSION, "lines": lines, "from_html": True}

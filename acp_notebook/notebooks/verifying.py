@@ -1,14 +1,12 @@
 """Runs a notebook from the top in a fresh kernel, in which no agent can be started.
 
-That kernel learns of it from an environment variable. It names a file with the saved turns of the
-cell that is running, which journal/verifying.py reads.
+Its prompts are answered from a journal, or through `saved_answers.py`.
 """
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import json
 import re
 import subprocess
 import sys
@@ -21,18 +19,15 @@ from typing import Any
 from acp_notebook.errors import UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.notebooks.reading import ipython_source, saved_turns, takes_prompts
+from acp_notebook.notebooks.saved_answers import NotAnswered, SavedAnswers
+from acp_notebook.records.saved import from_metadata
 from acp_notebook.shapes import Json, as_text, clip, counted, dig, one_line
 from acp_notebook.threads import event_loop
 
-TURNS_VARIABLE = "ACP_NOTEBOOK_VERIFYING"
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
-class NotAnswered(UsageError):
-    """While a notebook is verified, a prompt has neither a record nor a saved output."""
-
-
-@dataclass
+@dataclass(frozen=True)
 class Verification:
     """How a notebook ran in a fresh kernel. It is true if no cell failed."""
 
@@ -86,7 +81,7 @@ class Verifier:
     use_this_python: bool = False
     """Otherwise the kernel is the one that the notebook names."""
     running: tuple[str, Json] | None = None
-    """The id of a cell whose turn has not ended, and that turn so far."""
+    """The id of a cell whose turn has not ended, and that turn so far as output metadata."""
     on_progress: Callable[[str], None] = lambda text: None
 
     def _manager(self) -> Any:
@@ -120,14 +115,14 @@ class Verifier:
         manager = self._manager()
         client = NotebookClient(self.notebook, km=manager, allow_errors=True, timeout=None)
         with tempfile.TemporaryDirectory(prefix="acp-notebook-") as scratch:
-            turns_file = Path(scratch, "turns.json")
+            answers = SavedAnswers(Path(scratch, "turns.json"))
             # What cells have since put in this process's environment must not help.
-            env = psutil.Process().environ() | {TURNS_VARIABLE: str(turns_file)}
+            env = psutil.Process().environ() | answers.environment
             quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
             try:
                 await client.async_start_new_kernel(cwd=str(self.folder), env=env, **quiet)
                 await client.async_start_new_kernel_client()
-                return await self._run_cells(client, turns_file)
+                return await self._run_cells(client, answers)
             except (RuntimeError, OSError) as error:
                 raise UsageError(f"A fresh kernel could not be started: {error}.") from None
             finally:
@@ -136,40 +131,38 @@ class Verifier:
                 if manager.has_kernel:
                     await event_loop.to_the_end(manager.shutdown_kernel(now=True))
 
-    async def _run_cells(self, client: Any, turns_file: Path) -> Verification:
+    async def _run_cells(self, client: Any, answers: SavedAnswers) -> Verification:
         cells = self.notebook.cells
-        result = Verification()
+        count = 0
+        skipped: list[str] = []
         deadline = asyncio.get_running_loop().time() + self.timeout
         for index, cell in enumerate(cells):
             if cell.cell_type != "code" or not cell.source.strip():
                 continue
-            self.on_progress(f"cell {index + 1} of {len(cells)}")
-            turns_file.write_text(json.dumps(self._turns_of(cell, index)))
+            number = index + 1
+            self.on_progress(f"cell {number} of {len(cells)}")
+            if self.running and self.running[0] == cell.get("id"):
+                answers.offer(index, from_metadata(self.running[1]), is_running=True)
+            else:
+                turns = saved_turns(cell, ipython_source(self.notebook, cell))
+                answers.offer(index, turns, is_running=False)
             failure = await self._run_cell(client, index, deadline)
-            result.cells_run += 1
-            for sentence in json.loads(turns_file.read_bytes()).get("skipped", []):
-                result.skipped.append(f"Cell {index + 1}: {sentence}")
+            count += 1
+            skipped += [f"Cell {number}: {sentence}" for sentence in answers.skipped]
             if failure.get("ename") == NotAnswered.__name__:
-                result.skipped.append(
-                    f"Cell {index + 1} was not run to its end. {failure['evalue']}"
-                )
+                skipped.append(f"Cell {number} was not run to its end. {failure['evalue']}")
             elif failure and "raises-exception" not in cell.metadata.get("tags", []):
                 traceback = _COLOURS.sub("", "\n".join(failure.get("traceback", [])))
-                result.cell = index + 1
-                result.cell_id = cell.get("id", "")
-                result.source = secrets.mask_source(cell.source)
-                result.error = one_line(
-                    secrets.mask(f"{failure['ename']}: {failure['evalue']}"), 500
+                return Verification(
+                    cells_run=count,
+                    cell=number,
+                    cell_id=cell.get("id", ""),
+                    source=secrets.mask_source(cell.source),
+                    error=one_line(secrets.mask(f"{failure['ename']}: {failure['evalue']}"), 500),
+                    traceback=clip(secrets.mask_source(traceback), 4000),
+                    skipped=skipped,
                 )
-                result.traceback = clip(secrets.mask_source(traceback), 4000)
-                break
-        return result
-
-    def _turns_of(self, cell: Any, index: int) -> Json:
-        turns = saved_turns(cell, ipython_source(self.notebook, cell))
-        if self.running and self.running[0] == cell.get("id"):
-            return {"cell": index, "turns": [self.running[1]], "is_running": True}
-        return {"cell": index, "turns": turns}
+        return Verification(count, skipped=skipped)
 
     async def _run_cell(self, client: Any, index: int, deadline: float) -> Json:
         """Returns the cell's error as a notebook holds one, or nothing."""

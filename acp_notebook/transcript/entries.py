@@ -59,6 +59,10 @@ class Notice(Entry):
     detail: str = ""
 
 
+class AskedAgain(Notice):
+    """Marks the point at which the agent was asked for an answer that fits the schema."""
+
+
 class ViewFailure(Notice):
     """Says that one of our views raised an error. It is about this run, so no journal holds it."""
 

@@ -176,6 +176,16 @@ class Failure:
 
 Output = Stream | Display | Failure
 
+
+def output_text(output: Output) -> str:
+    """Returns an output as plain text, not yet masked."""
+    if isinstance(output, Stream):
+        return output.text
+    if isinstance(output, Failure):
+        return output.traceback + "\n"
+    return as_text(output.data.get("text/markdown") or output.data.get("text/plain")) + "\n"
+
+
 _UNFINISHED = (ToolStatus.PENDING, ToolStatus.IN_PROGRESS)
 
 
@@ -195,6 +205,26 @@ class Unsaved:
 
     lines: int
     digest: str
+
+
+@dataclass(frozen=True)
+class RunOutcome:
+    """How a tool call's kernel code ended when it was recorded."""
+
+    order: int
+    """Its position among the turn's runs, from 1."""
+    ok: bool
+    was_stopped: bool = False
+    error: str = ""
+    """The exception's type and line, if they are known."""
+    completed: int | None = None
+    """How many statements ran, if the one that failed is known to have done nothing."""
+    traceback: str = ""
+    only_looked: bool = False
+    cell_id: str = ""
+    """The cell that holds the code. That cell runs it, so a replay does not."""
+    is_above: bool = False
+    """That cell comes before the prompt."""
 
 
 _DESCRIBING = ("title", "name", "kind", "locations", "content", "raw_input", "known_diffs")
@@ -227,6 +257,8 @@ class ToolCall(Entry):
     """Its request for permission has been answered."""
     unsaved: Unsaved | None = field(default=None, repr=False)
     """For a replayed call, all that the journal has of its result."""
+    ran: RunOutcome | None = field(default=None, repr=False)
+    """For a recorded or replayed call, how its kernel code ended when it was recorded."""
     proposed: list[FileChange] = field(default_factory=list, repr=False)
     """For an edit that the agent asked about, what it does to the files on disk."""
     known_diffs: list[Json] = field(default_factory=list, repr=False)
@@ -298,6 +330,11 @@ class ToolCall(Entry):
     def note_as_asked(self, *, is_decided: bool) -> None:
         self.as_asked = self.description
         self.is_decided = is_decided
+
+    def skip(self, why: str) -> None:
+        """Notes that a replay does not run its code. `why` is a clause."""
+        self.status = ToolStatus.SKIPPED
+        self.write(f"Not run again: {why}.")
 
     def write(self, text: str) -> None:
         """Adds printed text to its outputs."""

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from acp_notebook.log import log_failure
 from acp_notebook.shapes import Json
 from acp_notebook.transcript.changes import Changes
-from acp_notebook.transcript.entries import Entry, Message, ViewFailure
+from acp_notebook.transcript.entries import AskedAgain, Entry, Message, ViewFailure
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import Role, Severity, StopReason, ToolStatus, TurnState
 from acp_notebook.transcript.tool_calls import ToolCall
@@ -33,10 +33,19 @@ class Usage:
     currency: str | None = None
 
 
-def answer_text(entries: list[Entry]) -> str:
+def answer_text(entries: Sequence[Entry]) -> str:
     messages = (entry for entry in entries if isinstance(entry, Message))
     texts = [m.text for m in messages if m.role == Role.AGENT and not m.source]
     return "\n\n".join([text.rstrip("\n") for text in texts[:-1]] + texts[-1:])
+
+
+def final_answer(entries: Sequence[Entry]) -> str:
+    """Returns the agent's answer, without a first attempt that did not fit the schema."""
+    start = 0
+    for position, entry in enumerate(entries):
+        if isinstance(entry, AskedAgain):
+            start = position
+    return answer_text(entries[start:])
 
 
 class Transcript:
@@ -55,8 +64,6 @@ class Transcript:
         self.changes = Changes()
         self.runs: list[Run] = []
         """The code that it has run in the kernel, in order."""
-        self.record: list[Json] = []
-        """For a turn that was replayed, the lines that it came from."""
         self.value: Any = None
         self.title = ""
         """The session's title, if this turn changed it."""
@@ -65,7 +72,7 @@ class Transcript:
         self.replayed: str | None = None
         """For a turn that came from a journal, the day on which it was recorded."""
         self.stale = False
-        """It was replayed, though something that the agent was given has changed."""
+        """It was replayed, though something that the agent was given has changed, or may have."""
         self.model_failed = False
         """The agent has signalled that its text is an error of the model's, and no answer."""
         self.error: BaseException | None = None
@@ -114,6 +121,26 @@ class Transcript:
         title = f"acp-notebook could not show part of this turn ({type(error).__name__})."
         detail = "The turn is not affected. This is a fault of ours, and the log has its traceback."
         self.add(ViewFailure(Severity.WARNING, title, detail))
+
+    def begin_replay(
+        self,
+        day: str,
+        *,
+        stale: bool,
+        agent: str,
+        session_id: str,
+        title: str,
+        attachments: Sequence[str],
+        usage: Usage,
+    ) -> None:
+        """Takes the facts of the recorded turn that it is about to show."""
+        self.replayed = day
+        self.stale = stale
+        self.agent = agent or self.agent
+        self.session_id = session_id
+        self.title = title
+        self.attachments = list(attachments)
+        self.usage = usage
 
     def set_state(self, state: str) -> None:
         self.state = state

@@ -19,7 +19,7 @@ from acp_notebook.transcript.entries import (
     Subagent,
 )
 from acp_notebook.transcript.states import Kind, Role, ToolStatus
-from acp_notebook.transcript.tool_calls import ToolCall
+from acp_notebook.transcript.tool_calls import ToolCall, output_text
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.transcript.unsaved import saves_diff
 from acp_notebook.views import describe, forms, markdown, turns
@@ -27,7 +27,6 @@ from acp_notebook.views.batches import progress_text
 from acp_notebook.views.changes import footer_text
 from acp_notebook.views.describe import CallView
 from acp_notebook.views.fragments import clean, plain, revealed
-from acp_notebook.workspace.kernel import output_text
 
 DETAIL_LIMIT = 4000
 TEXT_LIMIT = 2_000_000

@@ -24,7 +24,15 @@ from acp_notebook.threads.mainthread import Job, JobCancelled, main_thread
 from acp_notebook.transcript.changes import Changed
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import Kind
-from acp_notebook.transcript.tool_calls import Action, Display, Failure, Output, Stream, ToolCall
+from acp_notebook.transcript.tool_calls import (
+    Action,
+    Display,
+    Failure,
+    Output,
+    Stream,
+    ToolCall,
+    output_text,
+)
 from acp_notebook.workspace.changes.runs import Watch
 from acp_notebook.workspace.writes.hearing import hearing
 from acp_notebook.workspace.writes.naming import in_code
@@ -104,15 +112,6 @@ def kernel_action(code: str) -> Action:
     _with_secrets(code)
     secrets.learn(code)
     return Action(Kind.KERNEL, "Run in the kernel", code, "python")
-
-
-def output_text(output: Output) -> str:
-    """Returns an output as plain text, not yet masked."""
-    if isinstance(output, Stream):
-        return output.text
-    if isinstance(output, Failure):
-        return output.traceback + "\n"
-    return as_text(output.data.get("text/markdown") or output.data.get("text/plain")) + "\n"
 
 
 def _changes_line(changed: list[Changed]) -> str:

@@ -29,6 +29,7 @@ from acp_notebook.transcript.tool_calls import (
     Failure,
     ToolCall,
     describe_exit,
+    output_text,
 )
 from acp_notebook.wire.process import Process, join_command, signal_name
 from acp_notebook.workspace.kernel import (
@@ -36,7 +37,6 @@ from acp_notebook.workspace.kernel import (
     KernelAccess,
     WatchFiles,
     kernel_action,
-    output_text,
     record,
 )
 from acp_notebook.workspace.roots import Roots

@@ -205,7 +205,7 @@ def test_it_holds_no_secret_and_moves_with_the_project(run, connect, path, work,
 
 
 def test_a_write_cut_off_at_any_byte_leaves_the_finished_turns(run, path):
-    from acp_notebook.journal.file import JournalFile
+    from acp_notebook.records.file import JournalFile
 
     run("one")
     whole = len(path.read_bytes())
@@ -214,7 +214,7 @@ def test_a_write_cut_off_at_any_byte_leaves_the_finished_turns(run, path):
     for size in range(whole, len(data) - 1):
         path.write_bytes(data[:size])
         (journal := JournalFile(path)).refresh()
-        assert [record.head["prompt"] for record in journal.records] == ["one"]
+        assert [record.query.prompt for record in journal.records] == ["one"]
     run("one", "three")
     assert texts(run("one", "three", replay_only=True)) == ["one", "three"]
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from acp_notebook import ConnectError, JournalError, UsageError
-from acp_notebook.journal import file
+from acp_notebook.records import file
 from tests.support import ROOT
 
 RANDOM = "do say(os.urandom(4).hex())"

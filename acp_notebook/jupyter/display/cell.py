@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial
 
 from acp_notebook.console.console import Console
-from acp_notebook.journal.saved import to_save
 from acp_notebook.jupyter.display.folding import FoldedTurns
 from acp_notebook.jupyter.display.outputs import Slot, Widget
 from acp_notebook.jupyter.kernel.tap import Tap
@@ -15,6 +14,7 @@ from acp_notebook.jupyter.lab.front_ends import NotebookTurn
 from acp_notebook.messages.canvas import CanvasMessage, Patch
 from acp_notebook.notebooks.reading import MARK
 from acp_notebook.permissions.deciding import Answer
+from acp_notebook.records.saved import to_save
 from acp_notebook.transcript.entries import Entry
 from acp_notebook.transcript.states import StopCause
 from acp_notebook.views.describe import needs_attention

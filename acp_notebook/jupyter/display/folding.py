@@ -7,10 +7,10 @@ import time
 from collections import deque
 
 from acp_notebook.engine.spending import add_usage
-from acp_notebook.journal.saved import to_save
 from acp_notebook.jupyter.display.outputs import Slot
 from acp_notebook.jupyter.kernel.tap import Origin
-from acp_notebook.notebooks.reading import MARK, VERSION
+from acp_notebook.notebooks.reading import MARK
+from acp_notebook.records.saved import VERSION, to_save
 from acp_notebook.shapes import Json, counted, one_line
 from acp_notebook.transcript.turn import Transcript, Usage
 from acp_notebook.views.cards import Card

@@ -11,7 +11,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from acp_notebook.engine.control import Control
-from acp_notebook.journal.saved import to_save
 from acp_notebook.jupyter.kernel.queue import RequestQueue
 from acp_notebook.jupyter.kernel.tap import Origin
 from acp_notebook.jupyter.lab.link import Link, Window
@@ -20,6 +19,7 @@ from acp_notebook.messages.base import Command, Reply, Request
 from acp_notebook.messages.canvas import CanvasMessage, Patch
 from acp_notebook.messages.turns import AdoptTurn, FinishTurn, PatchTurn, RedrawTurn, TurnPlace
 from acp_notebook.notebooks.cell_kinds import as_python
+from acp_notebook.records.saved import to_save
 from acp_notebook.shapes import Json, as_text
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.changes import key_of

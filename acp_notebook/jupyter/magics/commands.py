@@ -8,7 +8,6 @@ from collections.abc import Callable
 from acp_notebook.client.agent import Agent, Session
 from acp_notebook.engine.configuring import find_setting
 from acp_notebook.errors import Unsupported, UsageError, did_you_mean
-from acp_notebook.journal.verifying import note_skipped, turns_file
 from acp_notebook.jupyter.hosts import KernelHost
 from acp_notebook.jupyter.magics import connecting, learning, notebooks, reports
 from acp_notebook.jupyter.magics.arguments import parsers
@@ -232,12 +231,12 @@ def _split(line: str) -> tuple[str, str]:
     return name, rest
 
 
-def _is_skipped_by_verify(name: str, options: Namespace) -> bool:
+def _is_skipped_by_verify(state: State, name: str, options: Namespace) -> bool:
     """Says whether to pass over the command, because this kernel verifies a notebook."""
-    if not turns_file():
+    if not (answers := state.host.saved_answers):
         return False
     if name in _NEED_THE_AGENT or (name == "config" and options.value is None):
-        note_skipped(f'"%acp {name}" was not run, since it needs the agent.')
+        answers.note_skipped(f'"%acp {name}" was not run, since it needs the agent.')
         return True
     return name in _NOT_PART_OF_A_RUN
 
@@ -253,7 +252,7 @@ def run(state: State, line: str) -> None:
     else:
         options = parsers()[name].read(rest, state.shell.user_ns)
     state.freeze_selectors()
-    if _is_skipped_by_verify(name, options):
+    if _is_skipped_by_verify(state, name, options):
         return
     if card := COMMANDS[name](state, options):
         _show(state, card)

@@ -16,14 +16,13 @@ from acp_notebook.client.connecting import Preferences
 from acp_notebook.engine.connector import Connector, Progress
 from acp_notebook.engine.prompt_request import seconds
 from acp_notebook.errors import AuthRequired, UsageError
-from acp_notebook.journal.conversation import recorded_in
-from acp_notebook.journal.journal import Journal, journal_of
-from acp_notebook.journal.verifying import turns_file
 from acp_notebook.jupyter.hosts import KernelHost
 from acp_notebook.jupyter.magics.arguments import launch_of
 from acp_notebook.jupyter.magics.reports import agent_card
 from acp_notebook.jupyter.state import State
 from acp_notebook.permissions.policy import Policy
+from acp_notebook.replay.conversation import recorded_in
+from acp_notebook.replay.journal import Journal, journal_of
 from acp_notebook.snapshots.variables.memory import parse_size
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.importing import importing
@@ -98,7 +97,7 @@ def restart(state: State, agent: Agent) -> None:
 def _connector_of(state: State, options: Namespace) -> Connector:
     launch = launch_of(options)
     connector = Connector(launch, state.host, options.name or "", seconds(options.timeout))
-    connector.manual = options.manual and not turns_file()
+    connector.manual = options.manual and not state.host.saved_answers
     connector.budget.size = parse_size(options.checkpoint_size)
     journal = Journal.of(options.journal, state.host, replay_only=options.replay_only)
     if journal and connector.manual:

@@ -13,7 +13,6 @@ from acp_notebook.client.turn import Turn
 from acp_notebook.engine.prompt_request import Request, denied_paths, prepare
 from acp_notebook.engine.session import SessionState
 from acp_notebook.errors import UsageError
-from acp_notebook.journal.verifying import turns_file
 from acp_notebook.jupyter.magics.arguments import prompt_parser
 from acp_notebook.jupyter.magics.cell_mentions import mentioned_cells
 from acp_notebook.jupyter.state import State
@@ -124,7 +123,7 @@ def run(state: State, line: str, cell: str) -> None:
     folder = session.launch.local_folder
     is_denied = denied_paths(session, request.policy)
     request.attachments, warnings = mentioned(text, variables, folder, is_denied)
-    if (cell_ids := cell_ids_in(text)) and not turns_file():
+    if (cell_ids := cell_ids_in(text)) and not state.host.saved_answers:
         request.attachments += mentioned_cells(state.host.front_end(), cell_ids)
         request.context = None  # Its last error may be another cell's.
         request.context_mark = None

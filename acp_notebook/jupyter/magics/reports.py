@@ -13,9 +13,9 @@ from acp_notebook.client.agent import Agent
 from acp_notebook.engine.connector import Connector
 from acp_notebook.engine.cost_cap import doubt_about_the_cap
 from acp_notebook.errors import UsageError, did_you_mean
-from acp_notebook.journal.journal import Journal, journal_of
 from acp_notebook.jupyter.magics.arguments import parsers, prompt_parser
 from acp_notebook.permissions.rules import KINDS
+from acp_notebook.replay.journal import Journal, journal_of
 from acp_notebook.shapes import as_text, counted, dig, first_items, one_line
 from acp_notebook.snapshots.report import UndoReport
 from acp_notebook.transcript.options import Setting

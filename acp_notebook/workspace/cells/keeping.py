@@ -5,9 +5,7 @@ from __future__ import annotations
 from acp_notebook.history.change_set import TurnSteps
 from acp_notebook.masking import secrets
 from acp_notebook.messages.cells import InsertCell
-from acp_notebook.notebooks.runs import with_cells
 from acp_notebook.transcript.runs import Run
-from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.cells.marks import mark_for
 from acp_notebook.workspace.cells.running import cell_output
@@ -21,12 +19,10 @@ def to_keep(turn: Transcript) -> list[Run]:
 
 def _order_of(turn: Transcript, run: Run) -> int:
     """Returns the number that the run has in the turn's record."""
-    if not turn.record:
-        return next(order for order, each in enumerate(turn.runs, 1) if each is run)
-    calls = [entry for entry in turn.entries if isinstance(entry, ToolCall)]
-    tool_lines = [line for line in turn.record if "tool" in line]
-    position = next(n for n, call in enumerate(calls) if call.action is run.action)
-    return int(tool_lines[position]["ran"]["order"])
+    for call in turn.tool_calls:
+        if call.action is run.action and call.ran:  # A replay may have left out earlier runs.
+            return call.ran.order
+    return next(order for order, each in enumerate(turn.runs, 1) if each is run)
 
 
 async def keep_as_cells(steps: TurnSteps) -> int:
@@ -51,7 +47,6 @@ async def keep_as_cells(steps: TurnSteps) -> int:
             if run.cell_id and not run.is_above:
                 anchors = [run.cell_id, *anchors]
     finally:
-        turn.record = with_cells(turn.record, cell_ids)
         turn.changed()
         if steps.on_kept:
             await steps.on_kept(cell_ids)

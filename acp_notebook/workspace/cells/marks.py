@@ -6,7 +6,7 @@ import hashlib
 
 from acp_notebook.masking import secrets
 from acp_notebook.messages.cells import Cell, Mark
-from acp_notebook.notebooks.reading import VERSION
+from acp_notebook.records.saved import VERSION
 from acp_notebook.shapes import as_dict, clip
 
 TOLD_CHARACTERS = 10_000

@@ -1,4 +1,4 @@
-"""The journal on disk. docs/journal.md describes the format."""
+"""The store in a journal file. docs/journal.md describes the format."""
 
 from __future__ import annotations
 
@@ -13,31 +13,17 @@ from pathlib import Path
 
 from acp_notebook import limits, open_files
 from acp_notebook.errors import JournalError
-from acp_notebook.journal.records import Record, RecordIndex
 from acp_notebook.log import quiet_libraries
+from acp_notebook.records import codec, migrations
+from acp_notebook.records.index import RecordIndex
+from acp_notebook.records.record import FORMAT, TurnRecord
 from acp_notebook.shapes import Json, well_formed
 from acp_notebook.textfiles import write_bytes
 
-VERSION = 2
-HEADER = {"journal": "acp-notebook", "version": VERSION}
+HEADER = {"journal": "acp-notebook", "version": FORMAT}
 LOCK_SECONDS = 20
 SMALL_BYTES = 256 * 1024
 """A journal of up to this size is written anew whenever a record is replaced."""
-
-# What each kind of line must have. Its kind is its first key.
-LINES: dict[str, dict[str, type]] = {
-    "turn": {"turn": str, "prompt": str, "agent": str, "date": str},
-    "message": {"message": str, "text": str},
-    "media": {"media": dict},
-    "plan": {"plan": list},
-    "notice": {"notice": str, "title": str},
-    "compaction": {"compaction": str},
-    "subagent": {"subagent": str},
-    "form": {"form": str},
-    "tool": {"tool": str},
-    "end": {"end": str, "stop": str},
-    "row": {"row": str, "text": str},
-}
 
 
 def _encode(lines: list[Json], newline: bytes) -> bytes:
@@ -60,16 +46,19 @@ class JournalFile:
         """The answers of `map`'s rows, by their keys."""
         self.torn_at = 0
         """The line at which a turn was cut off by a crash, if one was."""
+        self._spans: dict[str, slice] = {}
+        """Where each record's bytes are. A rewrite copies them, so no turn changes its format."""
+        self._replaced_bytes = 0
         self._seen: object = None
         self._whole = 0
         """How many bytes hold whole turns."""
-        self._version = VERSION
+        self._version = FORMAT
         self._newline = b"\n"
         self._ends_line = True
         self._mutex = threading.RLock()
 
     @property
-    def records(self) -> list[Record]:
+    def records(self) -> list[TurnRecord]:
         return list(self.index.by_id.values())
 
     def problem(self, number: int, what: str, advice: str = "") -> JournalError:
@@ -100,7 +89,7 @@ class JournalFile:
                 raise JournalError(f"{self.path} cannot be read: {error.strerror}.") from None
 
     def _parse(self, data: bytes) -> None:
-        index = RecordIndex()
+        found: list[tuple[TurnRecord, slice]] = []
         rows = {}
         turn: list[Json] = []
         """The lines so far of the turn that is being read."""
@@ -109,7 +98,7 @@ class JournalFile:
         offset = 0
         whole = 0
         torn_at = 0
-        version = VERSION
+        version = FORMAT
         lines = data.split(b"\n")
         for number, raw in enumerate(lines, 1):
             start = offset
@@ -138,10 +127,16 @@ class JournalFile:
             if kind == "end":
                 if line["end"] != turn[0]["turn"]:
                     raise self.problem(number, "this ends another turn than the one above it.")
-                index.add(Record(turn, turn_start, offset))
+                found.append((migrations.from_journal(turn), slice(turn_start, offset)))
                 whole = offset
                 turn = []
+        index = RecordIndex()
+        for record, _ in found:
+            index.add(record)
         self.index = index
+        self._spans = {record.id: span for record, span in found}
+        replaced = (span for record, span in found if span is not self._spans[record.id])
+        self._replaced_bytes = sum(span.stop - span.start for span in replaced)
         self.rows = rows
         self.torn_at = turn_number if turn else torn_at
         self._whole = whole
@@ -171,17 +166,14 @@ class JournalFile:
         if "journal" in line or first:
             if line.get("journal") != HEADER["journal"] or type(line.get("version")) is not int:
                 raise self.problem(number, "this is not a journal's first line.", "Check the path.")
-            if line["version"] > VERSION:
-                newer = (
-                    f"the format is version {line['version']}, and this release reads {VERSION}."
-                )
+            if line["version"] > FORMAT:
+                newer = f"the format is version {line['version']}, and this release reads {FORMAT}."
                 raise self.problem(number, newer, "Upgrade acp-notebook.")
             return {"journal": line["journal"], "version": line["version"]}
-        # Tools that reformat JSON may sort its keys.
-        kind = next((key for key in line if key in LINES), None)
-        if kind is None:
+        kind = codec.kind_of(line)
+        if not kind:
             raise self.problem(number, "the line is of no known kind.")
-        for key, wanted in LINES[kind].items():
+        for key, wanted in codec.LINES[kind].items():
             if not isinstance(line.get(key), wanted):
                 raise self.problem(number, f'"{key}" is missing or of the wrong type.')
         return {kind: line[kind], **line}
@@ -200,25 +192,29 @@ class JournalFile:
         except Timeout:
             raise OSError(errno.EBUSY, "another kernel holds its lock") from None
 
-    def add(self, lines: list[Json]) -> Record:
+    def add(self, record: TurnRecord) -> None:
         """Writes a turn, which replaces any with the same id. Other turns stay as they are."""
+        lines = codec.encode(record)
         try:
             with self._writing():
-                if self._needs_rewriting(lines[0]["turn"]):
-                    self._rewrite(lines[0]["turn"], lines)
-                else:
-                    self.index.add(Record(lines, *self._append(lines)))
+                if self._needs_rewriting(record.id):
+                    self._rewrite(record.id, lines)
+                    return
+                span = self._append(lines)
+                if old := self._spans.get(record.id):
+                    self._replaced_bytes += old.stop - old.start
+                self._spans[record.id] = span
+                self.index.add(record)
         except OSError as error:
             raise JournalError(
                 f"The turn could not be recorded in {self.path}: {error.strerror}. The answer is "
                 "above, and earlier turns are intact. Fix that, and run the cell again."
             ) from None
-        return Record(lines)
 
     def add_rows(self, rows: dict[str, str]) -> None:
         try:
             with self._writing():
-                if not self._whole or self._version < VERSION:
+                if not self._whole or self._version < FORMAT:
                     self._rewrite("", [])
                 self._append(_row_lines(rows))
                 self.rows |= rows
@@ -228,7 +224,7 @@ class JournalFile:
                 "run it again. The answers so far are in this error's batch."
             ) from None
 
-    def remove(self, id: str) -> Record | None:
+    def remove(self, id: str) -> TurnRecord | None:
         """Takes a turn out, and returns it if it was there."""
         try:
             with self._writing():
@@ -244,17 +240,14 @@ class JournalFile:
 
         A large one is appended to, to keep the cost flat.
         """
-        if not self._whole or self._version < VERSION:
+        if not self._whole or self._version < FORMAT:
             return True
-        is_half_dead = 2 * self.index.replaced_bytes > self._whole
+        is_half_dead = 2 * self._replaced_bytes > self._whole
         return id in self.index.by_id and (self._whole < SMALL_BYTES or is_half_dead)
 
     def _rewrite(self, changed_id: str, lines: list[Json]) -> None:
         data = open_files.read_bytes(self.path) if self._whole else b""
-        turns = {
-            id: data[record.start : record.stop].rstrip(b"\r\n") + self._newline
-            for id, record in self.index.by_id.items()
-        }
+        turns = {id: data[span].rstrip(b"\r\n") + self._newline for id, span in self._spans.items()}
         turns[changed_id] = _encode(lines, self._newline)
         rows = _encode(_row_lines(self.rows), self._newline)
         data = b"".join([_encode([HEADER], self._newline), *turns.values(), rows])
@@ -262,8 +255,8 @@ class JournalFile:
         self._parse(data)
         self._seen = self._signature()
 
-    def _append(self, lines: list[Json]) -> tuple[int, int]:
-        """Returns the offsets at which the lines begin and end."""
+    def _append(self, lines: list[Json]) -> slice:
+        """Returns where the lines now are in the file."""
         gap = b"" if self._ends_line else self._newline
         text = gap + _encode(lines, self._newline)
         with self.path.open("r+b", buffering=0) as file:
@@ -283,4 +276,4 @@ class JournalFile:
         self._ends_line = True
         self.torn_at = 0
         self._seen = self._signature()
-        return start, self._whole
+        return slice(start, self._whole)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from acp_notebook.engine.session import SessionState
-from acp_notebook.journal.records import Record, digest
-from acp_notebook.journal.waiting import WaitingCode
+from acp_notebook.records.record import TurnRecord, digest
+from acp_notebook.replay.waiting import WaitingCode
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,7 @@ class Step:
     """One turn: what was asked this time, and the record that answered it."""
 
     query: str
-    record: Record
-    is_as_in_format_1: bool = False
-    """It is a record of format 1, and nothing that it was given is known to have changed."""
+    record: TurnRecord
 
 
 @dataclass(frozen=True)
@@ -36,14 +34,9 @@ class Position:
     digest: str = ""
     previous: str = ""
     """The id of the last record before it."""
-    is_as_in_format_1: bool = True
 
     def after(self, step: Step) -> Position:
-        return Position(
-            digest(self.digest, step.query, step.record.answer_digest),
-            step.record.id,
-            self.is_as_in_format_1 and step.is_as_in_format_1,
-        )
+        return Position(digest(self.digest, step.query, step.record.answer_digest), step.record.id)
 
 
 @dataclass

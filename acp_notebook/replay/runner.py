@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from functools import partial
-from pathlib import Path
 
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.prompting import Prompting
@@ -12,19 +11,21 @@ from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import JournalError
-from acp_notebook.journal import recording
-from acp_notebook.journal.codec import PortablePaths
-from acp_notebook.journal.conversation import Step, recorded_in
-from acp_notebook.journal.format1 import Format1
-from acp_notebook.journal.journal import Journal
-from acp_notebook.journal.matching import EARLIER_TURNS, Ambiguous, Asking, Match
-from acp_notebook.journal.queries import options_of, query_of, typed_prompt
-from acp_notebook.journal.replaying import AnswerDoesNotFit, Replay
-from acp_notebook.journal.rewinding import RecordStep, mark_as_kept
-from acp_notebook.journal.verifying import saved_answer, turns_file
-from acp_notebook.notebooks.verifying import NotAnswered
+from acp_notebook.notebooks.saved_answers import NotAnswered, SavedAnswers
+from acp_notebook.records.portable import PortablePaths
+from acp_notebook.replay import recording
+from acp_notebook.replay.conversation import Step, recorded_in
+from acp_notebook.replay.journal import Journal
+from acp_notebook.replay.matching import Ambiguous, Asking, Match
+from acp_notebook.replay.queries import options_of, query_of
+from acp_notebook.replay.replaying import AnswerDoesNotFit, Replay
+from acp_notebook.replay.rewinding import RecordStep, mark_as_kept
+from acp_notebook.replay.unchecked import UncheckedRecords
 from acp_notebook.shapes import one_line
-from acp_notebook.transcript.states import StopReason
+from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.states import Severity, StopReason
+
+_NOT_REPLAYED = "An earlier release's answer could not be checked, so the agent was asked again."
 
 
 class JournalRunner(TurnRunner):
@@ -42,15 +43,11 @@ class JournalRunner(TurnRunner):
         self._paths = PortablePaths(session.launch.roots.named[0])
         self._cell = journal.running_cell()
         self._query = query_of(request, connector.name, options_of(session, request), self._paths)
-        self._format_1: Format1 | None = None
-        self._old_query = None
         journal.file.refresh()
-        if journal.file.index.has_format_1:
-            variables = connector.host.kernel.variables() if connector.host.kernel else {}
-            self._format_1 = Format1(variables, session.launch.env, self._paths)
-            self._old_query = self._format_1.query(
-                connector.name, typed_prompt(request), request, journal.file.index
-            )
+        variables = connector.host.kernel.variables() if connector.host.kernel else {}
+        self._unchecked = UncheckedRecords(
+            journal.file.index, self._query, self._paths, [variables, session.launch.env]
+        )
 
     async def work(self) -> str:
         # Which record fits depends on the turns before this one, so they must have ended.
@@ -59,8 +56,8 @@ class JournalRunner(TurnRunner):
                 self.turn.add(notice)
             asking = self._asking()
             repeat = self._journal.matcher.count(asking)
-            if file := turns_file():
-                return await self._verify(file, asking)
+            if answers := self._journal.saved_answers:
+                return await self._verify(answers, asking)
             match = self._find(asking)
             if match:
                 self._journal.matcher.claim(match.record, self._cell)
@@ -76,13 +73,14 @@ class JournalRunner(TurnRunner):
             self._refuse_if_replay_only(f"is not recorded for {self._query.agent}")
             return await self._record(asking, repeat, replacing=match.record.id if match else "")
 
-    async def _verify(self, file: Path, asking: Asking) -> str:
+    async def _verify(self, answers: SavedAnswers, asking: Asking) -> str:
         """Replays the turn for `verify`, from the journal or else from its saved output."""
         try:
             match = None if self._request.fresh else self._find(asking)
         except JournalError:
             match = None
-        match = saved_answer(file, self._request.text, match)
+        record = answers.answer(self._request.text, match.record if match else None)
+        match = match if match and match.record is record else Match(record)
         self._journal.matcher.claim(match.record, self._cell)
         try:
             return await self._replay(match)
@@ -99,7 +97,6 @@ class JournalRunner(TurnRunner):
         )
         return Asking(
             self._query,
-            self._old_query,
             self._cell,
             position,
             self._request.is_prompt_cell,
@@ -110,8 +107,10 @@ class JournalRunner(TurnRunner):
         journal = self._journal
         index = journal.file.index
         try:
-            exact = journal.matcher.exact(index, asking)
-            return exact or journal.matcher.near(index, asking, replay_only=journal.replay_only)
+            match = journal.matcher.exact(index, asking)
+            if journal.replay_only and not match:
+                match = self._unchecked.find(journal.matcher, asking)
+            return match or journal.matcher.near(index, asking, replay_only=journal.replay_only)
         except Ambiguous as several:
             self._refuse_if_replay_only(
                 f"has {several} records, each made with other attachments, options or earlier turns"
@@ -128,17 +127,10 @@ class JournalRunner(TurnRunner):
 
     async def _replay(self, match: Match) -> str:
         record = match.record
-        format_1 = self._format_1 if record.is_format_1 else None
-        replay = Replay(
-            self.turn,
-            self._request,
-            match,
-            self._paths,
-            format_1,
-            recorded_in(self._session).waiting,
-        )
-        is_as_in_format_1 = record.is_format_1 and set(match.changed) <= {EARLIER_TURNS}
-        step = Step(self._query.digest, record, is_as_in_format_1)
+        restored = (self._unchecked if record.is_migrated else self._paths).restore(record)
+        waiting = recorded_in(self._session).waiting
+        replay = Replay(self.turn, self._request, match, restored, waiting)
+        step = Step(self._query.digest, record)
         recorded_in(self._session).add_replayed(step)
         rewinds = self._session.workspace.rewinds
         turns_before = rewinds.count
@@ -160,6 +152,8 @@ class JournalRunner(TurnRunner):
         session = self._session
         conversation = recorded_in(session)
         conversation.untold.pop(replacing, None)
+        if self._unchecked.records and not self._journal.file.index.with_prompt(self._query):
+            self.turn.add(Notice(Severity.INFO, _NOT_REPLAYED, "It stays in the journal."))
         await recording.bring_up_to_date(
             session, self._journal, self.turn, self._request, self._paths
         )
@@ -172,10 +166,10 @@ class JournalRunner(TurnRunner):
         if self._control.stopped_by or reason == StopReason.CANCELLED:
             return reason
         self.reason = reason
-        lines = recording.lines_of(
+        record = recording.record_of(
             session, self.turn, asking, self._paths, reason, before, repeat, replacing
         )
-        record = await asyncio.to_thread(self._journal.file.add, lines)
+        await asyncio.to_thread(self._journal.file.add, record)
         self._journal.matcher.claim(record, self._cell)
         step = Step(self._query.digest, record)
         conversation.add_recorded(step)

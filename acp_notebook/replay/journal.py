@@ -11,22 +11,17 @@ from acp_notebook.engine.connector import Connector
 from acp_notebook.engine.handshake import not_started
 from acp_notebook.engine.host import Host
 from acp_notebook.errors import JournalError, UsageError, did_you_mean
-from acp_notebook.journal.conversation import Cell
-from acp_notebook.journal.file import JournalFile
-from acp_notebook.journal.matching import Matcher
-from acp_notebook.journal.verifying import turns_file
+from acp_notebook.notebooks.saved_answers import NotAnswered
+from acp_notebook.records.file import JournalFile
+from acp_notebook.replay.conversation import Cell
+from acp_notebook.replay.matching import Matcher
+from acp_notebook.shapes import counted
 from acp_notebook.snapshots.files.taking import leave_out
 from acp_notebook.wire.process import locate
 
 
 def _cell_digest(id: str) -> str:
     return hashlib.sha256(id.encode(errors="replace")).hexdigest()[:12]
-
-
-def _empty_beside(file: Path) -> Path:
-    empty = file.with_name("empty.acp.jsonl")
-    empty.touch()
-    return empty
 
 
 class Journal:
@@ -37,10 +32,10 @@ class Journal:
         """The path as the user gave it."""
         self.replay_only = replay_only
         self.file = JournalFile(Path(path).expanduser().resolve())
-        if replay_only and not self.file.path.exists():
-            raise JournalError(f"There is no journal {self.file.path} to replay. Check the path.")
         self.file.refresh()
         self.matcher = Matcher(self._saved_cells)
+        self.saved_answers = host.saved_answers
+        """While a notebook is verified, these answer the prompts that the file does not."""
         self._host = host
         leave_out(self.file.path)
         leave_out(self.file.lock_path)
@@ -48,12 +43,16 @@ class Journal:
     @classmethod
     def of(cls, path: PathLike | None, host: Host, *, replay_only: bool) -> Journal | None:
         """Returns the journal that the options of `connect` ask for, if any."""
-        if file := turns_file():  # No agent may start, and no journal may change.
-            is_there = path and Path(path).expanduser().exists()
-            return cls(path if path and is_there else _empty_beside(file), host, replay_only=True)
+        if answers := host.saved_answers:  # No agent may start, and no journal may change.
+            return cls(path or answers.file.with_name("absent.acp.jsonl"), host, replay_only=True)
         if replay_only and not path:
             raise UsageError("--replay-only needs --journal FILE.")
-        return cls(path, host, replay_only=replay_only) if path else None
+        journal = cls(path, host, replay_only=replay_only) if path else None
+        if journal and replay_only and not journal.file.path.exists():
+            raise JournalError(
+                f"There is no journal {journal.file.path} to replay. Check the path."
+            )
+        return journal
 
     def _saved_cells(self) -> set[str] | None:
         saved = self._host.saved_cells()
@@ -82,6 +81,14 @@ class Journal:
                 raise not_started(launch, error) from None
             return f"{launch.argv[0]} is not installed here, so only recorded prompts will work."
         return "Whether the agent starts is checked at the first prompt that needs it."
+
+    def check_unrecorded_rows(self, count: int) -> None:
+        """Raises if a batch has rows with no recorded answer, and the agent may not be asked."""
+        lack = f"No answer is recorded for {counted(count, 'row')}"
+        if count and self.saved_answers:
+            raise NotAnswered(f"{lack}. Only a journal keeps the rows' answers.")
+        if count and self.replay_only:
+            raise JournalError(f"{lack}. Run the notebook without --replay-only to record them.")
 
     def check_option(self, agent: str, key: str) -> None:
         """Refuses an option that the agent did not have when it was last recorded."""

@@ -6,8 +6,9 @@ from collections import Counter, deque
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
-from acp_notebook.journal.conversation import Cell, Position
-from acp_notebook.journal.records import Query, Record, RecordIndex
+from acp_notebook.records.index import RecordIndex
+from acp_notebook.records.record import Query, TurnRecord
+from acp_notebook.replay.conversation import Cell, Position
 
 EARLIER_TURNS = "the earlier turns"
 
@@ -17,8 +18,6 @@ class Asking:
     """A prompt, at its place in a conversation."""
 
     query: Query
-    old_query: Query | None
-    """The same as format 1 would have it, if the journal has such records."""
     cell: Cell
     position: Position
     is_prompt_cell: bool
@@ -28,21 +27,23 @@ class Asking:
 
 @dataclass(frozen=True)
 class Match:
-    record: Record
+    record: TurnRecord
     changed: tuple[str, ...] = ()
     """What differs from when it was recorded. If anything does, the replay is stale."""
     may_be_in_a_cell: bool = True
     """Only tables, arrays and earlier turns differ."""
+    unchecked: tuple[str, ...] = ()
+    """What the record does not say enough about to compare. This too makes the replay stale."""
 
 
 class Ambiguous(Exception):
     """Several records could be meant. The argument is their number."""
 
 
-def _compare(record: Record, asking: Asking) -> Match:
+def _compare(record: TurnRecord, asking: Asking) -> Match:
     then = record.query
-    now = asking.old_query if record.is_format_1 and asking.old_query else asking.query
-    tables = {each.name for each in asking.query.attached if each.is_table}
+    now = asking.query
+    tables = {each.name for each in now.attached if each.is_table}
     changed = []
     if len(then.attached) != len(now.attached):
         changed.append("the list of attachments")
@@ -62,11 +63,9 @@ def _compare(record: Record, asking: Asking) -> Match:
     return Match(record, tuple(changed), may_be_in_a_cell)
 
 
-def _follows(record: Record, asking: Asking) -> bool:
+def _follows(record: TurnRecord, asking: Asking) -> bool:
     """Says whether the record was made after the same conversation."""
     position = asking.position
-    if record.is_format_1:
-        return position.is_as_in_format_1
     if record.before == position.digest:
         return True
     # The agent had also seen earlier attempts at these cells, which the notebook no longer shows.
@@ -116,14 +115,14 @@ class Matcher:
         repeats[key] += 1
         return repeats[key] - 1
 
-    def claim(self, record: Record, cell: Cell) -> None:
+    def claim(self, record: TurnRecord, cell: Cell) -> None:
         self._claims[record.id] = cell
 
-    def _is_own(self, record: Record, cell: Cell) -> bool:
+    def _is_own(self, record: TurnRecord, cell: Cell) -> bool:
         claim = self._claims.get(record.id)
         return bool(cell.id) and cell.id in (record.cell, claim and claim.id)
 
-    def _free(self, records: list[Record], cell: Cell) -> list[Record]:
+    def free(self, records: list[TurnRecord], cell: Cell) -> list[TurnRecord]:
         """Returns the records that are no other cell's, and have not answered in this run."""
         records = [record for record in records if self._claims.get(record.id) != cell]
         own = [record for record in records if self._is_own(record, cell)]
@@ -145,27 +144,14 @@ class Matcher:
         if queue is None:
             records = index.with_query_after(asking.query, asking.position.digest)
             same = [record for record in records if _follows(record, asking)]
-            queue = deque(record.id for record in self._free(same, asking.cell))
+            queue = deque(record.id for record in self.free(same, asking.cell))
             if len(records) > 1:
                 queues[key] = queue
         while queue:
             record = index.by_id.get(queue.popleft())
             if record and self._claims.get(record.id) != asking.cell:
                 return Match(record)
-        return self._exact_in_format_1(index, asking)
-
-    def _exact_in_format_1(self, index: RecordIndex, asking: Asking) -> Match | None:
-        if asking.old_query is None or not asking.position.is_as_in_format_1:
-            return None
-        free = self._free(index.with_query(asking.old_query), asking.cell)
-        for record in free:
-            if record.after == asking.position.previous:
-                return Match(record)
-        if not free:
-            return None
-        # A turn before it that was asked afresh has lost its id, and then nothing can be told.
-        followed_another = free[0].after in index.by_id or not free[0].after
-        return Match(free[0], (EARLIER_TURNS,) if followed_another else ())
+        return None
 
     def near(self, index: RecordIndex, asking: Asking, *, replay_only: bool) -> Match | None:
         """Returns the one record that can be meant, though something has changed.
@@ -174,19 +160,18 @@ class Matcher:
         """
         if not (asking.is_prompt_cell or replay_only):
             return None
-        queries = [query for query in (asking.query, asking.old_query) if query]
-        same = [record for query in queries for record in index.with_query(query)]
-        if free := self._free(same, asking.cell):
+        same = index.with_query(asking.query)
+        if free := self.free(same, asking.cell):
             return self._only_one([_compare(record, asking) for record in free], asking)
-        by_id = {record.id: record for query in queries for record in index.with_prompt(query)}
-        free = self._free(list(by_id.values()), asking.cell)
+        records = index.with_prompt(asking.query)
+        free = self.free(records, asking.cell)
         matches = [_compare(record, asking) for record in free]
         if asking.is_prompt_cell:
             in_a_cell = [match for match in matches if match.may_be_in_a_cell]
             if in_a_cell or not replay_only:
                 return self._only_one(in_a_cell, asking)
             return self._only_one(matches, asking)
-        return self._only_one_for_a_program(matches, list(by_id.values()), asking)
+        return self._only_one_for_a_program(matches, records, asking)
 
     def _only_one(self, matches: list[Match], asking: Asking) -> Match | None:
         own = [match for match in matches if self._is_own(match.record, asking.cell)]
@@ -199,7 +184,7 @@ class Matcher:
 
     @staticmethod
     def _only_one_for_a_program(
-        matches: list[Match], records: list[Record], asking: Asking
+        matches: list[Match], records: list[TurnRecord], asking: Asking
     ) -> Match | None:
         """Picks no record by its order, since a loop makes many records of one text."""
         names = [each.name for each in asking.query.attached]

@@ -16,11 +16,11 @@ from acp_notebook import open_files
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.session import SessionState
 from acp_notebook.errors import UsageError
-from acp_notebook.journal.codec import PortablePaths
-from acp_notebook.journal.records import Attached, Query, digest
 from acp_notebook.masking import PLACEHOLDER, secrets
 from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.prompts.values.kinds import as_frame, frame_library, is_from, is_table_or_array
+from acp_notebook.records.portable import PortablePaths
+from acp_notebook.records.record import Attached, Query, digest
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _BLOCK = 2**20

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
 from typing import Any
 
 from acp_notebook.engine.prompt_request import Request
-from acp_notebook.engine.prompting import final_answer
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import JournalError
-from acp_notebook.journal.codec import PortablePaths, to_entry
-from acp_notebook.journal.format1 import Format1
-from acp_notebook.journal.matching import Match
-from acp_notebook.journal.waiting import WaitingCode
 from acp_notebook.masking import Unresolved, secrets
-from acp_notebook.notebooks.runs import RecordedRun, recorded_runs
-from acp_notebook.shapes import as_dict, as_list, as_number, as_text, one_line
-from acp_notebook.transcript.entries import Entry, Notice
+from acp_notebook.records.record import RecordedRun, TurnRecord
+from acp_notebook.replay.matching import Match
+from acp_notebook.replay.waiting import WaitingCode
+from acp_notebook.shapes import one_line
+from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.runs import Run
-from acp_notebook.transcript.states import Kind, Severity, StopReason, ToolStatus, TurnState
-from acp_notebook.transcript.tool_calls import Failure, ToolCall
-from acp_notebook.transcript.turn import Usage
+from acp_notebook.transcript.states import Kind, Severity, ToolStatus, TurnState
+from acp_notebook.transcript.tool_calls import Failure, RunOutcome
+from acp_notebook.transcript.turn import final_answer
 from acp_notebook.workspace.kernel import Event, record
 from acp_notebook.workspace.workspace import Workspace
 
@@ -31,7 +27,7 @@ class AnswerDoesNotFit(Exception):
     """The recorded answer does not fit the schema that is asked for."""
 
 
-def _difference(recorded: RecordedRun, run: Run) -> str:
+def _difference(recorded: RunOutcome, run: Run) -> str:
     """Says how a new run ended otherwise. Empty if it ended the same way."""
     traceback = run.failure.traceback if run.failure else "it was stopped"
     now = one_line(secrets.mask(traceback.rpartition("\n")[2]))
@@ -56,33 +52,44 @@ def _difference(recorded: RecordedRun, run: Run) -> str:
     )
 
 
+def _why_stale(match: Match) -> str:
+    """Returns the reasons as one clause, which is empty if the replay is not stale."""
+    reasons = []
+    if match.changed:
+        reasons.append(f"{', '.join(match.changed)} changed since it was recorded")
+    if match.unchecked:
+        unchecked = ", ".join(match.unchecked)
+        reasons.append(f"an earlier release recorded it, so {unchecked} could not be checked")
+    return "; ".join(reasons)
+
+
 class Replay:
     def __init__(
         self,
         turn: RunningTurn,
         request: Request,
         match: Match,
-        paths: PortablePaths,
-        format_1: Format1 | None,
+        restored: TurnRecord,
         waiting: WaitingCode,
     ) -> None:
-        """Raises AnswerDoesNotFit before anything has been shown or run."""
+        """Takes a restored copy of the match's record, whose entries become the turn's.
+
+        Raises AnswerDoesNotFit before anything has been shown or run.
+        """
         self._turn = turn
         self._request = request
-        self._match = match
-        self._format_1 = format_1
-        self._head, *self._lines, self._end = paths.restored(match.record.lines)
-        self._entries: list[Entry] = [to_entry(line) for line in self._lines]
-        self._runs = recorded_runs(self._lines)
+        self._why_stale = _why_stale(match)
+        self._record = restored
+        self._runs = restored.runs
         self._waiting = waiting
         self._value = self._read_value()
 
     def _read_value(self) -> Any:
         if self._request.answer is None:
             return None
-        text = final_answer(self._entries)
+        text = final_answer(self._record.entries)
         try:
-            for mark in map(as_text, as_list(self._head.get("masked"))):
+            for mark in self._record.masked:
                 text = text.replace(mark, secrets.unmask_by_name(mark))
             return self._request.answer.read(text, is_recorded=True)
         except Unresolved as why:
@@ -106,57 +113,48 @@ class Replay:
         finally:
             workspace.end(cancelled=True)
             await workspace.take_stock(turn)
-        turn.elapsed = as_number(self._end.get("seconds"))
+        turn.elapsed = self._record.seconds
         turn.value = self._value
-        return StopReason.read(str(self._end["stop"]))
+        return self._record.stop_reason
 
     def _show(self) -> None:
         turn = self._turn
-        head = self._head
-        turn.replayed = head["date"][:10] or "earlier"
-        turn.record = [head, *self._lines, self._end]
-        turn.session_id = as_text(head.get("session"))
-        turn.agent = as_text(head.get("by")) or turn.agent
-        turn.title = as_text(self._end.get("title"))
-        turn.attachments = [as_text(label) for label in as_list(head.get("labels"))]
-        usage = as_dict(self._end.get("usage"))
-        for field in fields(Usage):
-            if field.name in usage:
-                read = as_text if field.name == "currency" else as_number
-                setattr(turn.usage, field.name, read(usage[field.name]))
-        if self._match.changed:
-            self._mark_stale()
-        for entry in self._entries:
+        recorded = self._record
+        turn.begin_replay(
+            recorded.date[:10] or "earlier",
+            stale=bool(self._why_stale),
+            agent=recorded.agent_title,
+            session_id=recorded.session,
+            title=recorded.title,
+            attachments=recorded.labels,
+            usage=recorded.usage,
+        )
+        if self._why_stale:
+            self._warn_of_staleness()
+        for entry in recorded.entries:
             turn.add(entry)
         turn.set_state(TurnState.REPLAYING)
 
-    def _mark_stale(self) -> None:
+    def _warn_of_staleness(self) -> None:
         turn = self._turn
-        turn.stale = True
-        what = f"{', '.join(self._match.changed)} changed since it was recorded"
-        turn.add(
-            Notice(Severity.WARNING, f"This replay is stale: {what}.", "Add --fresh to ask again.")
-        )
+        why = self._why_stale
+        advice = "Add --fresh to ask again."
+        turn.add(Notice(Severity.WARNING, f"This replay is stale: {why}.", advice))
         if self._request.goes_to_a_program:
-            prompt = one_line(self._head["prompt"], 60)
-            turn.control.warning = f'The replayed answer to "{prompt}" is stale: {what}.'
-
-    def _call_of(self, run: RecordedRun) -> ToolCall:
-        call = self._entries[run.line]
-        assert isinstance(call, ToolCall)
-        return call
+            prompt = one_line(self._record.query.prompt, 60)
+            turn.control.warning = f'The replayed answer to "{prompt}" is stale: {why}.'
 
     async def _run_code(self, workspace: Workspace) -> None:
-        runs = [run for run in self._runs if not run.cell_id]
+        runs = [run for run in self._runs if not run.outcome.cell_id]
         kernel = workspace.kernel.kernel
-        self._skip([run for run in self._runs if run.cell_id], "its cell runs it")
+        self._skip([run for run in self._runs if run.outcome.cell_id], "its cell runs it")
         if workspace.gate.policy.denies(Kind.KERNEL):
             return self._skip(runs, "--deny kernel")
         if kernel is None:
             return self._skip(runs, "no kernel is offered")
         left = list(runs)
         try:
-            if any(run.was_stopped for run in runs):
+            if any(run.outcome.was_stopped for run in runs):
                 raise JournalError(
                     "Some of this turn's code was stopped halfway when it was recorded, so the "
                     f"same variables cannot be made again. No code was run. To go on, {_ASK_AGAIN}."
@@ -164,26 +162,23 @@ class Replay:
             for run in runs:
                 code = self._with_secrets(run.code)
                 left.remove(run)
-                if run.follows and run.only_looked:
+                if run.follows and run.outcome.only_looked:
                     self._skip([run], "it only looked at what the turn's cells make")
                 elif run.follows:
                     self._waiting.add(kernel, run, code)
-                    self._call_of(run).write("It runs again after the cell that it followed.")
+                    run.call.write("It runs again after the cell that it followed.")
                 else:
                     await self._run_again(workspace, run, code)
         finally:
             self._skip(left, "the replay ended before it")
 
     def _skip(self, runs: list[RecordedRun], why: str) -> None:
-        for call in map(self._call_of, runs):
-            call.status = ToolStatus.SKIPPED
-            call.write(f"Not run again: {why}.")
-            self._turn.changed(call)
+        for run in runs:
+            run.call.skip(why)
+            self._turn.changed(run.call)
 
     def _with_secrets(self, code: str) -> str:
         try:
-            if self._format_1:
-                return self._format_1.unmask(code)
             return secrets.unmask_by_name(code, "python")
         except Unresolved as why:
             raise JournalError(
@@ -192,7 +187,8 @@ class Replay:
             ) from None
 
     async def _run_again(self, workspace: Workspace, recorded: RecordedRun, code: str) -> None:
-        call = self._call_of(recorded)
+        call = recorded.call
+        outcome = recorded.outcome
         assert call.action
 
         def show(event: Event) -> None:
@@ -201,13 +197,13 @@ class Replay:
 
         status = call.status
         call.status = ToolStatus.IN_PROGRESS
-        run = await workspace.kernel.run_code(call.action, code, show, recorded.completed)
-        difference = _difference(recorded, run)
+        run = await workspace.kernel.run_code(call.action, code, show, outcome.completed)
+        difference = _difference(outcome, run)
         if difference:
             call.status = ToolStatus.COMPLETED if run.ok else ToolStatus.FAILED
             self._turn.changed(call)
             raise JournalError(difference)
         call.status = status
-        if recorded.completed is not None:
-            show(Failure(recorded.traceback))
+        if outcome.completed is not None:
+            show(Failure(outcome.traceback))
         self._turn.changed(call)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from acp_notebook.masking import secrets
-from acp_notebook.notebooks.runs import RecordedRun
+from acp_notebook.records.record import RecordedRun
 from acp_notebook.shapes import one_line
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity
@@ -20,7 +20,7 @@ class WaitingCode:
     """The pieces of one session's code that wait for their cell."""
 
     _waiting: dict[RecordedRun, Callable[[], None]] = field(default_factory=dict)
-    """For each, what calls the wait off."""
+    """For each run, the function that cancels its wait."""
 
     def add(self, kernel: Kernel, run: RecordedRun, code: str) -> None:
         assert run.follows
@@ -28,8 +28,8 @@ class WaitingCode:
         def run_now() -> None:
             events: list[Event] = []
             self._waiting.pop(run, None)
-            ok = kernel.run(code, events.append, run.completed)
-            if ok != (run.ok or run.completed is not None):
+            ok = kernel.run(code, events.append, run.outcome.completed)
+            if ok != (run.outcome.ok or run.outcome.completed is not None):
                 failures = (each.traceback for each in events if isinstance(each, Failure))
                 outcome = secrets.mask("".join(failures)) or "It failed when it was recorded."
                 print(f"{_ENDED_OTHERWISE}\n{outcome}", file=sys.stderr)
@@ -39,8 +39,8 @@ class WaitingCode:
     def give_up(self) -> list[Notice]:
         """Ends the waits, and returns a warning for each piece that has not run."""
         notices = []
-        for run, call_off in self._waiting.items():
-            call_off()
+        for run, cancel in self._waiting.items():
+            cancel()
             title = f'Replayed code was not run: "{one_line(run.code, 60)}".'
             detail = "It waited for a cell of its turn, which has not run since or was changed."
             notices.append(Notice(Severity.WARNING, title, detail))

@@ -4,28 +4,30 @@ from __future__ import annotations
 
 import time
 import uuid
-from dataclasses import asdict
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from acp_notebook import limits
 from acp_notebook.engine.connection import Connection
 from acp_notebook.engine.prompt_request import Request
-from acp_notebook.engine.prompting import final_answer
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import AuthRequired, RpcError, Unsupported
-from acp_notebook.journal.codec import PortablePaths, filled, to_lines
-from acp_notebook.journal.conversation import Position, recorded_in
-from acp_notebook.journal.journal import Journal
-from acp_notebook.journal.matching import Asking
-from acp_notebook.journal.records import Record
 from acp_notebook.log import log
 from acp_notebook.masking import PLACEHOLDER, secrets
 from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.protocol.v1.methods import Method
-from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, clip
-from acp_notebook.transcript.entries import Notice
-from acp_notebook.transcript.states import Severity
+from acp_notebook.records.capturing import recorded_entries
+from acp_notebook.records.portable import PortablePaths
+from acp_notebook.records.record import TurnRecord
+from acp_notebook.replay.conversation import Position, recorded_in
+from acp_notebook.replay.journal import Journal
+from acp_notebook.replay.matching import Asking
+from acp_notebook.shapes import clip
+from acp_notebook.transcript.entries import Message, Notice
+from acp_notebook.transcript.states import Outcome, Role, Severity
+from acp_notebook.transcript.tool_calls import ToolCall
+from acp_notebook.transcript.turn import final_answer
 
 _PREFACE = (
     "This conversation began earlier, and this is what was said. Its kernel code has been run "
@@ -33,20 +35,20 @@ _PREFACE = (
 )
 
 
-def _retold(lines: list[Json]) -> str:
-    parts = [f"## User\n{lines[0]['prompt']}", "## You"]
-    for line in lines:
-        if line.get("message") == "agent" and not line.get("source"):
-            parts.append(clip(line["text"], 20_000))
-        elif line.get("message") == "user" and not line.get("source"):
-            parts.append(f"[The user added: {clip(line['text'], 20_000)}]")
-        elif "tool" in line:
-            action = as_dict(line.get("action"))
-            outcomes = [as_text(item.get("outcome")) for item in as_dicts(line.get("decisions"))]
-            status = "rejected" if "rejected" in outcomes else line.get("status")
-            title = action.get("title") or line["tool"]
-            code = as_text(action.get("code"))
-            parts.append(f"[{title}: {status}]\n{clip(code, 10_000)}".strip())
+def _retold(record: TurnRecord) -> str:
+    parts = [f"## User\n{record.query.prompt}", "## You"]
+    for entry in record.entries:
+        match entry:
+            case Message(role=Role.AGENT, source=""):
+                parts.append(clip(entry.text, 20_000))
+            case Message(role=Role.USER, source=""):
+                parts.append(f"[The user added: {clip(entry.text, 20_000)}]")
+            case ToolCall(action=action):
+                was_rejected = any(each.outcome == Outcome.REJECTED for each in entry.questions)
+                status = Outcome.REJECTED if was_rejected else entry.status
+                title = (action and action.title) or entry.title
+                code = action.code if action else ""
+                parts.append(f"[{title}: {status}]\n{clip(code, 10_000)}".strip())
     return "\n".join(parts)
 
 
@@ -74,7 +76,7 @@ async def bring_up_to_date(
         )
     elif conversation.untold:
         steps = conversation.untold.values()
-        turns = "\n".join(_retold(paths.restored(step.record.lines)) for step in steps)
+        turns = "\n".join(_retold(paths.restore(step.record)) for step in steps)
         text = f"{_PREFACE}\n\n{clip(turns, limits.RETOLD_CHARACTERS)}"
         request.earlier = Attachment("earlier turns", "notebook://earlier-turns", text)
         cut = f" Its middle is left out, to keep to {limits.RETOLD_CHARACTERS:,} characters."
@@ -84,21 +86,19 @@ async def bring_up_to_date(
         )
 
 
-def _last_of_recorded_session(session: SessionState, journal: Journal) -> Record | None:
+def _last_of_recorded_session(session: SessionState, journal: Journal) -> TurnRecord | None:
     """Returns the last replayed turn, if its session held exactly the turns that were replayed."""
     untold = recorded_in(session).untold
     position = Position()
     for step in untold.values():
         record = step.record
-        if record.after != position.previous:
-            return None
-        if not record.is_format_1 and record.before != position.digest:
+        if (record.after, record.before) != (position.previous, position.digest):
             return None
         position = position.after(step)
     last = untold[position.previous].record
     records = list(journal.file.index.by_id.values())
     went_on = any(other.session == last.session and other.id not in untold for other in records)
-    is_same_agent = last.head.get("by") == (session.connector.title)
+    is_same_agent = last.agent_title == session.connector.title
     return last if is_same_agent and not went_on else None
 
 
@@ -119,7 +119,7 @@ async def _continue_recorded(
         await session.attach(connection, Method.LOAD_SESSION, last.session)
         asked = [turn.prompt for turn in session.history]
         prompt = paths.restored(last.query.prompt)
-        if len(asked) != last.head.get("prompts") or not any(prompt in a for a in asked[-2:]):
+        if len(asked) != last.prompts_sent or not any(prompt in a for a in asked[-2:]):
             await session.detach()
             return ""
         if connection.hello.offers(Method.FORK_SESSION):
@@ -148,7 +148,7 @@ def _masked_in_answer(turn: RunningTurn) -> list[str]:
     return sorted(marks - {match[0] for match in PLACEHOLDER.finditer(secrets.by_name(answer))})
 
 
-def lines_of(
+def record_of(
     session: SessionState,
     turn: RunningTurn,
     asking: Asking,
@@ -157,34 +157,37 @@ def lines_of(
     before: Position,
     repeat: int,
     replacing: str,
-) -> list[Json]:
+) -> TurnRecord:
     """Returns the record of a turn that has just ended.
 
     `before` is all that the agent had been told.
     """
-    id = replacing or uuid.uuid4().hex[:12]
     turn.elapsed = round(time.monotonic() - turn.started, 1)
     settings = session.conversation.settings.all()
     names = (name.lower() for each in settings for name in (each.id, each.category, each.name))
-    about = {
-        "date": datetime.now(UTC).isoformat(timespec="seconds"),
-        "by": turn.agent,
-        "labels": turn.attachments,
-        "session": turn.session_id,
-        "prompts": session.prompts_sent,
-        "settable": [name for name in dict.fromkeys(names) if name],
-    }
-    where = {
-        "before": before.digest,
-        "after": asking.position.previous,
-        "cell": asking.cell.id,
-        "repeat": repeat,
-        "masked": _masked_in_answer(turn),
-    }
-    head = filled({"turn": id, **asking.query.to_json(), **where, **paths.stored(about)})
-    if asking.position.digest != before.digest:
-        head["above"] = asking.position.digest
-    usage = {name: value for name, value in asdict(turn.usage).items() if value is not None}
-    end = {"stop": stop_reason, "seconds": turn.elapsed, "usage": usage, "title": turn.title}
-    entries = to_lines(turn.entries, session.workspace.kernel.runs)
-    return [head, *paths.stored(entries), {"end": id, **paths.stored(end)}]
+    shown = TurnRecord(
+        query=asking.query,
+        entries=recorded_entries(turn),
+        stop_reason=stop_reason,
+        session=turn.session_id,
+        prompts_sent=session.prompts_sent,
+        option_names=tuple(name for name in dict.fromkeys(names) if name),
+        date=datetime.now(UTC).isoformat(timespec="seconds"),
+        agent_title=turn.agent,
+        labels=tuple(turn.attachments),
+        seconds=turn.elapsed,
+        usage=turn.usage,
+        title=turn.title,
+    )
+    # The query is in its stored form already, and digests must not be masked.
+    return replace(
+        paths.store(shown),
+        id=replacing or uuid.uuid4().hex[:12],
+        query=asking.query,
+        before=before.digest,
+        above=asking.position.digest,
+        after=asking.position.previous,
+        cell=asking.cell.id,
+        repeat=repeat,
+        masked=tuple(_masked_in_answer(turn)),
+    )

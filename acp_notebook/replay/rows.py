@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 from acp_notebook.errors import JournalError
-from acp_notebook.journal.codec import PortablePaths
-from acp_notebook.journal.file import JournalFile
-from acp_notebook.journal.queries import identify
-from acp_notebook.journal.records import digest
 from acp_notebook.masking import secrets
 from acp_notebook.prompts.attachments import Attachment
+from acp_notebook.records.file import JournalFile
+from acp_notebook.records.portable import PortablePaths
+from acp_notebook.records.record import digest
+from acp_notebook.replay.queries import identify
 from acp_notebook.shapes import well_formed
 
 
@@ -56,7 +56,7 @@ class RowRecords:
 
     def find(self, key: str) -> str | None:
         text = self._file.rows.get(key)
-        return None if text is None else str(self._paths.restored(text))
+        return None if text is None else self._paths.restored(text)
 
     def add(self, key: str, text: str) -> None:
         """Answers that come during one write go together in the next."""

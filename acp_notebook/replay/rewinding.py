@@ -6,9 +6,8 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from acp_notebook.errors import JournalError, Refused
-from acp_notebook.journal.conversation import Cell, RecordedConversation, Step
-from acp_notebook.journal.journal import Journal
-from acp_notebook.notebooks.runs import with_cells
+from acp_notebook.replay.conversation import Cell, RecordedConversation, Step
+from acp_notebook.replay.journal import Journal
 from acp_notebook.snapshots.report import Attempt
 
 
@@ -26,6 +25,8 @@ class RecordStep:
     async def take_back(self, attempt: Attempt) -> RecordStep | None:
         if self.journal.replay_only:
             raise Refused("--replay-only never changes a journal")
+        if self.step.record.is_migrated:  # A redo could not write it back in its own format.
+            raise Refused("a turn that an earlier release recorded is never removed")
         if attempt.dry_run:
             return self
         try:
@@ -44,7 +45,7 @@ class RecordStep:
     async def _put_back(self) -> RecordStep | None:
         if self.journal.matcher.has_run_again(self.cell):  # The cell has a newer answer.
             return None
-        await asyncio.to_thread(self.journal.file.add, self.step.record.lines)
+        await asyncio.to_thread(self.journal.file.add, self.step.record)
         self.conversation.put_back(self.step, self.cell)
         return replace(self, removes=True)
 
@@ -52,5 +53,5 @@ class RecordStep:
 async def mark_as_kept(journal: Journal, record_id: str, cell_ids: dict[int, str]) -> None:
     """Notes in a record which cells hold its code now. `cell_ids` goes by the order of the runs."""
     record = journal.file.index.by_id.get(record_id)
-    if record and not journal.replay_only:
-        await asyncio.to_thread(journal.file.add, with_cells(record.lines, cell_ids))
+    if record and not (journal.replay_only or record.is_migrated):
+        await asyncio.to_thread(journal.file.add, record.with_cells(cell_ids))

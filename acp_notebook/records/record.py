@@ -1,0 +1,155 @@
+"""A recorded turn, and the query that it answers."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from acp_notebook.transcript.entries import Entry, Message
+from acp_notebook.transcript.states import Kind, Role, StopReason
+from acp_notebook.transcript.tool_calls import RunOutcome, ToolCall
+from acp_notebook.transcript.turn import Usage
+
+FORMAT = 2
+"""The version of the journal's format. It is part of each query's digest."""
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:20]
+
+
+@dataclass(frozen=True)
+class Attached:
+    """An attachment, as a record identifies it."""
+
+    name: str
+    digest: str
+    is_table: bool = False
+    """It is a table or an array."""
+
+
+@dataclass(frozen=True)
+class Query:
+    """All that the agent is given for one prompt, apart from the conversation before it."""
+
+    agent: str
+    prompt: str
+    attached: tuple[Attached, ...] = ()
+    schema: str = ""
+    options: tuple[tuple[str, str], ...] = ()
+    unmasked: str = ""
+    """Tells apart two prompts that differ only in a secret."""
+
+    @cached_property
+    def digest(self) -> str:
+        attached = [each.digest for each in self.attached]
+        given = (self.prompt, attached, self.schema, self.options, self.unmasked)
+        return digest(FORMAT, self.agent, *given)
+
+
+@dataclass(frozen=True)
+class RecordedRun:
+    """Kernel code that ran, and where it belongs when it is run again."""
+
+    call: ToolCall
+    code: str
+    outcome: RunOutcome
+    follows: tuple[str, str] | None
+    """The id and the source of the last cell under the prompt that ran before it."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TurnRecord:
+    """A finished turn. A store fills in the fields that it has, and leaves the rest empty.
+
+    Its texts are in their stored form, which `PortablePaths` makes and reverses. A replay changes
+    the entries that it shows, so it works on the copy that `PortablePaths.restore` returns.
+    """
+
+    id: str = ""
+    query: Query
+    entries: tuple[Entry, ...] = ()
+    stop_reason: str = StopReason.END_TURN
+    is_migrated: bool = False
+    """It was read from an older format, so its query cannot be compared with a current one."""
+
+    # Its place in the conversation.
+    before: str = ""
+    """A digest of the conversation that the agent had had."""
+    above: str = ""
+    """The same digest, without the earlier attempts at cells that were run again."""
+    after: str = ""
+    """The id of the turn before it."""
+    cell: str = ""
+    """A digest of the cell's id."""
+    repeat: int = 0
+    """How often that run of the cell had already asked the same query."""
+
+    # The session that made it.
+    session: str = ""
+    prompts_sent: int = 0
+    option_names: tuple[str, ...] = ()
+
+    # What a replay shows and returns.
+    date: str = ""
+    agent_title: str = ""
+    labels: tuple[str, ...] = ()
+    """How the attachments were shown."""
+    masked: tuple[str, ...] = ()
+    """The placeholders in the answer that stand for real secrets."""
+    seconds: float | None = None
+    usage: Usage = field(default_factory=Usage)
+    title: str = ""
+
+    # Only a saved output has these.
+    value_literal: str = ""
+    """`turn.value` as a Python literal, if it is one."""
+    value_json: str = ""
+    """Any other `turn.value`, as JSON."""
+    was_rewound: bool = False
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [entry for entry in self.entries if isinstance(entry, ToolCall)]
+
+    @cached_property
+    def answer_digest(self) -> str:
+        """A digest of what the agent said and did. Journals hold digests that depend on it."""
+        messages = (entry for entry in self.entries if isinstance(entry, Message))
+        said = [message.text for message in messages if message.role == Role.AGENT]
+        did = [
+            (call.title, (call.action and call.action.code) or None, call.status or None)
+            for call in self.tool_calls
+        ]
+        return digest(said, did)
+
+    @property
+    def runs(self) -> list[RecordedRun]:
+        """Its kernel code, in the order in which it ran."""
+        found = [
+            RecordedRun(call, call.action.code, call.ran, None)
+            for call in self.tool_calls
+            if call.ran and call.action and call.action.kind == Kind.KERNEL
+        ]
+        found.sort(key=lambda run: run.outcome.order)
+        final_sources = {run.outcome.cell_id: run.code for run in found}
+        runs = []
+        follows = None
+        for run in found:
+            runs.append(replace(run, follows=follows))
+            if run.outcome.cell_id and not run.outcome.is_above:
+                follows = run.outcome.cell_id, final_sources[run.outcome.cell_id]
+        return runs
+
+    def with_cells(self, cell_ids: Mapping[int, str]) -> TurnRecord:
+        """Returns the record with the cells that now hold its code, by the order of the runs."""
+
+        def moved(entry: Entry) -> Entry:
+            if isinstance(entry, ToolCall) and entry.ran and entry.ran.order in cell_ids:
+                return replace(entry, ran=replace(entry.ran, cell_id=cell_ids[entry.ran.order]))
+            return entry
+
+        return replace(self, entries=tuple(map(moved, self.entries)))

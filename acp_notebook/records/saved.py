@@ -1,0 +1,92 @@
+"""The store in an output's metadata, for `verify` and `export`. docs/cells.md has the format."""
+
+from __future__ import annotations
+
+import ast
+import json
+from dataclasses import replace
+from typing import Any
+
+from acp_notebook.errors import UsageError
+from acp_notebook.records import codec
+from acp_notebook.records.capturing import recorded_entries
+from acp_notebook.records.portable import PortablePaths
+from acp_notebook.records.record import Query, TurnRecord
+from acp_notebook.shapes import Json, as_dicts, as_text, dig
+from acp_notebook.transcript.entries import AskedAgain, Entry, Message
+from acp_notebook.transcript.states import Kind, Role, StopReason
+from acp_notebook.transcript.tool_calls import ToolCall
+from acp_notebook.transcript.turn import Transcript
+
+VERSION = 1
+"""The version of all our metadata in a notebook."""
+PATHS = PortablePaths("")
+"""A saved output keeps its paths as they were shown."""
+_DOES_NOTHING = (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.SWITCH_MODE)
+
+
+def _essence(entry: Entry) -> Entry | None:
+    """Returns what a replay or an export needs of an entry. The output itself shows the rest."""
+    match entry:
+        case Message(role=Role.AGENT, source="") | AskedAgain():
+            return entry
+        case ToolCall(action=action, kind=kind, status=status, ran=ran) if entry.was_permitted:
+            if (action.kind if action else kind) not in _DOES_NOTHING:
+                return ToolCall("", entry.title, kind=kind, status=status, action=action, ran=ran)
+    return None
+
+
+def _literal_or_json(value: Any) -> tuple[str, str]:
+    """Returns the value as a Python literal if it is one, and otherwise as JSON."""
+    from pydantic_core import to_jsonable_python
+
+    try:
+        same = ast.literal_eval(repr(value))
+        if type(same) is type(value) and same == value:
+            return repr(value), ""
+    except (ValueError, SyntaxError):
+        pass  # It holds an instance of a class.
+    return "", json.dumps(to_jsonable_python(value, fallback=repr))
+
+
+def to_save(turn: Transcript) -> Json:
+    """Returns the metadata for a turn's output."""
+    literal, as_json = ("", "") if turn.value is None else _literal_or_json(turn.value)
+    record = TurnRecord(
+        id="saved",
+        query=Query(turn.agent, turn.prompt),
+        entries=tuple(filter(None, map(_essence, recorded_entries(turn)))),
+        stop_reason=turn.stop_reason or StopReason.END_TURN,
+        value_literal=literal,
+        value_json=as_json,
+        was_rewound=bool(turn.changes.rewound),
+    )
+    return to_metadata(PATHS.store(record))
+
+
+def to_metadata(record: TurnRecord) -> Json:
+    lines = codec.map_text(codec.encode_briefly(record), str)  # Enums become plain strings.
+    saved: Json = {"version": VERSION, "lines": lines}
+    if record.value_literal:
+        saved["value"] = {"literal": record.value_literal}
+    elif record.value_json:
+        saved["value"] = {"json": record.value_json}
+    if record.was_rewound:
+        saved["rewound"] = True
+    return saved
+
+
+def from_metadata(saved: Json) -> list[TurnRecord]:
+    """Returns the turn in an output's metadata, or the several in the summary of a loop."""
+    if saved.get("version", VERSION) != VERSION:
+        raise UsageError("This notebook was saved by a later release. Upgrade acp-notebook.")
+    return [
+        replace(
+            codec.decode(lines),
+            value_literal=as_text(dig(turn, "value", "literal")),
+            value_json=as_text(dig(turn, "value", "json")),
+            was_rewound=bool(turn.get("rewound")),
+        )
+        for turn in as_dicts(saved.get("turns", [saved]))
+        if (lines := as_dicts(turn.get("lines")))
+    ]

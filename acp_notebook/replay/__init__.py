@@ -1,0 +1,1 @@
+"""Decides which record answers a prompt, replays it, and records the turns that had none."""
