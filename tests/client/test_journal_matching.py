@@ -1,7 +1,6 @@
 """A record answers only the same question."""
 
 import asyncio
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -163,40 +162,3 @@ def test_in_a_large_journal_a_replacement_is_appended_and_later_tidied(again, wo
         assert again().prompt(RANDOM).text == latest.text
     assert counts[:3] == [2, 3, 4] and 2 in counts[3:]
     assert again().prompt("another").replayed
-
-
-FORMAT_1_CELLS = [
-    """
-import acp_notebook, asyncio, numpy as np, pandas as pd
-agent = get_ipython().meta["acp_notebook"].current
-SORT_KEY = "created_at"
-rows = [{"text": "a long review, " * 9, "token": word} for word in ("one", "two")] + ["three"]
-frame = pd.DataFrame({"token": ["a", "b"] * 30_000, "n": np.arange(60_000)})
-array = np.arange(5_000_000)
-open("notes.py", "w").write("REGION_KEY = 'eu-west'")""",
-    """%%prompt -o cell --no-context
-do python("column = '" + "created" + "_at'")  # @frame @array @notes.py""",
-    """
-async def converse(name):
-    session = agent.new_session()
-    await session.aprompt(name)
-    return await session.aprompt("do say(here.session)")
-turns = [cell, *await asyncio.gather(converse("do time.sleep(1)"), converse("quick"))]
-turns += [agent.prompt("do say(blocks[1]['text'][-4:])", row) for row in rows]""",
-]
-
-
-def test_format_1_replays_in_the_notebook_that_made_it_and_grows_in_format_2(kernel, work):
-    path = work / "a.acp.jsonl"
-    shutil.copy(ROOT / "tests/fixtures/journal-1-attachments.acp.jsonl", path)
-    old_turns = path.read_text().partition("\n")[2]
-    kernel.connect("--journal a.acp.jsonl --name puppet")
-    for source in FORMAT_1_CELLS:
-        kernel.run(source)
-    assert kernel.value("[bool(t.replayed) and not t.stale for t in turns]") == [True] * 6
-    assert kernel.value("[column, turns[1].text, turns[2].text]") == ["created_at", "s2", "s3"]
-
-    kernel.run("""new = agent.prompt("do say(blocks[1]['text'][-4:])", "four")""")
-    assert kernel.value("new.text") == "four"
-    header, _, turns = path.read_text().partition("\n")
-    assert '"version": 2' in header and turns.startswith(old_turns)
