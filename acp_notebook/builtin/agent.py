@@ -112,10 +112,11 @@ class BuiltinAgent:
         return {"configOptions": [option | {"currentValue": current, "options": choices}]}
 
     async def _open(self, stored: Stored, params: Json) -> Json:
-        stored.cwd = as_text(params.get("cwd"))
-        if not os.path.isabs(stored.cwd):
+        cwd = as_text(params.get("cwd"))
+        if not os.path.isabs(cwd):
             raise RequestError(-32602, "cwd must be an absolute path")
         await self._close({"sessionId": stored.id})
+        stored = replace(stored, cwd=cwd)
         servers = [McpServer(entry, stored.cwd) for entry in as_dicts(params.get("mcpServers"))]
         session = Session(stored, Client(self.connection, self._capabilities, stored.id), servers)
         self._sessions[stored.id] = session
@@ -130,7 +131,7 @@ class BuiltinAgent:
     async def _resume(self, params: Json) -> Json:
         result = await self._open(self._stored(params), params)
         session = self._session(params)
-        if session.stored.cost:  # The client must not take it for the next turn's.
+        if session.stored.cost:  # Otherwise the client would charge it to the next turn.
             cost = {"amount": session.stored.cost, "currency": "USD"}
             await session.client.send(
                 {"sessionUpdate": "usage_update", "used": 0, "size": 0, "cost": cost}
@@ -148,7 +149,7 @@ class BuiltinAgent:
         source = self._stored(params)
         copy = replace(source, id=uuid.uuid4().hex, cost=0.0)
         result = await self._open(copy, params)
-        self._store.fork(source.id, copy)
+        self._store.fork(source.id, self._sessions[copy.id].stored)
         return {"sessionId": copy.id} | result
 
     async def _list(self, params: Json) -> Json:
@@ -178,7 +179,7 @@ class BuiltinAgent:
             raise RequestError(-32602, "The only option is model")
         name = as_text(params.get("value"))
         find_model(name)
-        session.stored.model = name
+        session.choose_model(name)
         if name not in self._models:
             self._models.append(name)
         return self._options(session)
@@ -210,7 +211,7 @@ class BuiltinAgent:
         turn, task = self._running.get(self._session(params).stored.id, (None, None))
         if turn is None or task is None or task.done():
             return {"outcome": "promptRequired"}
-        turn.added.append(as_dicts(params.get("prompt")))
+        turn.steering.append(as_dicts(params.get("prompt")))
         return {"outcome": "injected"}
 
     async def close(self) -> None:

@@ -24,7 +24,7 @@ class Client:
         self._capabilities = capabilities
         self._session_id = session_id
         self.shown: list[Json] = []
-        """The updates of the running turn, for a later `session/load`."""
+        """The updates of the running turn, which are stored for a later `session/load`."""
 
     def can(self, *capability: str) -> bool:
         return dig(self._capabilities, *capability) not in (None, False)

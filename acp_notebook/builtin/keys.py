@@ -11,7 +11,10 @@ from acp_notebook.secret_values import is_distinctive, is_secret
 
 @cache
 def _keys() -> list[tuple[str, str]]:
-    """The model reads the stored conversation again, so an ordinary word must never count."""
+    """Returns the names and values of the secrets in the environment, longest value first.
+
+    The model reads the stored conversation again, so an ordinary word must never count as one.
+    """
     found = [
         (name, value)
         for name, value in os.environ.items()

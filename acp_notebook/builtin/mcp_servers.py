@@ -1,4 +1,9 @@
-"""Connects to the MCP servers that a session was given, and offers their tools to the model."""
+"""Connects to the MCP servers that a session was given, and offers their tools to the model.
+
+pydantic-ai's `MCPToolset` could replace the transports and the paging here, but not the permission
+requests, the cutting of results, or the reporting and restarting of a failed server. It needs
+FastMCP, which brings a dozen more packages and adds about 0.6 s to the first prompt.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +31,7 @@ def _table(pairs: object) -> dict[str, str]:
 
 
 def _as_json(result: Any) -> Json:
-    """The library's versions name their attributes differently, but agree on this."""
+    """Returns the wire format, since mcp 1, which Jupyter AI 3.2 needs, has other attributes."""
     return dict(result.model_dump(mode="json", by_alias=True))
 
 
@@ -38,6 +43,7 @@ async def _streams(entry: Json, cwd: str) -> AsyncIterator[Any]:
     headers = _table(entry.get("headers"))
     async with contextlib.AsyncExitStack() as stack:
         if entry.get("type") == "http":
+            # mcp 1, which Jupyter AI 3.2 needs, takes a client of httpx rather than httpx2.
             http = getattr(streamable_http, "httpx2", None) or vars(streamable_http)["httpx"]
             # Loading the certificates takes most of a session's memory, and plain HTTP needs none.
             verify = entry["url"].lower().startswith("https")
@@ -56,7 +62,7 @@ async def _streams(entry: Json, cwd: str) -> AsyncIterator[Any]:
 
 
 class McpServer:
-    """It connects at the session's first prompt, in a task that then holds the connection."""
+    """A connection to one server. A prompt opens it if need be, in a task that then holds it."""
 
     def __init__(self, entry: Json, cwd: str) -> None:
         self._entry = entry
@@ -66,9 +72,13 @@ class McpServer:
         self.instructions = ""
         self._problem = ""
         self._settled = asyncio.Event()
+        """Set once `tools` or `_problem` is up to date."""
+        self._call_failed = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
     async def connect(self, client: Client) -> None:
+        if self._task and not self._task.done():
+            await self._settled.wait()
         if self._task is None or self._task.done():
             self._settled.clear()
             self._task = asyncio.create_task(self._hold())
@@ -84,9 +94,13 @@ class McpServer:
             async with _streams(self._entry, self._cwd) as streams, ClientSession(*streams) as link:
                 async with asyncio.timeout(CONNECT_SECONDS):
                     self.instructions = (await link.initialize()).instructions or ""
-                    self.tools = [self._tool(link, each) async for each in self._listed(link)]
-                self._settled.set()
-                await asyncio.Future()
+                while True:  # Listing again after a failed call shows whether the server has died.
+                    self._call_failed.clear()
+                    async with asyncio.timeout(CONNECT_SECONDS):
+                        self.tools = [self._tool(link, each) async for each in self._listed(link)]
+                    if not self._call_failed.is_set():
+                        self._settled.set()
+                    await self._call_failed.wait()
         except Exception as failure:
             error: BaseException = failure
             while isinstance(error, BaseExceptionGroup):
@@ -120,7 +134,9 @@ class McpServer:
         await use.ask(f"{self._name}/{name}", "other", rawInput=arguments)
         try:
             result = _as_json(await link.call_tool(name, arguments))
-        except Exception as error:  # The library's versions have different errors.
+        except Exception as error:  # Each transport has its own errors.
+            self._settled.clear()
+            self._call_failed.set()
             raise ToolFailed(f"The MCP server failed: {error!r}") from None
         parts = [content_of(block) for block in result["content"]]
         parts = [clip(part, RESULT_CHARACTERS) if isinstance(part, str) else part for part in parts]

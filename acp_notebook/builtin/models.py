@@ -21,7 +21,7 @@ RETRY_PAUSES = (1.0, 2.0, 4.0, 8.0)
 LONGEST_PAUSE = 60.0
 EXAMPLES = "such as anthropic:claude-sonnet-4-5, openai:gpt-5 or ollama:qwen3"
 _MAY_BE_CUT_OFF = "The model's server did not say that it had finished, so this may be cut off."
-_PASSING = (
+_TRANSIENT = (
     exceptions.ModelRateLimitError,
     exceptions.ModelUnavailableError,
     exceptions.ModelServerError,
@@ -34,7 +34,7 @@ def _error(code: int, text: str) -> RequestError:
 
 @cache
 def find_model(name: str) -> Model:
-    """All sessions share it, and so its connections."""
+    """Returns the model. It is cached, so that all sessions share one connection pool."""
     if ":" not in name:
         problem = f'"{name}" names no provider' if name else "No model has been chosen"
         raise _error(-32602, f"{problem}. Use --model PROVIDER:NAME, {EXAMPLES}")
@@ -47,8 +47,9 @@ def find_model(name: str) -> Model:
         if "API_KEY" in str(error):
             raise _error(-32000, f"there is no key for {name}. {said}") from None
         raise _error(-32602, f"{name} cannot be used: {said}") from None
+    # Turn off the SDK's silent retries. We retry ourselves, and show each wait.
     if hasattr(sdk := getattr(model, "client", None), "max_retries"):
-        sdk.max_retries = 0  # type: ignore[union-attr]  # Ours can be seen.
+        sdk.max_retries = 0  # type: ignore[union-attr]
     return model
 
 
@@ -97,24 +98,24 @@ def _chunk_of(event: object) -> tuple[str, str]:
 
 
 @dataclass
-class Asking:
-    """One request to the model."""
+class ModelCall:
+    """One streamed request to the model, with its retries."""
 
     model: Model
     client: Client
     history: list[messages.ModelMessage]
     tools: list[ToolDefinition] = field(default_factory=list)
     is_shown: bool = True
-    said: list[str] = field(default_factory=list)
+    streamed: list[str] = field(default_factory=list)
     """The answer so far, which is kept if the request is cancelled."""
 
     async def response(self) -> messages.ModelResponse:
         for pause in RETRY_PAUSES:
             try:
                 return await self._stream()
-            except _PASSING as error:
+            except _TRANSIENT as error:
                 seconds = pause if error.retry_after is None else error.retry_after
-                if self.said or seconds > LONGEST_PAUSE:  # Text cannot be taken back.
+                if self.streamed or seconds > LONGEST_PAUSE:  # Text cannot be taken back.
                     raise
                 is_limit = isinstance(error, exceptions.ModelRateLimitError)
                 cause = "has reached its rate limit" if is_limit else "is not available"
@@ -132,7 +133,7 @@ class Asking:
                 kind, text = _chunk_of(event)
                 if text and self.is_shown:
                     if kind == "agent_message_chunk":
-                        self.said.append(text)
+                        self.streamed.append(text)
                     await self.client.update(kind, content=text_block(text))
         response = stream.get()
         await self._require_whole(response)

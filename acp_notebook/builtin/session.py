@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from acp import RequestError
 
@@ -26,6 +26,19 @@ class Session:
     client: Client
     servers: list[McpServer] = field(default_factory=list)
     context_used: int = 0
+    """The tokens of the last request and its response."""
+
+    def choose_model(self, name: str) -> None:
+        self.stored = replace(self.stored, model=name)
+
+    def set_default_title(self, title: str) -> None:
+        self.stored = replace(self.stored, title=self.stored.title or title)
+
+    def add_cost(self, dollars: float) -> None:
+        self.stored = replace(self.stored, cost=self.stored.cost + dollars)
+
+    def note_context_used(self, tokens: int) -> None:
+        self.context_used = tokens
 
     async def instructions(self) -> str:
         parts = [INSTRUCTIONS, f"The working folder is {self.stored.cwd}."]

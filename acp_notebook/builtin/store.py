@@ -7,7 +7,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -29,7 +29,7 @@ _TABLES = (
 )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Stored:
     """A row of the table `sessions`."""
 
@@ -56,7 +56,7 @@ class Store:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(mode=0o600)
             self._db = sqlite3.connect(path, timeout=20, isolation_level=None)
-            self._use_a_log()
+            self._enable_wal()
         with self._writing():
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
             if version > VERSION:
@@ -65,8 +65,8 @@ class Store:
                 for statement in (*_TABLES, f"PRAGMA user_version = {VERSION}"):
                     self._db.execute(statement)
 
-    def _use_a_log(self) -> None:
-        """SQLite does not wait for this lock, which two processes may want at their start."""
+    def _enable_wal(self) -> None:
+        """Retries, since SQLite's busy timeout does not cover the lock that this needs."""
         for attempts_left in reversed(range(100)):
             try:
                 self._db.execute("PRAGMA journal_mode = WAL")
@@ -111,13 +111,13 @@ class Store:
         return [each for (text,) in rows for each in ModelMessagesTypeAdapter.validate_json(text)]
 
     def updates(self, id: str) -> list[Json]:
-        """Returns all that a client was shown."""
+        """Returns the session updates that `session/load` replays."""
         rows = self._db.execute("SELECT updates FROM turns WHERE session = ? ORDER BY number", [id])
         return [update for (text,) in rows for update in json.loads(text)]
 
     def _put(self, session: Stored) -> None:
-        session.updated = datetime.now(UTC).isoformat()
-        self._db.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?)", astuple(session))
+        row = astuple(replace(session, updated=datetime.now(UTC).isoformat()))
+        self._db.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def add_turn(
         self,

@@ -165,7 +165,7 @@ async def list_files(use: ToolUse, path: str = ".", glob: str = "") -> str:
 
 
 def _tool(function: Callable[..., Awaitable[str]]) -> Tool:
-    """Describes a function by its signature and its docstring."""
+    """Makes a tool whose JSON schema is the function's signature, described by its docstring."""
     signature = inspect.signature(function, eval_str=True)
     fields: Json = {
         each.name: (each.annotation, ... if each.default is each.empty else each.default)
@@ -187,7 +187,7 @@ def _tool(function: Callable[..., Awaitable[str]]) -> Tool:
     return Tool(described, run)
 
 
-_WITH_WHAT_THEY_NEED = [
+_TOOLS_AND_CAPABILITIES = [
     (_tool(read_file), ("fs", "readTextFile")),
     (_tool(write_file), ("fs", "writeTextFile")),
     (_tool(edit_file), ("fs", "writeTextFile")),
@@ -198,4 +198,4 @@ _WITH_WHAT_THEY_NEED = [
 
 
 def tools_for(client: Client) -> list[Tool]:
-    return [tool for tool, capability in _WITH_WHAT_THEY_NEED if client.can(*capability)]
+    return [tool for tool, capability in _TOOLS_AND_CAPABILITIES if client.can(*capability)]

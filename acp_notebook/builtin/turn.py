@@ -1,4 +1,11 @@
-"""One turn: asks the model, runs the tools that it calls, and asks again."""
+"""One turn: asks the model, runs the tools that it calls, and asks again.
+
+This loop stands in for pydantic-ai's `Agent`, which can do the same but is no shorter. As of 2.84
+its `UsageLimits` replaces only our `for`. Its retries cannot show their waits, and it has no
+summariser, so we would still write both, as hooks. Steering, stop reasons and calls of unknown
+tools need further hooks. It also takes over twice the processor time for each streamed chunk, and
+several times as much for a short turn, which `map` runs for every row.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +29,7 @@ from pydantic_ai.messages import (
 from acp_notebook.builtin.compaction import summary_of
 from acp_notebook.builtin.content import Content, prompt_of
 from acp_notebook.builtin.keys import without_keys
-from acp_notebook.builtin.models import Asking, cost_of, explained, find_model
+from acp_notebook.builtin.models import ModelCall, cost_of, explained, find_model
 from acp_notebook.builtin.session import Session
 from acp_notebook.builtin.store import Store
 from acp_notebook.builtin.tools import Tool, ToolFailed, ToolUse, tools_for
@@ -30,7 +37,7 @@ from acp_notebook.shapes import Json, as_text, one_line
 
 MAX_STEPS = 50
 """The requests to the model in one turn."""
-FULL = 0.8
+COMPACT_AT = 0.8
 """The share of the context at which the conversation is compacted."""
 _STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal"}
 
@@ -46,25 +53,24 @@ class Turn:
         """This turn's messages, or after a compaction the whole conversation."""
         self._starts_over = False
         self._instructions = ""
-        self._asked: list[ModelRequestPart] = []
+        self._prompts: list[ModelRequestPart] = []
         """All that the user has said in this turn, which a compaction keeps word for word."""
-        self.added: list[list[Json]] = []
-        """What the user has added, and the model has yet to see."""
+        self.steering: list[list[Json]] = []
+        """The steering prompts that the model has yet to see."""
         self.usage = {"inputTokens": 0, "outputTokens": 0, "totalTokens": 0}
-        self._client.shown = []
+        self._client.shown.clear()
         self._take_prompt(blocks)
 
     def _take_prompt(self, blocks: list[Json]) -> None:
         part = UserPromptPart(prompt_of(blocks))
-        self._asked.append(part)
+        self._prompts.append(part)
         self._messages.append(ModelRequest([part]))
         id = uuid.uuid4().hex
         for block in blocks:
             update = {"sessionUpdate": "user_message_chunk", "messageId": id, "content": block}
             self._client.shown.append(update)
-        stored = self._session.stored
         first = next((as_text(block.get("text")) for block in blocks), "")
-        stored.title = stored.title or one_line(without_keys(first), 60)
+        self._session.set_default_title(one_line(without_keys(first), 60))
 
     async def run(self) -> str:
         """Returns the stop reason. Whatever has happened is stored, however it ends."""
@@ -78,7 +84,7 @@ class Turn:
                 stored = self._session.stored
                 shown = self._client.shown
                 self._store.add_turn(stored, self._messages, shown, starts_over=self._starts_over)
-            self._client.shown = []
+            self._client.shown.clear()
 
     async def _loop(self) -> str:
         servers = self._session.servers
@@ -87,17 +93,17 @@ class Turn:
         tools = {tool.definition.name: tool for tool in offered}
         self._instructions = await self._session.instructions()
         for _ in range(MAX_STEPS):
-            response = await self._ask_with_room(tools)
+            response = await self._ask_with_compaction(tools)
             await self._run_tools(response.tool_calls, tools)
-            if not (response.tool_calls or self.added):
+            if not (response.tool_calls or self.steering):
                 return _STOP_REASONS.get(response.finish_reason or "", "end_turn")
-            while self.added:
-                self._take_prompt(self.added.pop(0))
+            while self.steering:
+                self._take_prompt(self.steering.pop(0))
         return "max_turn_requests"
 
-    async def _ask_with_room(self, tools: dict[str, Tool]) -> ModelResponse:
+    async def _ask_with_compaction(self, tools: dict[str, Tool]) -> ModelResponse:
         window = self._model.context_window
-        if window and self._session.context_used > FULL * window:
+        if window and self._session.context_used > COMPACT_AT * window:
             await self._compact()
         try:
             return await self._ask(tools)
@@ -111,15 +117,15 @@ class Turn:
         *history, last = [*self._earlier, *self._messages]
         assert isinstance(last, ModelRequest)
         history.append(replace(last, instructions=self._instructions))
-        asking = Asking(self._model, self._client, history, [t.definition for t in tools.values()])
+        call = ModelCall(self._model, self._client, history, [t.definition for t in tools.values()])
         try:
-            response = await asking.response()
+            response = await call.response()
         except BaseException:
-            if asking.said:
-                self._messages.append(ModelResponse([TextPart("".join(asking.said))]))
+            if call.streamed:
+                self._messages.append(ModelResponse([TextPart("".join(call.streamed))]))
             raise
         self._messages.append(response)
-        self._session.context_used = response.usage.total_tokens
+        self._session.note_context_used(response.usage.total_tokens)
         await self._count(response)
         return response
 
@@ -130,13 +136,15 @@ class Turn:
         session = self._session
         update: Json = {"used": session.context_used, "size": self._model.context_window or 0}
         if (cost := cost_of(response)) is not None:
-            session.stored.cost += cost
+            session.add_cost(cost)
             update["cost"] = {"amount": session.stored.cost, "currency": "USD"}
         await self._client.send({"sessionUpdate": "usage_update", **update})
 
     async def _compact(self) -> None:
         async def ask(history: list[ModelMessage]) -> ModelResponse:
-            response = await Asking(self._model, self._client, history, is_shown=False).response()
+            response = await ModelCall(
+                self._model, self._client, history, is_shown=False
+            ).response()
             await self._count(response)
             return response
 
@@ -147,9 +155,9 @@ class Turn:
         summary = await summary_of([*self._earlier, *self._messages], ask)
         preface = f"A summary of the conversation so far:\n{summary}\n\nThe latest request follows."
         self._earlier = []
-        self._messages = [ModelRequest([UserPromptPart(preface), *self._asked])]
+        self._messages = [ModelRequest([UserPromptPart(preface), *self._prompts])]
         self._starts_over = True
-        self._session.context_used = 0
+        self._session.note_context_used(0)
 
     async def _run_tools(self, calls: list[ToolCallPart], tools: dict[str, Tool]) -> None:
         if not calls:
@@ -157,9 +165,10 @@ class Turn:
         # Providers refuse a conversation in which a call has no result, as after a cancel.
         results = [ToolReturnPart(c.tool_name, "It was cancelled.", c.tool_call_id) for c in calls]
         self._messages.append(ModelRequest(results))
-        for call, result in zip(calls, results, strict=True):
+        for position, call in enumerate(calls):
             parts = await self._run_tool(call, tools)
-            result.content = parts[0] if len(parts) == 1 else parts
+            content = parts[0] if len(parts) == 1 else parts
+            results[position] = replace(results[position], content=content)
 
     async def _run_tool(self, call: ToolCallPart, tools: dict[str, Tool]) -> list[Content]:
         use = ToolUse(self._client, self._session.stored.cwd, uuid.uuid4().hex)

@@ -1,3 +1,4 @@
+import asyncio
 import os
 
 import pytest
@@ -15,3 +16,22 @@ def builtin(connect, model, tmp_path, monkeypatch):
     for name, value in env.items():
         monkeypatch.setenv(name, value)
     return lambda **options: connect("builtin", **options)
+
+
+@pytest.fixture
+def inside(tmp_path, monkeypatch):
+    """The agent in this process, with one session open."""
+    from acp_notebook.builtin import agent, keys, models
+    from tests.builtin.harness import Harness
+
+    monkeypatch.setenv("SERVICE_API_KEY", "dummy-key-4f9a81c2e7")
+    monkeypatch.setattr(agent, "default_path", lambda: tmp_path / "sessions.sqlite3")
+    monkeypatch.setattr(models, "infer_model", lambda name: harness.model)
+    monkeypatch.setattr(models, "RETRY_PAUSES", (0.0,) * len(models.RETRY_PAUSES))
+    with asyncio.Runner() as runner:
+        harness = Harness(runner, tmp_path)
+        keys._keys.cache_clear()
+        harness.open()
+        yield harness
+        harness.close()
+    models.find_model.cache_clear()
