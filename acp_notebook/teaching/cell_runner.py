@@ -42,7 +42,10 @@ class _Formatter(logging.Formatter):
 
 
 def _show_tracebacks(agent: Any) -> None:
-    """The SDK logs none for a validation error, and its older versions log none at all."""
+    """Prints the traceback of each error in the agent's methods.
+
+    The SDK logs none for a validation error. SDK 0.11, which Jupyter AI 3.2 needs, never does.
+    """
     from acp import RequestError
 
     def shown(method: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:

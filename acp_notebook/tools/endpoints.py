@@ -191,7 +191,7 @@ class AcpEndpoint(Endpoint):
 
     @staticmethod
     def is_possible() -> bool:
-        """Only version 2 of the mcp library, which has this package, takes stateless requests."""
+        """Says no for mcp 1, which Jupyter AI 3.2 needs: it takes no stateless requests."""
         return importlib.util.find_spec("mcp_types") is not None
 
     async def ready(self) -> None:

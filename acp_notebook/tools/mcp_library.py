@@ -77,6 +77,7 @@ def _server_2(handlers: Handlers, about: Json) -> Server[Any]:
 
 
 def _server_1(handlers: Handlers, about: Json) -> Any:
+    """Builds the server on mcp 1, which Jupyter AI 3.2 needs."""
     server: Any = Server(**about)
 
     async def progress(amount: float, message: str) -> None:

@@ -28,7 +28,8 @@ quiet_libraries("uvicorn", "websockets")
 def refuse(reason: str, status: int) -> PlainTextResponse:
     """Returns a response that turns down a request or a WebSocket."""
     response = PlainTextResponse(reason, status)
-    del response.headers["content-length"]  # For a WebSocket, older uvicorn adds its own.
+    # uvicorn 0.44, our floor, would add a second one when it refuses a WebSocket. 0.58 does not.
+    del response.headers["content-length"]
     return response
 
 

@@ -23,8 +23,7 @@ def public_url(url: str) -> str:
 def _explain(error: BaseException, url: str) -> str:
     where = public_url(url)
     cause = error
-    status = getattr(error, "status_code", None)
-    status = status or getattr(getattr(error, "response", None), "status_code", None)
+    status = getattr(getattr(error, "response", None), "status_code", None)
     if status in (401, 403):
         return (
             f"{where} refused the credentials (HTTP {status}). "

@@ -165,6 +165,7 @@ class Executor:
         def check(result: Any) -> None:
             if result is None or not result.success:
                 return
+            # IPython 7.34, which Colab pins, has no `cell_id`.
             ran_id = getattr(result.info, "cell_id", None)
             if ran_id == id or result.info.raw_cell.strip() == source.strip():
                 call_off()

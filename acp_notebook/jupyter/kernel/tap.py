@@ -93,7 +93,7 @@ class Tap:
         return True
 
     def _read_on_main_thread(self) -> None:
-        """Keeps the stream flowing on ipykernel 6, where only the main thread may read it."""
+        """Reads the stream during a cell on ipykernel 6, which Colab pins: no other thread may."""
         import zmq
 
         stream = self._stream

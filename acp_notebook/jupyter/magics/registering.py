@@ -70,7 +70,7 @@ def load(shell: Any) -> None:
     shell.input_transformers_cleanup.insert(0, keep_prompt_verbatim)
     if IPython.version_info >= (8, 6):
         shell.Completer.custom_matchers.append(complete)
-    else:  # Colab's IPython shows a completer only the current line.
+    else:  # IPython 7.34, which Colab pins, shows a completer only the current line.
         shell.set_hook("complete_command", complete_line, re_key=r"\s*%(acp|%prompt) ")
 
 

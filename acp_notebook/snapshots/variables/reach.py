@@ -13,7 +13,7 @@ from types import CodeType
 
 _LOADS = {"LOAD_NAME", "LOAD_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS"}
 _BINDINGS = {"STORE_NAME", "STORE_GLOBAL", "DELETE_NAME", "DELETE_GLOBAL"}
-_ATTRIBUTES = {"LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"}
+_ATTRIBUTES = {"LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"}  # LOAD_METHOD is for Python 3.11.
 _DYNAMIC_NAMES = {"globals", "locals", "vars", "eval", "exec", "get_ipython", "__main__"}
 _DYNAMIC_ATTRIBUTES = {"get_ipython", "user_ns", "__globals__", "f_globals", "modules"}
 """With any of these, code can use a variable without naming it."""

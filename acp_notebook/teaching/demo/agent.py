@@ -51,7 +51,7 @@ class DemoAgent:
     ) -> schema.InitializeResponse:
         self._capabilities = client_capabilities or schema.ClientCapabilities()
         sessions: dict[str, Any] = {k: {} for k in ("list", "resume", "fork", "close")}
-        if hasattr(Agent, "delete_session"):  # Older versions of the SDK lack it.
+        if hasattr(Agent, "delete_session"):  # SDK 0.11, which Jupyter AI 3.2 needs, lacks it.
             sessions["delete"] = {}
         return schema.InitializeResponse.model_validate(
             {

@@ -75,10 +75,9 @@ def _memory(values: Any) -> list[int]:
 
 
 def _copies_on_write() -> bool:
+    """Copy-on-write is optional in pandas 2, which is the floor of our `lab` extra."""
     pandas = sys.modules["pandas"]
-    return (
-        not pandas.__version__.startswith(("1.", "2.")) or pandas.options.mode.copy_on_write is True
-    )
+    return not pandas.__version__.startswith("2.") or pandas.options.mode.copy_on_write is True
 
 
 def _table_outline(value: Any, rows: int, columns: Iterable[tuple[Any, str, object]]) -> Outline:
@@ -137,7 +136,7 @@ class PandasFrame(Keeper):
         return value.attrs, vars(value).get("_name"), *_manager(value).axes, *objects
 
     def children(self, value: Any, references: References) -> Iterable[Any]:
-        # In pandas 2, a column that was taken from a frame can write itself back into it.
+        # In pandas 2, the floor of `lab`, a column can write itself back into its frame.
         _, frame_reference = vars(value).get("_cacher") or (None, None)
         return chain(references, [frame_reference and frame_reference()])
 
@@ -169,7 +168,7 @@ class PandasFrame(Keeper):
             vars(value)["_name"] = name
         object.__setattr__(value, "_mgr", manager)
         vars(value)["_attrs"] = attrs
-        vars(value).get("_item_cache", {}).clear()
+        vars(value).get("_item_cache", {}).clear()  # Only pandas 2, the floor of `lab`, has it.
         value.flags.allows_duplicate_labels = allows_duplicates
 
     def outline(self, value: Any, facts: Any) -> Outline:
