@@ -1,4 +1,4 @@
-"""Goes through a notebook's cells, and gives the pieces of its export."""
+"""Converts a notebook's cells and saved turns into the cells of its export."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ from acp_notebook.textfiles import write_bytes
 HEADER = {"journal": "acp-notebook", "version": FORMAT}
 LOCK_SECONDS = 20
 SMALL_BYTES = 256 * 1024
-"""A journal of up to this size is written anew whenever a record is replaced."""
+"""A journal of up to this size is rewritten whenever a record is replaced."""
 
 
 def _encode(lines: list[Json], newline: bytes) -> bytes:
@@ -236,7 +236,7 @@ class JournalFile:
             raise JournalError(f"{self.path} cannot be changed: {error.strerror}.") from None
 
     def _needs_rewriting(self, id: str) -> bool:
-        """Says whether to write the file anew.
+        """Says whether to rewrite the file.
 
         A large one is appended to, to keep the cost flat.
         """

@@ -16,7 +16,7 @@ class Cell:
     id: str
     """A digest of the cell's id. Empty where the front end gives none."""
     run: object
-    """Something that is the same object only within one run of the cell."""
+    """A token that identifies one execution of the cell."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class RecordedConversation:
     """The records that one session has replayed or made. Cancelled and failed turns have none."""
 
     untold: dict[str, Step] = field(default_factory=dict)
-    """By id, the turns that were only replayed, and that the agent has yet to hear of."""
+    """By id, the turns that were only replayed, and that have not been sent to the agent."""
     recorded_here: set[str] = field(default_factory=set)
     """The ids of the records that this session has made."""
     is_from_the_top: bool = False
@@ -145,7 +145,7 @@ class RecordedConversation:
         self._told_end = self._told_end.after(step)
 
     def mark_all_told(self) -> Position:
-        """Call once the agent has the untold turns. Returns the end of all that it has."""
+        """Call once the agent has the untold turns. Returns the position after its last turn."""
         for step in self.untold.values():
             self._add_told(step)
         self.untold = {}

@@ -75,7 +75,7 @@ def _follows(record: TurnRecord, asking: Asking) -> bool:
 
 @dataclass
 class _Run:
-    """What one run of a cell has asked."""
+    """The queries of one execution of a cell."""
 
     cell: Cell
     repeats: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -109,7 +109,7 @@ class Matcher:
         return self._runs[cell.id]
 
     def count(self, asking: Asking) -> int:
-        """Returns how often this run of the cell has asked the very same before."""
+        """Counts this query, and returns how often this run of the cell asked it before."""
         repeats = self._run_of(asking.cell).repeats
         key = (asking.query.digest, asking.position.digest)
         repeats[key] += 1

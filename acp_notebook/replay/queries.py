@@ -1,4 +1,4 @@
-"""Works out what identifies a prompt. Call it on the thread that owns the user's values."""
+"""Builds the `Query` that identifies a prompt. Call it on the thread that owns the user's values."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def _hash_array(array: Any, hasher: Any) -> None:
         hasher.update(repr(block.tolist()).encode() if array.dtype.hasobject else block.tobytes())
 
 
-def _digest_of_the_rest(value: Any) -> str:
+def _digest_of_whole_value(value: Any) -> str:
     """Returns a digest of all of a summarised value, since the agent can read all of it."""
     hasher = hashlib.sha256()
     with contextlib.suppress(Exception):  # Then the summary is all that identifies it.
@@ -91,7 +91,7 @@ def identify(attachment: Attachment, paths: PortablePaths) -> Attached:
         parts = ["" if is_simple else attachment.label, portable(attachment.contents)]
     elif attachment.path is None:
         text = _ADDRESS.sub("", attachment.text or "")
-        parts = [portable(text), attachment.media, _digest_of_the_rest(value)]
+        parts = [portable(text), attachment.media, _digest_of_whole_value(value)]
     elif attachment.is_excerpt:
         parts = [name, _digest_of_link(attachment)]
     elif attachment.text is not None or attachment.media:

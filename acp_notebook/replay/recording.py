@@ -59,7 +59,7 @@ async def bring_up_to_date(
     request: Request,
     paths: PortablePaths,
 ) -> None:
-    """Opens the session, and sees to it that the agent gets the turns that were only replayed."""
+    """Opens the session, and gives the agent the turns that were only replayed."""
     conversation = recorded_in(session)
     is_opening = session.connection is None
     connection = await session.connector.connect(turn.set_state)
@@ -160,7 +160,7 @@ def record_of(
 ) -> TurnRecord:
     """Returns the record of a turn that has just ended.
 
-    `before` is all that the agent had been told.
+    `before` is the position after all the turns that the agent had been sent.
     """
     turn.elapsed = round(time.monotonic() - turn.started, 1)
     settings = session.conversation.settings.all()

@@ -139,6 +139,8 @@ class Replay:
         turn = self._turn
         why = self._why_stale
         advice = "Add --fresh to ask again."
+        if self._record.is_migrated:
+            advice = "Run it without --replay-only to ask again."
         turn.add(Notice(Severity.WARNING, f"This replay is stale: {why}.", advice))
         if self._request.goes_to_a_program:
             prompt = one_line(self._record.query.prompt, 60)

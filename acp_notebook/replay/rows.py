@@ -33,7 +33,7 @@ class RowRecords:
     def begin(
         self, agent: str, schema: str, options: Mapping[str, str], attachments: list[Attachment]
     ) -> None:
-        """Takes what all rows have in common."""
+        """Sets the part of the key that all rows share."""
         self._file.refresh()
         self._shared = digest(agent, schema, sorted(options.items()), self._digests(attachments))
 
@@ -59,7 +59,7 @@ class RowRecords:
         return None if text is None else self._paths.restored(text)
 
     def add(self, key: str, text: str) -> None:
-        """Answers that come during one write go together in the next."""
+        """Queues an answer. Those that arrive during one write are batched into the next."""
         if secrets.mask(text) != text:
             return  # With the secret masked, it would be replayed as another answer.
         self._unwritten[key] = self._paths.without_root(well_formed(text))

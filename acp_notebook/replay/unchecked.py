@@ -55,8 +55,14 @@ class UncheckedRecords:
         migrated = index.migrated(query.agent)
         self._strings = _strings_by_name([*namespaces, os.environ]) if migrated else {}
         prompts = {record.query.prompt for record in migrated}
-        same = {p for p in prompts if paths.stored(self._restored(p)) == query.prompt}
+        same = {prompt for prompt in prompts if self._is_same(prompt, query.prompt)}
         self.records = [record for record in migrated if record.query.prompt in same]
+
+    def _is_same(self, then: str, now: str) -> bool:
+        """Compares two stored prompts, which may have been masked by different rules."""
+        if then == now or not PLACEHOLDER.search(then + now):
+            return then == now
+        return self._paths.stored(self._restored(then)) == now
 
     def _restored(self, text: str) -> str:
         """Also puts back values that were masked when it was recorded, and are no secrets now."""

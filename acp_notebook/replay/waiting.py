@@ -17,7 +17,7 @@ from acp_notebook.workspace.kernel import Event, Kernel
 
 @dataclass
 class WaitingCode:
-    """The pieces of one session's code that wait for their cell."""
+    """One session's replayed runs that each wait for a cell to run first."""
 
     _waiting: dict[RecordedRun, Callable[[], None]] = field(default_factory=dict)
     """For each run, the function that cancels its wait."""
@@ -37,7 +37,7 @@ class WaitingCode:
         self._waiting[run] = kernel.after_cell(*run.follows, run_now)
 
     def give_up(self) -> list[Notice]:
-        """Ends the waits, and returns a warning for each piece that has not run."""
+        """Cancels the waits, and returns a warning for each run that never took place."""
         notices = []
         for run, cancel in self._waiting.items():
             cancel()

@@ -18,6 +18,14 @@ class Card:
     """Preformatted."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    pending: str = ""
+    """What is checked only once the agent starts. It varies by machine, so nbval skips it."""
+    fact: str = ""
+    """If the words differ between a live run and a replay, what nbval compares in their place."""
+
+    @property
+    def _pending_line(self) -> str:
+        return self.pending and f"Pending: {self.pending}"
 
     def html(self) -> str:
         rows = [tag("tr", "".join(f"<th>{escape(name)}</th>" for name in self.columns))]
@@ -28,17 +36,18 @@ class Card:
         parts = [tag("div", tag("b", escape(self.title))), tag("table", "".join(rows))]
         parts.append(console(self.text))
         parts += [tag("div", escape(note), "acp-muted") for note in self.notes]
+        parts.append(tag("div", escape(self._pending_line), "acp-muted acp-pending"))
         parts += [tag("div", escape(text), "acp-notice acp-warning") for text in self.warnings]
-        return tag("div", "".join(parts), "acp-card")
+        fact = self.fact and f' data-fact="{escape(self.fact)}"'
+        return f'<div class="acp-card"{fact}>{"".join(parts)}</div>'
 
     def plain(self) -> str:
         rows = [[plain(cell) for cell in row] for row in [self.columns, *self.rows] if row]
         widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
         table = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         warnings = [f"Warning: {text}" for text in self.warnings]
-        return plain(
-            "\n".join(filter(None, [self.title, *table, self.text, *self.notes, *warnings]))
-        )
+        lines = [self.title, *table, self.text, *self.notes, self._pending_line, *warnings]
+        return plain("\n".join(filter(None, lines)))
 
     def bundle(self) -> dict[str, str]:
         return {"text/html": document(self.html()), "text/plain": self.plain()}

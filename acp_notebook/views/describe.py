@@ -80,7 +80,7 @@ def ending(turn: Transcript) -> str:
 
 
 def replay_mark(turn: Transcript) -> str:
-    """Returns the line that marks a replayed turn. nbval_plugin.py looks for these words."""
+    """Returns the line that marks a replayed turn."""
     return f"Replayed from the journal, recorded {turn.replayed}." if turn.replayed else ""
 
 

@@ -118,11 +118,13 @@ def delete(state: State, options: Namespace) -> Card:
     return Card(f"Deleted the session {id}.")
 
 
-def _pending_option(key: str, value: str) -> Card:
-    """Returns the card for an unchecked option. nbval_plugin.py looks for its words."""
+def _option_card(key: str, value: str, *, is_pending: bool) -> Card:
+    fact = f"{key}={value}"
+    if not is_pending:
+        return Card(f"{key} is set to {value}.", fact=fact)
     guess = "" if key in ("model", "mode") else " The usual options are model and mode."
-    note = f"Pending: the agent checks it at the first prompt that needs the agent.{guess}"
-    return Card(f"{key} will be set to {value}.", notes=[note])
+    pending = f"the agent checks it at the first prompt that needs the agent.{guess}"
+    return Card(f"{key} will be set to {value}.", pending=pending, fact=fact)
 
 
 def config(state: State, options: Namespace) -> Card | None:
@@ -131,9 +133,7 @@ def config(state: State, options: Namespace) -> Card | None:
     settings = session.engine.conversation.settings
     if options.value is not None:
         session.configure(options.key, options.value)
-        if session.engine.is_dormant:
-            return _pending_option(options.key, options.value)
-        return Card(f"{options.key} is set to {options.value}.")
+        return _option_card(options.key, options.value, is_pending=session.engine.is_dormant)
     event_loop.block(session.engine.ready)
     if options.key is not None:
         return reports.settings_card([find_setting(settings, options.key)], limit=None)

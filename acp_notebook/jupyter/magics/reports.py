@@ -56,7 +56,7 @@ def _add_journal(card: Card, journal: Journal, connector: Connector) -> None:
         unchecked = journal.check_agent(connector.name, connector.launch)
         if not journal.replay_only:
             card.rows.insert(0, ["Agent", "starts when a prompt is not in the journal"])
-            card.notes.append(f"Pending: {unchecked}")
+            card.pending = unchecked
         elif unchecked:
             card.warnings.append(unchecked)
 
