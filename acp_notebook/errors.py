@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from difflib import get_close_matches
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from acp_notebook.shapes import Json
+if TYPE_CHECKING:
+    from acp_notebook.shapes import Json
 
 
 class AcpError(Exception):
@@ -16,6 +17,12 @@ class AcpError(Exception):
 
     turn: Any = None
     batch: Any = None
+
+    def __init__(self, *args: object) -> None:
+        """Masks the message, which may go to the screen, to the agent or into the notebook."""
+        from acp_notebook.masking import secrets  # Late, to keep `import acp_notebook` quick.
+
+        super().__init__(*(secrets.mask(arg) if isinstance(arg, str) else arg for arg in args))
 
     def _render_traceback_(self) -> list[str]:
         """Returns the line that IPython shows in place of our internal frames."""

@@ -1,6 +1,9 @@
 """Helpers for JSON whose shape cannot be trusted, and for cutting text to size.
 
 Each `as_*` function returns its argument if that has the right type, and otherwise an empty value.
+
+The functions that cut a text mask it first, because no exit could recognise half of a secret. Use
+them, and not a slice, on any text that may be shown, sent or stored.
 """
 
 from __future__ import annotations
@@ -9,7 +12,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from acp_notebook.masking import secrets, withhold_spelled_out
+
 Json = dict[str, Any]
+
+CUT_MARGIN = 10_000
+"""How far beyond a cut a text is searched, so that a secret across the cut is found whole."""
 
 
 def as_text(value: Any) -> str:
@@ -47,18 +55,37 @@ def pretty(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
-def clip(text: str, limit: int) -> str:
-    """Cuts a text to about `limit` characters: both its ends, and a line that counts the rest."""
+def clip(text: str, limit: int, *, known_only: bool = False) -> str:
+    """Cuts a text to about `limit` characters: both its ends, and a line that counts the rest.
+
+    `known_only` skips the search for new secrets. Pass it for prose, where the search would hide
+    examples, and for a long text that was searched before.
+    """
+    text = secrets.mask(text) if known_only else secrets.mask_source(text)
     if len(text) <= limit:
         return text
     half = limit // 2
     return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[-half:]}"
 
 
-def one_line(text: str, limit: int = 200) -> str:
-    """Returns the text on one line of at most `limit` characters."""
+def one_line(text: str, limit: int = 200, *, known_only: bool = False) -> str:
+    """Returns the text on one line of at most `limit` characters. `clip` explains `known_only`."""
+    text = secrets.mask(text)
+    if not known_only:
+        text = withhold_spelled_out(text[: limit * 4 + CUT_MARGIN])
     line = " ".join(text[: limit * 4].split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def split_at(text: str, position: int) -> tuple[str, str]:
+    """Returns the text before and after a position, which counts from the end if negative."""
+    text = secrets.mask(text)
+    return text[:position], text[position:]
+
+
+def end_of(text: str, limit: int) -> str:
+    """Returns the last `limit` characters."""
+    return split_at(text, -limit)[1]
 
 
 def well_formed(text: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolCallPart
 
-from acp_notebook.shapes import clip
+from acp_notebook.builtin.cutting import clip
 
 Ask = Callable[[list[ModelMessage]], Awaitable[ModelResponse]]
 _SMALLEST_PIECE = 1000

@@ -6,7 +6,7 @@ import json
 import os
 from functools import cache
 
-from acp_notebook.secret_values import is_distinctive, is_secret
+from acp_notebook.masking.judging import is_distinctive, is_secret
 
 
 @cache

@@ -18,10 +18,11 @@ from pydantic_ai.tools import ToolDefinition
 
 from acp_notebook.builtin.client import Client
 from acp_notebook.builtin.content import Content, content_of
+from acp_notebook.builtin.cutting import clip
 from acp_notebook.builtin.keys import without_keys
 from acp_notebook.builtin.tools import RESULT_CHARACTERS, Tool, ToolFailed, ToolUse
 from acp_notebook.proxies import is_loopback
-from acp_notebook.shapes import Json, as_dicts, clip
+from acp_notebook.shapes import Json, as_dicts
 
 CONNECT_SECONDS = 30
 

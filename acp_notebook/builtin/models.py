@@ -14,8 +14,8 @@ from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.tools import ToolDefinition
 
 from acp_notebook.builtin.client import Client, text_block
+from acp_notebook.builtin.cutting import one_line
 from acp_notebook.builtin.keys import without_keys
-from acp_notebook.shapes import one_line
 
 RETRY_PAUSES = (1.0, 2.0, 4.0, 8.0)
 LONGEST_PAUSE = 60.0

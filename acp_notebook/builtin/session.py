@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from acp import RequestError
 
 from acp_notebook.builtin.client import Client
+from acp_notebook.builtin.cutting import clip
 from acp_notebook.builtin.mcp_servers import McpServer
 from acp_notebook.builtin.store import Stored
-from acp_notebook.shapes import as_text, clip
+from acp_notebook.shapes import as_text
 
 INSTRUCTIONS = (
     "You help with data work and code. Look at the real data before you draw conclusions, and "

@@ -18,7 +18,8 @@ from pydantic_ai.tools import ToolDefinition
 from acp_notebook import searching
 from acp_notebook.builtin.client import Client, text_block
 from acp_notebook.builtin.content import Content
-from acp_notebook.shapes import Json, as_text, clip, dig
+from acp_notebook.builtin.cutting import clip
+from acp_notebook.shapes import Json, as_text, dig
 
 RESULT_CHARACTERS = 30_000
 COMMAND_SECONDS = 600

@@ -28,12 +28,13 @@ from pydantic_ai.messages import (
 
 from acp_notebook.builtin.compaction import summary_of
 from acp_notebook.builtin.content import Content, prompt_of
+from acp_notebook.builtin.cutting import one_line
 from acp_notebook.builtin.keys import without_keys
 from acp_notebook.builtin.models import ModelCall, cost_of, explained, find_model
 from acp_notebook.builtin.session import Session
 from acp_notebook.builtin.store import Store
 from acp_notebook.builtin.tools import Tool, ToolFailed, ToolUse, tools_for
-from acp_notebook.shapes import Json, as_text, one_line
+from acp_notebook.shapes import Json, as_text
 
 MAX_STEPS = 50
 """The requests to the model in one turn."""

@@ -243,7 +243,7 @@ class Connection:
         if method in LOCAL_METHODS and self.local_files and self.dialect.has_files_and_terminals:
             return LOCAL_METHODS[method](self._route(params).workspace, params)
         self._report_refusal(method, params)
-        raise RpcError(RpcError.METHOD_NOT_FOUND, f"Method not found: {method[:200]}")
+        raise RpcError(RpcError.METHOD_NOT_FOUND, f"Method not found: {one_line(method)}")
 
     def _mcp_request(self, request: McpRequest) -> Reply:
         for endpoint in self.endpoints:
@@ -255,7 +255,7 @@ class Connection:
         id = session_id_in(params)
         if route := self.routes.get(id):
             return route
-        raise invalid(f"There is no session {id[:200]!r}.")
+        raise invalid(f"There is no session {one_line(id)!r}.")
 
     async def _extension(self, method: str, params: Json) -> Json:
         result = await asyncio.to_thread(self._extensions[method], params)
@@ -264,7 +264,8 @@ class Connection:
 
     def _report_refusal(self, method: str, params: Json) -> None:
         """Shows a request that we lack, since it may hold something that the user should read."""
-        title = f'The agent asked for "{method[:200]}", which is not offered here, and was refused.'
+        name = one_line(method)
+        title = f'The agent asked for "{name}", which is not offered here, and was refused.'
         if (method, params) == self._last_refused:  # Some agents poll.
             return
         self._last_refused = method, params

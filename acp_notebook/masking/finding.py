@@ -11,8 +11,7 @@ from typing import Any
 
 from acp_notebook.masking import idioms, private_keys, tables
 from acp_notebook.masking.found import MASKED, Found, could_be_code
-from acp_notebook.masking.placeholders import PLACEHOLDER
-from acp_notebook.secret_values import (
+from acp_notebook.masking.judging import (
     ISSUED_KEY,
     LONGEST,
     Hint,
@@ -20,6 +19,7 @@ from acp_notebook.secret_values import (
     is_secret,
     looks_like_a_password,
 )
+from acp_notebook.masking.placeholders import PLACEHOLDER, withheld
 
 UNNAMED = "key"
 """The name of a secret that was known by its form alone."""
@@ -162,6 +162,13 @@ def in_text(text: str) -> list[Found]:
     return found
 
 
+def withhold_spelled_out(text: str) -> str:
+    """Hides the secrets that `text` spells out, without remembering them."""
+    for each in reversed(in_text(text)):
+        text = text[: each.start] + withheld(each.name) + text[each.end :]
+    return text
+
+
 @lru_cache(maxsize=2048)
 def _in_string(name: str, value: str) -> tuple[tuple[str, str], ...]:
     if is_secret(name, value):
@@ -174,7 +181,7 @@ def _in_string(name: str, value: str) -> tuple[tuple[str, str], ...]:
 
 
 def password_of_pair(name: str, value: object) -> str:
-    """Returns the second half of a pair such as `auth = ("me", "...")`, or else nothing."""
+    """Returns the password in a pair such as `auth = ("me", "...")`, or "" for any other value."""
     if (type(value) is tuple or type(value) is list) and len(value) == 2:
         password = value[1]
         if type(password) is str and _PAIR_NAME.search(name) and is_secret("password", password):

@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from acp_notebook.masking.found import Found, could_be_code
-from acp_notebook.secret_values import is_secret
+from acp_notebook.masking.judging import is_secret
 
 
 class Idiom(NamedTuple):

@@ -6,9 +6,16 @@ from acp_notebook.masking.vault import secrets
 
 
 class MaskedStream:
+    """Masks a stream of chunks, in which a secret may span several."""
+
     def __init__(self) -> None:
         self._held = ""
         self._shown = 0
+
+    @property
+    def is_holding(self) -> bool:
+        """Whether some text was fed that has not been returned yet."""
+        return len(self._held) > self._shown
 
     def feed(self, piece: str, *, last: bool = False) -> str:
         """Returns what can be printed now. What may be the start of a secret is held back."""

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 from acp_notebook.masking.found import Found, could_be_code
-from acp_notebook.secret_values import Hint, hint_of, is_secret
+from acp_notebook.masking.judging import Hint, hint_of, is_secret
 
 _REMEMBERED_ROWS = 10
 """Remembering a whole column would push every other secret out of the vault's memory."""

@@ -11,8 +11,8 @@ from typing import Any
 
 from acp_notebook.masking import finding
 from acp_notebook.masking.found import Found
+from acp_notebook.masking.judging import ISSUED_KEY, SHORTEST, is_distinctive
 from acp_notebook.masking.placeholders import PLACEHOLDER, Unresolved, placeholder, withheld
-from acp_notebook.secret_values import ISSUED_KEY, SHORTEST, is_distinctive
 
 REMEMBERED = 200
 """How many secrets that were only seen in passing are masked wherever else they turn up."""
@@ -27,7 +27,7 @@ _NEEDS_QUOTING = {
 
 
 class Secrets:
-    """Any thread may use it."""
+    """The registry of known secrets, which masks and unmasks text. It is thread-safe."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -45,10 +45,10 @@ class Secrets:
         """By placeholder."""
         self._values_by_name: defaultdict[str, set[str]] = defaultdict(set)
         self._everywhere: dict[str, str] = {}
-        """The name of each value that is masked wherever it stands. Replaced, never changed."""
+        """The name of each value that is masked everywhere. Copy-on-write, for lock-free reads."""
 
     def unlock_in_child(self) -> None:
-        """Replaces the lock, which a thread that a forked child lacks may have held."""
+        """Replaces the lock after a fork, since another thread of the parent may have held it."""
         self._lock = threading.RLock()
 
     def keep(self, name: str, value: str) -> None:
@@ -60,7 +60,7 @@ class Secrets:
             self.refresh()
 
     def forget(self, value: str) -> None:
-        """Forgets a secret that is no longer good for anything."""
+        """Stops masking a secret that has expired, such as the token of a closed endpoint."""
         with self._lock:
             self._kept = {pair for pair in self._kept if pair[1] != value}
             self._current = {pair for pair in self._current if pair[1] != value}
@@ -69,7 +69,7 @@ class Secrets:
             self._update()
 
     def keep_named(self, named: Mapping[str, str]) -> None:
-        """Keeps those of the values that are secrets."""
+        """Registers each value that its name or its format marks as a secret."""
         with self._lock:
             self._kept |= finding.in_values(named)
         self.refresh()
@@ -119,8 +119,12 @@ class Secrets:
                     self._update()
             return self._placeholders[value]
 
+    def occur_in(self, text: str) -> bool:
+        """Says whether `text` contains a known secret."""
+        return self.mask(text) != text
+
     def mask(self, text: str) -> str:
-        """Hides the secrets that are known. It is quick, and masking twice changes nothing."""
+        """Replaces the known secrets with their placeholders. It is fast and idempotent."""
         known = self._everywhere
         present = [value for value in known if value in text]
         if not present:
@@ -167,7 +171,7 @@ class Secrets:
         return PLACEHOLDER.sub(spread, self.mask_source(text))
 
     def learn(self, text: str) -> None:
-        """Takes note of the keys in prose that their form gives away, so that `mask` hides them."""
+        """Registers the API keys of a known format in prose, so that `mask` hides them."""
         for match in ISSUED_KEY.finditer(text):
             self.placeholder_for(finding.UNNAMED, match[0])
 

@@ -7,6 +7,7 @@ import mimetypes
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -25,6 +26,8 @@ _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 @dataclass
 class Attachment:
+    """Something that is sent with a prompt. Creating one masks its text."""
+
     label: str
     uri: str
     text: str | None = None
@@ -40,6 +43,18 @@ class Attachment:
     """Only a summary of the value goes, or only the start of a text."""
     is_excerpt: bool = False
     """The text describes the file or the folder, and is not its content."""
+    known_only: bool = False
+    """The text is not searched for new secrets, because it is prose or was searched before."""
+
+    def __post_init__(self) -> None:
+        if self.text is None:
+            return
+        mask = secrets.mask if self.known_only else secrets.mask_source
+        masked = well_formed(mask(self.text))
+        if self.contents == self.text:
+            self.contents = masked
+        self.text = masked
+        self.known_only = True  # A copy made by `dataclasses.replace` need not search again.
 
     @property
     def name(self) -> str:
@@ -91,30 +106,27 @@ def _excerpt(path: Path, size: int, is_denied: files.IsDenied) -> str | None:
 
 
 def of_file(path: Path, shown: str, is_denied: files.IsDenied) -> Attachment:
-    """The user has named the path, so the rules bear only on what a folder holds."""
+    """Attaches a file or a folder. The user named it, so deny rules only filter a folder's tree."""
     try:
         path = path.expanduser().resolve(strict=True)
-        attachment = Attachment(shown, path.as_uri(), path=path)
+        attach = partial(Attachment, shown, path.as_uri(), path=path)
         mime = mimetypes.guess_type(path)[0] or ""
         size = path.stat().st_size
         if not (path.is_dir() or path.is_file()):
-            return attachment
+            return attach()
         if excerpt := _excerpt(path, size, is_denied):
-            attachment.text = well_formed(secrets.mask_source(excerpt))
-            attachment.is_excerpt = True
-        elif (
-            mime in _PICTURES or mime.startswith("audio/")
-        ) and size <= limits.ATTACHED_MEDIA_BYTES:
-            attachment.media = base64.b64encode(open_files.read_bytes(path)).decode()
-            attachment.mime = mime
-        elif size <= limits.ATTACHED_TEXT_BYTES:
-            attachment.text = secrets.mask_source(textfiles.read_text(path))
+            return attach(excerpt, is_excerpt=True)
+        is_media = mime in _PICTURES or mime.startswith("audio/")
+        if is_media and size <= limits.ATTACHED_MEDIA_BYTES:
+            return attach(media=base64.b64encode(open_files.read_bytes(path)).decode(), mime=mime)
+        if size <= limits.ATTACHED_TEXT_BYTES:
+            return attach(textfiles.read_text(path))
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise UsageError(f"{shown} cannot be attached: {reason}. Check the path.") from None
     except RpcError:
         pass  # It is not UTF-8 text, so the link is all that there is.
-    return attachment
+    return attach()
 
 
 def of_value(name: str, value: Any) -> Attachment:
@@ -125,12 +137,13 @@ def of_value(name: str, value: Any) -> Attachment:
     return Attachment(
         label,
         f"notebook://variables/{quote(name)}",
-        well_formed(summary.text),
+        summary.text,
         summary.png,
         "image/png",
         value=value,
         contents=summary.contents,
         too_large=summary.too_large,
+        known_only=True,
     )
 
 
@@ -147,7 +160,6 @@ def of_object(
         not name or len(value.encode(errors="replace")) > limits.ATTACHED_TEXT_BYTES
     ):
         # Text that a program passes is part of its prompt, which has no limit.
-        text = well_formed(secrets.mask_source(value))
         uri = f"notebook://arguments/{position}"
-        return Attachment(f"text {position}", uri, text, value=value, contents=text)
+        return Attachment(f"text {position}", uri, value, value=value, contents=value)
     return of_value(name or f"argument_{position}", value)

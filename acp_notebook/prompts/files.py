@@ -12,9 +12,9 @@ from pathlib import Path
 
 from acp_notebook import open_files
 from acp_notebook.ignoring import walk_unignored
-from acp_notebook.masking import is_secret, secrets, withheld
+from acp_notebook.masking import is_secret, withheld
 from acp_notebook.notebooks.reading import read_notebook
-from acp_notebook.shapes import one_line
+from acp_notebook.prompts.values.hiding import shortened
 from acp_notebook.workspace.cells.listing import listing
 
 TREE_ENTRIES = 300
@@ -75,16 +75,12 @@ def _type_of(values: list[str]) -> str:
     return "text"
 
 
-def _cell(value: str) -> str:
-    return one_line(secrets.mask_source(value), 60)
-
-
 def _table_text(heading: str, names: list[str], types: list[str], rows: list[list[str]]) -> str:
     lines = [heading, "columns:", *(f"  {n} ({t})" for n, t in zip(names, types, strict=True))]
     lines.append("first rows:")
     for row in rows[:ROWS]:
         pairs = zip(names, row, strict=False)
-        cells = (withheld(n) if is_secret(n, value) else _cell(value) for n, value in pairs)
+        cells = (withheld(n) if is_secret(n, value) else shortened(value, 60) for n, value in pairs)
         lines.append(f"  {' | '.join(cells)}")
     return "\n".join([*lines, "[This is not the whole file. Read it to get the rest.]"])
 

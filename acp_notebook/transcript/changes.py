@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from acp_notebook.masking import secrets
 from acp_notebook.transcript.states import Word
 
 
@@ -27,6 +28,11 @@ class Changed:
     """More about a variable, or the diff of a file or a cell."""
     may_hold_data: bool = field(default=False, repr=False)
     """If so, the detail is not saved with the notebook."""
+
+    def __post_init__(self) -> None:
+        # A cell can display `turn.changes` directly, without passing through a view.
+        for name in ("name", "summary", "detail"):
+            object.__setattr__(self, name, secrets.mask(getattr(self, name)))
 
     def __str__(self) -> str:
         return f"{self.name}: {self.summary}"

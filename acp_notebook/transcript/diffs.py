@@ -57,7 +57,7 @@ def _common_start(first: list[str], second: list[str]) -> int:
 def trimmed(old: str, new: str) -> tuple[str, str, int]:
     """Returns both texts without their unchanged start and end, and the lines cut at the start.
 
-    They are masked first, since a part of a secret is not known for one.
+    Both are masked first, since a secret that the cut splits could not be recognised later.
     """
     old = secrets.mask_source(old)
     new = secrets.mask_source(new)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from acp_notebook import limits
-from acp_notebook.shapes import Json, as_text
+from acp_notebook.shapes import Json, as_text, split_at
 from acp_notebook.transcript.entries import Entry
 from acp_notebook.transcript.states import Kind, OptionKind, Outcome, ToolStatus
 
@@ -138,10 +138,9 @@ class Stream:
         text = "".join(self._tail)
         if len(self._head) + len(text) > limits.STREAM_CHARACTERS:
             if not self._dropped:
-                self._head = text[:half]
-                text = text[half:]
-            self._dropped += len(text) - half
-            text = text[-half:]
+                self._head, text = split_at(text, half)
+            dropped, text = split_at(text, -half)
+            self._dropped += len(dropped)
         self._tail = deque([text])
         self._tail_size = len(text)
 

@@ -6,7 +6,6 @@ import hashlib
 from typing import NamedTuple
 
 from acp_notebook import limits
-from acp_notebook.masking import secrets
 from acp_notebook.shapes import first_items
 from acp_notebook.transcript.changes import Changed, Changes
 from acp_notebook.transcript.turn import Transcript
@@ -60,7 +59,7 @@ def _title(changes: Changes) -> str:
 def _notes(changes: Changes) -> list[str]:
     notes = [f"{_LEFT} {line}" for line in changes.left]
     notes += [f"{_NOT_KEPT} {name}: {why}." for name, why in changes.not_kept.items()]
-    return first_items([secrets.mask(note) for note in notes], limits.SHOWN_CHANGES)
+    return first_items(notes, limits.SHOWN_CHANGES)
 
 
 def _digest(value: object) -> str:

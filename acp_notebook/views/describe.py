@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from acp_notebook import limits
-from acp_notebook.masking import secrets
 from acp_notebook.shapes import (
     Json,
     as_dict,
@@ -19,6 +18,7 @@ from acp_notebook.shapes import (
     first_items,
     one_line,
     pretty,
+    split_at,
 )
 from acp_notebook.transcript.diffs import diff_lines
 from acp_notebook.transcript.entries import Media, Notice, RowProgress
@@ -76,7 +76,9 @@ def ending(turn: Transcript) -> str:
         return "The turn ended with no text."
     if turn.stop_reason in (None, StopReason.END_TURN):
         return ""
-    return _STOP_REASONS.get(str(turn.stop_reason), f"Stopped: {str(turn.stop_reason)[:80]}.")
+    return _STOP_REASONS.get(
+        str(turn.stop_reason), f"Stopped: {one_line(str(turn.stop_reason), 80)}."
+    )
 
 
 def replay_mark(turn: Transcript) -> str:
@@ -128,8 +130,8 @@ def short(text: str, cwd: str) -> str:
 
 def _headline(code: str) -> str:
     """Returns the code's opening comment, or else its first line that is no import."""
-    masked = secrets.mask(code)[:5000]
-    lines = [line.strip() for line in masked.splitlines() if line.strip("# \t")]
+    start, _ = split_at(code, 5000)
+    lines = [line.strip() for line in start.splitlines() if line.strip("# \t")]
     telling = [line for line in lines if not line.startswith(("import ", "from ", "%%"))]
     first = next(iter(telling or lines), "")
     return one_line(first.lstrip("# "), 80)
@@ -137,7 +139,8 @@ def _headline(code: str) -> str:
 
 def _as_comment(key: str, value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return "\n".join(f"# {line}" for line in clip(f"{key}: {text}", INPUT_LIMIT).splitlines())
+    comment = clip(f"{key}: {text}", INPUT_LIMIT, known_only=True)
+    return "\n".join(f"# {line}" for line in comment.splitlines())
 
 
 @dataclass
@@ -156,12 +159,12 @@ class CallView:
         call = self.call
         action = call.action
         if action is None:
-            return one_line(secrets.mask(self._title_with_files()))
+            return one_line(self._title_with_files())
         if action.kind == Kind.KERNEL and not action.in_a_cell:
             return _headline(action.code) or action.title
         if action.in_a_cell and not call.open_questions:
             return f"{action.title}: {_headline(action.code)}"
-        return one_line(secrets.mask(short(action.title, self.cwd)))
+        return one_line(short(action.title, self.cwd))
 
     def _title_with_files(self) -> str:
         """Returns the agent's title. That of an edit or a read always names its file."""
@@ -198,7 +201,7 @@ class CallView:
         if "diff" in rest and self.call.shown_diffs:
             return "", ""
         if given:
-            return clip(short(pretty(given), self.cwd), INPUT_LIMIT), "json"
+            return clip(short(pretty(given), self.cwd), INPUT_LIMIT, known_only=True), "json"
         # With no input to show, the title is all that says what will run, so none of it is cut.
         is_cut = one_line(self.call.title) != self.call.title
         return (self.call.title, "") if is_cut else ("", "")

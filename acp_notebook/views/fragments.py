@@ -1,4 +1,4 @@
-"""Small pieces of HTML. All foreign text enters HTML through this module or `markdown`."""
+"""Small pieces of HTML. All untrusted text is masked and escaped here on its way to the screen."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from acp_notebook import limits
 from acp_notebook.masking import secrets
-from acp_notebook.shapes import Json, as_dict, as_text, clip, well_formed
+from acp_notebook.shapes import Json, as_dict, as_text, clip, one_line, well_formed
 
 _HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]")
 # JupyterLab's own, but with a black and a white that show on any theme.
@@ -31,6 +31,11 @@ _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)
 
 def clean(text: str) -> str:
     return well_formed(secrets.mask(text))
+
+
+def excerpt(text: str, limit: int) -> str:
+    """Returns a text that may be very long, such as an answer, cleaned and cut for display."""
+    return well_formed(clip(text, limit, known_only=True))
 
 
 def escape(text: str) -> str:
@@ -106,6 +111,11 @@ def plain(text: str) -> str:
     return revealed(_ESCAPES.sub("", as_displayed(clean(text))))
 
 
+def plain_output(text: str) -> str:
+    """Does what `plain` does for a program's output, which may spell out new secrets."""
+    return plain(secrets.mask_source(text))
+
+
 def console(text: str, css_class: str = "") -> str:
     """Returns terminal output, with its colours."""
     text = as_displayed(well_formed(secrets.mask_source(text))).rstrip("\n")
@@ -146,7 +156,9 @@ def media(mime: str, data: str) -> str:
             "p", f"{escape(mime)} of {len(data) * 3 // 4:,} bytes, too large to show", "acp-muted"
         )
     if not (_MEDIA_TYPE.fullmatch(mime) and _BASE64.fullmatch(data)):
-        return tag("p", f"{escape(mime[:80]) or 'Content'} that cannot be shown", "acp-muted")
+        return tag(
+            "p", f"{escape(one_line(mime, 80)) or 'Content'} that cannot be shown", "acp-muted"
+        )
     source = f"data:{mime};base64,{''.join(data.split())}"
     if mime.startswith("audio"):
         return f'<audio controls src="{source}">Audio ({mime})</audio>'
@@ -167,11 +179,11 @@ def content_block(block: Json) -> str:
         about = tag("span", escape(as_text(block.get("description"))), "acp-muted")
         return tag("p", f"{link(uri, name)} {about}")
     if kind == "resource":
-        body = console(clip(as_text(resource.get("text")), 100_000))
+        body = console(excerpt(as_text(resource.get("text")), 100_000))
         if "blob" in resource:
             body = media(as_text(resource.get("mimeType")), as_text(resource["blob"]))
         return details(escape(as_text(resource.get("uri")) or "Resource"), body, "acp-fold")
-    return tag("p", f"Content of unknown type “{escape(kind[:80])}”", "acp-muted")
+    return tag("p", f"Content of unknown type “{escape(one_line(kind, 80))}”", "acp-muted")
 
 
 def _with_styles_inline(source: str) -> str:

@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 
 from acp_notebook import limits
+from acp_notebook.masking import MaskedStream
 from acp_notebook.messages.canvas import Op, Patch
 from acp_notebook.transcript.entries import Entry, Message
 from acp_notebook.transcript.states import Role
@@ -47,6 +48,7 @@ class _Text:
         self.chunks = chunks
         """The message has another list once the agent has replaced its text."""
         self._read = 0
+        self._stream = MaskedStream()
         self._size = 0
         self._open: list[str] = []
         self._open_size = 0
@@ -54,12 +56,17 @@ class _Text:
         """The open block's HTML as the browser has it, which a patch need not send again."""
         self._budget = float(TEXT_RATE)
         self._time = time.monotonic()
-        self.rough = False
-        """Some of it is showing as raw text."""
+        self._is_rough = False
+        """Part of the message is shown as raw text, since parsing it would exceed the budget."""
 
-    def patch(self, number: int, message: Message) -> list[Op]:
+    @property
+    def is_up_to_date(self) -> bool:
+        return not (self._is_rough or self._stream.is_holding)
+
+    def patch(self, number: int, message: Message, *, may_grow: bool = True) -> list[Op]:
+        """While the message may grow, an end that could be the start of a secret is held back."""
         room = max(0, limits.SHOWN_MESSAGE_CHARACTERS - self._size)
-        new = "".join(message.chunks[self._read :])[:room]
+        new = self._stream.feed("".join(message.chunks[self._read :]), last=not may_grow)[:room]
         self._read = len(message.chunks)
         self._size = self._size + len(new)
         self._open.append(new)
@@ -68,14 +75,14 @@ class _Text:
         self._budget += len(new) + (now - self._time) * TEXT_RATE
         self._time = now
         if self._open_size > self._budget:
-            self.rough = True
+            self._is_rough = True
             self._shown.append(markdown.text_html(clean(new)))
             return [("more", number, clean(new))] if new else []
         done, tail, rest = markdown.split_open("".join(self._open))
         self._budget = min(self._budget - self._open_size, TEXT_RATE)
         self._open = [rest]
         self._open_size = len(rest)
-        self.rough = False
+        self._is_rough = False
         same = os.path.commonprefix(["".join(self._shown), done + tail])  # noqa: RUF071
         closing = _CLOSING_TAGS.search(tail, max(0, len(tail) - 200))
         self._shown = [tail[: closing.start()] if closing else tail]
@@ -168,8 +175,9 @@ class LiveTurn:
             if entry not in self._texts or self._texts[entry].chunks is not entry.chunks:
                 self._texts[entry] = _Text(entry.chunks)
                 ops.append(("set", number, turns.message_frame(entry, "")))
-            ops += self._texts[entry].patch(number, entry)
-            return not self._texts[entry].rough
+            may_grow = entry is self._turn.entries[-1]
+            ops += self._texts[entry].patch(number, entry, may_grow=may_grow)
+            return self._texts[entry].is_up_to_date
         # A question, and the end of a call, are never kept waiting.
         state = (entry.active, entry.open_questions) if isinstance(entry, ToolCall) else None
         asking = bool(state and state[1])

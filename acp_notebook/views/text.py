@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from acp_notebook import limits
-from acp_notebook.masking import MaskedStream, secrets
-from acp_notebook.shapes import as_dict, as_text, clip, well_formed
+from acp_notebook.masking import MaskedStream
+from acp_notebook.shapes import as_dict, as_text, well_formed
 from acp_notebook.transcript.entries import (
     Compaction,
     Entry,
@@ -26,7 +26,7 @@ from acp_notebook.views import describe, forms, markdown, turns
 from acp_notebook.views.batches import progress_text
 from acp_notebook.views.changes import footer_text
 from acp_notebook.views.describe import CallView
-from acp_notebook.views.fragments import clean, plain, revealed
+from acp_notebook.views.fragments import clean, excerpt, plain, plain_output, revealed
 
 DETAIL_LIMIT = 4000
 TEXT_LIMIT = 2_000_000
@@ -37,7 +37,7 @@ def call_line(view: CallView) -> str:
 
 
 def call_subject(view: CallView, *, to_save: bool = False) -> str:
-    """Returns what a question is about."""
+    """Returns the diff, paths or code that a permission request is about."""
     diffs = [
         path if to_save and not saves_diff(path) else "\n".join([path, *lines])
         for path, lines in view.diffs
@@ -51,7 +51,7 @@ def call_result(view: CallView) -> str:
         return ""
     texts = [as_text(block.get("text")) for block in view.blocks]
     texts.append("".join(map(output_text, view.call.outputs)))
-    return plain(secrets.mask_source("\n".join(texts))).strip("\n")
+    return plain_output("\n".join(texts)).strip("\n")
 
 
 def _lines(entry: Entry, cwd: str) -> tuple[str, str]:
@@ -62,7 +62,7 @@ def _lines(entry: Entry, cwd: str) -> tuple[str, str]:
             notes = "".join(f" {question.note}" for question in entry.questions)
             has_subject = view.diffs or view.kind == Kind.KERNEL
             subject = call_subject(view, to_save=True) if has_subject else ""
-            parts = (clip(part, DETAIL_LIMIT) for part in (subject, call_result(view)))
+            parts = (excerpt(part, DETAIL_LIMIT) for part in (subject, call_result(view)))
             return call_line(view) + notes, "\n".join(filter(None, parts))
         case Plan() if not entry.removed:
             steps = [
@@ -113,11 +113,11 @@ def turn_text(turn: Transcript, *, with_prompt: bool = False) -> tuple[str, str]
         if size > TEXT_LIMIT and entry is not turn.entries[-1]:
             continue
         if isinstance(entry, Message) and _is_answer(entry):
-            text = clip(clean(entry.text), limits.SHOWN_MESSAGE_CHARACTERS)
+            text = excerpt(entry.text, limits.SHOWN_MESSAGE_CHARACTERS)
             texts.append(plain(text).strip("\n"))
             marked.append(markdown.to_safe_markdown(text))
         elif (lines := _lines(entry, turn.cwd))[0]:
-            heading, detail = (plain(clip(part, 3 * DETAIL_LIMIT)).rstrip() for part in lines)
+            heading, detail = (plain(excerpt(part, 3 * DETAIL_LIMIT)).rstrip() for part in lines)
             texts.append(_indented(heading, detail))
             marked.append(markdown.literal(" ".join(heading.split())))
             if detail:
@@ -159,11 +159,11 @@ def _bare_text(turn: Transcript) -> str:
             parts.append(" ".join([f"[{entry.kind}] {entry.title} ({entry.status})", *notes]))
         elif isinstance(entry, Notice):
             parts.append(f"[{entry.severity}] {entry.title} {entry.detail}")
-    return plain(clip("\n\n".join(parts), TEXT_LIMIT))
+    return plain(excerpt("\n\n".join(parts), TEXT_LIMIT))
 
 
 class Printer:
-    """Prints a turn's changes, for a place that cannot take back what it has shown."""
+    """Prints a turn as it streams, to an append-only output such as a terminal."""
 
     def __init__(self, turn: Transcript, write: Callable[[str], None]) -> None:
         self._turn = turn

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 
 from acp_notebook import limits
-from acp_notebook.shapes import as_text, clip, counted, dig
+from acp_notebook.shapes import as_text, counted, dig, end_of
 from acp_notebook.transcript.diffs import shortened
 from acp_notebook.transcript.states import OptionKind, Outcome
 from acp_notebook.transcript.tool_calls import Display, Failure, Output, Question, ToolCall
@@ -19,6 +19,7 @@ from acp_notebook.views.fragments import (
     content_block,
     details,
     escape,
+    excerpt,
     foreign_html,
     media,
     revealed,
@@ -41,7 +42,7 @@ _DIFF_STYLES = {
 def diff_block(lines: list[str], width: int = 4000) -> str:
     rows = [
         f"<span{_DIFF_STYLES.get(line[:1], '')}>{escape(line)}\n</span>"
-        for line in (revealed(clip(clean(line), width)) for line in lines)
+        for line in (revealed(excerpt(line, width)) for line in lines)
     ]
     return tag("pre", "".join(rows), "acp-diff")
 
@@ -66,8 +67,8 @@ def _display(display: Display) -> str:
     if 0 < len(data.get("text/html", "")) < TABLE_LIMIT:
         return tag("div", foreign_html(data["text/html"]), "acp-table")
     if text := data.get("text/markdown") or data.get("text/latex"):
-        return markdown.to_html(clip(text, RESULT_LIMIT))
-    return console(clip(data.get("text/plain", ""), TABLE_LIMIT))
+        return markdown.to_html(excerpt(text, RESULT_LIMIT))
+    return console(excerpt(data.get("text/plain", ""), TABLE_LIMIT))
 
 
 def _output(output: Output, *, streaming: bool) -> str:
@@ -75,7 +76,7 @@ def _output(output: Output, *, streaming: bool) -> str:
         return _display(output)
     if isinstance(output, Failure):
         return console(output.traceback, "acp-traceback")
-    return console(clean(output.text)[-LIVE_OUTPUT:] if streaming else output.text)
+    return console(end_of(output.text, LIVE_OUTPUT) if streaming else output.text)
 
 
 def _result(view: CallView) -> tuple[str, str]:
@@ -87,7 +88,7 @@ def _result(view: CallView) -> tuple[str, str]:
             is_text = dig(block, "resource", "text") is not None
             (texts if is_text else pictures).append(content_block(block))
             continue
-        text = clip(clean(as_text(block.get("text"))), RESULT_LIMIT)
+        text = excerpt(as_text(block.get("text")), RESULT_LIMIT)
         texts.append(markdown.to_html(text) if text.startswith("```") else console(text))
     return "".join(texts), "".join(pictures)
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from acp_notebook import limits
-from acp_notebook.shapes import as_text, clip
+from acp_notebook.shapes import as_text
 from acp_notebook.transcript.entries import (
     Compaction,
     Entry,
@@ -26,7 +26,7 @@ from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views import describe, forms, markdown
 from acp_notebook.views.batches import progress_html
 from acp_notebook.views.changes import footer_html
-from acp_notebook.views.fragments import clean, content_block, details, escape, tag
+from acp_notebook.views.fragments import content_block, details, escape, excerpt, tag
 from acp_notebook.views.toolcalls import button, tool_call
 
 STATIC = Path(__file__).with_name("static")
@@ -77,15 +77,15 @@ def _plan(plan: Plan) -> str:
 def _notice(notice: Notice) -> str:
     tone = notice.severity if notice.severity in (Severity.WARNING, Severity.ERROR) else ""
     label = f"<b>{tone.title()}:</b> " if tone else ""
-    detail = tag("div", escape(clip(notice.detail, 10_000)), "acp-muted")
-    body = label + escape(clip(notice.title, 10_000)) + detail
+    detail = tag("div", escape(excerpt(notice.detail, 10_000)), "acp-muted")
+    body = label + escape(excerpt(notice.title, 10_000)) + detail
     return tag("div", body, f"acp-notice acp-{tone or Severity.INFO}")
 
 
 def entry_html(entry: Entry, cwd: str, *, live: bool = False, brief: bool = False) -> str:
     match entry:
         case Message():
-            text = clip(clean(entry.text), 2000 if brief else limits.SHOWN_MESSAGE_CHARACTERS)
+            text = excerpt(entry.text, 2000 if brief else limits.SHOWN_MESSAGE_CHARACTERS)
             return message_frame(entry, markdown.to_html(text))
         case ToolCall():
             html = tool_call(entry, cwd, live=live, brief=brief)
@@ -106,7 +106,7 @@ def entry_html(entry: Entry, cwd: str, *, live: bool = False, brief: bool = Fals
         case Compaction():
             label = f"Compacting the context: {entry.status.replace('_', ' ')} {entry.error}"
             summary = markdown.to_html(
-                clip("".join(entry.summary), limits.SHOWN_MESSAGE_CHARACTERS)
+                excerpt("".join(entry.summary), limits.SHOWN_MESSAGE_CHARACTERS)
             )
             html = details(escape(label.strip()), summary, "acp-fold")
         case Subagent():
@@ -158,7 +158,7 @@ def turn_html(turn: Transcript, *, with_prompt: bool = False) -> str:
     drawn = []
     size = 0
     if with_prompt:
-        parts.insert(0, tag("blockquote", escape(clip(turn.prompt, 20_000)), "acp-prompt"))
+        parts.insert(0, tag("blockquote", escape(excerpt(turn.prompt, 20_000)), "acp-prompt"))
     for entry in turn.entries:
         brief = size > limits.SAVED_TURN_CHARACTERS and not (
             isinstance(entry, Message) and entry is turn.entries[-1]

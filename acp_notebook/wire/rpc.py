@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from acp_notebook import limits
 from acp_notebook.errors import AcpError, ConnectionLost, LimitExceeded, RpcError
 from acp_notebook.log import log_failure
-from acp_notebook.shapes import Json, as_dict, as_text
+from acp_notebook.shapes import Json, as_dict, as_text, one_line, split_at
 from acp_notebook.wire.framing import pieces_of
 from acp_notebook.wire.transport import Transport
 
@@ -126,9 +126,10 @@ class Peer:
 
     def _on_stray(self, text: str) -> None:
         if text.strip():
-            self.transport.log.write(f"[stdout, not ACP] {text[:2000]}\n")
+            start, _ = split_at(text, 2000)
+            self.transport.log.write(f"[stdout, not ACP] {start}\n")
             if len(self.strays) < 10:
-                self.strays.append(text[:2000])
+                self.strays.append(start)
         self._stray += len(text) + 100
         if self._stray > limits.STRAY_OUTPUT_BYTES:
             self.lost(LimitExceeded("The agent keeps writing text that is not ACP to stdout."))
@@ -137,7 +138,7 @@ class Peer:
         id = message.get("id")
         if type(id) is not int or id not in self._waiting:
             if "error" in message:
-                self.transport.log.write(f"[error for no request] {str(message)[:2000]}\n")
+                self.transport.log.write(f"[error for no request] {one_line(str(message), 2000)}\n")
             return
         future, on_result = self._waiting[id]
         result = as_dict(message.get("result"))

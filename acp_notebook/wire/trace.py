@@ -72,8 +72,7 @@ class Message:
 def redacted(value: Any, limit: int | None = None) -> Any:
     """Returns JSON with its secrets masked, and its strings and lists cut to `limit`."""
     if isinstance(value, str):
-        text = well_formed(secrets.mask_source(value))
-        return clip(text, limit) if limit else text
+        return well_formed(clip(value, limit) if limit else secrets.mask_source(value))
     if isinstance(value, list):
         return [redacted(item, limit) for item in value[:limit]]
     if not isinstance(value, dict):
@@ -164,7 +163,7 @@ class Trace:
     def _add(self, when: float, route: str, text: str) -> None:
         if len(text) > limits.TRACE_MESSAGE_CHARACTERS:
             text = json.dumps(redacted(json.loads(text), ONE_STRING))
-        elif secrets.mask(text) != text:  # Now, since its variable may be gone by the reading.
+        elif secrets.occur_in(text):  # Mask it now, since the secret may be forgotten later.
             text = json.dumps(redacted(json.loads(text)))
         raw = self._raw
         raw.append((when, route, text))

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from acp_notebook import limits
 from acp_notebook.errors import AcpError, LimitExceeded
-from acp_notebook.masking import secrets
+from acp_notebook.shapes import end_of
 
 
 def too_long() -> LimitExceeded:
@@ -54,13 +54,13 @@ class Log:
     def write(self, text: str) -> None:
         self._text.write(text)
         if self._text.tell() > 2 * limits.LOG_CHARACTERS:
-            kept = self._text.getvalue()[-limits.LOG_CHARACTERS :]
+            kept = end_of(self._text.getvalue(), limits.LOG_CHARACTERS)
             self._text = io.StringIO(newline="")
             self._text.write(kept)
 
     @property
     def text(self) -> str:
-        return secrets.mask(self._text.getvalue())[-limits.LOG_CHARACTERS :]
+        return end_of(self._text.getvalue(), limits.LOG_CHARACTERS)
 
     def traceback(self) -> str:
         """Returns the log's end, laid out like `ending`, if a Python traceback is there."""

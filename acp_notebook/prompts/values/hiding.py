@@ -1,16 +1,37 @@
-"""Decides which parts of a value are secrets, and what is shown in their place."""
+"""Masks the strings, items and columns inside a value, before they are quoted or cut."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from acp_notebook.masking import is_secret, names_a_secret, password_of_pair, secrets, withheld
+from acp_notebook.shapes import CUT_MARGIN, one_line
 
 _JUDGED_ROWS = 20
 
 
+def shortened(text: str, width: int) -> str:
+    """Returns one line of the text. A secret in it gets a placeholder that the agent can use."""
+    return one_line(secrets.mask_source(text), width, known_only=True)
+
+
+def short_literal(value: str | bytes | bytearray, width: int) -> str:
+    """Returns the repr of the start of a string."""
+    start = value[: width + CUT_MARGIN]
+    if isinstance(start, str):
+        return repr(shortened(start, width))
+    return one_line(repr(start), width, known_only=True)
+
+
+def literal(value: str | bytes | bytearray) -> str:
+    """Returns the repr of a string, masked first since escaping would disguise a secret."""
+    if isinstance(value, str):
+        return repr(secrets.mask_source(str.__str__(value)))
+    return secrets.mask_source(repr(value))
+
+
 def stand_in(name: object, value: object) -> str:
-    """Returns the placeholder for a value that is a secret under this name, or else nothing."""
+    """Returns the placeholder for a value that is a secret under this name, or else ""."""
     if isinstance(value, bytes):
         value = value[:20_000].decode(errors="replace")
     if isinstance(value, str):

@@ -10,11 +10,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from acp_notebook.masking import secrets
 from acp_notebook.prompts.values import databases
-from acp_notebook.prompts.values.hiding import stand_in
+from acp_notebook.prompts.values.hiding import shortened, stand_in
 from acp_notebook.prompts.values.kinds import is_from
-from acp_notebook.shapes import one_line
 
 HOOK = "_acp_summary_"
 """The method by which a user's class gives its own summary."""
@@ -80,7 +78,7 @@ def _estimator(model: Any) -> Iterator[str]:
     else:
         yield f"fitted, on {list(getattr(model, 'feature_names_in_', ())) or 'unnamed features'}"
     for name, value in model.get_params(deep=False).items():
-        shown = stand_in(name, value) or one_line(secrets.mask_source(repr(value)), 300)
+        shown = stand_in(name, value) or shortened(repr(value), 300)
         yield f"  {name} = {shown}"
 
 

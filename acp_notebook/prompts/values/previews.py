@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from acp_notebook.masking import secrets
-from acp_notebook.prompts.values.hiding import stand_in
+from acp_notebook.prompts.values.hiding import short_literal, shortened, stand_in
 from acp_notebook.prompts.values.kinds import (
     COLLECTIONS,
     attributes_of,
@@ -20,8 +19,6 @@ from acp_notebook.shapes import one_line
 
 CELL_WIDTH = 30
 _ITEMS = 6
-_MARGIN = 10_000
-"""Read beyond a cut, so that a secret there is still whole when it is masked."""
 
 
 def brackets(collection: object) -> tuple[str, str]:
@@ -34,10 +31,8 @@ def preview(value: Any, name: object = "", depth: int = 0, width: int = 80) -> s
     """`name` is the key or attribute that holds the value. A cut text ends in an ellipsis."""
     if hidden := stand_in(name, value):
         return hidden
-    if isinstance(value, str):
-        return repr(one_line(secrets.mask_source(value[: width + _MARGIN]), width))
-    if isinstance(value, bytes | bytearray):
-        return one_line(secrets.mask(repr(value[: width + _MARGIN])), width)
+    if isinstance(value, str | bytes | bytearray):
+        return short_literal(value, width)
     is_collection = isinstance(value, COLLECTIONS) and not attributes_of(value)
     if not (is_collection or isinstance(value, Mapping)):
         return _preview_of_object(value, width)
@@ -60,7 +55,7 @@ def _preview_of_object(value: Any, width: int) -> str:
     attributes = islice(attributes_of(value).items(), 500)
     if any(stand_in(key, item) for key, item in attributes):
         return f"<{type_and_shape(value)}>"  # Its repr would probably show the secret.
-    return one_line(secrets.mask_source(repr(value)), width)
+    return shortened(repr(value), width)
 
 
 def cell(value: Any, name: object = "") -> str:
@@ -69,4 +64,4 @@ def cell(value: Any, name: object = "") -> str:
         return f"{value:.6g}"
     if isinstance(value, str | list | dict):
         return preview(value, name, 1, CELL_WIDTH)
-    return one_line(secrets.mask(str(value)), CELL_WIDTH)
+    return one_line(str(value), CELL_WIDTH, known_only=True)

@@ -28,6 +28,7 @@ from acp_notebook.prompts.values.libraries import describer_of
 from acp_notebook.prompts.values.previews import cell, preview
 from acp_notebook.prompts.values.sources import source_of
 from acp_notebook.prompts.values.whole import NotData, TooLarge, whole_text
+from acp_notebook.shapes import CUT_MARGIN
 
 ROWS = 5
 ITEMS = 25
@@ -57,7 +58,7 @@ def list_variables(variables: Mapping[str, Any]) -> str:
 
 def _plain(value: Any, limit: int) -> Iterator[str]:
     if isinstance(value, str):
-        yield secrets.mask_source(value[: limit + 10_000])
+        yield secrets.mask_source(value[: limit + CUT_MARGIN])
     elif isinstance(value, Mapping):
         for key, item in islice(value.items(), 2 * ITEMS):
             yield f"  {preview(key, '', 2)}: {preview(item, key)}"
@@ -119,7 +120,17 @@ def _beginning(value: Any, limit: int) -> list[str]:
     return list(_plain(value, limit))
 
 
+def _whole(value: Any, limit: int) -> str:
+    """Returns all of the value, masked, in at most `limit` bytes. Raises TooLarge or NotData."""
+    mask = secrets.mask_source if isinstance(value, str) else secrets.mask
+    text = mask(whole_text(value, limit))
+    if len(text.encode(errors="replace")) > limit:
+        raise TooLarge
+    return text
+
+
 def _cut(text: str, limit: int) -> str:
+    text = secrets.mask(text)
     data = text.encode(errors="replace")
     if len(data) <= limit:
         return text
@@ -136,12 +147,12 @@ def _summarise(heading: str, value: Any, limit: int) -> Summary:
         return Summary(_cut(text, max(limits.SUMMARY_BYTES, limit // 4)))
     if picture := picture_of(value):
         lines, png = picture
-        text = _cut(secrets.mask("\n".join([heading, *lines])), limits.SUMMARY_BYTES)
+        text = _cut("\n".join([heading, *lines]), limits.SUMMARY_BYTES)
         return Summary(text, base64.b64encode(png).decode())
     top = secrets.mask("\n".join([heading, *_statistics(value)]))
     try:
         # The statistics are a help, and do not count against a limit that is large.
-        contents = whole_text(
+        contents = _whole(
             value, limit if limit > limits.SUMMARY_BYTES else limit - len(top.encode())
         )
         return Summary(f"{top}\n{contents}", contents=contents)
@@ -152,7 +163,7 @@ def _summarise(heading: str, value: Any, limit: int) -> Summary:
         too_large = False
         why = "it is or holds an object that cannot be written out"
     room = limit if isinstance(value, str) else limits.SUMMARY_BYTES
-    text = secrets.mask("\n".join(filter(None, [top, *_beginning(value, room)])))
+    text = "\n".join(filter(None, [top, *_beginning(value, room)]))
     note = f"[This is not the whole value, since {why}. {_HOW_TO_GET_THE_REST}]"
     return Summary(f"{_cut(text, room)}\n{note}", too_large=too_large)
 
@@ -170,4 +181,4 @@ def summarise(name: str, value: Any, limit: int = limits.SUMMARY_BYTES) -> Summa
             return _summarise(heading, value, limit)
     except Exception as error:  # Any object's own methods may raise anything.
         problem = f"(describing it raised {type(error).__name__}: {error})"
-        return Summary(_cut(secrets.mask(f"{heading}\n{problem}"), limits.SUMMARY_BYTES))
+        return Summary(_cut(f"{heading}\n{problem}", limits.SUMMARY_BYTES))

@@ -11,9 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import is_dataclass
 from typing import Any
 
-from acp_notebook.masking import secrets
 from acp_notebook.prompts.values import tables
-from acp_notebook.prompts.values.hiding import stand_in
+from acp_notebook.prompts.values.hiding import literal, stand_in
 from acp_notebook.prompts.values.kinds import (
     COLLECTIONS,
     as_frame,
@@ -88,7 +87,7 @@ class _Writer:
     def lines(self, value: Any) -> Iterator[str]:
         if isinstance(value, str):
             self._require(len(value))
-            yield secrets.mask_source(value)
+            yield value
         elif frame_library(value):
             yield from self._rows(as_frame(value))
         elif _is_record(value):
@@ -118,9 +117,7 @@ class _Writer:
             return self._spend(hidden)
         if isinstance(value, str | bytes | bytearray):
             self._require(len(value))
-            if isinstance(value, str):
-                return self._spend(repr(secrets.mask_source(str.__str__(value))))
-            return self._spend(secrets.mask_source(repr(value)))
+            return self._spend(literal(value))
         if _is_scalar(value):
             return self._spend(str(value))
         if depth >= _DEPTH:  # Also ends a value that holds itself.
@@ -156,8 +153,5 @@ class _Writer:
 
 
 def whole_text(value: Any, limit: int) -> str:
-    """Returns all of the value, with its secrets masked. Raises TooLarge or NotData."""
-    text = secrets.mask("\n".join(_Writer(limit).lines(value)))
-    if len(text.encode(errors="replace")) > limit:
-        raise TooLarge
-    return text
+    """Returns all of the value. Raises NotData, or TooLarge past about `limit` characters."""
+    return "\n".join(_Writer(limit).lines(value))

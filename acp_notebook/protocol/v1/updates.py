@@ -11,7 +11,17 @@ from dataclasses import dataclass
 
 from acp_notebook.protocol.v1 import message_updates, tool_updates
 from acp_notebook.protocol.v1.settings import read_settings
-from acp_notebook.shapes import Json, as_dict, as_dicts, as_number, as_text, dig, pretty
+from acp_notebook.shapes import (
+    Json,
+    as_dict,
+    as_dicts,
+    as_number,
+    as_text,
+    clip,
+    dig,
+    one_line,
+    pretty,
+)
 from acp_notebook.transcript.conversation import ConversationState, EntryKey
 from acp_notebook.transcript.entries import Compaction, Notice, Plan, Subagent
 from acp_notebook.transcript.states import Severity, StopReason
@@ -88,8 +98,8 @@ class Conversation(ConversationState):
 
 def _unknown(state: ConversationState, kind: str, update: Json) -> None:
     notice = state.find_or_add(EntryKey("unknown", "", kind), lambda: Notice(Severity.INFO, ""))
-    notice.title = f'The agent sent an update of unknown kind "{kind[:80]}".'
-    notice.detail = pretty(update)[:2000]
+    notice.title = f'The agent sent an update of unknown kind "{one_line(kind, 80)}".'
+    notice.detail = clip(pretty(update), 2000)
     state.turn.changed(notice)
 
 
