@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import Any
 
 from acp_notebook import limits
-from acp_notebook.masking import secrets
-from acp_notebook.shapes import Json, as_dict, as_text, clip, one_line, well_formed
+from acp_notebook.masking import MaskedStream, secrets
+from acp_notebook.shapes import Json, as_dict, as_text, clip, end_of, one_line, well_formed
 
 _HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]")
 # JupyterLab's own, but with a black and a white that show on any theme.
@@ -30,6 +30,7 @@ _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)
 
 
 def clean(text: str) -> str:
+    """Masks the known secrets, and repairs surrogates."""
     return well_formed(secrets.mask(text))
 
 
@@ -38,12 +39,17 @@ def excerpt(text: str, limit: int) -> str:
     return well_formed(clip(text, limit, known_only=True))
 
 
+def tail_so_far(text: str, limit: int) -> str:
+    """Returns the end of a growing text, short of anything that could be the start of a secret."""
+    return MaskedStream().feed(end_of(text, limit))
+
+
 def escape(text: str) -> str:
     return html.escape(clean(text))
 
 
 def revealed(text: str) -> str:
-    """Spells out the characters that could make a command look like another."""
+    """Escapes the control and bidi characters that could disguise a command."""
     return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 
 from acp_notebook import limits
-from acp_notebook.shapes import as_text, counted, dig, end_of
+from acp_notebook.shapes import as_text, counted, dig
 from acp_notebook.transcript.diffs import shortened
 from acp_notebook.transcript.states import OptionKind, Outcome
 from acp_notebook.transcript.tool_calls import Display, Failure, Output, Question, ToolCall
@@ -24,6 +24,7 @@ from acp_notebook.views.fragments import (
     media,
     revealed,
     tag,
+    tail_so_far,
 )
 from acp_notebook.views.held import place_for
 
@@ -76,7 +77,7 @@ def _output(output: Output, *, streaming: bool) -> str:
         return _display(output)
     if isinstance(output, Failure):
         return console(output.traceback, "acp-traceback")
-    return console(end_of(output.text, LIVE_OUTPUT) if streaming else output.text)
+    return console(tail_so_far(output.text, LIVE_OUTPUT) if streaming else output.text)
 
 
 def _result(view: CallView) -> tuple[str, str]:

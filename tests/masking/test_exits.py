@@ -12,7 +12,7 @@ from acp_notebook.masking import secrets
 from acp_notebook.transcript.entries import Message
 from acp_notebook.transcript.states import Role
 from acp_notebook.transcript.tool_calls import Stream
-from acp_notebook.views import live
+from acp_notebook.views import live, toolcalls
 from tests.support.kernel import Kernel
 
 SECRET = "Zq7Wv9Xk2Jy4Qp8Rz6Tn3Hm5Gd1Lc0BfKs7Vw9Yx2Mj4Np"
@@ -140,6 +140,12 @@ def test_a_stream_that_drops_its_middle_keeps_no_piece_of_a_secret():
     for _ in range(3):
         stream.append(f"{SECRET} " * 50_000)
     assert "left out" in stream.text and not pieces_in(secrets.mask(stream.text))
+
+
+def test_running_output_shows_no_piece_of_a_secret_that_is_still_arriving():
+    secrets.keep("password", SECRET)
+    shown = toolcalls._output(Stream(f"It is {SECRET[:20]}"), streaming=True)
+    assert "It is" in shown and not pieces_in(shown)
 
 
 @pytest.mark.parametrize("rate", [0, live.TEXT_RATE], ids=["as raw text", "as Markdown"])
