@@ -118,7 +118,7 @@ def _unpacked(text: str) -> dict[int, tuple[str, re.Match[str]]]:
 
 
 def _named(text: str) -> Iterator[Found]:
-    """Yields the secrets that are given a name, and the keys that their form gives away."""
+    """Yields the secrets that are assigned to a name, and API keys of a known format."""
     unpacked = _unpacked(text)
     literals = list(unpacked.values())
     resume = 0

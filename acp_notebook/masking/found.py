@@ -1,4 +1,4 @@
-"""What every way of finding secrets in text shares: its result, and the check for code."""
+"""What the secret detectors share: their result type, and the check for code."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ class Found(NamedTuple):
     end: int
     name: str
     remember: bool = True
-    """Whether to mask it in other places too. The bulk of a long column is not."""
+    """Whether to mask the value elsewhere too. False for most rows of a long column."""
 
 
 def could_be_code(value: str) -> bool:
-    """What could be code is never hidden, since the user may be about to approve it."""
+    """Says whether a value may be code. Code is never masked, since the user may approve it."""
     return bool(_CODE.search(value))

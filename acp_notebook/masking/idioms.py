@@ -1,4 +1,4 @@
-"""Finds the secrets that their place gives away, as in `login(user, "...")` or `mysql -p...`.
+"""Finds secrets by their position, as in `login(user, "...")` or `mysql -p...`.
 
 Every repeat in these patterns is bounded or possessive, so the time is linear in the text.
 """
@@ -16,9 +16,9 @@ from acp_notebook.masking.judging import is_secret
 
 class Idiom(NamedTuple):
     starts: str
-    """The plain texts after which to try it, in lower case and with a bar between them."""
+    """The lower-case literal prefixes that trigger the pattern, separated by `|`."""
     rest: str
-    """What follows, in the text as it is. It has the group `value`, and may have `name`."""
+    """The regex for the text after a prefix. It has the group `value`, and may have `name`."""
     name: str = "password"
     """The name by which the value is judged, unless the text gives one."""
     before: str = ""

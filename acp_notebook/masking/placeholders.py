@@ -21,5 +21,5 @@ def placeholder(name: str, tag: str = "") -> str:
 
 
 def withheld(name: str) -> str:
-    """Returns a placeholder for what is left out and not kept, such as a column of passwords."""
+    """Returns an irreversible placeholder, as for a column of passwords."""
     return placeholder(name, "withheld")

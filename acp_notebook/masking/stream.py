@@ -1,4 +1,4 @@
-"""Masks text that is printed piece by piece, and so cannot be taken back."""
+"""Masks streamed text, whose chunks are shown before the rest has arrived."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Answers as values: asks for JSON of a type, and reads it out of the agent's text."""
+"""Structured answers: asks for JSON that fits a schema, and parses it from the agent's text."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def _inline_values(text: str) -> list[str]:
 
 
 def _candidates(text: str, *, is_recorded: bool) -> Iterator[str]:
-    """Yields what in an answer may be the JSON. Raises ValueError if that is in doubt."""
+    """Yields the parts of an answer that may be its JSON. Raises ValueError if it is ambiguous."""
     yield text.strip()
     # Nothing before the last block counts, so a broken answer is never passed over for a draft.
     starts = [fence.start() for fence in _JSON_FENCE.finditer(text)]

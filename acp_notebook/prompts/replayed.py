@@ -8,7 +8,7 @@ from acp_notebook.prompts.answers import INSTRUCTION_START
 from acp_notebook.transcript.turn import Transcript
 
 HINT_ADDRESS = "notebook://about"
-# Ours as plain text, and the forms into which agents turn an embedded resource.
+# Our attachments as plain text, and the forms into which agents turn an embedded resource.
 _ADDRESS = r"(?:notebook|file)://[^\s\])\"]+"
 _ATTACHMENT = re.compile(
     rf'\n\n\[({_ADDRESS})\]\n|\n?<context ref="({_ADDRESS})">|\[@[^\]\n]*\]\(({_ADDRESS})\)'
@@ -22,6 +22,6 @@ def set_apart_attachments(turn: Transcript) -> None:
     found = list(_ATTACHMENT.finditer(text))
     names = [next(filter(None, match.groups())) for match in found]
     named = dict.fromkeys([*turn.attachments, *names])
-    turn.attachments = [name for name in named if name != HINT_ADDRESS]
+    attachments = [name for name in named if name != HINT_ADDRESS]
     words = text[: found[0].start()] if found else text
-    turn.prompt = words.partition(INSTRUCTION_START)[0]
+    turn.restate_prompt(words.partition(INSTRUCTION_START)[0], attachments)

@@ -23,7 +23,7 @@ class _Group(NamedTuple):
     noun: str
     items: list[Changed]
     attribute: str
-    """Where `turn.changes` has them."""
+    """The attribute of `turn.changes` that lists the items."""
 
     @property
     def shown(self) -> list[Changed]:
@@ -72,12 +72,12 @@ def key_of(turn: Transcript) -> str:
 
 
 def key_of_row(turn: Transcript, item: Changed) -> str:
-    """Returns the same for one file of a turn."""
+    """Returns the digest by which the extension identifies one changed file of a turn."""
     return _digest([turn.prompt, item])
 
 
 def _place(key: str) -> str:
-    """Returns an empty place for the extension's buttons."""
+    """Returns an empty element that the extension fills with buttons."""
     return f'<div class="acp-buttons acp-key-{key}"></div>'
 
 

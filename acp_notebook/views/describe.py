@@ -145,7 +145,7 @@ def _as_comment(key: str, value: object) -> str:
 
 @dataclass
 class CallView:
-    """A tool call, with what we did ourselves taking the place of the agent's account of it."""
+    """A tool call for display. The action that we ran overrides what the agent reported."""
 
     call: ToolCall
     cwd: str
@@ -167,7 +167,7 @@ class CallView:
         return one_line(short(action.title, self.cwd))
 
     def _title_with_files(self) -> str:
-        """Returns the agent's title. That of an edit or a read always names its file."""
+        """Returns the agent's title, with the path of an edit or a read added if it is missing."""
         call = self.call
         title = short(call.title or call.name or "Tool call", self.cwd)
         title = short(title, self.cwd.lstrip(os.sep))  # OpenCode drops a path's first slash.
@@ -233,7 +233,7 @@ class CallView:
 
     @property
     def blocks(self) -> list[Json]:
-        """The agent's account of the result, unless we have the real output."""
+        """The content that the agent reported as the result, unless we have the real output."""
         if self.call.action and (self.call.outputs or self.kind == Kind.KERNEL):
             return []
         blocks = [as_dict(item["content"]) for item in self.call.content if "content" in item]
@@ -243,7 +243,7 @@ class CallView:
 
     @property
     def is_settled(self) -> bool:
-        """Whether it is over, and has nothing that should stay in sight."""
+        """Whether the call has finished and may be folded away."""
         call = self.call
         displays = (output for output in call.outputs if isinstance(output, Display))
         has_display = any(mime.startswith("image/") for each in displays for mime in each.data)

@@ -1,4 +1,4 @@
-"""Holds the detail that a saved output leaves out, so that the page can show it on request."""
+"""Caches the results and diffs that a saved output omits, so the extension can fetch them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _size = 0
 
 
 def place_for(unsaved: Unsaved, html: str, what: str) -> str:
-    """Returns what is saved in place of `html`. labextension/src/details.ts looks for it."""
+    """Caches `html`, and returns its stub. labextension/src/details.ts looks for it."""
     global _size
     with _lock:
         if html:

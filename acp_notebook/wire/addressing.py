@@ -9,17 +9,17 @@ REOPENING_METHODS = ("session/load", "session/resume")
 
 
 def session_of(message: Json) -> str:
-    """Returns the session that a request or a notification names, or nothing."""
+    """Returns the session that a request or a notification names, or ""."""
     return as_text(dig(message, "params", "sessionId"))
 
 
 def session_opened_by(response: Json) -> str:
-    """Returns the new session that a response names, or nothing."""
+    """Returns the new session that a response names, or ""."""
     return as_text(dig(response, "result", "sessionId"))
 
 
 def update_kind(message: Json) -> str:
-    """Returns the type of a session update, or nothing for any other message."""
+    """Returns the type of a session update, or "" for any other message."""
     return as_text(dig(message, "params", "update", "sessionUpdate"))
 
 
@@ -29,7 +29,7 @@ def content_of(message: Json) -> Json:
 
 
 def subagent_announced_by(message: Json) -> str:
-    """Returns the session of the subagent that an update announces, or nothing."""
+    """Returns the session of the subagent that an update announces, or ""."""
     if update_kind(message) != "subagent_update":
         return ""
     return as_text(dig(message, "params", "update", "sessionId"))

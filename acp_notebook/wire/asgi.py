@@ -1,6 +1,6 @@
 """Runs a web application on our event loop, behind a bearer token.
 
-This is the only module that touches the inner parts of uvicorn.
+This is the only module that touches uvicorn's internals.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ quiet_libraries("uvicorn", "websockets")
 
 
 def refuse(reason: str, status: int) -> PlainTextResponse:
-    """Returns a response that turns down a request or a WebSocket."""
+    """Returns a response that rejects a request or a WebSocket."""
     response = PlainTextResponse(reason, status)
     # uvicorn 0.44, our floor, would add a second one when it refuses a WebSocket. 0.58 does not.
     del response.headers["content-length"]

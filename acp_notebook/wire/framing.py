@@ -11,7 +11,7 @@ from acp_notebook import limits
 from acp_notebook.shapes import Json
 
 Piece = tuple[str, Json | None]
-"""Some text, and the message that it is, or None if it is stray."""
+"""A part of a line, and its parsed message, or None if it is not JSON-RPC."""
 
 _MAY_START_A_MESSAGE = re.compile(r'\{\s*"(?:jsonrpc|id|method|params|result|error)"')
 _ATTEMPTS = 200
@@ -42,7 +42,7 @@ def _check_depth(text: str, value: Any) -> None:
 
 
 def _among_stray_bytes(line: str) -> list[Piece]:
-    """Takes only what names itself as JSON-RPC, since the rest of the line may be any log."""
+    """Accepts only objects with a "jsonrpc" key, since the rest of the line may be any log."""
     pieces: list[Piece] = []
     decoder = json.JSONDecoder()
     done = 0

@@ -19,7 +19,7 @@ from acp_notebook.wire.remote import Remote, public_url
 from acp_notebook.wire.transport import too_long
 
 _PAUSES = (0.0, 0.1, 0.3, 0.6, 1.0, 2.0)
-"""The seconds before each attempt in a row to open a stream."""
+"""The backoff in seconds before each consecutive attempt to open a stream."""
 _STEADY_SECONDS = 5.0
 """A stream that lasted this long was working, even if it was silent."""
 _REFUSALS = {
@@ -28,7 +28,7 @@ _REFUSALS = {
         "The server refused the message as too large (HTTP 413). Send less at once"
     ),
 }
-"""The answers that fail one message, and leave the connection as it is."""
+"""The HTTP statuses that fail one message and leave the connection open."""
 
 
 class HttpTransport(Remote):
@@ -44,14 +44,14 @@ class HttpTransport(Remote):
         quiet_libraries("httpx2", "httpcore2", "hpack", "h2")
         self._id = ""
         self._asked: dict[str, str] = {}
-        """For each open request of the agent's, its session."""
+        """The session id of each pending request from the agent."""
         self._attaching: dict[str, str] = {}
-        """For each open load or resume, its session."""
+        """The session id of each pending `session/load` or `session/resume`."""
         self._followed: dict[str, asyncio.Task[None]] = {}
         self._awaited: dict[str, str] = {}
-        """For each open request of ours, its session."""
+        """The session id of each pending request to the agent."""
         self._last_event: dict[str, str] = {}
-        """For each stream, the id from which a server can take it up again."""
+        """The `Last-Event-ID` of each stream, from which the server can resume it."""
         direct = httpx2.AsyncHTTPTransport(http2=True) if is_loopback(self._url) else None
         return httpx2.AsyncClient(http2=True, timeout=None, transport=direct)
 
@@ -89,7 +89,7 @@ class HttpTransport(Remote):
         self._follow(session)
 
     def _fail(self, message: Json, session: str, reason: str) -> None:
-        """Gives an error to whoever waits for a message that the server has refused."""
+        """Fails the request that waits on a message which the server has refused."""
         self.log.write(f"[acp-notebook] {reason}.\n")
         error = RpcError(RpcError.INVALID_PARAMS, reason).to_json()
         failure = json.dumps({"jsonrpc": "2.0", "id": message.get("id"), "error": error})
@@ -102,7 +102,7 @@ class HttpTransport(Remote):
             self._deliver(failure)
 
     def _deliver(self, text: str) -> None:
-        with contextlib.suppress(ValueError, RecursionError):  # The receiver reports those.
+        with contextlib.suppress(ValueError, RecursionError):  # The receiver reports bad JSON.
             message = as_dict(json.loads(text))
             id = repr(message.get("id"))
             if "method" not in message:
@@ -120,7 +120,7 @@ class HttpTransport(Remote):
             self._followed[session] = asyncio.create_task(self._listen(session))
 
     async def _listen(self, session: str) -> None:
-        """Reads a stream, and opens it again whenever the server ends it."""
+        """Reads a stream, and reconnects whenever the server closes it."""
         try:
             failures = 0
             while failures < len(_PAUSES):

@@ -19,7 +19,7 @@ from typing import Any
 from acp_notebook.proxies import with_loopback_exempt
 
 _REAPER = str(Path(__file__).with_name("reaper.py"))
-_lifelines: set[int] = set()
+_reaper_pipes: set[int] = set()
 
 # Its own session keeps a child out of reach of the kernel's interrupt.
 _DETACHED: dict[str, Any]
@@ -28,12 +28,12 @@ if sys.platform == "win32":
 else:
     _DETACHED = {"start_new_session": True}
 
-    def _drop_lifelines() -> None:
+    def _drop_reaper_pipes() -> None:
         """Closes a forked worker's copies of the pipes, which would keep agents alive."""
-        while _lifelines:
-            os.close(_lifelines.pop())
+        while _reaper_pipes:
+            os.close(_reaper_pipes.pop())
 
-    os.register_at_fork(after_in_child=_drop_lifelines)
+    os.register_at_fork(after_in_child=_drop_reaper_pipes)
 
 
 def split_command(line: str, *, windows: bool = os.name == "nt") -> list[str]:
@@ -91,7 +91,10 @@ class Process(asyncio.SubprocessProtocol):
         *,
         terminal: bool = False,
     ) -> None:
-        """Starts it. A string is a shell line. A terminal has no stdin, and one output."""
+        """Starts the process. A string is run by the shell.
+
+        A terminal has no stdin, and its stderr is merged into its stdout.
+        """
         mark = f"ACP_NOTEBOOK_TREE_{uuid.uuid4().hex[:12].upper()}"
         env = with_loopback_exempt(env)
         options: dict[str, Any] = {"env": {**env, mark: "1"}, "cwd": cwd, **_DETACHED}
@@ -105,8 +108,8 @@ class Process(asyncio.SubprocessProtocol):
         await spawn
         self.pid = self._transport.get_pid()
         self.env = env
-        watched, self._lifeline = os.pipe()
-        _lifelines.add(self._lifeline)
+        watched, self._reaper_pipe = os.pipe()
+        _reaper_pipes.add(self._reaper_pipe)
         try:
             self._reaper = subprocess.Popen(
                 [sys.executable, "-P", _REAPER, str(self.pid), mark],
@@ -149,14 +152,14 @@ class Process(asyncio.SubprocessProtocol):
             self.exited.set_result(self._transport.get_returncode() or 0)
 
     async def end(self) -> None:
-        """Ends the process and all that it started."""
+        """Ends the process and all of its descendants."""
         if self._ending is None:
             self._ending = asyncio.create_task(self._end())
         await asyncio.shield(self._ending)
 
     async def _end(self) -> None:
-        _lifelines.discard(self._lifeline)
-        os.close(self._lifeline)
+        _reaper_pipes.discard(self._reaper_pipe)
+        os.close(self._reaper_pipe)
         while self._reaper.poll() is None:
             await asyncio.sleep(0.01)
         if self._reaper.returncode:

@@ -1,4 +1,4 @@
-"""What the transports to a URL have in common."""
+"""The base class of the HTTP and WebSocket transports."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class Remote:
     """Sends from a queue, so that messages keep their order and `send` never blocks."""
 
     def __init__(self, url: str, headers: Mapping[str, str], cookies: dict[str, str]) -> None:
-        """`cookies` outlast the connection: a server may know a returning client by them."""
+        """`cookies` outlive the connection, since a server may identify a client by them."""
         self._url = url
         self._headers = dict(headers)
         self._cookies = cookies

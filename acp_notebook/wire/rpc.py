@@ -24,7 +24,7 @@ Observer = Callable[[bool, str], None]
 
 class Handler(Protocol):
     def on_request(self, method: str, params: Json, size: int) -> Reply:
-        """Takes note of a request at once, and returns the work that answers it."""
+        """Handles a request's synchronous part, and returns the coroutine that answers it."""
 
     def on_notification(self, method: str, params: Json, size: int) -> None: ...
 
@@ -40,7 +40,7 @@ class Peer:
         self._handler = handler
         self.observe: Observer = lambda outgoing, text: None
         self.error: AcpError | None = None
-        """Why the connection is over, once it is."""
+        """The error that closed the connection, or None while it is open."""
         self.last_id = -1
         self._waiting: dict[int, tuple[asyncio.Future[Json], Callable[[Json], None] | None]] = {}
         self._serving: dict[asyncio.Task[Json], object] = {}
@@ -67,7 +67,7 @@ class Peer:
             if self._waiting.pop(id, None):
                 self.notify(CANCEL_REQUEST, {"requestId": id})
             elif not future.cancelled():
-                future.exception()  # Nobody has to be waiting any more.
+                future.exception()  # Mark it as retrieved, since its caller may have gone.
 
         future.add_done_callback(forget)
         self._send({"id": id, "method": method, "params": params})
@@ -144,7 +144,7 @@ class Peer:
         result = as_dict(message.get("result"))
         error = message.get("error")
         if on_result and error is None and not future.done():
-            on_result(result)  # It is still waiting, in case this loses the connection.
+            on_result(result)  # Before the pop, so that `lost` can still fail the future.
         self._waiting.pop(id, None)
         if future.done():
             return

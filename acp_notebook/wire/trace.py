@@ -7,7 +7,8 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,7 @@ class Message:
     """`client`, `agent` or `mcp`."""
     kind: MessageKind
     method: str
-    """For a response, its request's."""
+    """For a response, the method of its request."""
     body: Json
     answers: int | None = None
     latency: float | None = None
@@ -64,7 +65,7 @@ class Message:
 
     @property
     def chunk(self) -> str:
-        """For a piece of streamed text, its kind of update."""
+        """The kind of update if this is a chunk of streamed text, and otherwise ""."""
         kind = addressing.update_kind(self.body)
         return kind if kind.endswith("_chunk") else ""
 
@@ -87,8 +88,8 @@ def redacted(value: Any, limit: int | None = None) -> Any:
     }
 
 
-def redact_run(run: list[Message]) -> None:
-    """Masks consecutive chunks, between which a secret may have been cut."""
+def _redact_run(run: list[Message]) -> None:
+    """Masks consecutive chunks together, since a secret may span several."""
     blocks = [addressing.content_of(message.body) for message in run]
     blocks = [block for block in blocks if isinstance(block.get("text"), str)]
     text = "".join(block["text"] for block in blocks)
@@ -98,12 +99,20 @@ def redact_run(run: list[Message]) -> None:
             masked = ""
 
 
+def _kind_of(route: str, body: Json) -> MessageKind:
+    if route == "decision":
+        return MessageKind.DECISION
+    if as_text(body.get("method")):
+        return MessageKind.REQUEST if "id" in body else MessageKind.NOTIFICATION
+    return MessageKind.RESPONSE if body.get("error") is None else MessageKind.ERROR
+
+
 class Reader:
     """Numbers and parses raw messages, and pairs each response with its request."""
 
     def __init__(self) -> None:
         self.count = 0
-        """How many of the trace's messages it has passed."""
+        """The number of the last message that was read or skipped."""
         self._open: dict[tuple[str, str, str], Message] = {}
 
     def read(self, raw: Raw) -> Message:
@@ -111,23 +120,21 @@ class Reader:
         body = json.loads(text)
         sender, receiver = _ROUTES[route]
         self.count += 1
-        method = as_text(body.get("method"))
-        message = Message(
-            self.count, when, sender, receiver, MessageKind.NOTIFICATION, method, body
-        )
-        if route == "decision":
-            message.kind = MessageKind.DECISION
-        elif method and "id" in body:
-            message.kind = MessageKind.REQUEST
-            self._open[sender, receiver, repr(body["id"])] = message
-        elif not method:
-            has_failed = body.get("error") is not None
-            message.kind = MessageKind.ERROR if has_failed else MessageKind.RESPONSE
-            if request := self._open.pop((receiver, sender, repr(body.get("id"))), None):
-                message.method = request.method
-                message.answers = request.number
-                message.latency = when - request.time
-        return message
+        kind = _kind_of(route, body)
+        id = repr(body.get("id"))
+        message = partial(Message, self.count, when, sender, receiver, kind)
+        is_response = kind in (MessageKind.RESPONSE, MessageKind.ERROR)
+        if is_response and (request := self._open.pop((receiver, sender, id), None)):
+            return message(request.method, body, request.number, when - request.time)
+        made = message(as_text(body.get("method")), body)
+        if kind == MessageKind.REQUEST:
+            self._open[sender, receiver, id] = made
+        return made
+
+    def read_new(self, raws: list[Raw], dropped: int) -> Iterator[Message]:
+        """Reads the messages that it has not yet read. `dropped` messages came before `raws`."""
+        self.count = max(self.count, dropped)
+        return map(self.read, islice(raws, self.count - dropped, None))
 
 
 class Trace:
@@ -136,11 +143,11 @@ class Trace:
     Iterate over it for its `Message`s, oldest first and with secrets masked.
 
     Attributes:
-        dropped: How many of the oldest messages were let go, to stay within bounds.
+        dropped: How many of the oldest messages were discarded to stay within the size limits.
     """
 
-    def __init__(self) -> None:
-        self.dropped = 0
+    def __init__(self, dropped: int = 0) -> None:
+        self.dropped = dropped
         self.on_change: Callable[[], None] | None = None
         self._raw: deque[Raw] = deque()
         self._size = 0
@@ -183,10 +190,7 @@ class Trace:
 
     def unread(self, reader: Reader) -> Iterator[Message]:
         """Returns the messages that `reader` has not seen, not yet redacted."""
-        raw = list(self._raw)
-        dropped = self.dropped
-        reader.count = max(reader.count, dropped)
-        return map(reader.read, islice(raw, reader.count - dropped, None))
+        return reader.read_new(list(self._raw), self.dropped)
 
     def only(self, numbers: set[int]) -> Trace:
         """Returns a trace with just the messages that have these numbers."""
@@ -199,10 +203,8 @@ class Trace:
     def __iter__(self) -> Iterator[Message]:
         for _, group in groupby(self.unread(Reader()), key=lambda message: message.chunk):
             run = list(group)
-            redact_run(run)
-            for message in run:
-                message.body = redacted(message.body)
-                yield message
+            _redact_run(run)
+            yield from (replace(message, body=redacted(message.body)) for message in run)
 
     def __repr__(self) -> str:
         return f"<Trace of {counted(len(self), 'message')}, {self.dropped:,} dropped>"
@@ -259,8 +261,7 @@ class Trace:
                     if line["version"] > VERSION:
                         newer = f"{path} has format version {line['version']}."
                         raise UsageError(f"{newer} Upgrade acp-notebook to open it.")
-                    trace = cls()
-                    trace.dropped = int(as_number(line.get("dropped")) or 0)
+                    trace = cls(int(as_number(line.get("dropped")) or 0))
                 else:
                     route = routes[line["from"], line["to"]]
                     body = json.dumps({**line["message"]})

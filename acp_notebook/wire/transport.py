@@ -42,7 +42,7 @@ class Receiver(Protocol):
 
 
 class Log:
-    """The end of the agent's stderr, and whatever else it said that was not ACP."""
+    """The tail of the agent's stderr, and of any output of the agent's that was not ACP."""
 
     def __init__(self) -> None:
         self._text = io.StringIO(newline="")

@@ -23,7 +23,7 @@ _DUCKDB = """
 
 
 def _tables(columns: Iterable[tuple[str, str, object]]) -> Iterator[str]:
-    """`columns` has the table, the name and the type of each."""
+    """Yields a line for each table, from rows of table name, column name and column type."""
     for table, rows in groupby(columns, lambda row: row[0]):
         yield f"  {table}({', '.join(f'{name} {kind}'.strip() for _, name, kind in rows)})"
 

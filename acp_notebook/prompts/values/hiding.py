@@ -30,7 +30,7 @@ def literal(value: str | bytes | bytearray) -> str:
     return secrets.mask_source(repr(value))
 
 
-def stand_in(name: object, value: object) -> str:
+def placeholder_of(name: object, value: object) -> str:
     """Returns the placeholder for a value that is a secret under this name, or else ""."""
     if isinstance(value, bytes):
         value = value[:20_000].decode(errors="replace")
@@ -59,4 +59,4 @@ def is_secret_index(column: Any) -> bool:
     if not hasattr(column, "index") or column.index.dtype.kind != "O":
         return False
     pairs = column.head(200).items()
-    return any(isinstance(value, str) and stand_in(label, value) for label, value in pairs)
+    return any(isinstance(value, str) and placeholder_of(label, value) for label, value in pairs)

@@ -21,7 +21,11 @@ def is_from(value: object, library: str, name: str) -> bool:
 
 
 def frame_library(value: object) -> str:
-    """Returns `pandas` or `polars` for their DataFrame or Series, and otherwise nothing."""
+    """Returns `pandas` or `polars` for their DataFrame or Series, and otherwise "".
+
+    narwhals is not used for frames: it rejects duplicate column names, does not wrap Arrow's
+    arrays and record batches, and renames the dtypes, which journals hold digests of.
+    """
     for library in _FRAME_LIBRARIES:
         if is_from(value, library, "DataFrame") or is_from(value, library, "Series"):
             return library
@@ -40,7 +44,7 @@ def is_row(value: Any) -> bool:
 
 
 def has_shape(value: object) -> bool:
-    """Says whether its `shape` is safe to read. That of a lazy frame runs its query."""
+    """Says whether `value.shape` is safe to read. A lazy frame's shape runs its query."""
     arrays = (("numpy", "ndarray"), ("torch", "Tensor"), ("xarray", "DataArray"))
     return bool(frame_library(value)) or any(is_from(value, *pair) for pair in arrays)
 

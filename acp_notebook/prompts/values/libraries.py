@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from acp_notebook.prompts.values import databases
-from acp_notebook.prompts.values.hiding import shortened, stand_in
+from acp_notebook.prompts.values.hiding import placeholder_of, shortened
 from acp_notebook.prompts.values.kinds import is_from
 
 HOOK = "_acp_summary_"
@@ -78,7 +78,7 @@ def _estimator(model: Any) -> Iterator[str]:
     else:
         yield f"fitted, on {list(getattr(model, 'feature_names_in_', ())) or 'unnamed features'}"
     for name, value in model.get_params(deep=False).items():
-        shown = stand_in(name, value) or shortened(repr(value), 300)
+        shown = placeholder_of(name, value) or shortened(repr(value), 300)
         yield f"  {name} = {shown}"
 
 

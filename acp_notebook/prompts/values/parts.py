@@ -19,13 +19,13 @@ _STEP = re.compile(r"""\.([^\W\d]\w*)|\[(-?[1-9]\d{0,17}|0|'[^'\\\n]*'|"[^"\\\n]
 _STORED = (MemberDescriptorType, type(namedtuple("Pair", "first").first))  # type: ignore[attr-defined]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Part:
     name: str
-    """As much of the expression as could be followed."""
+    """The longest prefix of the expression that could be resolved."""
     value: Any
     problem: str = ""
-    """Why the rest could not, as a sentence."""
+    """Why the rest of the expression could not be resolved, as a sentence."""
 
 
 def _columns(value: Any) -> list[Any]:
@@ -33,7 +33,7 @@ def _columns(value: Any) -> list[Any]:
 
 
 def names_in(value: Any) -> list[str]:
-    """Returns what may follow a full stop."""
+    """Returns the attributes, keys or columns that may follow a dot."""
     if isinstance(value, dict):
         names = list(dict.keys(value))
     elif frame_library(value):
@@ -76,22 +76,21 @@ def _attribute(value: Any, name: str) -> Any:
 
 
 def find_part(expression: str, variables: Mapping[str, Any]) -> Part | None:
-    """Follows the start of the expression as far as it can. None means that it is no variable."""
+    """Resolves the longest prefix of the expression. None means that it names no variable."""
     name = _NAME.match(expression)
     if not name or name[0] not in variables:
         return None
-    part = Part(name[0], variables[name[0]])
-    while step := _STEP.match(expression, len(part.name)):
+    path = name[0]
+    value = variables[path]
+    while step := _STEP.match(expression, len(path)):
         try:
             if step[1]:
-                part.value = _attribute(part.value, step[1])
+                value = _attribute(value, step[1])
             else:
-                part.value = _item(part.value, ast.literal_eval(step[2]))
+                value = _item(value, ast.literal_eval(step[2]))
         except LookupError:
-            guess = did_you_mean(step[0].strip(".[]'\""), names_in(part.value))
-            part.problem = (
-                f"{part.name}{step[0]} is not there, or would have to be computed.{guess}"
-            )
-            break
-        part.name += step[0]
-    return part
+            guess = did_you_mean(step[0].strip(".[]'\""), names_in(value))
+            problem = f"{path}{step[0]} is not there, or would have to be computed.{guess}"
+            return Part(path, value, problem)
+        path += step[0]
+    return Part(path, value)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from acp_notebook.prompts.values.hiding import short_literal, shortened, stand_in
+from acp_notebook.prompts.values.hiding import placeholder_of, short_literal, shortened
 from acp_notebook.prompts.values.kinds import (
     COLLECTIONS,
     attributes_of,
@@ -29,7 +29,7 @@ def brackets(collection: object) -> tuple[str, str]:
 
 def preview(value: Any, name: object = "", depth: int = 0, width: int = 80) -> str:
     """`name` is the key or attribute that holds the value. A cut text ends in an ellipsis."""
-    if hidden := stand_in(name, value):
+    if hidden := placeholder_of(name, value):
         return hidden
     if isinstance(value, str | bytes | bytearray):
         return short_literal(value, width)
@@ -53,7 +53,7 @@ def _preview_of_object(value: Any, width: int) -> str:
     if has_shape(value) or describer_of(value):  # The repr of a lazy table may run its query.
         return f"<{type_and_shape(value)}>"
     attributes = islice(attributes_of(value).items(), 500)
-    if any(stand_in(key, item) for key, item in attributes):
+    if any(placeholder_of(key, item) for key, item in attributes):
         return f"<{type_and_shape(value)}>"  # Its repr would probably show the secret.
     return shortened(repr(value), width)
 

@@ -33,7 +33,7 @@ def _class_from_a_cell(kind: Any) -> str:
 
 
 def source_of(value: Any) -> str:
-    """Returns nothing for any other value, and where there is no source."""
+    """Returns the source of a function or a class, or "" if there is none."""
     if not (inspect.isclass(value) or inspect.isroutine(value)):
         return ""
     is_users_class = inspect.isclass(value) and value.__module__ == "__main__"

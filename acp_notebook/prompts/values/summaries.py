@@ -14,7 +14,7 @@ from typing import Any
 from acp_notebook import limits
 from acp_notebook.masking import secrets
 from acp_notebook.prompts.values import tables
-from acp_notebook.prompts.values.hiding import stand_in
+from acp_notebook.prompts.values.hiding import placeholder_of
 from acp_notebook.prompts.values.kinds import (
     COLLECTIONS,
     as_frame,
@@ -48,7 +48,7 @@ class Summary:
 
 def list_variables(variables: Mapping[str, Any]) -> str:
     lines = [
-        f"{name}: {'(secret)' if stand_in(name, value) else type_and_shape(value)}"
+        f"{name}: {'(secret)' if placeholder_of(name, value) else type_and_shape(value)}"
         for name, value in islice(variables.items(), VARIABLES)
     ]
     if len(variables) > VARIABLES:
@@ -173,7 +173,7 @@ def summarise(name: str, value: Any, limit: int = limits.SUMMARY_BYTES) -> Summa
 
     Otherwise a summary that says so.
     """
-    if hidden := stand_in(name, value):
+    if hidden := placeholder_of(name, value):
         return Summary(f"{name}: {hidden} (it is a secret)", contents=hidden)
     heading = f"{name}: {type_and_shape(value)}"
     try:

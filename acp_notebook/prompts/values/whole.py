@@ -12,7 +12,7 @@ from dataclasses import is_dataclass
 from typing import Any
 
 from acp_notebook.prompts.values import tables
-from acp_notebook.prompts.values.hiding import literal, stand_in
+from acp_notebook.prompts.values.hiding import literal, placeholder_of
 from acp_notebook.prompts.values.kinds import (
     COLLECTIONS,
     as_frame,
@@ -56,7 +56,7 @@ def _is_scalar(value: object) -> bool:
 
 
 def _is_record(value: object) -> bool:
-    """Says whether its attributes are all that there is to it."""
+    """Says whether the value is a plain record, which its attributes describe completely."""
     kind = type(value)
     if isinstance(value, type):
         return False
@@ -113,7 +113,7 @@ class _Writer:
         return sorted(items) if isinstance(collection, set | frozenset) else items
 
     def inline(self, value: Any, name: object = "", depth: int = 0) -> str:
-        if hidden := stand_in(name, value):
+        if hidden := placeholder_of(name, value):
             return self._spend(hidden)
         if isinstance(value, str | bytes | bytearray):
             self._require(len(value))

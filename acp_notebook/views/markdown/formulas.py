@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
 
 LONGEST = 5000
 """A closing delimiter is looked for only this far, which keeps the time linear."""
@@ -31,7 +32,7 @@ class Formula(NamedTuple):
 
 
 def _is_mathematics(before: str, tex: str, after: str) -> bool:
-    """Judges what stands between two single dollars, by it and the characters around them."""
+    """Says whether the text between two single dollar signs is TeX, and not two prices."""
     if before.isdigit() or after.isdigit() or "`" in tex:
         return False
     words = _WORDS_IN_TEX.sub("", tex)
@@ -122,9 +123,10 @@ def block_formula(state: StateBlock, start: int, end: int, silent: bool) -> bool
     if silent:
         return True
     add_paragraph(state, lead)
-    token = state.push("math_block", "math", 0)
-    token.content = tex
-    token.map = None if lead else [start, last + 1]
+    span = None if lead else [start, last + 1]
+    state.tokens.append(
+        Token("math_block", "math", 0, map=span, content=tex, level=state.level, block=True)
+    )
     add_paragraph(state, rest)
     state.line = last + 1
     return True
@@ -134,7 +136,6 @@ def add_paragraph(state: StateBlock, text: str) -> None:
     if not text.strip():
         return
     state.push("paragraph_open", "p", 1)
-    token = state.push("inline", "", 0)
-    token.content = text.strip()
-    token.children = []
+    inline = Token("inline", "", 0, level=state.level, children=[], content=text.strip())
+    state.tokens.append(inline)
     state.push("paragraph_close", "p", -1)

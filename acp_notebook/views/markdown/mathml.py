@@ -31,7 +31,7 @@ def _as_array(columns: str, environment: re.Match[str]) -> str:
 
 @lru_cache(maxsize=256)
 def _converted(tex: str, display: str) -> str:
-    """Returns nothing unless the converter has understood all of the formula."""
+    """Returns the MathML, or "" unless the converter understood the whole formula."""
     import nh3
     from latex2mathml.converter import convert
 

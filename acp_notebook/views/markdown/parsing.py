@@ -1,4 +1,4 @@
-"""CommonMark, with what models write beyond it."""
+"""The Markdown parser: CommonMark, plus the extensions that models use."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def _line_break(state: StateInline, silent: bool) -> bool:
 
 
 def _emphasis(state: StateInline, silent: bool) -> bool:
-    """CJK text has no spaces, so beside it punctuation does not keep asterisks from counting."""
+    """Relaxes CommonMark's flanking rule for asterisks beside CJK text, which has no spaces."""
     start = state.pos
     if not rules_inline.emphasis.tokenize(state, silent):
         return False
@@ -63,7 +63,7 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
 
 
 def while_parsing(text: str) -> AbstractContextManager[None]:
-    """A long text makes so many tokens that collections would outgrow the parsing itself."""
+    """Pauses garbage collection for a long text, where it would take longer than the parsing."""
     return collection_paused() if len(text) > 20_000 else nullcontext()
 
 

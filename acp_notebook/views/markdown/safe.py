@@ -19,7 +19,7 @@ _NEEDS_REWRITING = re.compile(
 _SAFE_TARGET = re.compile(r"https?:|mailto:|[^:]+$")
 _ALIGNED = {"text-align:left": ":--", "text-align:center": ":-:", "text-align:right": "--:"}
 _IN_TEX = {"<": r"\lt ", "![": "! [", "](": "] (", "`": "'", r"\|": r"\Vert "}
-"""What a renderer without formulas would take for markup, each with the same in other words."""
+"""TeX that a renderer without formulas would read as markup, with a harmless equivalent."""
 
 
 def fenced(text: str, language: str = "") -> str:

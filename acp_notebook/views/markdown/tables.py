@@ -1,4 +1,4 @@
-"""Keeps a table's text whole: a bar in a formula or in code, or one too many, ends no cell."""
+"""Stops a pipe in a formula or in code, or a surplus pipe, from splitting a table's cell."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from markdown_it.rules_block import StateBlock
 from acp_notebook.views.markdown.formulas import formula_at
 
 _HIDDEN_BAR = "\0"
-"""markdown-it has replaced this character wherever the text had it."""
+"""NUL is free to use as a marker, since markdown-it has replaced every NUL in the source."""
 _SPAN = re.compile(r"(?<!`)(`{1,3})(?!`).{1,500}?(?<!`)\1(?!`)|\\[(\[]|\\.|\$")
 _BAR = re.compile(r"(?<!\\)\|")
 _RULER = re.compile(r"[\s>]*[|:-][\s|:-]*")
@@ -56,7 +56,7 @@ def _with_bars_hidden(source: str) -> str:
 
 
 def table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """A rule for markdown-it, around its own."""
+    """A markdown-it rule that wraps the built-in table rule."""
     source = state.src
     if "table_source" not in state.env:
         state.env["table_source"] = _with_bars_hidden(source) if "|" in source else source
