@@ -1,4 +1,4 @@
-"""Builds the `Query` that identifies a prompt. Call it on the thread that owns the user's values."""
+"""Builds the `Query` that identifies a prompt. Call it on the thread that owns the values."""
 
 from __future__ import annotations
 
