@@ -12,13 +12,13 @@ def server(tmp_path_factory):
 
 
 # Playwright keeps an event loop running on the main thread, so it must not outlast these tests.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     with sync_playwright() as playwright:
         yield launch_browser(playwright)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def spare(browser):
     """Holds a page from one test to the next: loading JupyterLab takes longer than most tests."""
     return {}
@@ -35,8 +35,10 @@ def new_tab(browser, server, spare, request):
     yield new_tab
     for tab in tabs:
         tab.shoot(f"last-{request.node.name}")
-    for tab in tabs[1:]:
-        tab.page.close()
-    spare["page"] = tabs[0].vacate()
+    for tab in tabs:
+        if spare.get("page"):
+            tab.page.close()
+        else:
+            spare["page"] = tab.vacate()
     server.end_kernels()
     assert "rate exceeded" not in server.log.read_text()

@@ -108,3 +108,4 @@ def test_a_hidden_tab_is_marked_and_notifies_if_that_is_wanted(server, new_tab):
     assert page.evaluate("told") == ["Puppet is waiting for you."]
     page.evaluate(HIDE, False)
     assert "●" not in page.title()
+    page.close()  # It keeps the setting, so no other test may have it.

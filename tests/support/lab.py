@@ -21,6 +21,7 @@ expect.set_options(timeout=45_000)
 def launch_browser(playwright):
     found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    quiet.append("--disable-gpu")  # With no graphics card, Chromium would emulate one.
     return playwright.chromium.launch(executable_path=next(found, None), args=quiet)
 
 
@@ -144,6 +145,7 @@ class Tab:
         if page.is_closed() or "/lab/" not in page.url or page.locator(".jp-Dialog").count():
             return page.close()
         self.slow_down(0)
+        page.unroute_all()
         page.evaluate("[...jupyterapp.shell.widgets('main')].forEach(w => w.dispose())")
         return page
 
