@@ -11,6 +11,7 @@ from acp_notebook.masking import secrets
 from acp_notebook.prompts.replayed import HINT_ADDRESS
 from tests.support import PUPPET, alive, schema, until
 from tests.support.forking import forked_kernels
+from tests.support.in_process import run_puppets_in_process
 from tests.support.kernel import Kernel
 from tests.support.project import Project
 from tests.support.real_agents import Model
@@ -114,6 +115,12 @@ def connect():
 @pytest.fixture
 def puppet(connect):
     return lambda *setup, **options: connect([*PUPPET, *setup], **options)
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """The puppets that this process connects to run on its own threads."""
+    run_puppets_in_process(monkeypatch)
 
 
 @pytest.fixture

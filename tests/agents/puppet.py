@@ -225,10 +225,13 @@ def serve(message):
         send(id=message["id"], **reply)
 
 
-if __name__ == "__main__":
-    for setup in sys.argv[1:]:
-        exec(textwrap.dedent(setup))
-    for line in sys.stdin.buffer:
+def set_up(setups):
+    for setup in setups:
+        exec(textwrap.dedent(setup), globals())
+
+
+def listen(lines):
+    for line in lines:
         message = json.loads(line)
         if "method" in message:
             record(message)
@@ -239,3 +242,8 @@ if __name__ == "__main__":
             replies, method = waiting.pop(message["id"])
             record(message | {"answers": method})
             replies.put(message)
+
+
+if __name__ == "__main__":
+    set_up(sys.argv[1:])
+    listen(sys.stdin.buffer)

@@ -14,6 +14,8 @@ import pytest
 from acp_notebook import UsageError
 from tests.support import PIXEL
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 DATA = {"text": ["a {n} @x", "b" * 100_000], "n": [1, None]}
 
 

@@ -10,6 +10,8 @@ from acp_notebook.protocol.v1.form_fields import Field
 from acp_notebook.transcript.tool_calls import ToolCall
 from tests.support import PUPPET, until
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 CHUNK = """json.dumps({"jsonrpc": "2.0", "method": "session/update", "params": {"sessionId": here.session,
     "update": {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "kept"}}}})""".replace(
     "\n", ""

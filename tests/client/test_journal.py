@@ -11,6 +11,8 @@ from acp_notebook import AgentTimeout, JournalError, RpcError, UsageError
 from acp_notebook.views.text import bundle
 from tests.support import PUPPET, ROOT
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 RANDOM = "do say(os.urandom(4).hex())"
 # Keeps each session's prompts in a file, and so can load it in another process.
 STORE = """

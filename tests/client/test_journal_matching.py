@@ -11,6 +11,8 @@ from acp_notebook import ConnectError, JournalError, UsageError
 from acp_notebook.records import file
 from tests.support import ROOT
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 RANDOM = "do say(os.urandom(4).hex())"
 ECHO = "do tell(blocks[1]['text'][-4:])"
 MODELS = """

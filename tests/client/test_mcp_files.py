@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 
 @pytest.fixture
 def offered(puppet, sent, work, monkeypatch):

@@ -11,6 +11,8 @@ import pytest
 from acp_notebook import UsageError
 from acp_notebook.prompts.mentions import mentioned
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 RICH = 'CAN["promptCapabilities"] = dict(image=True, embeddedContext=True)'
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from acp_notebook.views.text import bundle
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 
 @pytest.mark.parametrize(
     ("at_connect", "in_turn", "answer"),

@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from acp_notebook.protocol.v1.updates import FOLDS
 from tests.support import until
 from tests.support.schema import definitions
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 def test_every_stable_update_is_folded():

@@ -1,6 +1,10 @@
 import json
 
+import pytest
+
 from acp_notebook.views.text import bundle
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 SCRIPT = """do
 text = lambda t: {"type": "text", "text": t}

@@ -1,11 +1,15 @@
 """A tool call is easy to judge, while it asks and afterwards."""
 
+import pytest
+
 from acp_notebook.transcript.entries import Message
 from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.describe import CallView
 from acp_notebook.views.text import bundle
 from tests.support import until
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 NUMBERS = "".join(f"line {n}\n" for n in range(1, 100))
 

@@ -11,6 +11,8 @@ from acp_notebook import RpcError
 from acp_notebook.textfiles import in_style_of, normalised
 from acp_notebook.workspace.roots import Roots
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 
 @pytest.fixture
 def agent(puppet):

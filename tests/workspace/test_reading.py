@@ -13,6 +13,8 @@ from acp_notebook.masking import secrets
 from acp_notebook.transcript.diffs import diff_lines
 from acp_notebook.views.text import bundle
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 BODY = [b64encode(random.Random(line).randbytes(48)).decode() for line in range(43)]
 KEY = "\n".join(["-----BEGIN " + "PRIVATE KEY-----", *BODY, "-----END PRIVATE KEY-----\n"])
 

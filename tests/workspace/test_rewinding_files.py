@@ -4,6 +4,8 @@ from acp_notebook import UsageError
 from tests.support import until
 from tests.workspace.test_undo import SETUP
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 
 @pytest.fixture
 def agent(puppet, work):

@@ -5,6 +5,8 @@ import pytest
 
 from tests.support import until
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 SETUP = """
 def write(name, text):
     call("fs/write_text_file", path=os.path.abspath(name), content=text)
