@@ -22,7 +22,7 @@ from acp_notebook.errors import (
 from acp_notebook.version import __version__
 
 if TYPE_CHECKING:
-    from acp_notebook.api import connect, export, verify
+    from acp_notebook.api import connect, export, history, redo, rewind, undo, verify
     from acp_notebook.batches.batch import Batch
     from acp_notebook.client.agent import Agent, Session
     from acp_notebook.client.turn import Turn
@@ -49,14 +49,16 @@ __all__ = [
     "__version__",
     "connect",
     "export",
+    "history",
+    "redo",
+    "rewind",
+    "undo",
     "verify",
 ]
 
 # Imported on first use, so that `%load_ext` is quick.
 _HOMES = {
-    "connect": "api",
-    "export": "api",
-    "verify": "api",
+    **dict.fromkeys(("connect", "export", "history", "redo", "rewind", "undo", "verify"), "api"),
     "Agent": "client.agent",
     "Batch": "batches.batch",
     "Session": "client.agent",

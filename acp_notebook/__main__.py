@@ -15,7 +15,7 @@ from acp_notebook import api, limits
 from acp_notebook.agents.launch import Launch
 from acp_notebook.builtin import __main__ as builtin
 from acp_notebook.check import conformance
-from acp_notebook.engine.prompt_request import seconds
+from acp_notebook.engine.options import seconds
 from acp_notebook.errors import AcpError, UsageError
 from acp_notebook.jupyter.magics.arguments import Parser, launch_of, parsers
 from acp_notebook.notebooks.reading import read_notebook

@@ -1,28 +1,27 @@
-"""The package's functions: `connect`, `verify` and `export`."""
+"""The functions at the top of the package."""
 
 from __future__ import annotations
 
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from acp_notebook import limits
 from acp_notebook.agents.launch import PathLike, Target, resolve
-from acp_notebook.client.agent import Agent, start
-from acp_notebook.client.connecting import Preferences
-from acp_notebook.engine.connector import Connector
-from acp_notebook.engine.host import Host
-from acp_notebook.engine.prompt_request import seconds
+from acp_notebook.client.agent import Agent
+from acp_notebook.client.agents import Agents, HistoryEntry
+from acp_notebook.client.connecting import plan_connection
+from acp_notebook.engine.options import seconds
 from acp_notebook.exporting.pieces import Export
 from acp_notebook.jupyter.hosts import ScriptHost
 from acp_notebook.jupyter.state import state_of
 from acp_notebook.notebooks.reading import read_notebook
 from acp_notebook.notebooks.verifying import Verification, Verifier
-from acp_notebook.permissions.policy import Kinds, Policy
-from acp_notebook.replay.journal import Journal
-from acp_notebook.snapshots.variables.memory import parse_size
+from acp_notebook.permissions.policy import Kinds
+from acp_notebook.snapshots.report import UndoReport
 from acp_notebook.threads import event_loop
 
 
@@ -38,9 +37,14 @@ def _shell_of_this_process() -> Any:
     return shell
 
 
-def _host() -> Host:
+@cache
+def _agents_of_script(process_id: int) -> Agents:
+    return Agents(ScriptHost())
+
+
+def _agents() -> Agents:
     shell = _shell_of_this_process()
-    return state_of(shell).host if shell else ScriptHost()
+    return state_of(shell).agents if shell else _agents_of_script(os.getpid())
 
 
 def connect(
@@ -68,7 +72,8 @@ def connect(
 ) -> Agent:
     """Connects to an agent, and returns it.
 
-    Inside IPython the agent is offered the kernel, and its turns are shown in the running cell.
+    Inside IPython the agent is offered the kernel, its turns are shown in the running cell, and
+    the magics know it by its name.
 
     Args:
         target: An agent's name, a command line, a list of words, or a URL. Try "demo".
@@ -85,7 +90,7 @@ def connect(
         kernel: Whether to offer the kernel and the notebook.
         journal: A file in which turns are recorded, and from which they are replayed.
         replay_only: Never start the agent, and fail for a prompt that is not in the journal.
-        checkpoint_size: The memory kept for `rewind`, such as "2GB". 0 keeps no variables. By
+        checkpoint_size: The kernel's memory for `rewind`, such as "2GB". 0 keeps no variables. By
             default it is a quarter of the memory that is free.
         model: The model, by the agent's name for it.
         instructions: Standing instructions for each session, as text or as a file.
@@ -108,20 +113,57 @@ def connect(
         kernel=kernel,
         protocol=protocol,
     )
-    connector = Connector(launch, _host(), name, seconds(timeout))
-    connector.budget.size = parse_size(checkpoint_size)
-    agent = Agent(connector, launch.policy | Policy.of(allow, deny))
-    if opened := Journal.of(journal, connector.host, replay_only=replay_only):
-        opened.check_agent(agent.name, launch)
-        connector.journal = opened
-    Preferences(model, instructions, max_cost, resume).apply_to(agent)
-    connector.confirm_download()
-    try:
-        event_loop.block(lambda: start(agent))
-    except KeyboardInterrupt:
-        agent.close()
-        raise
-    return agent
+    agents = _agents()
+    plan = plan_connection(
+        agents.host,
+        launch,
+        name=name,
+        allow=allow,
+        deny=deny,
+        timeout=timeout,
+        journal=journal,
+        replay_only=replay_only,
+        checkpoint_size=checkpoint_size,
+        model=model,
+        instructions=instructions,
+        max_cost=max_cost,
+        resume=resume,
+    )
+    return agents.connect(plan).agent
+
+
+def history() -> list[HistoryEntry]:
+    """Returns the turns of this kernel or script, oldest first, whichever agent made them.
+
+    Each has a `number`, an `agent`, a `prompt` and its `changes`.
+    """
+    return _agents().history()
+
+
+def rewind(
+    turns: int = 1, to: int | None = None, force: bool = False, dry_run: bool = False
+) -> UndoReport:
+    """Puts variables, files and cells back as they were before the last turns of any agent.
+
+    The report lists what was `restored`, what was `refused`, and what is `irreversible`.
+
+    Args:
+        turns: How many turns to take back.
+        to: A turn's number in `history()`. That turn and all after it are taken back.
+        force: Also restore what you have changed since, or what may not be the agent's doing.
+        dry_run: Change nothing, and report what would happen.
+    """
+    return _agents().restorer.rewind(turns, to, force, dry_run)
+
+
+def undo() -> UndoReport:
+    """Rewinds the files and cells of the last turn of any agent, and leaves the variables."""
+    return _agents().restorer.undo()
+
+
+def redo() -> UndoReport:
+    """Takes back the last undo or rewind."""
+    return _agents().restorer.redo()
 
 
 def verify(path: PathLike, *, timeout: float | None = None) -> Verification:

@@ -64,7 +64,9 @@ CHECKPOINT_SHARE = 0.25
 MEMORY_RESERVE_BYTES = 256 * 2**20
 """With less memory free than this, the checkpoints of variables are dropped."""
 REWIND_TURNS = 100
-"""The latest turns of a session that can be rewound."""
+"""The latest turns that can be rewound, among those that ran code or changed something."""
+HISTORY_TALK_TURNS = 1000
+"""The same for the other turns."""
 TERMINALS = 32
 """The open terminals of one session."""
 TERMINAL_BYTES = 2**20

@@ -26,22 +26,22 @@ CODE = {
 # Each run is a turn of its own, so that it has to make its own copy.
 OUR_TIMER = """
 import statistics, time
-from acp_notebook.permissions.open_questions import OpenQuestions
-from acp_notebook.permissions.policy import Policy
 from acp_notebook.threads import event_loop
+from acp_notebook.transcript.turn import Transcript
+from acp_notebook.workspace.activity import ActivityOptions
 from acp_notebook.workspace.kernel import kernel_action
 
 def added_to(code):
-    workspace = get_ipython().meta["acp_notebook"].current.engine.current.workspace
+    session = get_ipython().meta["acp_notebook"].current.engine.current
 
     async def as_an_agents():
-        workspace.begin(OpenQuestions(), Policy(), int, None, await workspace.take_checkpoint())
-        start = time.perf_counter()
-        run = await workspace.kernel.run(kernel_action(code), id)
-        seconds = time.perf_counter() - start
-        assert run.ok and not workspace.kernel.variables.account.not_kept
-        workspace.kernel.variables.forget()
-        workspace.end(cancelled=False)
+        options = ActivityOptions(has_main_thread=True)
+        async with session.workspace.activity(session.actor, Transcript(), options) as activity:
+            start = time.perf_counter()
+            run = await activity.kernel.run(kernel_action(code), id)
+            seconds = time.perf_counter() - start
+        assert run.ok and not activity.turn.changes.not_kept
+        activity.changes.change_set.forget_steps()
         return seconds
 
     def bare():

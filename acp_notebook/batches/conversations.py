@@ -21,47 +21,22 @@ from acp_notebook.permissions.policy import Verdict
 from acp_notebook.protocol.v1 import agent_requests
 from acp_notebook.protocol.v1.content import accepts_media
 from acp_notebook.protocol.v1.methods import Method
-from acp_notebook.replay.conversation import RecordedConversation
-from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Kind, Severity, StopCause, StopReason
 from acp_notebook.transcript.turn import Usage, final_answer
-from acp_notebook.workspace.changes.account import Account
-
-
-class _RowPrompting(Prompting):
-    """The batch as a whole keeps what is needed to take changes back, so a row keeps nothing."""
-
-    variables: VariablesStep | None = None
-    account: Account | None = None
-
-    async def _take_checkpoint(self) -> Account | None:
-        return self.account
-
-    async def _add_what_the_agent_lacks(self) -> None:
-        assert self._session.connection
-        accepts = self._session.connection.hello.prompt_content
-        for each in self._request.attachments:
-            if each.media and not accepts_media(accepts, each.mime):
-                raise Unsupported(f"This agent cannot take {each.name}, which is {each.mime}.")
-        self._workspace.kernel.variables = self.variables
-        await super()._add_what_the_agent_lacks()
-
-    async def _take_stock(self) -> None:
-        await self._workspace.end_runs()
+from acp_notebook.workspace.activity import Activity, ActivityOptions
 
 
 class Conversations:
     """It owns the rows' sessions, which so have the batch's policy and not the agent's."""
 
-    def __init__(self, connector: Connector, job: Job, outcomes: Outcomes) -> None:
+    def __init__(
+        self, connector: Connector, job: Job, outcomes: Outcomes, batch: Activity | None
+    ) -> None:
+        """`batch` is the activity of the whole batch, if the rows may change anything."""
         self.connector = connector
         self.policy = job.policy
-        self.current: SessionState | None = None
-        self.variables: VariablesStep | None = None
-        """Set if the rows may use the kernel."""
-        self.account: Account | None = None
-        """Set if the rows may change files."""
+        self._batch = batch
         self.notices: list[str] = []
         """What the agent has remarked since this was last emptied."""
         self._job = job
@@ -69,8 +44,10 @@ class Conversations:
         self._turns: set[RunningTurn] = set()
         self._has_described_the_agent = False
 
-    def new_turn(self) -> RunningTurn:
-        return RunningTurn()
+    def activity(
+        self, session: SessionState, turn: RunningTurn, options: ActivityOptions
+    ) -> contextlib.AbstractAsyncContextManager[Activity]:
+        return session.workspace.part_of(self._batch, session.actor, turn, options)
 
     def remember(self, session: SessionState) -> None:
         pass
@@ -86,10 +63,10 @@ class Conversations:
         launch = self.connector.launch
         may_use_servers = self.policy.judge(Kind.OTHER).verdict is Verdict.ALLOW
         servers = launch.mcp_servers if may_use_servers else []
-        launch = replace(launch, kernel=self.variables is not None, mcp_servers=servers)
-        session = SessionState(self, RecordedConversation(), launch)
-        session.choices = self._job.choices.copy()
-        return session
+        may_run_code = self.policy.judge(Kind.KERNEL).verdict is Verdict.ALLOW
+        kernel = launch.kernel and may_run_code and self._batch is not None
+        launch = replace(launch, kernel=kernel, mcp_servers=servers)
+        return SessionState(self, self._job.choices.copy(), launch)
 
     async def ask(self, rows: list[Row]) -> dict[int, str | Exception]:
         """Returns each row's answer by position, or why it has none. Raises if the turn failed."""
@@ -103,12 +80,13 @@ class Conversations:
         return {row.position: job.answer.json_in(text) if job.answer else text}
 
     async def _answer_to(self, request: Request) -> str:
-        request.timeout = self._job.timeout
+        accepts = (await self.connector.connect()).hello.prompt_content
+        for each in request.attachments:
+            if each.media and not accepts_media(accepts, each.mime):
+                raise Unsupported(f"This agent cannot take {each.name}, which is {each.mime}.")
         session = self._new_session()
-        turn = self.new_turn()
-        prompting = _RowPrompting(session, turn, request)
-        prompting.variables = self.variables
-        prompting.account = self.account
+        turn = session.new_turn()
+        prompting = Prompting(session, turn, replace(request, timeout=self._job.timeout))
         self._turns.add(turn)
         try:
             await prompting.run()

@@ -13,7 +13,7 @@ from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.transcript.turn import Usage
 
 
-@dataclass
+@dataclass(frozen=True)
 class Job:
     template: str
     schema: Any

@@ -18,6 +18,7 @@ from acp_notebook.errors import (
     Unsupported,
     UsageError,
 )
+from acp_notebook.workspace.activity import Activity
 
 RATE_LIMIT_RETRIES = 6
 """These do not count as a row's own retries."""
@@ -26,8 +27,10 @@ _SHARED = (AuthRequired, ConnectError, Unsupported, UsageError)
 
 
 class Lanes:
-    def __init__(self, connector: Connector, job: Job, outcomes: Outcomes) -> None:
-        self.conversations = Conversations(connector, job, outcomes)
+    def __init__(
+        self, connector: Connector, job: Job, outcomes: Outcomes, batch: Activity | None = None
+    ) -> None:
+        self.conversations = Conversations(connector, job, outcomes, batch)
         self._connector = connector
         self._job = job
         self._outcomes = outcomes
@@ -118,7 +121,6 @@ class Lanes:
                 connection = await self._connector.revive()
                 return ({} if self._is_stopped else await self.conversations.ask(rows)), False
             except Exception as error:  # A schema's own validator may raise anything.
-                vars(error).pop("turn", None)
                 error.__traceback__ = None
                 has_died = connection is not None and connection.peer.error is not None
                 # With the agent alive, the limit that was passed is the one on its cost.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
@@ -18,21 +18,19 @@ from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import LimitExceeded, UsageError
-from acp_notebook.permissions.policy import Policy, Verdict
+from acp_notebook.permissions.policy import Policy
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import digest
-from acp_notebook.replay.journal import Journal, journal_of
+from acp_notebook.replay.journal import Journal
 from acp_notebook.replay.rows import RowRecords
 from acp_notebook.shapes import counted
-from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.threads import event_loop
-from acp_notebook.transcript.states import Kind, StopReason, ToolStatus
-from acp_notebook.transcript.tool_calls import ToolCall
+from acp_notebook.transcript.states import Kind, StopReason
 
 _ONLY_LOOK = (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.FETCH)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
     """A batch that has been checked, and of which nothing has been sent."""
 
@@ -48,18 +46,21 @@ class Plan:
 class BatchRunner(TurnRunner):
     kept = "The finished rows are kept."
 
-    def __init__(self, session: SessionState, turn: RunningTurn, plan: Plan) -> None:
+    def __init__(
+        self, session: SessionState, turn: RunningTurn, plan: Plan, journal: Journal | None
+    ) -> None:
         super().__init__(turn, None)
         self._session = session
         self._plan = plan
+        self._journal = journal
         self._stand_ins: set[str] = set()
-        """Those that have been warned of."""
-        connector = session.connector
-        self._tally = Tally(plan.batch, plan.job, turn, plan.max_cost)
-        self._sender: Lanes | Spreading = Lanes(connector, plan.job, self._tally)
-        if plan.executor:
-            self._sender = Spreading(connector, plan.job, self._tally, plan.executor)
-        self._tally.on_stop = lambda: self._sender.stop(at_once=False)
+        """The stand-ins for files that the user has been warned of."""
+        self._tally = Tally(plan.batch, plan.job, turn, plan.max_cost, self._stop_sending)
+        self._sender: Lanes | Spreading | None = None
+
+    def _stop_sending(self, *, at_once: bool = False) -> None:
+        if self._sender:
+            self._sender.stop(at_once=at_once)
 
     async def work(self) -> str:
         tally = self._tally
@@ -71,11 +72,10 @@ class BatchRunner(TurnRunner):
             if attachment.stand_in:
                 tally.warn(f"{attachment.name} goes to every row only as {attachment.stand_in}.")
         try:
-            if journal := journal_of(self._session.connector):
-                await self._replay(journal)
+            if self._journal:
+                await self._replay(self._journal)
             if positions := batch.unfinished:
-                async with self._taking_stock():
-                    await self._sender.run(self._rows_to_send(positions))
+                await self._send(positions)
         finally:
             if tally.records:
                 await event_loop.to_the_end(tally.records.flush())
@@ -84,7 +84,7 @@ class BatchRunner(TurnRunner):
         if tally.stopped_by and not is_whole:
             raise tally.stopped_by
         if batch.errors and not self._control.stopped_by:
-            self._control.warning = (
+            self.turn.warn(
                 f"{len(batch.errors):,} of {counted(len(batch), 'row')} failed. Such a row has "
                 "None as its value. The batch's errors say why."
             )
@@ -119,7 +119,7 @@ class BatchRunner(TurnRunner):
         job = self._plan.job
         connector = self._session.connector
         records = RowRecords(journal.file, PortablePaths(self.turn.cwd), tally.stop)
-        options = job.choices.as_typed | {"instructions": digest(connector.instructions)}
+        options = job.choices.as_typed | {"instructions": digest(connector.options.instructions)}
         schema = job.answer.json_schema if job.answer else ""
         records.begin(connector.name, schema, options, job.attachments)
         tally.records = records
@@ -132,40 +132,28 @@ class BatchRunner(TurnRunner):
                 await asyncio.sleep(0)  # Lets Stop and other turns in.
         journal.check_unrecorded_rows(len(tally.keys))
 
-    @contextlib.asynccontextmanager
-    async def _taking_stock(self) -> AsyncIterator[None]:
-        """If the rows may change things, all of them together count as one turn of the session."""
-        policy = self._plan.job.policy
-        if all(rule.kind in _ONLY_LOOK for rule in policy.allow):
-            yield
-            return
+    async def _send(self, positions: list[int]) -> None:
+        """If the rows may change things, all of them together are one activity of the session."""
         session = self._session
-        workspace = session.workspace
-        control = self._control
-        async with session.one_at_a_time(self.turn):
-            account = await workspace.take_checkpoint()
-            workspace.begin(control.questions, Policy(), None, control.front_end, account, [])
-            self._share_the_kernel(policy)
-            if isinstance(self._sender, Lanes):
-                self._sender.conversations.account = account
-            title = "What the rows did"
-            self.turn.add(ToolCall("", title, status=ToolStatus.COMPLETED))
-            try:
-                async with workspace.watching_files():
-                    yield
-            finally:
-                workspace.end(cancelled=control.stopped_by is not None)
-                await workspace.take_stock(self.turn)
-
-    def _share_the_kernel(self, policy: Policy) -> None:
-        access = self._session.workspace.kernel
-        is_allowed = policy.judge(Kind.KERNEL).verdict is Verdict.ALLOW
-        if is_allowed and access.kernel and isinstance(self._sender, Lanes):
-            access.variables = VariablesStep(access.kernel, self._session.connector.budget)
-            self._sender.conversations.variables = access.variables
+        plan = self._plan
+        async with contextlib.AsyncExitStack() as stack:
+            activity = None
+            if any(rule.kind not in _ONLY_LOOK for rule in plan.job.policy.allow):
+                await stack.enter_async_context(session.one_at_a_time(self.turn))
+                options = self.turn.activity_options(Policy())
+                activity = await stack.enter_async_context(
+                    session.workspace.activity(session.actor, self.turn, options)
+                )
+                await stack.enter_async_context(activity.changes.runs.running())
+            if plan.executor:
+                self._sender = Spreading(session.connector, plan.job, self._tally, plan.executor)
+            else:
+                self._sender = Lanes(session.connector, plan.job, self._tally, activity)
+            if not (self._control.stopped_by or self._tally.stopped_by):
+                await self._sender.run(self._rows_to_send(positions))
 
     async def wind_down(self, work: asyncio.Task[str]) -> None:
-        self._sender.stop(at_once=True)
+        self._stop_sending(at_once=True)
         giving_up = asyncio.create_task(self._control.giving_up.wait())
         await asyncio.wait([work, giving_up], return_when=asyncio.FIRST_COMPLETED)
         giving_up.cancel()

@@ -90,7 +90,7 @@ class Spreading:
             raise self._failure
 
     def _cost_left(self) -> float:
-        limit = self._connector.max_cost or math.inf
+        limit = self._connector.options.max_cost or math.inf
         return min(self._tally.cost_left, limit - (self._connector.spending.cost or 0))
 
     def _has_room(self) -> bool:

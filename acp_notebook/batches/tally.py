@@ -29,11 +29,18 @@ SAME_FAILURES_LATER = 25
 
 
 class Tally:
-    def __init__(self, batch: Batch, job: Job, turn: Transcript, max_cost: float | None) -> None:
+    def __init__(
+        self,
+        batch: Batch,
+        job: Job,
+        turn: Transcript,
+        max_cost: float | None,
+        on_stop: Callable[[], None],
+    ) -> None:
         self.records: RowRecords | None = None
         self.keys: dict[int, str] = {}
         """For each row that is still to be answered, its key in the journal."""
-        self.on_stop: Callable[[], None] = lambda: None
+        self._on_stop = on_stop
         self.stopped_by: AcpError | None = None
         self._batch = batch
         self._job = job
@@ -113,7 +120,7 @@ class Tally:
 
     def stop(self, error: AcpError) -> None:
         self.stopped_by = self.stopped_by or error
-        self.on_stop()
+        self._on_stop()
 
     def _redraw_soon(self) -> None:
         if self._timer is None:
@@ -132,7 +139,7 @@ class Tally:
             progress.seconds_left = (time.monotonic() - self._started) / asked * left
             if self._max_cost and progress.done > batch.replayed and batch.usage.cost is None:
                 self.warn("The agent reports no cost, so max_cost cannot hold.")
-        self._turn.heard = time.monotonic()
+        self._turn.hear()
         self._turn.changed(progress)
 
     def finish(self) -> None:

@@ -17,6 +17,7 @@ from acp_notebook.batches.lanes import Lanes
 from acp_notebook.batches.template import Row
 from acp_notebook.engine.connector import Connector
 from acp_notebook.engine.host import Host
+from acp_notebook.engine.options import AgentOptions
 from acp_notebook.engine.spending import add_usage
 from acp_notebook.errors import AcpError
 from acp_notebook.masking import secrets
@@ -57,7 +58,7 @@ class Recipe:
             headers,
             launch.protocol,
             connector.timeout,
-            connector.instructions,
+            connector.options.instructions,
         )
 
     def connector(self) -> Connector:
@@ -70,9 +71,8 @@ class Recipe:
             kernel=False,
             protocol=self.protocol,
         )
-        connector = Connector(launch, Host(), "", self.timeout)
-        connector.instructions = self.instructions
-        return connector
+        options = AgentOptions(launch.name, timeout=self.timeout, instructions=self.instructions)
+        return Connector(launch, Host(), options)
 
 
 @dataclass
@@ -115,9 +115,8 @@ _agents: dict[tuple[int, str], _Started] = {}
 async def end_agent(recipe: Recipe) -> None:
     """Ends the agent that this process has started from the recipe, if it has."""
     if started := _agents.pop((os.getpid(), recipe.id), None):
-        started.connector.closed = True
-        if started.connector.connection:
-            await started.connector.connection.close()
+        started.connector.mark_closed()
+        await started.connector.disconnect()
 
 
 async def _answer(recipe: Recipe, job: Job, rows: Iterator[Row], chunk: Chunk) -> None:

@@ -7,16 +7,14 @@ from typing import Any, TypedDict, TypeVar, Unpack
 
 from acp_notebook.batches.batch import Batch
 from acp_notebook.client.mapping import MapOptions, plan_batch, run_batch, run_batch_async
-from acp_notebook.client.sending import send, send_async
+from acp_notebook.client.restoring import Restorer
+from acp_notebook.client.sending import Recipient
 from acp_notebook.client.turn import Turn
 from acp_notebook.engine.prompt_request import prepare
 from acp_notebook.engine.session import SessionState
-from acp_notebook.engine.turn import refuse_inside_agent_code
-from acp_notebook.errors import UsageError
 from acp_notebook.permissions.policy import Kinds
-from acp_notebook.snapshots.report import Attempt, UndoReport
+from acp_notebook.snapshots.report import UndoReport
 from acp_notebook.threads import event_loop
-from acp_notebook.threads.mainthread import on_main_thread
 
 T = TypeVar("T")
 
@@ -37,8 +35,13 @@ class Options(TypedDict, total=False):
 
 class SessionActions:
     @property
-    def _state(self) -> SessionState:
+    def recipient(self) -> Recipient:
+        """Where prompts go. It is internal."""
         raise NotImplementedError
+
+    @property
+    def _state(self) -> SessionState:
+        return self.recipient.session
 
     def _block(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Runs the engine's work on the event loop, and waits for it."""
@@ -67,19 +70,12 @@ class SessionActions:
         Example:
             agent.prompt("Which columns hold dates?", sales, schema=list[str]).value
         """
-        session = self._state
-        request = prepare(session, text, attachments, **options)
-        turn = Turn(text)
-        send(session, turn, request, background=background)
-        return turn
+        request = prepare(self._state, text, attachments, **options)
+        return self.recipient.send(request, background=background)
 
     async def aprompt(self, text: str, *attachments: Any, **options: Unpack[Options]) -> Turn:
         """Does what `prompt` does, and is awaited. Turns of different sessions run side by side."""
-        session = self._state
-        request = prepare(session, text, attachments, **options)
-        turn = Turn(text)
-        await send_async(session, turn, request)
-        return turn
+        return await self.recipient.send_async(prepare(self._state, text, attachments, **options))
 
     def map(self, template: str, rows: Any, **options: Unpack[MapOptions]) -> Batch:
         """Sends one prompt for each row, each in a fresh conversation, and returns the answers.
@@ -105,19 +101,26 @@ class SessionActions:
         Example:
             agent.map("Is this about delivery? {text}", reviews, schema=bool).to_frame()
         """
-        session = self._state
-        return run_batch(session, plan_batch(session, template, rows, **options))
+        return run_batch(self.recipient, plan_batch(self._state, template, rows, **options))
 
     async def amap(self, template: str, rows: Any, **options: Unpack[MapOptions]) -> Batch:
         """Does what `map` does, and is awaited."""
-        session = self._state
-        return await run_batch_async(session, plan_batch(session, template, rows, **options))
+        return await run_batch_async(
+            self.recipient, plan_batch(self._state, template, rows, **options)
+        )
 
     def configure(self, key: str, value: str | bool) -> None:
         """Sets an option of the session, such as "model" or "mode". `session.config` lists them.
 
         While a journal keeps the agent from starting, the option is set when it starts.
         """
+        connector = self._state.connector
+        if (
+            (journal := self.recipient.journal)
+            and self._state.is_dormant
+            and not connector.is_connected
+        ):
+            journal.check_option(connector.name, key)
         self._block(lambda: self._state.choose(key, value))
 
     def cancel(self) -> None:
@@ -126,11 +129,11 @@ class SessionActions:
         self._state.cancel()
 
     def undo(self) -> UndoReport:
-        """Puts back the files and cells that the session's last turn edited.
+        """Rewinds the files and cells of the session's last turn, and leaves the variables.
 
         The report lists what was `restored`, what was `refused`, and what is `irreversible`.
         """
-        return self._block(self._state.undo)
+        return self._restorer().undo()
 
     def rewind(self, turns: int = 1, force: bool = False, dry_run: bool = False) -> UndoReport:
         """Puts variables, files and cells back as they were before the session's last turns.
@@ -144,19 +147,13 @@ class SessionActions:
                 something, this finishes that rewind.
             dry_run: Change nothing, and report what would happen.
         """
-        if type(turns) is not int or turns < 1:
-            raise UsageError(f"The number of turns must be 1 or more, and {turns!r} is not.")
-        attempt = Attempt(force=force, dry_run=dry_run)
-        return self._restore(lambda: self._state.rewind(turns, attempt))
+        return self._restorer().rewind(turns, None, force, dry_run)
 
     def redo(self) -> UndoReport:
         """Takes back the session's last `undo` or `rewind`, and returns a report like theirs."""
-        return self._restore(self._state.redo)
+        return self._restorer().redo()
 
-    def _restore(self, work: Callable[[], Coroutine[Any, Any, UndoReport]]) -> UndoReport:
-        """Runs work that may need the main thread, to put variables back."""
-        self._state.connector.require_this_process()
-        refuse_inside_agent_code()
-        if self._state.workspace.kernel.kernel and not on_main_thread():
-            raise UsageError("Variables can be put back only from a cell, not from a thread.")
-        return event_loop.block(work, serve=True)
+    def _restorer(self) -> Restorer:
+        session = self._state
+        session.connector.require_this_process()
+        return Restorer(session.workspace, session.require_idle, session.actor)

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from types import TracebackType
 from typing import Self
 
 from acp_notebook.client.actions import SessionActions
+from acp_notebook.client.connecting import Plan
+from acp_notebook.client.sending import Recipient
 from acp_notebook.client.turn import Turn
 from acp_notebook.engine import signin
 from acp_notebook.engine.agent import AgentState
 from acp_notebook.engine.connection import Extension
-from acp_notebook.engine.connector import Connector, Progress, ignore_progress
+from acp_notebook.engine.connector import Connector
+from acp_notebook.engine.host import Host
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.spending import Spending
+from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.engine.will_it_ask import describe_policy
-from acp_notebook.errors import AuthRequired, UsageError
+from acp_notebook.errors import UsageError
 from acp_notebook.permissions.policy import Kinds, Policy
 from acp_notebook.protocol.v1.agent_requests import Call, SessionInfo
 from acp_notebook.protocol.v1.methods import Method
 from acp_notebook.replay.conversation import RecordedConversation
 from acp_notebook.shapes import Json
-from acp_notebook.transcript.options import Setting
-from acp_notebook.transcript.turn import Usage
+from acp_notebook.transcript.options import Setting, Settings
+from acp_notebook.transcript.turn import Transcript, Usage
 from acp_notebook.wire.trace import Trace
 
 
@@ -33,13 +38,14 @@ class Session(SessionActions):
         engine: The state behind it, which is internal.
     """
 
-    def __init__(self, agent: Agent, engine: SessionState) -> None:
+    def __init__(self, agent: Agent, engine: SessionState, recorded: RecordedConversation) -> None:
         self.agent = agent
         self.engine = engine
+        self._recorded = recorded
 
     @property
-    def _state(self) -> SessionState:
-        return self.engine
+    def recipient(self) -> Recipient:
+        return Recipient(self.engine, self.agent.journal, self._recorded)
 
     @property
     def id(self) -> str:
@@ -69,16 +75,26 @@ class Session(SessionActions):
     @property
     def history(self) -> list[Turn]:
         """The earlier turns that the agent replayed when this session was loaded."""
-        return [turn for turn in self.engine.history if isinstance(turn, Turn)]
+        return [Turn(turn) for turn in self.engine.history if isinstance(turn, RunningTurn)]
 
     @property
     def warnings(self) -> list[str]:
         """What did not go as asked when the session was opened."""
         return self.engine.warnings
 
+    @property
+    def transcripts(self) -> list[Transcript]:
+        """The turns of `history`, for a view. It is internal."""
+        return self.engine.history
+
+    def open_settings(self) -> Settings:
+        """Opens the session if it is dormant, and returns its options. It is internal."""
+        self._block(self.engine.ready)
+        return self.engine.conversation.settings
+
     def fork(self) -> Session:
         """Returns a new session that starts with this one's history and options."""
-        return _session_for(self.agent, self._block(self.engine.fork))
+        return self.agent.handle_for(self._block(self.engine.fork), self._recorded.copy())
 
     def close(self) -> None:
         """Ends the session in the agent. It can still be loaded or resumed later."""
@@ -98,24 +114,59 @@ class Agent(SessionActions):
         engine: The state behind it, which is internal.
     """
 
-    def __init__(self, connector: Connector, policy: Policy) -> None:
-        self._connector = connector
-        self.engine = AgentState(connector, policy, Turn, RecordedConversation)
+    def __init__(self, plan: Plan, host: Host) -> None:
+        self._connector = Connector(plan.launch, host, plan.options)
+        self._sessions: dict[SessionState, Session] = {}
+        self.engine = AgentState(self._connector)
+        self.journal = plan.journal
+        if plan.options.model:
+            self.engine.current.choices.defer("model", plan.options.model)
+
+    def reconfigure(self, plan: Plan) -> None:
+        """Takes the options of a `%acp connect` that is run again. It is internal."""
+        state = self.engine.current
+        if (model := plan.options.model) and state.connection and self.connected:
+            self.configure("model", model)
+        elif model:
+            state.choices.defer("model", model)
+        self._connector.reconfigure(plan.options)
+        if self.journal and plan.journal and self.journal.typed == plan.journal.typed:
+            self.journal.start_over(replay_only=plan.journal.replay_only)
+            self.recipient.recorded.expect_a_run_from_the_top()
+        else:
+            self.journal = plan.journal
+            if state.has_history:
+                self.recipient.recorded.begin_with_unrecorded(state.id)
 
     @property
-    def _state(self) -> SessionState:
-        return self.engine.current
+    def recipient(self) -> Recipient:
+        return self.session.recipient
+
+    def handle_for(
+        self, state: SessionState, recorded: RecordedConversation | None = None
+    ) -> Session:
+        """Returns the same `Session` each time for the same state. It is internal."""
+        if state not in self._sessions:
+            self._sessions = {s: each for s, each in self._sessions.items() if not s.is_closed}
+            self._sessions[state] = Session(self, state, recorded or RecordedConversation())
+        return self._sessions[state]
+
+    def _reopen(self, session_id: str, method: Method) -> Session:
+        state = self._block(lambda: self.engine.reopen(session_id, method))
+        recorded = RecordedConversation()
+        recorded.begin_with_unrecorded(state.id)
+        return self.handle_for(state, recorded)
 
     @property
     def session(self) -> Session:
         """The session that prompts go to. Set it to another of this agent's sessions to switch."""
-        return _session_for(self, self.engine.current)
+        return self.handle_for(self.engine.current)
 
     @session.setter
     def session(self, session: Session) -> None:
         if not isinstance(session, Session):
             raise UsageError(f"{session!r} is no Session. Use one from new_session() or load().")
-        self.engine.current = session.engine
+        self.engine.switch_to(session.engine)
 
     @property
     def name(self) -> str:
@@ -124,7 +175,7 @@ class Agent(SessionActions):
 
     @name.setter
     def name(self, name: str) -> None:
-        self._connector.name = name
+        self._connector.reconfigure(replace(self._connector.options, name=name))
 
     @property
     def title(self) -> str:
@@ -165,10 +216,7 @@ class Agent(SessionActions):
             deny: Kinds of action to deny.
             reset: First go back to the policy that was given to `connect`.
         """
-        change = Policy.of(allow, deny)
-        if reset:
-            self.engine.reset_policy()
-        self.engine.policy = self.engine.policy.amended(change)
+        self.engine.amend_policy(Policy.of(allow, deny), reset=reset)
         return describe_policy(self.engine.current)
 
     def new_session(self) -> Session:
@@ -176,7 +224,7 @@ class Agent(SessionActions):
         state = self.engine.next_session()
         if not state.is_dormant:
             self._block(state.ready)
-        return _session_for(self, state)
+        return self.handle_for(state)
 
     def fork(self) -> Session:
         """Returns a new session that starts with the current one's history and options."""
@@ -188,17 +236,15 @@ class Agent(SessionActions):
 
     def load(self, session_id: str) -> Session:
         """Opens a stored session, and returns it with its earlier turns in `history`."""
-        state = self._block(lambda: self.engine.reopen(session_id, Method.LOAD_SESSION))
-        return _session_for(self, state)
+        return self._reopen(session_id, Method.LOAD_SESSION)
 
     def resume(self, session_id: str) -> Session:
         """Opens a stored session, and returns it without its earlier turns."""
-        state = self._block(lambda: self.engine.reopen(session_id, Method.RESUME_SESSION))
-        return _session_for(self, state)
+        return self._reopen(session_id, Method.RESUME_SESSION)
 
-    def delete(self, session_id: str) -> None:
-        """Removes a session from the agent's store."""
-        self._block(lambda: self.engine.delete_session(session_id))
+    def delete(self, session_id: str) -> str:
+        """Removes a session from the agent's store, and returns its whole id."""
+        return self._block(lambda: self.engine.delete_session(session_id))
 
     def login(self, method: str | None = None) -> None:
         """Signs in. `method` is needed if `AuthRequired` listed several."""
@@ -246,7 +292,7 @@ class Agent(SessionActions):
         In a forked worker this does nothing, since the agent is the parent's.
         """
         if not self._connector.is_inherited:
-            self._connector.closed = True
+            self._connector.mark_closed()
             self._block(self.engine.close)
 
     def __enter__(self) -> Self:
@@ -259,22 +305,6 @@ class Agent(SessionActions):
 
     def __repr__(self) -> str:
         return f"<Agent {self.name}: {'connected' if self.connected else 'not connected'}>"
-
-
-async def start(agent: Agent, progress: Progress = ignore_progress) -> None:
-    """Connects for the first time. If the agent wants a sign-in, the error holds the agent."""
-    try:
-        await agent.engine.start(progress)
-    except AuthRequired as error:
-        error.agent = agent
-        raise
-
-
-def _session_for(agent: Agent, state: SessionState) -> Session:
-    """Returns the same handle each time for the same session."""
-    if not isinstance(state.handle, Session):
-        state.handle = Session(agent, state)
-    return state.handle
 
 
 def _extension_name(method: str) -> str:

@@ -1,19 +1,26 @@
-"""The options of `connect` that can change while the agent keeps running."""
+"""Checks the options of `connect`, for the function and for the magic."""
 
 from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from acp_notebook.agents.launch import PathLike
-from acp_notebook.client.agent import Agent
+from acp_notebook import limits
+from acp_notebook.agents.launch import Launch, PathLike
+from acp_notebook.engine.connector import Connector
+from acp_notebook.engine.host import Host
+from acp_notebook.engine.options import AgentOptions, seconds
 from acp_notebook.engine.spending import cost_limit
-from acp_notebook.errors import RpcError, UsageError
+from acp_notebook.errors import JournalError, RpcError, UsageError
 from acp_notebook.masking import secrets
+from acp_notebook.permissions.policy import Kinds, Policy
+from acp_notebook.replay.journal import Journal
+from acp_notebook.snapshots.variables.memory import parse_size
 from acp_notebook.textfiles import read_text
 
+_NEVER_STARTS = "This needs the agent, which --replay-only never starts."
 _LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|rst)")
 
 
@@ -28,23 +35,70 @@ def _read_instructions(given: PathLike | None) -> str:
     return secrets.mask_source(text).strip()
 
 
-@dataclass
-class Preferences:
-    model: str | None = None
-    instructions: PathLike | None = None
-    max_cost: float | None = None
-    resume: bool = False
+@dataclass(frozen=True)
+class Plan:
+    """An agent that has been checked, and not yet started."""
 
-    def apply_to(self, agent: Agent) -> None:
-        connector = agent.engine.connector
-        session = agent.engine.current
-        if self.resume and connector.journal and not connector.journal.replay_only:
-            raise UsageError("A journal continues the conversation by itself. Remove --continue.")
-        connector.instructions = _read_instructions(self.instructions)
-        connector.max_cost = cost_limit(self.max_cost)
-        connector.remembers_session = self.resume and not connector.journal
-        if self.model and session.connection and agent.connected:
-            agent.configure("model", self.model)
-        elif self.model:
-            session.choices.keep("model", self.model, checked=False)
-            session.choices.as_typed["model"] = self.model
+    launch: Launch
+    options: AgentOptions
+    journal: Journal | None
+
+    def can_keep(self, running: Connector) -> bool:
+        """Says whether a running agent is the same program. A lesson begins anew each time."""
+        is_manual = running.options.is_manual or self.options.is_manual
+        is_same = replace(self.launch, roots=running.launch.roots) == running.launch
+        return is_same and running.name == self.options.name and not is_manual
+
+
+def plan_connection(
+    host: Host,
+    launch: Launch,
+    *,
+    name: str | None,
+    allow: Kinds,
+    deny: Kinds,
+    timeout: float | None,
+    journal: PathLike | None,
+    replay_only: bool,
+    checkpoint_size: int | str | None,
+    model: str | None,
+    instructions: PathLike | None,
+    max_cost: float | None,
+    resume: bool,
+    manual: bool = False,
+) -> Plan:
+    """The options are those of `acp_notebook.connect`."""
+    name = name or launch.name
+    if journal and manual:
+        raise UsageError("--manual sends nothing by itself, so it cannot use --journal.")
+    opened = Journal.of(journal, host, replay_only=replay_only)
+    if opened:
+        opened.check_agent(name, launch)
+    if opened and resume and not opened.replay_only:
+        raise UsageError("A journal continues the conversation by itself. Remove --continue.")
+    options = AgentOptions(
+        name,
+        policy=launch.policy | Policy.of(allow, deny),
+        timeout=seconds(timeout) or limits.HANDSHAKE_SECONDS,
+        model=model,
+        instructions=_read_instructions(instructions),
+        max_cost=cost_limit(max_cost),
+        checkpoint_size=parse_size(checkpoint_size),
+        continues=resume and not opened,
+        is_manual=manual and not opened,
+        is_lazy=opened is not None,
+        refusal_to_start=JournalError(_NEVER_STARTS) if opened and opened.replay_only else None,
+    )
+    return Plan(launch, options, opened)
+
+
+def confirmed(plan: Plan, host: Host) -> Plan:
+    """Asks before an agent from the registry is downloaded, and then allows time for that."""
+    if not plan.launch.downloads or plan.options.refusal_to_start:
+        return plan
+    label = plan.launch.label
+    answer = host.ask(f'Download and run "{label}" from the registry? [y/N] ')
+    if (answer or "").strip().lower() not in ("y", "yes"):
+        raise UsageError(f'Not started. To skip the question: %acp connect "{label}"')
+    timeout = max(plan.options.timeout, 10 * limits.HANDSHAKE_SECONDS)
+    return replace(plan, options=replace(plan.options, timeout=timeout))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from typing import Any, TypedDict
 
@@ -13,11 +13,12 @@ from acp_notebook.batches.job import Job
 from acp_notebook.batches.rows import Rows
 from acp_notebook.batches.runner import BatchRunner, Plan
 from acp_notebook.batches.template import Template
-from acp_notebook.client.sending import starter
-from acp_notebook.client.turn import Turn
+from acp_notebook.client.sending import Recipient
+from acp_notebook.client.turn import Turn, named_in_errors
+from acp_notebook.engine.options import TurnOptions
 from acp_notebook.engine.prompt_request import denied_paths, prepare
 from acp_notebook.engine.session import SessionState
-from acp_notebook.engine.turn import wait_for, wait_for_async
+from acp_notebook.engine.turn import RunningTurn, wait_for, wait_for_async
 from acp_notebook.errors import UsageError
 from acp_notebook.permissions.policy import Kinds, Policy
 
@@ -66,8 +67,7 @@ def plan_batch(
     choices = session.choices.copy()
     choices.insist()  # Otherwise a row could be answered by another model.
     if request.model:
-        choices.keep("model", request.model, checked=False)
-        choices.as_typed["model"] = request.model
+        choices.defer("model", request.model)
     job = Job(
         template,
         options.get("schema"),
@@ -94,24 +94,27 @@ def _with_the_batch_on_errors(plan: Plan) -> Iterator[None]:
         raise
 
 
-def _turn_for(plan: Plan) -> Turn:
-    turn = Turn(plan.job.template)
-    turn.control.is_a_batch = True
-    return turn
+def _prepare(
+    recipient: Recipient, plan: Plan, *, alone: bool
+) -> tuple[RunningTurn, Callable[[], None]]:
+    session = recipient.session
+    turn = session.new_turn(plan.job.template, TurnOptions(alone=alone, is_a_batch=True))
+    return turn, session.starter(BatchRunner(session, turn, plan, recipient.journal))
 
 
-def run_batch(session: SessionState, plan: Plan, *, alone: bool = False) -> Batch:
+def run_batch(recipient: Recipient, plan: Plan, *, alone: bool = False) -> Batch:
     """`alone` says that it is all that its cell shows."""
-    turn = _turn_for(plan)
-    turn.control.alone = alone
     with _with_the_batch_on_errors(plan):
-        wait_for(turn, starter(session, BatchRunner(session, turn, plan)))
+        turn, start = _prepare(recipient, plan, alone=alone)
+        with named_in_errors(Turn(turn)):
+            wait_for(turn, start)
     return plan.batch
 
 
-async def run_batch_async(session: SessionState, plan: Plan) -> Batch:
-    turn = _turn_for(plan)
+async def run_batch_async(recipient: Recipient, plan: Plan) -> Batch:
     with _with_the_batch_on_errors(plan):
-        starter(session, BatchRunner(session, turn, plan))()
-        await wait_for_async(turn, turn.control.in_its_cell)
+        turn, start = _prepare(recipient, plan, alone=False)
+        start()
+        with named_in_errors(Turn(turn)):
+            await wait_for_async(turn, turn.view.in_its_cell)
     return plan.batch

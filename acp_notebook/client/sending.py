@@ -3,63 +3,65 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
+from acp_notebook.client.turn import Turn, named_in_errors
+from acp_notebook.engine.options import TurnOptions
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.prompting import Prompting
 from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.session import SessionState
-from acp_notebook.engine.turn import RunningTurn, give_warning, wait_for, wait_for_async
-from acp_notebook.replay.journal import journal_of
+from acp_notebook.engine.turn import RunningTurn, wait_for, wait_for_async
+from acp_notebook.replay.conversation import RecordedConversation
+from acp_notebook.replay.journal import Journal
 from acp_notebook.replay.runner import JournalRunner
-from acp_notebook.threads import event_loop
 
 
-def _runner(session: SessionState, turn: RunningTurn, request: Request) -> TurnRunner:
-    if journal := journal_of(session.connector):
-        return JournalRunner(session, turn, request, journal)
-    session.connector.require_usable()
-    return Prompting(session, turn, request)
+@dataclass(frozen=True)
+class Recipient:
+    """The session that a prompt goes to, and where its turns are recorded."""
 
+    session: SessionState
+    journal: Journal | None
+    recorded: RecordedConversation
 
-def _set_up(session: SessionState, turn: RunningTurn, request: Request) -> Callable[[], None]:
-    turn.control.quiet = request.quiet
-    turn.control.takes_text = True
-    return starter(session, _runner(session, turn, request))
+    def send(
+        self,
+        request: Request,
+        *,
+        background: bool = False,
+        alone: bool = False,
+        on_start: Callable[[Turn], None] = lambda turn: None,
+    ) -> Turn:
+        """Starts the turn, and waits for its end unless it runs in the background."""
+        options = TurnOptions(background, request.quiet, alone, takes_text=True)
+        running, start = self._prepare(request, options)
+        turn = Turn(running)
+        on_start(turn)
+        if background:
+            start()
+        else:
+            with named_in_errors(turn):
+                wait_for(running, start)
+        return turn
 
-
-def starter(session: SessionState, runner: TurnRunner) -> Callable[[], None]:
-    """Does what must be done on the caller's thread. Returns the function that starts the turn."""
-    turn = runner.turn
-    turn.agent = session.connector.title
-    turn.cwd = session.launch.roots.named[0]
-    show = session.connector.host.watch(turn, turn.control)
-
-    async def run() -> None:
-        turn.start_view(show)
-        await runner.run()
-        if turn.control.background:  # It may never be waited for.
-            give_warning(turn)
-
-    def start() -> None:
-        session.track(turn)
-        event_loop.submit(run())
-
-    event_loop.loop()  # An interrupt can only be passed on once the loop exists.
-    return start
-
-
-def send(session: SessionState, turn: RunningTurn, request: Request, *, background: bool) -> None:
-    """Starts the turn, and waits for its end unless it runs in the background."""
-    turn.control.background = background
-    start = _set_up(session, turn, request)
-    if background:
+    async def send_async(self, request: Request) -> Turn:
+        """Starts the turn, and waits for its end on the caller's own event loop."""
+        running, start = self._prepare(request, TurnOptions(quiet=request.quiet, takes_text=True))
+        turn = Turn(running)
         start()
-    else:
-        wait_for(turn, start)
+        with named_in_errors(turn):
+            await wait_for_async(running, running.view.in_its_cell)
+        return turn
 
-
-async def send_async(session: SessionState, turn: RunningTurn, request: Request) -> None:
-    """Starts the turn, and waits for its end on the caller's own event loop."""
-    start = _set_up(session, turn, request)
-    start()
-    await wait_for_async(turn, turn.control.in_its_cell)
+    def _prepare(
+        self, request: Request, options: TurnOptions
+    ) -> tuple[RunningTurn, Callable[[], None]]:
+        turn = self.session.new_turn(request.text, options)
+        runner: TurnRunner
+        if self.journal:
+            runner = JournalRunner(self.session, turn, request, self.journal, self.recorded)
+        else:
+            self.session.connector.require_usable()
+            runner = Prompting(self.session, turn, request)
+        return turn, self.session.starter(runner)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 
 from acp_notebook import limits
+from acp_notebook.engine.choices import Choices
 from acp_notebook.engine.connection import Connection
 from acp_notebook.engine.connector import Connector, Progress, ignore_progress
-from acp_notebook.engine.journal_hooks import ConversationObserver
-from acp_notebook.engine.last_session import last_session
+from acp_notebook.engine.last_session import last_session, note_last_session
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import AuthRequired, LimitExceeded, RpcError, Unsupported, UsageError
@@ -17,44 +17,42 @@ from acp_notebook.permissions.policy import Policy
 from acp_notebook.protocol.v1 import agent_requests
 from acp_notebook.protocol.v1.agent_requests import SessionInfo
 from acp_notebook.protocol.v1.methods import Method
+from acp_notebook.workspace.activity import Activity, ActivityOptions
 
 
 class AgentState:
-    def __init__(
-        self,
-        connector: Connector,
-        policy: Policy,
-        turn_class: type[RunningTurn],
-        new_observer: Callable[[], ConversationObserver],
-    ) -> None:
+    def __init__(self, connector: Connector) -> None:
         self.connector = connector
-        self.policy = policy
-        self.first_policy = policy
-        """The policy that was given to `connect`, which a reset goes back to."""
+        self.policy = connector.options.policy
+        """The policy of its options, with the user's later changes."""
         self.open_sessions: list[SessionState] = []
         self.listed_ids: list[str] = []
         """The stored sessions when they were last listed, for tab completion."""
-        self._turn_class = turn_class
-        self._new_observer = new_observer
         self.current = self.new_session()
         """The session that the agent's prompts go to."""
+        self._noted_session = ""
 
     @property
     def is_working(self) -> bool:
-        return any(session.running for session in self.open_sessions)
+        return any(session.running for session in (self.current, *self.open_sessions))
 
-    def new_turn(self) -> RunningTurn:
-        return self._turn_class(agent=self.connector.title)
+    def activity(
+        self, session: SessionState, turn: RunningTurn, options: ActivityOptions
+    ) -> AbstractAsyncContextManager[Activity]:
+        if session is self.current and session.id != self._noted_session:
+            self._noted_session = session.id if note_last_session(session) else ""
+        return self.connector.host.workspace.activity(session.actor, turn, options)
 
     def new_session(self) -> SessionState:
         """Returns a session that the agent has yet to hear of."""
-        return SessionState(self, self._new_observer())
+        return SessionState(self, Choices(self.connector.launch.settings))
 
     def next_session(self) -> SessionState:
         """Returns a new session with the options that the user chose for the current one."""
-        session = self.new_session()
-        session.choices = self.current.choices.copy()
-        return session
+        return SessionState(self, self.current.choices.copy())
+
+    def switch_to(self, session: SessionState) -> None:
+        self.current = session
 
     def remember(self, session: SessionState) -> None:
         if session not in self.open_sessions:
@@ -66,19 +64,21 @@ class AgentState:
         if self.current is session:
             self.current = self.next_session()
 
-    def reset_policy(self) -> None:
-        """Goes back to the first policy, and forgets what the user has allowed for good."""
-        self.policy = self.first_policy
-        for session in self.open_sessions:
-            session.workspace.gate.reset()
+    def amend_policy(self, change: Policy, *, reset: bool) -> None:
+        """A reset goes back to the options' policy, and forgets what sessions were allowed."""
+        if reset:
+            self.policy = self.connector.options.policy
+            for session in self.open_sessions:
+                session.actor.consent.remembered.clear()
+        self.policy = self.policy.amended(change)
 
     async def start(self, progress: Progress = ignore_progress) -> None:
         """Connects for the first time. After a failure, only a wish for a sign-in keeps it up."""
         try:
-            if self.connector.manual:
+            if self.connector.options.is_manual:
                 await self.connector.connect(progress)
-            elif self.connector.remembers_session:
-                await self._continue(progress)
+            elif self.connector.options.continues:
+                await self.current.continue_from(last_session(self.connector), progress)
             elif not self.current.is_dormant:
                 await self.current.ready(progress)
         except AuthRequired:
@@ -86,19 +86,6 @@ class AgentState:
         except BaseException:
             await self._disconnect()
             raise
-
-    async def _continue(self, progress: Progress) -> None:
-        """Opens the notebook's last session, or else a new one with a warning."""
-        session = self.current
-        session.id = last_session(self.connector)
-        session.has_history = bool(session.id)
-        await session.ready(progress)
-        if session.has_history:
-            session.prompts_sent = max(1, len(session.history))
-        elif not session.warnings:
-            session.warnings.append(
-                "There is no earlier session to continue, so this is a new one."
-            )
 
     async def full_id(self, start: str) -> str:
         """Returns the id of the one stored session that begins so, or else `start` itself."""
@@ -145,9 +132,7 @@ class AgentState:
         session = already_open[0] if already_open else self.new_session()
         session.require_idle()
         await session.attach(connection, method, session_id)
-        if not session.prompts_sent:
-            session.prompts_sent = len(session.history)
-            session.observer.begin_with_unrecorded(session_id)
+        session.count_loaded_prompts()
         return session
 
     async def delete_session(self, session_id: str) -> str:
@@ -168,8 +153,7 @@ class AgentState:
             for turn in list(session.running):
                 turn.control.giving_up.set()
             await session.cancel_and_wait()
-        if self.connector.connection:
-            await self.connector.connection.close()
+        await self.connector.disconnect()
 
     async def close(self) -> None:
         await asyncio.shield(self._disconnect())  # An interrupt must not leave it running.
@@ -177,11 +161,9 @@ class AgentState:
     async def reconnect(self, progress: Progress = ignore_progress) -> Connection:
         """Ends the agent and starts it again. Each session opens again when it is next used."""
         await self._disconnect()
-        self.connector.connection = None
-        self.connector.closed = False
-        return await self.connector.connect(progress)
+        return await self.connector.connect_again(progress)
 
     async def restart(self, progress: Progress = ignore_progress) -> None:
         await self.reconnect(progress)
-        if not self.connector.manual:
+        if not self.connector.options.is_manual:
             await self.current.ready(progress)

@@ -21,11 +21,22 @@ class Choices:
         """Those of them that were set before the agent was there to check them."""
 
     def copy(self) -> Choices:
-        twin = Choices(self.inherited)
-        twin.as_typed = dict(self.as_typed)
+        twin = self.for_a_fork(self.inherited)
         for key, value in self._chosen.items():
             twin.keep(key, value, checked=key not in self._unchecked)
         return twin
+
+    def for_a_fork(self, values: Mapping[str, str | bool]) -> Choices:
+        """Returns the choices of a session that begins with these values of all the options."""
+        twin = Choices(values)
+        twin.as_typed.clear()
+        twin.as_typed.update(self.as_typed)
+        return twin
+
+    def defer(self, key: str, value: str | bool) -> None:
+        """Keeps a choice that the agent is not there to check yet."""
+        self.keep(key, value, checked=False)
+        self.as_typed[key.lower()] = str(value)
 
     def insist(self) -> None:
         """Makes a choice that cannot be set an error, where it would be only a warning."""

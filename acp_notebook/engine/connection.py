@@ -6,14 +6,16 @@ import asyncio
 import os
 import sys
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any
 
 from acp_notebook import limits
+from acp_notebook.agents import presets
 from acp_notebook.agents.presets import Preset
 from acp_notebook.engine.elicitations import Elicitations
-from acp_notebook.engine.requests import LOCAL_METHODS, Route, request_permission
+from acp_notebook.engine.endpoints import AcpEndpoint, Endpoint
+from acp_notebook.engine.requests import LOCAL_METHODS, Route, RoutedSession, request_permission
 from acp_notebook.engine.stragglers import Stragglers
 from acp_notebook.errors import (
     AcpError,
@@ -34,13 +36,11 @@ from acp_notebook.protocol.v1.methods import Method
 from acp_notebook.protocol.v1.updates import is_answer_text, read_update, subagent_in
 from acp_notebook.shapes import Json, as_text, clip, dig, one_line, pretty
 from acp_notebook.tools.dispatch import Sharing
-from acp_notebook.tools.endpoints import AcpEndpoint, Endpoint
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity
 from acp_notebook.wire.rpc import Peer, Reply
 from acp_notebook.wire.trace import Trace
 from acp_notebook.wire.transport import Transport
-from acp_notebook.workspace.workspace import Workspace
 
 REQUEST_WEIGHT = 1000
 """What a message weighs beyond its text, when more than its text is kept or done."""
@@ -72,6 +72,7 @@ class Connection:
         preset: Preset,
         extensions: dict[str, Extension],
         trace: Trace,
+        dialect: Dialect,
         *,
         local_files: bool,
     ) -> None:
@@ -82,7 +83,7 @@ class Connection:
         self.preset = preset
         self.local_files = local_files
         self._extensions = extensions
-        self.dialect = Dialect()
+        self.dialect = dialect
         self.hello = Hello()
         self.warnings: list[str] = []
         self.verifying: asyncio.Task[bool] | None = None
@@ -91,8 +92,8 @@ class Connection:
         """Where the messages go, by session id."""
         self.endpoints: list[Endpoint] = []
         self.elicitations = Elicitations()
-        self.sharing = Sharing(False, self._workspaces)
-        self.stragglers = Stragglers()
+        self.sharing = Sharing(False, self._sessions)
+        self.stragglers = Stragglers(is_known=False)
         self.has_signed_in = False
         self._early: dict[str, list[Json]] = {}
         """Updates for sessions whose ids we have not been given yet."""
@@ -102,8 +103,27 @@ class Connection:
         self._last_refused: tuple[str, Json] | None = None
         self._tidying: asyncio.Future[Any] | None = None
 
-    def _workspaces(self) -> set[Workspace]:
-        return {route.workspace for route in self.routes.values()}
+    def _sessions(self) -> set[RoutedSession]:
+        return {route.session for route in self.routes.values()}
+
+    def take_hello(self, hello: Hello, dialect: Dialect | None = None) -> None:
+        """Takes the agent's answer to `initialize`."""
+        self.hello = hello
+        self.dialect = dialect or self.dialect
+
+    def recognise_agent(self) -> None:
+        """Takes the preset of an agent that was started in a way that did not give it away."""
+        if self.preset is presets.GENERIC:
+            self.preset = presets.by_name(self.hello.name)
+            if self.preset.unprepared:
+                self.warnings.append(self.preset.unprepared)
+        self.stragglers = Stragglers(is_known=self.preset is not presets.GENERIC)
+
+    def verify_meanwhile(self, check: Coroutine[Any, Any, bool]) -> None:
+        self.verifying = asyncio.create_task(check)
+
+    def note_signed_in(self) -> None:
+        self.has_signed_in = True
 
     def require(self, method: Method, what: str) -> None:
         """Raises if the agent lacks an optional method. `what` names it for the user."""
@@ -175,17 +195,16 @@ class Connection:
         self.routes[session_id] = route
         if session_id in self._unbound:
             self._unbound.remove(session_id)
-        route.workspace.gate.on_decision = partial(self.trace.decision, session_id)
         for update in self._early.pop(session_id, []):
             self._on_update(session_id, update, 0)
         if not self._early:
             self._early_size = 0
 
-    def unbind(self, workspace: Workspace) -> None:
+    def unbind(self, session: RoutedSession) -> None:
         """Stops routing the messages of a session and of its subagents."""
-        self._unbound += (id for id, route in self.routes.items() if route.workspace is workspace)
+        self._unbound += (id for id, route in self.routes.items() if route.session is session)
         self.routes = {
-            id: route for id, route in self.routes.items() if route.workspace is not workspace
+            id: route for id, route in self.routes.items() if route.session is not session
         }
 
     def on_notification(self, method: str, params: Json, size: int) -> None:
@@ -202,15 +221,15 @@ class Connection:
 
     def _on_update(self, session_id: str, update: Json, size: int) -> None:
         if route := self.routes.get(session_id):
-            conversation = route.workspace.conversation
+            conversation = route.session.conversation
             conversation.apply(update, route.child, size, self.dialect.folds)
             self.dialect.on_update(session_id, update)
             if conversation.turn.done and is_answer_text(update) and not self.preset.name:
-                self.stragglers.is_late = True
+                self.stragglers.note_late()
             if not route.child and self.preset.says_model_failed(update):
                 conversation.turn.model_failed = True
             if child := subagent_in(update):
-                self.routes.setdefault(child, Route(route.workspace, route.dispatcher, child))
+                self.routes.setdefault(child, Route(route.session, route.dispatcher, child))
             self._enforce_limits(conversation.turn.weight, len(conversation.turn.entries))
         elif session_id not in self._unbound:
             self._early.setdefault(session_id, []).append(update)
@@ -225,7 +244,7 @@ class Connection:
 
     def on_request(self, method: str, params: Json, size: int) -> Reply:
         if route := self.routes.get(session_id_in(params)):
-            turn = route.workspace.conversation.turn
+            turn = route.session.conversation.turn
             turn.weight += size + REQUEST_WEIGHT
             self._enforce_limits(turn.weight, len(turn.entries))
         if method == Method.CREATE_ELICITATION:
@@ -241,7 +260,7 @@ class Connection:
                 self._route(params), self.dialect.read_permission_request(params)
             )
         if method in LOCAL_METHODS and self.local_files and self.dialect.has_files_and_terminals:
-            return LOCAL_METHODS[method](self._route(params).workspace, params)
+            return LOCAL_METHODS[method](self._route(params).session, params)
         self._report_refusal(method, params)
         raise RpcError(RpcError.METHOD_NOT_FOUND, f"Method not found: {one_line(method)}")
 
@@ -270,24 +289,24 @@ class Connection:
             return
         self._last_refused = method, params
         named = self.routes.get(session_id_in(params))
-        working = [each for each in self.routes.values() if each.workspace.in_turn]
+        working = [each for each in self.routes.values() if each.session.activity.is_open]
         if route := named or next(iter(working), None):
             detail = clip(pretty(params), 10_000)
-            route.workspace.conversation.add(Notice(Severity.WARNING, title, detail), route.child)
+            route.session.conversation.add(Notice(Severity.WARNING, title, detail), route.child)
         elif title not in self.warnings and len(self.warnings) < 20:
             self.warnings.append(title)
 
     def on_lost(self, error: AcpError) -> AcpError:
         """Ends all that the connection held. Returns the error that later calls raise."""
         self._early.clear()
-        workspaces = self._workspaces()
-        for workspace in workspaces:
-            workspace.kernel.close()
+        activities = [session.activity for session in self._sessions()]
+        for activity in activities:
+            activity.kernel.close()
         endings: list[Awaitable[object]] = []
         if self.verifying:
             self.verifying.cancel()
             endings.append(asyncio.wait([self.verifying]))
-        endings += [workspace.terminals.close() for workspace in workspaces]
+        endings += [activity.actor.terminals.close() for activity in activities]
         endings += [endpoint.close() for endpoint in self.endpoints]
         self._tidying = asyncio.gather(*endings)
         if not self.hello.raw:

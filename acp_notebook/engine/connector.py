@@ -10,14 +10,13 @@ from dataclasses import replace
 from acp_notebook import limits
 from acp_notebook.agents.launch import Launch
 from acp_notebook.engine.connection import Connection
+from acp_notebook.engine.endpoints import preload
 from acp_notebook.engine.handshake import Handshake, Memory
 from acp_notebook.engine.host import Host
-from acp_notebook.engine.journal_hooks import JournalRules
+from acp_notebook.engine.options import AgentOptions
 from acp_notebook.engine.spending import Spending
-from acp_notebook.errors import JournalError, UsageError
+from acp_notebook.errors import UsageError
 from acp_notebook.masking import secrets
-from acp_notebook.snapshots.variables.memory import Budget
-from acp_notebook.tools.endpoints import preload
 from acp_notebook.transcript.states import TurnState
 
 Progress = Callable[[TurnState], None]
@@ -30,33 +29,31 @@ def ignore_progress(state: TurnState) -> None:
 class Connector:
     """All that the sessions of one agent share. It knows nothing of them."""
 
-    def __init__(self, launch: Launch, host: Host, name: str, timeout: float | None) -> None:
+    def __init__(self, launch: Launch, host: Host, options: AgentOptions) -> None:
         self.launch = launch
         self.host = host
-        self.name = name or launch.name
-        self.timeout = timeout or limits.HANDSHAKE_SECONDS
-        """How long the agent has to answer any request but a prompt."""
+        self.options = options
         self.cancel_seconds = limits.CANCEL_SECONDS
         """How long the agent has to confirm a cancel."""
-        self.manual = False
-        """The user sends the messages, from `initialize` on."""
-        self.journal: JournalRules | None = None
         self.memory = Memory()
-        self.budget = Budget()
-        """The memory for the checkpoints of variables."""
         self.spending = Spending()
-        self.max_cost: float | None = None
-        self.instructions = ""
-        """The user's standing instructions, for each session."""
-        self.remembers_session = False
-        """Whether to note the last session for --continue, even with no notebook."""
-        self.noted_session = ""
         self.keys: dict[str, str] = {}
         """The keys that the user typed to sign in. They go into the agent's environment."""
         self.connection: Connection | None = None
         self.closed = False
         self._connecting = asyncio.Lock()
         self._process_id = os.getpid()
+
+    def reconfigure(self, options: AgentOptions) -> None:
+        self.options = options
+
+    @property
+    def name(self) -> str:
+        return self.options.name
+
+    @property
+    def timeout(self) -> float:
+        return self.options.timeout
 
     @property
     def title(self) -> str:
@@ -73,10 +70,6 @@ class Connector:
         """This process is a fork of the one that connected."""
         return self._process_id != os.getpid()
 
-    @property
-    def _is_replay_only(self) -> bool:
-        return self.journal is not None and self.journal.replay_only
-
     def require_this_process(self) -> None:
         if self.is_inherited:
             raise UsageError(
@@ -91,16 +84,6 @@ class Connector:
         if self.connection and (error := self.connection.peer.error):
             raise type(error)(*error.args)
 
-    def confirm_download(self) -> None:
-        """Asks before an agent from the registry is downloaded. Call on the user's thread."""
-        if not self.launch.downloads or self._is_replay_only:
-            return
-        label = self.launch.label
-        answer = self.host.ask(f'Download and run "{label}" from the registry? [y/N] ')
-        if (answer or "").strip().lower() not in ("y", "yes"):
-            raise UsageError(f'Not started. To skip the question: %acp connect "{label}"')
-        self.timeout = max(self.timeout, 10 * limits.HANDSHAKE_SECONDS)
-
     async def connect(
         self, progress: Progress = ignore_progress, *, replacing: Connection | None = None
     ) -> Connection:
@@ -111,24 +94,38 @@ class Connector:
             self.require_usable()
             if self.connection is None:
                 self.connection = await self._start(progress, verify=replacing is None)
-            elif self.manual and not self.connection.hello.raw:
+            elif self.options.is_manual and not self.connection.hello.raw:
                 raise UsageError(
                     'This connection is manual. Begin with "%acp send initialize ...".'
                 )
             return self.connection
 
     async def _start(self, progress: Progress, *, verify: bool) -> Connection:
-        if self._is_replay_only:
-            raise JournalError("This needs the agent, which --replay-only never starts.")
+        if refusal := self.options.refusal_to_start:
+            raise type(refusal)(*refusal.args)
         progress(TurnState.STARTING)
         secrets.refresh()
         launch = replace(self.launch, env={**self.launch.env, **self.keys})
         handshake = Handshake(launch, self.timeout, self.memory)
-        if self.manual:
+        if self.options.is_manual:
             return await handshake.open_by_hand()
         if launch.kernel and self.host.kernel and not launch.remote:
             asyncio.get_running_loop().run_in_executor(None, preload)
         return await handshake.connect(verify=verify)
+
+    def mark_closed(self) -> None:
+        """Refuses all further use. Any thread may call it."""
+        self.closed = True
+
+    async def disconnect(self) -> None:
+        if self.connection:
+            await self.connection.close()
+
+    async def connect_again(self, progress: Progress) -> Connection:
+        """Starts the agent anew, once it has been disconnected."""
+        self.connection = None
+        self.closed = False
+        return await self.connect(progress)
 
     async def has_right_settings(self, connection: Connection) -> bool:
         """Waits for the check of the agent's settings. If they were wrong, starts it again."""

@@ -3,51 +3,49 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
+from acp_notebook.engine.options import TurnOptions
 from acp_notebook.permissions.open_questions import OpenQuestions
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.states import StopCause
-from acp_notebook.transcript.turn import Transcript
-from acp_notebook.workspace.front_end import FrontEnd
 
 
 class Control:
     """The controls of one turn. `stop` and `interrupt` may be called from any thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, options: TurnOptions | None = None) -> None:
+        self.options = options or TurnOptions()
         self.questions = OpenQuestions()
-        self.front_end = FrontEnd()
         self.future: Future[None] = Future()
         """Done when the turn has ended and its views have been told."""
         self.stopped_by: StopCause | None = None
         self.stopping = asyncio.Event()
         self.giving_up = asyncio.Event()
         """Set when we no longer wait for the agent to confirm a cancel."""
-        self.background = False
-        self.quiet = False
-        """Only questions and failures are shown."""
-        self.is_a_batch = False
-        self.takes_text = False
-        """It is a prompt, to which the user can add."""
-        self.added: list[str] = []
-        """What the user has added, and that has not been dealt with yet."""
-        self.on_added: Callable[[], None] = lambda: None
-        self.warning = ""
-        """A Python warning that is still to be given to whoever gets the turn."""
-        self.alone = False
-        """The turn is all that its cell shows."""
-        self.in_its_cell: Callable[[], bool] = lambda: True
-        """Says whether the cell that started the turn is the one that is running."""
-        self.watch_follow_up: Callable[[Transcript, Control], Callable[[], None]] | None = None
-        """Like `Host.watch`, for what the agent asks after this turn. Call it on the event loop."""
+        self.unsent: list[str] = []
+        """What the user has added to the turn, and the agent has not been given."""
+        self._send: Callable[[str], None] = self.unsent.append
 
     def add_text(self, text: str) -> None:
         """Call on the event loop."""
         if text.strip():
-            self.added.append(text)
-            self.on_added()
+            self._send(text)
+
+    @contextlib.contextmanager
+    def sending_text_to(self, send: Callable[[str], None]) -> Iterator[None]:
+        """Hands over what the user has added so far, and all that is added meanwhile."""
+        earlier = self.unsent[:]
+        self.unsent.clear()
+        self._send = send
+        try:
+            for text in earlier:
+                send(text)
+            yield
+        finally:
+            self._send = self.unsent.append
 
     def stop(self, cause: StopCause) -> None:
         event_loop.soon(self.stop_now, cause)
@@ -57,7 +55,7 @@ class Control:
 
     def stop_now(self, cause: StopCause) -> None:
         """Call on the event loop. An interrupt of a turn that is stopping gives up on the agent."""
-        self.questions.withdrawn = True
+        self.questions.refuse_answers()
         if self.stopped_by is None:
             self.stopped_by = cause
         elif cause is StopCause.INTERRUPT:

@@ -8,7 +8,7 @@ from acp_notebook.engine.connector import Connector
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import LimitExceeded
-from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.entries import Entry, Notice
 from acp_notebook.transcript.states import Severity, StopCause
 
 GRACE_SECONDS = 0.2
@@ -26,11 +26,11 @@ def doubt_about_the_cap(connector: Connector) -> str:
 
 def refusal_over_cost(connector: Connector) -> LimitExceeded | None:
     """Returns the error for a further prompt, if the agent has reached its own limit."""
-    if connector.max_cost is None or (connector.spending.cost or 0) < connector.max_cost:
+    if (limit := connector.options.max_cost) is None or (connector.spending.cost or 0) < limit:
         return None
     return LimitExceeded(
         f"Not sent: {connector.name} has cost {connector.spending.cost:g}, and its limit "
-        f"is {connector.max_cost:g}. To go on, connect again with a higher --max-cost."
+        f"is {limit:g}. To go on, connect again with a higher --max-cost."
     )
 
 
@@ -42,7 +42,7 @@ class CostCap:
         self._connector = session.connector
         self._turn = turn
         self._limit = limit
-        self._spent = 0.0
+        self._spent_before = self._spent_by_session()
         self._timer: asyncio.TimerHandle | None = None
         self._warning = Notice(Severity.WARNING, "")
 
@@ -50,15 +50,15 @@ class CostCap:
         connector = self._connector
         if refusal := refusal_over_cost(connector):
             raise refusal
-        self._session.on_cost = self._on_cost
-        if self._limit or (connector.max_cost and connector.spending.sessions):
+        self._turn.listeners.append(self._changed)
+        if self._limit or (connector.options.max_cost and connector.spending.sessions):
             self._warn()
 
     def __exit__(self, *error: object) -> None:
-        self._session.on_cost = lambda amount: None
+        self._turn.listeners.remove(self._changed)
         if self._timer:
             self._timer.cancel()
-        if self._limit or self._connector.max_cost:
+        if self._limit or self._connector.options.max_cost:
             self._warn()
 
     def _warn(self) -> None:
@@ -68,13 +68,19 @@ class CostCap:
             warning.title = doubt
             self._turn.changed(warning if is_shown else self._turn.add(warning))
             if self._connector.spending.sessions:
-                self._turn.control.warning = doubt
+                self._turn.warn(doubt)
         elif is_shown:
             self._turn.entries.remove(warning)
 
-    def _on_cost(self, amount: float) -> None:
-        self._spent += amount
-        is_over = refusal_over_cost(self._connector) or (self._limit and self._spent >= self._limit)
+    def _spent_by_session(self) -> float:
+        usage = self._connector.spending.sessions.get(self._session.id)
+        return (usage and usage.cost) or 0
+
+    def _changed(self, entry: Entry | None) -> None:
+        if entry is not None:  # A cost comes as a change of the turn's own state.
+            return
+        spent = round(self._spent_by_session() - self._spent_before, 12)
+        is_over = refusal_over_cost(self._connector) or (self._limit and spent >= self._limit)
         if is_over and self._timer is None:
             stop = self._turn.control.stop_now
             self._timer = asyncio.get_running_loop().call_later(GRACE_SECONDS, stop, StopCause.COST)

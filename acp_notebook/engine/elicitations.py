@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+
 from acp_notebook.engine.forms import elicit, form_of
 from acp_notebook.engine.requests import Route
 from acp_notebook.engine.turn import RunningTurn
@@ -15,25 +18,33 @@ from acp_notebook.wire.rpc import Reply
 
 
 class Elicitations:
-    """Those of one connection."""
+    """The open elicitation requests of one connection."""
 
     def __init__(self) -> None:
-        self.sign_in_turn: RunningTurn | None = None
+        self._sign_in_turn: RunningTurn | None = None
         """Shows what the agent asks while the user signs in, when there is no session."""
         self._visits: dict[str, tuple[Form, Transcript]] = {}
         """The URLs that the user was asked to visit, until the agent says that it is done."""
+
+    @contextlib.contextmanager
+    def signing_in(self, turn: RunningTurn) -> Iterator[None]:
+        self._sign_in_turn = turn
+        try:
+            yield
+        finally:
+            self._sign_in_turn = None
 
     def ask(self, params: Json, route: Route | None) -> Reply:
         form = form_of(params)
         turn = Transcript()
         questions = OpenQuestions()
-        opening = route.workspace.before_a_question() if route else None
+        opening = route.session.before_a_question() if route else None
         if route:
-            turn = route.workspace.conversation.turn
-            route.workspace.conversation.add(form, route.child)
-        elif self.sign_in_turn:
-            turn = self.sign_in_turn
-            questions = self.sign_in_turn.control.questions
+            turn = route.session.conversation.turn
+            route.session.conversation.add(form, route.child)
+        elif self._sign_in_turn:
+            turn = self._sign_in_turn
+            questions = self._sign_in_turn.control.questions
             turn.add(form)
         if form.url:
             self._visits[read_elicitation_id(params)] = form, turn
@@ -41,7 +52,9 @@ class Elicitations:
         async def answer() -> Json:
             if opening:
                 await opening
-            return await elicit(form, turn, route.workspace.gate.questions if route else questions)
+            return await elicit(
+                form, turn, route.session.activity.gate.questions if route else questions
+            )
 
         return answer()
 

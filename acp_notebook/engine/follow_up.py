@@ -5,13 +5,12 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable
 
-from acp_notebook.engine.control import Control
+from acp_notebook.engine.options import TurnOptions
 from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.protocol.v1 import agent_requests
-from acp_notebook.threads import event_loop
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity, StopReason
 from acp_notebook.transcript.tool_calls import ToolCall
@@ -37,18 +36,14 @@ class FollowUp(TurnRunner):
             self.can_ask.set()
 
     async def work(self) -> str:
-        workspace = self._session.workspace
-        control = self._control
-        async with self._session.one_at_a_time(self.turn):
-            account = await workspace.take_checkpoint()
-            workspace.begin(control.questions, self._policy, None, control.front_end, account)
-            self.can_ask.set()
+        session = self._session
+        async with session.one_at_a_time(self.turn):
             try:
-                await self._until_idle()
+                async with session.acting(self.turn, self.turn.activity_options(self._policy)):
+                    self.can_ask.set()
+                    await self._until_idle()
             finally:
-                workspace.end(cancelled=control.stopped_by is not None)
-                await workspace.take_stock(self.turn)
-                expect_follow_up(self._session, control, self._policy)
+                expect_follow_up(session, self.turn, self._policy)
         return StopReason.END_TURN
 
     async def _until_idle(self) -> None:
@@ -56,7 +51,7 @@ class FollowUp(TurnRunner):
         heard = None
         while True:
             is_wanted = len(session.running) > 1  # A prompt of the user's is waiting.
-            has_a_call = any(call.was_permitted for call in session.conversation.active_calls())
+            has_a_call = any(call.was_permitted for call in self.turn.active_calls())
             is_working = heard != self.turn.heard or has_a_call
             if heard and not self._control.questions.any_open and (is_wanted or not is_working):
                 return
@@ -73,36 +68,29 @@ def _take_over_open_calls(session: SessionState, turn: RunningTurn) -> None:
     """Begins the turn, with the calls that the agent has announced and may now ask about."""
     conversation = session.conversation
     last = conversation.turn
-    calls = conversation.active_calls()
+    calls = last.active_calls()
     conversation.begin(turn)
     turn.add(Notice(Severity.INFO, _TITLE))
     for key, entry in list(last.index.items()):
         if isinstance(entry, ToolCall) and entry in calls:
             last.entries.remove(entry)
             turn.index[key] = turn.add(last.index.pop(key))
-            conversation.track_call(entry)
+            turn.track_call(entry)
     last.changed()
 
 
-def expect_follow_up(session: SessionState, ended: Control, policy: Policy) -> None:
+def expect_follow_up(session: SessionState, ended: RunningTurn, policy: Policy) -> None:
     """Has a late question open a turn, if the user can be asked where the last one was shown."""
-    watch = ended.watch_follow_up
-    denials = Policy(deny=policy.deny)
+    watch = ended.view.watch_follow_up
     started: FollowUp | None = None
 
     def begin() -> Awaitable[object] | None:
         nonlocal started
-        if started is None and watch and not session.running:
-            turn = session.owner.new_turn()
-            turn.prompt = _TITLE
-            turn.session_id = session.id
-            turn.cwd = session.launch.roots.named[0]
-            turn.control.background = True
+        if started is None and not session.running:
+            turn = session.new_turn(_TITLE, TurnOptions(background=True))
             _take_over_open_calls(session, turn)
-            turn.start_view(watch(turn, turn.control))
-            session.track(turn)
-            started = FollowUp(session, turn, denials)
-            event_loop.submit(started.run())
+            started = FollowUp(session, turn, Policy(deny=policy.deny))
+            session.starter(started, watch)()
         return started.can_ask.wait() if started and not started.can_ask.is_set() else None
 
-    session.workspace.before_a_question = (lambda: None) if ended.stopped_by else begin
+    session.expect_follow_up(begin if watch and not ended.control.stopped_by else None)

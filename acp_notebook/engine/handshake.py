@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 from dataclasses import dataclass, field
 
@@ -89,21 +88,21 @@ class Handshake:
             transport = connection.peer.transport
             running = transport.process if isinstance(transport, StdioTransport) else None
             are_right, warnings = await self._launch.verify(running, self._timeout)
-            connection.warnings += warnings
+            connection.warnings.extend(warnings)
             return are_right
 
         if verify:
-            connection.verifying = asyncio.create_task(verified())
+            connection.verify_meanwhile(verified())
         return connection
 
     async def open_by_hand(self) -> Connection:
         """Checks the agent's settings, and opens the transport for the user to send on."""
         _, warnings = await self._launch.verify(timeout=self._timeout)
-        connection = await self.open()
-        connection.warnings += warnings
+        connection = await self._open(Dialect())
+        connection.warnings.extend(warnings)
         return connection
 
-    async def open(self) -> Connection:
+    async def _open(self, dialect: Dialect) -> Connection:
         """Opens the transport, and sends nothing."""
         launch = self._launch
         memory = self._memory
@@ -113,6 +112,7 @@ class Handshake:
             launch.preset,
             memory.extensions,
             memory.trace,
+            dialect,
             local_files=launch.roots.local,
         )
         try:
@@ -155,8 +155,7 @@ class Handshake:
         return hello
 
     async def _initialize(self, dialect: Dialect) -> Connection:
-        connection = await self.open()
-        connection.dialect = dialect
+        connection = await self._open(dialect)
         try:
             hello = await self._greet(connection)
         except BaseException as error:
@@ -164,12 +163,8 @@ class Handshake:
             if explained := self._explained(error, connection.log):
                 raise explained from None
             raise
-        connection.hello = hello
-        if connection.preset is presets.GENERIC:
-            connection.preset = presets.by_name(hello.name)
-            if connection.preset.unprepared:
-                connection.warnings.append(connection.preset.unprepared)
-        connection.stragglers.is_known = connection.preset is not presets.GENERIC
+        connection.take_hello(hello)
+        connection.recognise_agent()
         return connection
 
     def _explained(self, error: BaseException, log: Log) -> ConnectError | None:

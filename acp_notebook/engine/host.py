@@ -3,28 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from acp_notebook.engine.control import Control
+from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.saved_answers import SavedAnswers
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.kernel import Kernel
+from acp_notebook.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class View:
+    """The place where one turn is shown. By default there is none."""
+
+    start: Callable[[], None] = lambda: None
+    """Begins to show the turn. Call it on the event loop."""
+    front_end: FrontEnd = field(default_factory=FrontEnd)
+    in_its_cell: Callable[[], bool] = lambda: True
+    """Says whether the cell that started the turn is the one that is running."""
+    watch_follow_up: Watch | None = None
+    """Shows what the agent asks after this turn, if anything can. Call it on the event loop."""
+
+
+Watch = Callable[[Transcript, Control], View]
 
 
 class Host:
     """The bare host: it has no kernel, shows nothing, and has nobody to ask."""
 
-    kernel: Kernel | None = None
     saved_answers: SavedAnswers | None = None
     """Set while this process verifies a notebook. They answer its prompts, and no agent starts."""
 
-    def watch(self, turn: Transcript, control: Control) -> Callable[[], None]:
-        """Prepares to show a turn, on the thread that prompts.
+    def __init__(self, kernel: Kernel | None = None) -> None:
+        self.kernel = kernel
+        self.workspace = Workspace(kernel)
 
-        The function that it returns starts the view. `RunningTurn.start_view` calls it, on the
-        event loop.
-        """
-        return lambda: None
+    def watch(self, turn: Transcript, control: Control) -> View:
+        """Prepares to show a turn. Call it on the thread that prompts."""
+        return View()
 
     def running_cell(self) -> tuple[str, object]:
         """Returns the cell's id if it has one, and something unique to this run of it."""

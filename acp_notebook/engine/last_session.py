@@ -25,17 +25,17 @@ def file_for(connector: Connector) -> Path:
     return Path(jupyter_data_dir(), "acp-notebook", "last-sessions", name)
 
 
-def note_last_session(session: SessionState) -> None:
+def note_last_session(session: SessionState) -> bool:
+    """Says whether it was wanted."""
     connector = session.connector
-    is_wanted = connector.remembers_session or connector.host.notebook_path()
-    if not is_wanted or connector.noted_session == session.id:
-        return
-    connector.noted_session = session.id
+    if not (connector.options.continues or connector.host.notebook_path()):
+        return False
     try:
         content = json.dumps({"version": VERSION, "session": session.id})
         write_bytes(file_for(connector), content.encode())
     except (OSError, RpcError) as error:
         log.warning("The session could not be noted for --continue: %s", error)
+    return True
 
 
 def last_session(connector: Connector) -> str:

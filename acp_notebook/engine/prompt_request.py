@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from acp_notebook.engine.options import seconds
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.spending import cost_limit
 from acp_notebook.engine.turn import refuse_inside_agent_code
@@ -22,30 +24,23 @@ from acp_notebook.threads.mainthread import on_main_thread
 from acp_notebook.transcript.entries import Notice
 
 
-@dataclass
+@dataclass(frozen=True)
 class Request:
     """A prompt's text, all that goes with it, and the options of its turn."""
 
     text: str
-    attachments: list[Attachment] = field(default_factory=list)
+    attachments: Sequence[Attachment] = ()
     context: Attachment | None = None
     """The cells that the user has run since the last turn."""
-    context_mark: int | None = None
+    context_mark: int = 0
     """How far into the kernel's history those cells reach."""
     earlier: Attachment | None = None
-    """Turns that were replayed, and that the agent has yet to hear of."""
-    news: Attachment | None = None
-    """What has happened to the agent's work since its last turn, such as an undo."""
-    own_cells: Attachment | None = None
-    """The cells that an earlier run of the same prompt made."""
-    instructions: Attachment | None = None
-    hint: str = ""
-    """Tells the model of the kernel, in a session's first prompt."""
+    """Earlier turns that the agent has yet to hear of."""
     model: str | None = None
     """The model for this turn alone."""
     max_cost: float | None = None
     quiet: bool = False
-    notices: list[Notice] = field(default_factory=list)
+    notices: Sequence[Notice] = ()
     """What the user is told at the top of the turn."""
     policy: Policy = field(default_factory=Policy)
     timeout: float | None = None
@@ -59,26 +54,23 @@ class Request:
     goes_to_a_program: bool = True
     """Code gets the turn, and not only a reader."""
 
-    def blocks(self, accepts: Json, *, local: bool) -> tuple[list[Json], list[str]]:
-        """Returns the content in forms that the agent accepts, and a label for each attachment."""
+    def blocks(
+        self, accepts: Json, *, local: bool, more: Sequence[Attachment] = (), hint: str = ""
+    ) -> tuple[list[Json], list[str]]:
+        """Returns the content in forms that the agent accepts, and a label for each attachment.
+
+        `more` and `hint` are what is known to be needed only once the session is open.
+        """
         if self.is_slash_command:
             return self._as_one_block()
         blocks = [text_block(self.text)]
         labels = []
-        for attachment in [
-            *self.attachments,
-            self.context,
-            self.earlier,
-            self.news,
-            self.own_cells,
-            self.instructions,
-        ]:
-            if attachment:
-                more, label = attachment.blocks(accepts, local=local)
-                blocks += more
-                labels.append(label)
-        if self.hint:
-            blocks.append(text_block(f"\n\n[{HINT_ADDRESS}]\n{self.hint}"))
+        for attachment in filter(None, [*self.attachments, self.context, self.earlier, *more]):
+            content, label = attachment.blocks(accepts, local=local)
+            blocks += content
+            labels.append(label)
+        if hint:
+            blocks.append(text_block(f"\n\n[{HINT_ADDRESS}]\n{hint}"))
         if self.answer:
             blocks.append(text_block(self.answer.instruction))
         return blocks, labels
@@ -95,13 +87,6 @@ class Request:
             is_whole = attachment.text is not None and not attachment.media
             labels.append(attachment.label + ("" if is_whole else " (a command takes only text)"))
         return [text_block(text + (self.answer.instruction if self.answer else ""))], labels
-
-
-def seconds(timeout: float | None) -> float | None:
-    """Returns a timeout that the user gave, after checking it."""
-    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e9):
-        raise UsageError(f"A timeout is a number of seconds above 0, not {timeout!r}.")
-    return timeout
 
 
 def denied_paths(session: SessionState, of_the_turn: Policy) -> IsDenied:
@@ -137,9 +122,19 @@ def prepare(
     secrets.learn(text)
     policy = Policy.of(allow, deny)
     is_denied = denied_paths(session, policy)
-    request = Request(
+    attached = [of_object(item, n, variables, is_denied) for n, item in enumerate(attachments, 1)]
+    for attachment in attached:
+        if attachment.too_large:
+            warnings.warn(attachment.cut_warning, stacklevel=3)
+    is_slash_command = session.is_slash_command(text)
+    cells, label, mark = "", "", 0
+    if kernel and context and session.launch.kernel and not is_slash_command:
+        cells, label, mark = kernel.recent_cells(session.told.context_mark)
+    return Request(
         text,
-        [of_object(item, n, variables, is_denied) for n, item in enumerate(attachments, 1)],
+        attached,
+        Attachment(label, "notebook://recent-cells", cells) if cells else None,
+        mark,
         policy=policy,
         timeout=seconds(timeout),
         answer=None if schema is None else Answer(schema),
@@ -148,13 +143,5 @@ def prepare(
         max_cost=cost_limit(max_cost),
         quiet=quiet,
         main_thread=on_main_thread(),
+        is_slash_command=is_slash_command,
     )
-    for attachment in request.attachments:
-        if attachment.too_large:
-            warnings.warn(attachment.cut_warning, stacklevel=3)
-    request.is_slash_command = session.is_slash_command(text)
-    if kernel and context and session.launch.kernel and not request.is_slash_command:
-        cells, label, request.context_mark = kernel.recent_cells(session.context_mark)
-        if cells:
-            request.context = Attachment(label, "notebook://recent-cells", cells)
-    return request

@@ -38,7 +38,7 @@ class TurnRunner:
         except Exception as error:
             if not isinstance(error, AcpError):
                 log_failure("A turn", error)
-            self.turn.error = error
+            self.turn.fail(error)
         finally:
             await self._finish()
 
@@ -63,12 +63,11 @@ class TurnRunner:
 
     async def _finish(self) -> None:
         turn = self.turn
-        turn.error = turn.error or self._stop_error()
-        if isinstance(turn.error, AcpError | KeyboardInterrupt):
-            turn.error.turn = turn  # type: ignore[union-attr]
-        if turn.error and self._control.background:  # No cell is waiting to show it.
+        if error := self._stop_error():
+            turn.fail(error)
+        if turn.error and self._control.options.background:  # No cell is waiting to show it.
             turn.add(Notice(Severity.ERROR, str(turn.error)))
-        for text in self._control.added:
+        for text in self._control.unsent:
             turn.add(Notice(Severity.WARNING, "What you added was not sent.", text))
         self._control.questions.withdraw()
         for _ in range(3):  # Withdrawn questions record their outcome before the last drawing.

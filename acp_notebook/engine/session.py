@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Coroutine
-from typing import Any, Protocol, TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 from acp_notebook.agents.launch import Launch
 from acp_notebook.agents.presets import Preset
@@ -13,13 +14,16 @@ from acp_notebook.engine.choices import Choices
 from acp_notebook.engine.configuring import OptionSetter
 from acp_notebook.engine.connection import Connection
 from acp_notebook.engine.connector import Connector, Progress, ignore_progress
-from acp_notebook.engine.journal_hooks import ConversationObserver
+from acp_notebook.engine.host import Watch
+from acp_notebook.engine.options import TurnOptions
 from acp_notebook.engine.requests import Route
+from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.stragglers import EMPTY_SECONDS, until_quiet
 from acp_notebook.engine.toolbox import Toolbox, refuses_a_second_server
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import AuthRequired, ConnectError, RpcError, Unsupported, UsageError
 from acp_notebook.log import log
+from acp_notebook.permissions.gate import Consent
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.prompts.replayed import set_apart_attachments
 from acp_notebook.protocol.v1 import agent_requests
@@ -27,80 +31,85 @@ from acp_notebook.protocol.v1.methods import Method
 from acp_notebook.protocol.v1.settings import read_settings
 from acp_notebook.protocol.v1.updates import Conversation
 from acp_notebook.shapes import Json
-from acp_notebook.snapshots.report import Attempt, UndoReport
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.states import StopCause, TurnState
+from acp_notebook.transcript.tool_calls import Question, ToolCall
 from acp_notebook.transcript.turn import Transcript, Usage
-from acp_notebook.workspace.workspace import Workspace
+from acp_notebook.workspace.activity import Activity, ActivityOptions
+from acp_notebook.workspace.actor import Actor
 
-T = TypeVar("T")
+OpenFollowUp = Callable[[], Awaitable[object] | None]
 _KEEPS_THE_ID = (Method.LOAD_SESSION, Method.RESUME_SESSION)
 
 
+@dataclass(frozen=True)
+class Told:
+    """What the agent's session has been sent so far."""
+
+    prompts: int = 0
+    """How many, finished or not."""
+    instructions: str = ""
+    of_the_kernel: bool = False
+    context_mark: int = 0
+    """How far into the kernel's history it has been told of the user's cells."""
+
+
 class SessionOwner(Protocol):
-    """What a session needs from the agent that it belongs to."""
+    """What a session needs from the agent, or the batch, that it belongs to."""
 
     connector: Connector
     policy: Policy
 
-    @property
-    def current(self) -> SessionState | None: ...
-
-    def new_turn(self) -> RunningTurn: ...
-
+    def activity(
+        self, session: SessionState, turn: RunningTurn, options: ActivityOptions
+    ) -> contextlib.AbstractAsyncContextManager[Activity]: ...
     def remember(self, session: SessionState) -> None: ...
-
     def forget(self, session: SessionState) -> None: ...
 
 
 class SessionState:
     """All that we hold of one session. It outlasts the connections that it is opened on."""
 
-    def __init__(
-        self, owner: SessionOwner, observer: ConversationObserver, launch: Launch | None = None
-    ) -> None:
+    def __init__(self, owner: SessionOwner, choices: Choices, launch: Launch | None = None) -> None:
         """`launch` is for a session that is offered less than the agent's others."""
         self.owner = owner
-        self.observer = observer
-        self.connector = owner.connector
-        self.launch = launch or self.connector.launch
-        self.handle: object = None
-        """The `Session` by which the user holds it, once there is one."""
+        self.choices = choices
+        self.connector = connector = owner.connector
+        self.launch = launch = launch or connector.launch
+        self.workspace = connector.host.workspace
         self.id = ""
         self.history: list[Transcript] = []
         """The turns that the agent replayed when this session was loaded."""
         self.warnings: list[str] = []
-        self.conversation = Conversation(owner.new_turn)
-        self.conversation.on_cost = self._add_cost
-        self.on_cost: Callable[[float], None] = lambda amount: None
-        self.instructions_told = ""
-        self.has_heard_of_the_kernel = False
-        kernel = self.connector.host.kernel if self.launch.kernel else None
-        roots = self.launch.roots
-        self.workspace = Workspace(
-            self.conversation, roots, lambda: owner.policy, kernel, self.connector.budget
+        consent = Consent(lambda: owner.policy, self._trace_decision)
+        self.actor = Actor(connector.name, launch.roots, consent, launch.env, launch.kernel)
+        self.conversation = Conversation(
+            self.new_turn,
+            self.actor.terminals.shown_in,
+            lambda call: self.activity.observe(call),
+            self._add_cost,
         )
-        self.workspace.terminals.env = self.launch.env
+        self.activity = self.workspace.idle(self.actor, self.conversation.turn)
+        """The one that is open, or else the last. The agent's requests go to it."""
         self.connection: Connection | None = None
         """The connection on which it is open. After a restart, that is no longer the agent's."""
         self.toolbox: Toolbox | None = None
-        self.choices = Choices(self.launch.settings)
         self.running: set[RunningTurn] = set()
         """The turns that are running or queued."""
         self.has_history = False
         """The agent holds something of this conversation that a restart should pick up."""
-        self.prompts_sent = 0
-        """How many prompts the agent's session has had, finished or not."""
-        self.context_mark = 0
-        """How far into the kernel's history the agent has been told of the user's cells."""
-        self._closed = False
+        self.told = Told()
+        self.times_lost = 0
+        """How often the agent has lost the conversation, and begun a new one."""
+        self._open_follow_up: OpenFollowUp | None = None
+        self.is_closed = False
         self._busy = asyncio.Lock()
         self._opening = asyncio.Lock()
 
     @property
     def is_dormant(self) -> bool:
-        """Under a journal, a session is not opened until a prompt needs the agent."""
-        return self.connector.journal is not None and self.connection is None
+        """Whether it is a lazy agent's, and nothing has needed it yet."""
+        return self.connector.options.is_lazy and self.connection is None
 
     @property
     def preset(self) -> Preset:
@@ -117,22 +126,69 @@ class SessionState:
         return {setting.id: setting.value for setting in self.conversation.settings.all()}
 
     def _add_cost(self, amount: float, currency: str) -> None:
-        if self.prompts_sent:  # Otherwise it is what a loaded session had cost before.
+        if self.told.prompts:  # Otherwise it is what a loaded session had cost before.
             self.connector.spending.add(self.id, Usage(cost=amount, currency=currency))
-            self.on_cost(amount)
 
-    def track(self, turn: RunningTurn) -> None:
-        """Counts the turn as running until it ends."""
-        self.running.add(turn)
-        turn.control.future.add_done_callback(lambda _: self.running.discard(turn))
+    def _trace_decision(self, call: ToolCall, question: Question) -> None:
+        self.connector.memory.trace.decision(self.id, call, question)
+
+    def note_told(self, **changes: Any) -> None:
+        self.told = replace(self.told, **changes)
+
+    def note_prompt(self) -> None:
+        self.has_history = True
+        self.note_told(prompts=self.told.prompts + 1)
+
+    def count_loaded_prompts(self) -> None:
+        self.note_told(prompts=self.told.prompts or len(self.history))
+
+    def new_turn(self, prompt: str = "", options: TurnOptions | None = None) -> RunningTurn:
+        return RunningTurn(prompt, self.connector.title, self.launch.roots.named[0], options)
+
+    def starter(self, runner: TurnRunner, watch: Watch | None = None) -> Callable[[], None]:
+        """Prepares a turn's view on the caller's thread. Returns the function that starts it."""
+        turn = runner.turn
+        turn.show_in(watch or self.connector.host.watch)
+
+        async def run() -> None:
+            turn.start_view()
+            await runner.run()
+            if turn.control.options.background:  # It may never be waited for.
+                turn.give_warning()
+
+        def start() -> None:
+            self.running.add(turn)
+            turn.control.future.add_done_callback(lambda _: self.running.discard(turn))
+            event_loop.submit(run())
+
+        event_loop.loop()  # An interrupt can only be passed on once the loop exists.
+        return start
 
     @contextlib.asynccontextmanager
     async def one_at_a_time(self, turn: RunningTurn) -> AsyncIterator[None]:
-        """Holds the turn back until the turns before it have ended."""
+        """Holds the turn back until the turns before it, and any rewind, have ended."""
         if self._busy.locked():
             turn.set_state(TurnState.QUEUED)
         async with self._busy:
+            await self.workspace.until_restored()
             yield
+
+    @contextlib.asynccontextmanager
+    async def acting(self, turn: RunningTurn, options: ActivityOptions) -> AsyncIterator[Activity]:
+        """Opens the activity of a turn, to which the agent's updates and requests then go."""
+        async with self.owner.activity(self, turn, options) as activity:
+            self.activity = activity
+            if self.conversation.turn is not turn:
+                self.conversation.begin(turn)
+            turn.name_session(self.id, self.connector.title)
+            yield activity
+
+    def expect_follow_up(self, open_follow_up: OpenFollowUp | None) -> None:
+        self._open_follow_up = open_follow_up
+
+    def before_a_question(self) -> Awaitable[object] | None:
+        """Opens a turn for a question that comes outside any, and returns what to wait for."""
+        return self._open_follow_up() if self._open_follow_up else None
 
     def require_idle(self) -> None:
         if self.running:
@@ -151,50 +207,45 @@ class SessionState:
 
     async def choose(self, key: str, value: str | bool) -> None:
         """Sets an option. For a dormant session, it is set when the session opens."""
-        journal = self.connector.journal
-        if journal and self.is_dormant:
-            if not self.connector.is_connected:
-                journal.check_option(self.connector.name, key)
-            self.choices.keep(key, value, checked=False)
-        else:
-            setter = self.option_setter(await self.ready())
-            option_id, sent = await setter.set(key, value)
-            self.choices.keep(option_id, sent, checked=True)
+        if self.is_dormant:
+            return self.choices.defer(key, value)
+        setter = self.option_setter(await self.ready())
+        option_id, sent = await setter.set(key, value)
+        self.choices.keep(option_id, sent, checked=True)
         self.choices.as_typed[key.lower()] = str(value)
 
     def option_setter(self, connection: Connection) -> OptionSetter:
         return OptionSetter(connection, self.id, self.conversation.settings, self.connector.timeout)
 
-    async def undo(self) -> UndoReport:
-        return await self.between_turns(self.workspace.undo)
-
-    async def rewind(self, count: int, attempt: Attempt) -> UndoReport:
-        return await self.between_turns(lambda: self.workspace.rewind(count, attempt))
-
-    async def redo(self) -> UndoReport:
-        return await self.between_turns(self.workspace.redo)
-
-    async def between_turns(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        """Does work that no turn may overlap, and that must not be left half done."""
-        self.require_idle()
-        async with self._busy:
-            return await event_loop.to_the_end(work())
-
     async def fork(self) -> SessionState:
-        twin = SessionState(self.owner, self.observer.copy())
-        twin.prompts_sent = self.prompts_sent
-        twin.instructions_told = self.instructions_told
-        twin.workspace.news += self.workspace.news
         if self.is_dormant:
-            twin.choices = self.choices.copy()
-            return twin
-        connection = await self.ready()
-        connection.require(Method.FORK_SESSION, "forking a session")
-        twin.choices.as_typed = dict(self.choices.as_typed)
-        twin.choices.inherited = self.option_values()
-        twin.context_mark = self.context_mark
-        await twin.attach(connection, Method.FORK_SESSION, self.id)
+            twin = SessionState(self.owner, self.choices.copy())
+        else:
+            connection = await self.ready()
+            connection.require(Method.FORK_SESSION, "forking a session")
+            twin = SessionState(self.owner, self.choices.for_a_fork(self.option_values()))
+        twin.note_told(**vars(self.told))
+        if not self.is_dormant:
+            await twin.attach(connection, Method.FORK_SESSION, self.id)
+        twin.actor.notes_for_agent.extend(self.actor.notes_for_agent)
+        self.workspace.history.share(self.actor, twin.actor)
         return twin
+
+    async def become_a_fork(self, connection: Connection) -> None:
+        """Goes on in a fork of the agent's session, which so stays as it is."""
+        self.choices.inherited.update(self.option_values())
+        await self.detach()
+        await self.attach(connection, Method.FORK_SESSION, self.id)
+
+    async def continue_from(self, id: str, progress: Progress) -> None:
+        """Opens the stored session with that id, or else a new one with a warning."""
+        self.id = id
+        self.has_history = bool(id)
+        await self.ready(progress)
+        if self.has_history:
+            self.note_told(prompts=max(1, len(self.history)))
+        elif not self.warnings:
+            self.warnings.append("There is no earlier session to continue, so this is a new one.")
 
     async def close(self) -> None:
         """Ends the session in the agent, and then here."""
@@ -207,15 +258,14 @@ class SessionState:
 
     async def release(self) -> None:
         """Gives up all that the session holds here. It cannot be used again."""
-        self._closed = True
+        self.is_closed = True
         self.owner.forget(self)
-        self.workspace.rewinds.close()
-        await self.workspace.terminals.close()
+        await self.actor.terminals.close()
         await self.detach()
 
     async def ready(self, progress: Progress = ignore_progress) -> Connection:
         """Returns the connection, with this session open on it: afresh, or after a restart."""
-        if self._closed:
+        if self.is_closed:
             raise UsageError('This session is closed. Start another with "%acp new".')
         async with self._opening:
             while True:
@@ -237,10 +287,8 @@ class SessionState:
             return
         await self.attach(connection, Method.NEW_SESSION)
         if had_history:
-            self.observer.start_over()
-            self.prompts_sent = 0
-            self.instructions_told = ""
-            self.has_heard_of_the_kernel = False
+            self.times_lost += 1
+            self.told = Told(context_mark=self.told.context_mark)
             self.warnings.append(
                 "The agent could not pick the conversation up, so this is a new one."
             )
@@ -263,11 +311,12 @@ class SessionState:
         """Takes the response that opened the session, and routes the session's messages here."""
         self.id = id
         self.connection = connection
+        self.toolbox = toolbox
         read_settings(self.conversation.settings, result)
         self.conversation.commands = (
             agent_requests.commands_in(result) or self.conversation.commands
         )
-        connection.bind(id, Route(self.workspace, toolbox.dispatcher if toolbox else None))
+        connection.bind(id, Route(self, toolbox.dispatcher if toolbox else None))
 
     async def attach(self, connection: Connection, method: Method, source: str = "") -> None:
         """Opens the session in the agent. `source` is the session to load, resume or fork."""
@@ -276,13 +325,13 @@ class SessionState:
         except RpcError as error:
             if not refuses_a_second_server(connection, error):
                 raise
-            connection.sharing.is_shared = True
+            connection.sharing.note_shared()
             await self._attach(connection, method, source)
 
     async def _attach(self, connection: Connection, method: Method, source: str) -> None:
         # An agent that has the session open already may keep the servers that it was first given.
         kept = self.toolbox if self.connection is connection else None
-        toolbox = kept or Toolbox(connection, self.launch, self.workspace)
+        toolbox = kept or Toolbox(connection, self.launch, self)
         if source:
             self.conversation.start_history()
         try:
@@ -298,13 +347,9 @@ class SessionState:
         self.history = replayed
         for turn in replayed:
             set_apart_attachments(turn)
-            turn.session_id = self.id
-            turn.cwd = self.launch.roots.named[0]
-        self.toolbox = toolbox
+            turn.name_session(self.id, self.connector.title)
         self.warnings = self._opening_warnings(connection, toolbox)
         self.has_history = bool(source)
-        self.workspace.reader.missing_reads_as_empty = connection.preset.missing_file_reads_as_empty
-        self.workspace.gate.withholds_always = connection.preset.always_ends_questions
         self.owner.remember(self)
         try:
             await self.choices.apply(self.option_setter(connection), self.launch, self.warnings)
@@ -330,7 +375,7 @@ class SessionState:
                 self.bind(connection, id, toolbox, result)
 
         if method in _KEEPS_THE_ID:  # The agent replays the history before it responds.
-            connection.bind(source, Route(self.workspace, toolbox.dispatcher))
+            connection.bind(source, Route(self, toolbox.dispatcher))
         if toolbox.endpoint:
             await toolbox.endpoint.ready()
         result = await connection.request(call, self.connector.timeout, on_result)
@@ -358,6 +403,6 @@ class SessionState:
         self.connection = None
         self.has_history = False
         if connection:
-            connection.unbind(self.workspace)
+            connection.unbind(self)
         if self.toolbox:
             await self.toolbox.close()

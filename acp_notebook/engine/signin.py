@@ -32,12 +32,9 @@ class _Authenticate(TurnRunner):
         self._method_id = method_id
 
     async def work(self) -> str:
-        self._connection.elicitations.sign_in_turn = self.turn
         self.turn.set_state(TurnState.SIGNING_IN)
-        try:
+        with self._connection.elicitations.signing_in(self.turn):
             await self._connection.request(agent_requests.authenticate(self._method_id), None)
-        finally:
-            self._connection.elicitations.sign_in_turn = None
         self.turn.add(Notice(Severity.INFO, "The agent accepted the sign-in."))
         return StopReason.END_TURN
 
@@ -86,17 +83,6 @@ def _ask_for_keys(connector: Connector, names: list[str]) -> dict[str, str]:
     return typed
 
 
-def _authenticate(agent: AgentState, connection: Connection, method_id: str) -> None:
-    turn = agent.new_turn()
-    show = agent.connector.host.watch(turn, turn.control)
-
-    async def run() -> None:
-        turn.start_view(show)
-        await _Authenticate(turn, connection, method_id).run()
-
-    wait_for(turn, start=lambda: event_loop.submit(run()))
-
-
 def login(agent: AgentState, wanted: str | None) -> None:
     """Call on the user's thread, since it may ask for a key or run a command in the terminal."""
     connector = agent.connector
@@ -114,10 +100,11 @@ def login(agent: AgentState, wanted: str | None) -> None:
     if name := connection.preset.key_variables.get(method.id):
         names.append(name)
     if not launch.remote and (keys := _ask_for_keys(connector, names)):
-        connector.keys |= keys
+        connector.keys.update(keys)
         connection = event_loop.block(agent.reconnect)
-    _authenticate(agent, connection, method.id)
-    connection.has_signed_in = True
+    turn = agent.current.new_turn()
+    wait_for(turn, agent.current.starter(_Authenticate(turn, connection, method.id)))
+    connection.note_signed_in()
     event_loop.block(agent.current.ready)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
 from acp_notebook.engine.connection import Connection
 from acp_notebook.engine.session import SessionState
@@ -19,8 +20,6 @@ _KEPT = "The agent cannot take your reason now, so it gets it with your next pro
 
 
 class Steering:
-    """Use it as a context around a turn's exchanges with the agent."""
-
     def __init__(self, session: SessionState, turn: RunningTurn, connection: Connection) -> None:
         self._session = session
         self._turn = turn
@@ -28,17 +27,18 @@ class Steering:
         self._queued: list[str] = []
         self._tasks: list[asyncio.Task[None]] = []
 
-    def __enter__(self) -> Steering:
-        self._turn.control.on_added = self._take_added
-        self._session.workspace.pass_on = self._pass_on
-        self._take_added()
-        return self
+    @contextlib.contextmanager
+    def during_exchanges(self) -> Iterator[None]:
+        control = self._turn.control
+        try:
+            with control.sending_text_to(lambda text: self._send(text, self._show, self._queue)):
+                yield
+        finally:
+            control.unsent[:0] = self._queued  # The turn's end reports them as not sent.
 
-    def __exit__(self, *error: object) -> None:
-        workspace = self._session.workspace
-        workspace.pass_on = workspace.news.append
-        self._turn.control.on_added = lambda: None
-        self._turn.control.added[:0] = self._queued  # The turn's end reports them as not sent.
+    def pass_on(self, text: str) -> None:
+        """Gives the agent the user's reason for a rejection."""
+        self._send(text, lambda text: None, self._keep_for_later)
 
     async def next_prompt(self) -> str:
         """Call when the agent has finished. Returns what is queued, if anything."""
@@ -53,20 +53,12 @@ class Steering:
     def _show(self, text: str) -> None:
         self._session.conversation.add(Message(Role.USER, chunks=[text]))
 
-    def _take_added(self) -> None:
-        added = self._turn.control.added
-        while added:
-            self._send(added.pop(0), self._show, self._queue)
-
     def _queue(self, text: str) -> None:
         self._queued.append(text)
         self._session.conversation.add(Notice(Severity.INFO, _QUEUED, text))
 
-    def _pass_on(self, text: str) -> None:
-        self._send(text, lambda text: None, self._keep_for_later)
-
     def _keep_for_later(self, text: str) -> None:
-        self._session.workspace.news.append(text)
+        self._session.actor.notes_for_agent.append(text)
         self._session.conversation.add(Notice(Severity.INFO, _KEPT))
 
     def _send(
@@ -74,7 +66,7 @@ class Steering:
     ) -> None:
         async def steer() -> None:
             call = agent_requests.steer(self._session.id, text)
-            self._turn.sent = [*self._turn.sent, *call.params["prompt"]]
+            self._turn.note_sent([*self._turn.sent, *call.params["prompt"]])
             try:
                 result = await self._connection.request(call, self._session.connector.timeout)
             except AcpError as error:

@@ -27,9 +27,12 @@ async def until_quiet(turn: Transcript, seconds: float) -> None:
 class Stragglers:
     """Learns whether one agent is late with its text, so that a punctual one costs no wait."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_known: bool) -> None:
         self.is_late = False
-        self.is_known = False
+        self.is_known = is_known
+
+    def note_late(self) -> None:
+        self.is_late = True
 
     async def wait_after_turn(self, turn: Transcript, *, is_empty: bool) -> None:
         if not (self.is_known or self.is_late or is_empty):

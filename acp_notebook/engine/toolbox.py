@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from acp_notebook.agents.launch import Launch
 from acp_notebook.engine.connection import Connection
+from acp_notebook.engine.endpoints import AcpEndpoint, Endpoint, HttpEndpoint, RelayEndpoint
 from acp_notebook.errors import RpcError
 from acp_notebook.shapes import Json, pretty
 from acp_notebook.tools.catalog import SERVER_NAME
-from acp_notebook.tools.dispatch import Dispatcher
-from acp_notebook.tools.endpoints import AcpEndpoint, Endpoint, HttpEndpoint, RelayEndpoint
-from acp_notebook.workspace.workspace import Workspace
+from acp_notebook.tools.dispatch import Caller, Dispatcher
 
 NO_WAY_IN = (
     "This agent cannot use the kernel: it is remote, so it cannot reach a local port, "
@@ -33,13 +32,14 @@ def refuses_a_second_server(connection: Connection, error: RpcError) -> bool:
 class Toolbox:
     """The MCP servers that one session is offered."""
 
-    def __init__(self, connection: Connection, launch: Launch, workspace: Workspace) -> None:
+    def __init__(self, connection: Connection, launch: Launch, caller: Caller) -> None:
         self._connection = connection
-        self._workspace = workspace
+        self._caller = caller
         self.servers: list[Json] = []
         self.warnings = list(launch.warnings)
         self.endpoint: Endpoint | None = None
-        connection.sharing.is_shared |= connection.preset.shares_mcp_servers
+        if connection.preset.shares_mcp_servers:
+            connection.sharing.note_shared()
         self._is_first_user = False
         if connection.preset.shares_mcp_servers and connection.endpoints:
             # Naming a server again would cut off the calls that other sessions have in flight.
@@ -47,7 +47,7 @@ class Toolbox:
         else:
             self._offer(launch)
         if self.endpoint:
-            self.endpoint.dispatcher.sessions.append(workspace)
+            self.endpoint.dispatcher.sessions.append(caller)
 
     @property
     def dispatcher(self) -> Dispatcher | None:
@@ -62,29 +62,28 @@ class Toolbox:
             else:
                 why = f"the agent does not offer MCP over {transport.upper()}"
                 self.warnings.append(f'The MCP server "{server["name"]}" was left out: {why}.')
-        if self._workspace.kernel.kernel is None:
+        if self._caller.activity.kernel.kernel is None:
             return
         if connection.sharing.is_shared and connection.endpoints:
             self.endpoint = connection.endpoints[-1]
             self.servers.append(self.endpoint.entry)
             return
         self._is_first_user = True
-        dispatcher = Dispatcher(connection.preset.own_tool, connection.sharing)
-        if offers("acp") and AcpEndpoint.is_possible():
+        over_acp = offers("acp") and AcpEndpoint.is_possible()
+        observe = None if over_acp else connection.trace.mcp  # The trace has ACP messages already.
+        dispatcher = Dispatcher(connection.preset.own_tool, connection.sharing, observe)
+        if over_acp:
             self.endpoint = AcpEndpoint(dispatcher, connection.notify)
         elif launch.remote:
             self.warnings.append(NEEDS_NEWER_MCP if offers("acp") else NO_WAY_IN)
             return
         elif offers("http"):
-            self.endpoint = HttpEndpoint(dispatcher)
+            self.endpoint = HttpEndpoint(dispatcher, connection.warnings.append)
         elif offers("stdio"):
-            self.endpoint = RelayEndpoint(dispatcher)
+            self.endpoint = RelayEndpoint(dispatcher, connection.warnings.append)
         else:
             self.warnings.append("This agent cannot use the kernel: it takes no MCP servers.")
             return
-        if not isinstance(self.endpoint, AcpEndpoint):  # Those are ACP messages already.
-            dispatcher.observe = connection.trace.mcp
-        self.endpoint.on_failure = connection.warnings.append
         connection.endpoints.append(self.endpoint)
         self.servers.append(self.endpoint.entry)
 
@@ -94,7 +93,7 @@ class Toolbox:
         self.endpoint = None
         if endpoint is None:
             return
-        endpoint.dispatcher.sessions.remove(self._workspace)
+        endpoint.dispatcher.sessions.remove(self._caller)
         is_shared = self._connection.sharing.is_shared
         was_never_used = failed and self._is_first_user
         if (was_never_used or not is_shared) and not self._connection.peer.error:

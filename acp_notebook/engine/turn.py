@@ -8,30 +8,77 @@ import os
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import Any
 
 from acp_notebook.engine.control import Control
+from acp_notebook.engine.host import View, Watch
+from acp_notebook.engine.options import TurnOptions
 from acp_notebook.errors import UsageError
+from acp_notebook.permissions.policy import Policy
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import main_thread, on_main_thread
 from acp_notebook.transcript.states import StopCause
 from acp_notebook.transcript.turn import Transcript
+from acp_notebook.workspace.activity import ActivityOptions
 
 
 class RunningTurn(Transcript):
     """A transcript that can be stopped and waited for."""
 
-    def __init__(self, prompt: str = "", agent: str = "") -> None:
+    def __init__(
+        self, prompt: str = "", agent: str = "", cwd: str = "", options: TurnOptions | None = None
+    ) -> None:
         super().__init__(prompt, agent)
-        self.control = Control()
+        self.cwd = cwd
+        self.control = Control(options)
+        self.view = View()
         self.process_id = os.getpid()
+        self._warning = ""
 
-    def start_view(self, start: Callable[[], None]) -> None:
-        """Starts a view. If that fails, the turn goes on with nobody to ask, and says so."""
+    def show_in(self, watch: Watch) -> None:
+        self.view = watch(self, self.control)
+
+    def start_view(self) -> None:
+        """If the view fails to start, the turn goes on with nobody to ask, and says so."""
         try:
-            start()
+            self.view.start()
         except Exception as error:
             self.control.questions.leave()
             self.report_view_failure(error)
+
+    def activity_options(
+        self,
+        policy: Policy,
+        *,
+        has_main_thread: bool = False,
+        pass_on: Callable[[str], None] | None = None,
+    ) -> ActivityOptions:
+        """Returns the options for an activity that asks the user in this turn's view."""
+        control = self.control
+        front_end = self.view.front_end
+        return ActivityOptions(
+            policy, control.questions, front_end, has_main_thread, control.interrupt, pass_on
+        )
+
+    def warn(self, warning: str) -> None:
+        """Keeps a Python warning for whoever gets the turn."""
+        self._warning = warning
+
+    def give_warning(self) -> None:
+        """Gives the turn's Python warning, if it has one that has not been given yet."""
+        warning, self._warning = self._warning, ""
+        if warning:
+            # With no registry, Python does not drop it as a repeat of an earlier turn's.
+            warnings.warn_explicit(warning, UserWarning, "acp_notebook", 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not self.done:
+            raise UsageError("A running turn cannot be pickled or copied. Call its wait() first.")
+        return vars(self) | {"listeners": [], "control": None, "view": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, control=Control(), view=View())
+        self.control.future.set_result(None)
 
     def finish(self, stop_reason: str) -> None:
         try:
@@ -52,19 +99,10 @@ def _refuse_in_forked_child(turn: RunningTurn) -> None:
         raise UsageError("This turn runs in the parent process. Wait for it there.")
 
 
-def give_warning(turn: RunningTurn) -> None:
-    """Gives the turn's Python warning, if it has one that has not been given yet."""
-    warning = turn.control.warning
-    turn.control.warning = ""
-    if warning:
-        # With no registry, Python does not drop it as a repeat of an earlier turn's.
-        warnings.warn_explicit(warning, UserWarning, "acp_notebook", 0)
-
-
 def _raise_or_warn(turn: RunningTurn) -> None:
     if turn.error:
         raise turn.error
-    give_warning(turn)
+    turn.give_warning()
 
 
 def wait_for(turn: RunningTurn, start: Callable[[], object] = lambda: None) -> None:
@@ -80,9 +118,7 @@ def wait_for(turn: RunningTurn, start: Callable[[], object] = lambda: None) -> N
     _refuse_in_forked_child(turn)
     _, was_interrupted = main_thread.wait(started, turn.control.interrupt, serve=True)
     if was_interrupted and not isinstance(turn.error, KeyboardInterrupt):
-        error = event_loop.interrupted("Interrupted as the turn ended.")
-        error.turn = turn  # type: ignore[attr-defined]
-        raise error
+        raise event_loop.interrupted("Interrupted as the turn ended.")
     _raise_or_warn(turn)
 
 

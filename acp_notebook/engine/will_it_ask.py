@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from acp_notebook.engine.session import SessionState
-from acp_notebook.permissions.policy import Policy
 from acp_notebook.transcript.states import Kind
 
 _ASKS_LESS = re.compile(
@@ -30,7 +29,7 @@ def why_it_may_not_ask(session: SessionState) -> str:
         asks_less = bool(_ASKS_LESS.search(f"{mode or ''} {setting.shown if setting else ''}"))
     if asks_less:
         return f'it is in the mode "{setting.shown if setting else mode}"'
-    if kinds := session.workspace.gate.always_told:
+    if kinds := session.actor.consent.always_told:
         return f"you told it to always allow some of {', '.join(sorted(kinds))}"
     if session.connection:
         return preset.standing_permissions(launch.users_environment, launch.roots.cwd)
@@ -39,7 +38,6 @@ def why_it_may_not_ask(session: SessionState) -> str:
 
 def describe_policy(session: SessionState) -> str:
     """Returns what is allowed, what is denied, and what becomes of the rest."""
-    gate = session.workspace.gate
     if why := why_it_may_not_ask(session):
         otherwise = f"the agent may act without asking, since {why}"
     elif session.preset.name:
@@ -48,7 +46,7 @@ def describe_policy(session: SessionState) -> str:
         otherwise = f'asks for all else, if this agent asks in its mode "{mode.shown}"'
     else:
         otherwise = "asks for all else, if this agent asks before it acts"
-    policy = session.owner.policy | Policy(frozenset(gate.remembered))
+    policy = session.actor.consent.policy
     denies_reading = any(rule.kind in (Kind.READ, Kind.SEARCH) for rule in policy.deny)
     if denies_reading and (why := session.preset.reads_unasked):
         return f"{policy.describe(otherwise)}; {why}, which no denial can stop"

@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from acp_notebook.client.agent import Agent
+from acp_notebook.client.agents import Agents
 from acp_notebook.console.bar import Bar
 from acp_notebook.console.console import Console
 from acp_notebook.engine.control import Control
-from acp_notebook.engine.host import Host
+from acp_notebook.engine.host import Host, View
 from acp_notebook.jupyter.display.cell import CellView
 from acp_notebook.jupyter.display.folding import FoldedTurns
 from acp_notebook.jupyter.display.outputs import Slot
@@ -25,6 +25,7 @@ from acp_notebook.jupyter.kernel.tap import Origin, Tap, keep_output_on_its_thre
 from acp_notebook.jupyter.lab.front_ends import NotebookTurn, ShellFrontEnd, notebook_file
 from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.jupyter.lab.statusbar import StatusBar
+from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.saved_answers import answers_for_this_process
 from acp_notebook.shapes import as_dicts, as_text, dig
 from acp_notebook.snapshots.variables.tracking import free_what_the_user_replaced
@@ -33,13 +34,14 @@ from acp_notebook.threads.mainthread import free_import_lock, main_thread, on_ma
 from acp_notebook.transcript.entries import Entry
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.fragments import plain
-from acp_notebook.workspace.front_end import FrontEnd
+from acp_notebook.workspace.kernel import Kernel
 
 
 class ScriptHost(Host):
     """Prints nothing but questions, and what was rejected for want of anyone to ask."""
 
-    def __init__(self) -> None:
+    def __init__(self, kernel: Kernel | None = None) -> None:
+        super().__init__(kernel)
         self.saved_answers = answers_for_this_process()
 
     def has_terminal(self) -> bool:
@@ -55,14 +57,15 @@ class ScriptHost(Host):
             return None
 
     def _can_ask(self, control: Control) -> bool:
-        return on_main_thread() and not control.background and self._attended()
+        return on_main_thread() and not control.options.background and self._attended()
 
     def _writer(self) -> Callable[[str], None] | None:
         return None
 
-    def watch(self, turn: Transcript, control: Control) -> Callable[[], None]:
-        control.questions.attended = self._can_ask(control)
-        write = None if control.quiet else self._writer()
+    def watch(self, turn: Transcript, control: Control) -> View:
+        if self._can_ask(control):
+            control.questions.attend()
+        write = None if control.options.quiet else self._writer()
 
         def report_rejections(entry: Entry | None) -> None:
             if turn.done:
@@ -72,28 +75,31 @@ class ScriptHost(Host):
                         print(plain(f"acp-notebook: {call.title[:200]}: {note}"), file=sys.stderr)
 
         def start() -> None:
-            if control.is_a_batch:
+            if control.options.is_a_batch:
                 turn.listeners.append(Bar().changed)
             elif write or control.questions.attended:
                 turn.listeners.append(Console(turn, control, write, local=True).changed)
             if not write:
                 turn.listeners.append(report_rejections)
 
-        return start
+        return View(start)
 
 
 class ShellHost(ScriptHost):
     """Terminal IPython."""
 
     def __init__(self, shell: Any, history: History) -> None:
-        super().__init__()
         self.shell = shell
         self._history = history
         self.executor = Executor(shell, history)
-        self.kernel = self.executor
+        super().__init__(self.executor)
+        self.agents = Agents(self)
+        budget = self.workspace.budget
         shell.events.register("post_run_cell", lambda result: free_import_lock())
         shell.events.register("post_run_cell", lambda result: self._between_cells())
-        shell.events.register("post_run_cell", lambda _: free_what_the_user_replaced(shell.user_ns))
+        shell.events.register(
+            "post_run_cell", lambda _: free_what_the_user_replaced(budget, shell.user_ns)
+        )
 
     def _between_cells(self) -> None:
         """Lets background turns use the kernel."""
@@ -110,18 +116,18 @@ class ShellHost(ScriptHost):
 
         return print_now
 
-    def watch(self, turn: Transcript, control: Control) -> Callable[[], None]:
+    def _is_this_cell_running(self) -> Callable[[], bool]:
         cell = self._history.running
-        control.in_its_cell = lambda: self._history.running is cell
-        return self._view(turn, control)
+        return lambda: self._history.running is cell
 
-    def _view(self, turn: Transcript, control: Control) -> Callable[[], None]:
-        control.front_end = ShellFrontEnd(self.shell, turn, control, attended=self._attended())
-        return super().watch(turn, control)
+    def watch(self, turn: Transcript, control: Control) -> View:
+        in_its_cell = self._is_this_cell_running()
+        front_end = ShellFrontEnd(self.shell, turn, in_its_cell, attended=self._attended())
+        return View(super().watch(turn, control).start, front_end, in_its_cell)
 
     def front_end(self) -> FrontEnd:
         """Returns the front end that ran this cell, for a command that is no turn."""
-        return ShellFrontEnd(self.shell, Transcript(), Control(), attended=self._attended())
+        return ShellFrontEnd(self.shell, Transcript(), lambda: True, attended=self._attended())
 
     def notebook_path(self) -> Path | None:
         return notebook_file(self.shell)
@@ -154,8 +160,7 @@ def _why_no_extension(*, tapped: bool) -> str:
 class KernelHost(ShellHost):
     """A Jupyter kernel, with any front end."""
 
-    def __init__(self, shell: Any, history: History, current: Callable[[], Agent | None]) -> None:
-        """`current` returns the agent that the status bar shows."""
+    def __init__(self, shell: Any, history: History) -> None:
         super().__init__(shell, history)
         self.tap = Tap(shell.kernel)
         keep_output_on_its_thread(shell.kernel)
@@ -165,7 +170,7 @@ class KernelHost(ShellHost):
         self._link = Link(self.tap)
         self._queue = RequestQueue(shell.kernel)
         self.executor.before_counting = self._queue.keep_the_running_cells_count
-        self._bar = StatusBar(self._link, current, lambda: history.running is not None)
+        self._bar = StatusBar(self._link, self.agents, lambda: history.running is not None)
         shell.events.register("post_run_cell", lambda result: self._send_status())
         self._send_status()
 
@@ -207,14 +212,16 @@ class KernelHost(ShellHost):
     def front_end(self) -> FrontEnd:
         self._send_status()
         origin = Origin(self.shell.kernel)
-        return NotebookTurn(self.shell, self._link, self._queue, origin, Transcript(), Control())
+        return NotebookTurn(
+            self.shell, self._link, self._queue, origin, Transcript(), Control(), lambda: True
+        )
 
     def slot(self) -> Slot:
         return Slot(Origin(self.shell.kernel))
 
     def _place_for(self, control: Control) -> tuple[Slot, FoldedTurns | None]:
         slot = self.slot()
-        if control.alone or control.background or self._history.running is None:
+        if control.options.alone or control.options.background or self._history.running is None:
             return slot, None
         self._folded = self._folded or FoldedTurns(slot.origin)
         slot, is_folded = self._folded.next_slot()
@@ -225,31 +232,34 @@ class KernelHost(ShellHost):
             self._folded.close()
         self._folded = None
 
-    def _view(self, turn: Transcript, control: Control) -> Callable[[], None]:
-        return self._view_in(*self._place_for(control), turn, control)
+    def watch(self, turn: Transcript, control: Control) -> View:
+        return self._view_in(*self._place_for(control), self._is_this_cell_running(), turn, control)
 
-    def _watch_follow_up(
-        self, origin: Origin, turn: Transcript, control: Control
-    ) -> Callable[[], None]:
-        control.in_its_cell = lambda: False
-        return self._view_in(Slot(origin), None, turn, control)
+    def _watch_follow_up(self, origin: Origin, turn: Transcript, control: Control) -> View:
+        return self._view_in(Slot(origin), None, lambda: False, turn, control)
 
     def _view_in(
-        self, slot: Slot, folding: FoldedTurns | None, turn: Transcript, control: Control
-    ) -> Callable[[], None]:
-        if slot.origin.attended and slot.origin.cell_id:
-            control.watch_follow_up = partial(self._watch_follow_up, slot.origin)
-        front_end = NotebookTurn(self.shell, self._link, self._queue, slot.origin, turn, control)
-        control.front_end = front_end
-        view = CellView(front_end, slot, self.tap, alone=control.alone, ask=self._can_ask(control))
-        view.folding = folding
+        self,
+        slot: Slot,
+        folding: FoldedTurns | None,
+        in_its_cell: Callable[[], bool],
+        turn: Transcript,
+        control: Control,
+    ) -> View:
+        origin = slot.origin
+        is_in_a_notebook = bool(origin.attended and origin.cell_id)
+        front_end = NotebookTurn(
+            self.shell, self._link, self._queue, origin, turn, control, in_its_cell
+        )
+        view = CellView(front_end, slot, self.tap, folding, ask=self._can_ask(control))
 
         def start() -> None:
             view.start()
-            if slot.origin.attended and slot.origin.cell_id:
+            if is_in_a_notebook:
                 self._bar.follow(front_end)
 
-        return start
+        follow_up = partial(self._watch_follow_up, origin) if is_in_a_notebook else None
+        return View(start, front_end, in_its_cell, follow_up)
 
     def display(self) -> Callable[[Mapping[str, object], bool], None]:
         slot = self.slot()

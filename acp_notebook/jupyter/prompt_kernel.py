@@ -56,7 +56,7 @@ class PromptKernel(IPythonKernel):
         from acp_notebook.jupyter.magics import commands, reports
 
         state = state_of(self.shell)
-        if state.current is None and self.agent:
+        if state.agents.chosen is None and self.agent:
             commands.run(state, f"connect {self.agent}")
         elif state.current is None and state.host.saved_answers:  # They need no particular agent.
             commands.run(state, "connect demo")

@@ -1,9 +1,8 @@
-"""Applies one session's policy to all that its agent asks for, with one question per action."""
+"""Applies the policy to all that an agent asks for, with one question per action."""
 
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -18,9 +17,9 @@ from acp_notebook.permissions.open_questions import OpenQuestions, new_question_
 from acp_notebook.permissions.policy import Policy, Verdict
 from acp_notebook.permissions.rules import CELLS, Rule
 from acp_notebook.permissions.subjects import Subject
-from acp_notebook.transcript.conversation import ConversationState
 from acp_notebook.transcript.states import Kind, OptionKind, Outcome, ToolStatus
 from acp_notebook.transcript.tool_calls import Action, Option, Question, ToolCall
+from acp_notebook.transcript.turn import Transcript
 
 Match = Callable[[ToolCall], bool]
 Cautions = Callable[[], Awaitable[tuple[str, ...]]]
@@ -34,10 +33,6 @@ _ORDER: tuple[str, ...] = (
 )
 _LONGEST_OFFER = 100
 """The characters of the patterns that still fit on a button."""
-
-
-async def _no_cautions(action: Action) -> tuple[str, ...]:
-    return ()
 
 
 def _refusal(question: Question) -> Refused:
@@ -76,51 +71,63 @@ def _question_about(action: Action) -> Question:
     return question
 
 
+class Consent:
+    """What the user has agreed to for one actor. It lasts from one activity to the next."""
+
+    def __init__(
+        self,
+        policy: Callable[[], Policy],
+        on_decision: Callable[[ToolCall, Question], None] = lambda call, question: None,
+    ) -> None:
+        """`policy` returns the agent's policy, which the user may change at any time."""
+        self._policy = policy
+        self.on_decision = on_decision
+        self.remembered: set[Rule] = set()
+        """The rules that the user allowed for this session."""
+        self.always_told: set[str] = set()
+        """The kinds for which the agent was told "always", and so may no longer ask."""
+
+    @property
+    def policy(self) -> Policy:
+        return self._policy() | Policy(frozenset(self.remembered))
+
+
 class Gate:
-    """Decides each request and action of one session: by the policy, or else by asking the user.
+    """Decides each request and action of one activity: by the policy, or else by asking the user.
 
     `agent_asks` is for what the agent will do itself, and `permit` is for what we do for it.
     """
 
-    def __init__(self, conversation: ConversationState, policy: Callable[[], Policy]) -> None:
-        """`policy` returns the connection's policy, which the user may change at any time."""
-        self._conversation = conversation
-        self._agent_policy = policy
-        self.remembered: set[Rule] = set()
-        """The rules that the user allowed for this session."""
-        self.withholds_always = False
-        """Whether to leave the agent's "always" out of a question, so that it goes on asking."""
-        self.always_told: set[str] = set()
-        """The kinds for which the agent was told "always", and so may no longer ask."""
-        self.on_decision: Callable[[ToolCall, Question], None] = lambda call, question: None
-        self.cautions_about: Callable[[Action], Awaitable[tuple[str, ...]]] = _no_cautions
-        """Returns what the user should know before allowing an action of ours."""
-        self.questions = OpenQuestions()
-        self._turn_policy = Policy()
+    def __init__(
+        self,
+        turn: Transcript,
+        consent: Consent,
+        policy: Policy,
+        questions: OpenQuestions,
+        cautions_about: Callable[[Action], Awaitable[tuple[str, ...]]],
+    ) -> None:
+        """`cautions_about` returns what the user should know before allowing an action of ours."""
+        self._turn = turn
+        self._consent = consent
+        self._turn_policy = policy
+        self.questions = questions
+        self._cautions_about = cautions_about
         self._approvals: list[Approval] = []
 
     @property
     def policy(self) -> Policy:
-        """The connection's policy, with the turn's flags and the user's choices added."""
-        return self._agent_policy() | self._turn_policy | Policy(frozenset(self.remembered))
+        """The actor's policy, with the turn's flags added."""
+        return self._consent.policy | self._turn_policy
 
-    def reset(self) -> None:
-        """Forgets what the user has allowed for this session."""
-        self.remembered.clear()
-
-    def begin(self, questions: OpenQuestions, policy: Policy) -> None:
-        """Begins a turn. `policy` holds the flags of that turn alone."""
-        self.questions = questions
-        self._turn_policy = policy
-
-    def end(self, *, cancelled: bool) -> None:
-        """Ends a turn. Until the next nobody is asked, and after a cancel nothing goes ahead.
+    def end(self) -> None:
+        """From now on nobody is asked, and if the turn was stopped nothing goes ahead.
 
         The turn's denials outlast it, so that an action cannot pass by coming late.
         """
+        was_stopped = self.questions.withdrawn
         self.questions.withdraw()
-        self.questions = OpenQuestions()
-        self.questions.withdrawn = cancelled
+        if not was_stopped:
+            self.questions = OpenQuestions()
         self._turn_policy = Policy(deny=self._turn_policy.deny)
         self._approvals.clear()
 
@@ -135,20 +142,17 @@ class Gate:
     ) -> Option | None:
         """Decides the agent's request for permission. Returns None if it is cancelled."""
         kind = matching.kind_of(call)
-        once = only_way_to_allow(options)
-        if once and self.withholds_always:
-            options = [option for option in options if option.kind != OptionKind.ALLOW_ALWAYS]
         if kind in (Kind.READ, Kind.SEARCH):
             allowed = self._paths_allowed_for(call)
             subject = replace(subject, added_roots=(*subject.added_roots, *allowed))
         question = Question(new_question_id(), kind, _in_our_order(options))
-        decision = Decision(question, subject, self.policy, self.remembered, objection)
+        decision = Decision(question, subject, self.policy, self._consent.remembered, objection)
         choice = await self._settle(call, decision, cautions, otherwise_offer=[])
         if question.outcome == Outcome.ALLOWED and not question.is_multiple_choice:
             only_for_kind = None if question.users_choice else kind
             self._approvals.append(Approval(call, replace(call), only_for_kind))
         if choice and choice.kind == OptionKind.ALLOW_ALWAYS:
-            self.always_told.add(kind)
+            self._consent.always_told.add(kind)
         return choice
 
     def _paths_allowed_for(self, call: ToolCall) -> list[Path]:
@@ -186,11 +190,11 @@ class Gate:
         question = _question_about(action)
         if amend:
             question.editable = action.code if action.new is None else action.new
-        decision = Decision(question, subject, self.policy, self.remembered)
+        decision = Decision(question, subject, self.policy, self._consent.remembered)
         status = ToolStatus.CANCELLED
         try:
             whole_kinds = [Rule(kind) for kind in question.kinds]
-            cautions = partial(self.cautions_about, action)
+            cautions = partial(self._cautions_about, action)
             await self._settle(call, decision, cautions, otherwise_offer=whole_kinds)
             if question.outcome != Outcome.CANCELLED:
                 status = ToolStatus.FAILED
@@ -208,7 +212,7 @@ class Gate:
         call.action_status = status
         if call.is_stand_in or call.is_left_behind:
             call.status = status
-        self._conversation.turn.changed(call)
+        self._turn.changed(call)
 
     def _find_approval(self, action: Action, subject: Subject, approved: Match) -> Approval | None:
         if self.questions.withdrawn or self.policy.denies(action.kind, subject):
@@ -219,7 +223,7 @@ class Gate:
         return None
 
     def _announced_call(self, about: Match) -> ToolCall | None:
-        for call in self._conversation.active_calls():
+        for call in self._turn.active_calls():
             # A call that has shown one change cannot be made to show another in its place.
             if not (call.action or call.proposed) and about(call):
                 return call
@@ -232,9 +236,9 @@ class Gate:
             stand_in = ToolCall(
                 "", action.title, kind=kind, status=ToolStatus.IN_PROGRESS, action=action
             )
-            return self._conversation.add(stand_in)
+            return self._turn.add_after_message(stand_in)
         call.action = action
-        self._conversation.turn.changed(call)
+        self._turn.changed(call)
         return call
 
     def _offer(self, decision: Decision, otherwise: list[Rule]) -> list[Rule]:
@@ -263,23 +267,23 @@ class Gate:
         if decision.is_harmless and not self.questions.withdrawn:
             choice = decision.allow_as_harmless()
             call.note_as_asked(is_decided=True)
-            self.on_decision(call, question)
+            self._consent.on_decision(call, question)
             return choice
         rules = []
         if self.questions.attended and decision.ruling.verdict is Verdict.ASK:
             rules = self._offer(decision, otherwise_offer)
             question.cautions += await cautions()
-        turn = self._conversation.turn
+        turn = self._turn
         call.questions.append(question)
         try:
             choice = await decision.reach(self.questions, lambda: turn.changed(call))
         finally:
             if question.users_choice:  # The user's time does not count as the agent's silence.
-                turn.heard = time.monotonic()
+                turn.hear()
             call.note_as_asked(is_decided=True)
-            self.on_decision(call, question)
+            self._consent.on_decision(call, question)
             turn.changed(call)
         if choice and choice.kind == OptionKind.ALLOW_FOR_SESSION:
-            self.remembered.update(rules)
+            self._consent.remembered.update(rules)
             return only_way_to_allow(question.options)
         return choice

@@ -55,6 +55,14 @@ class OpenQuestions:
         if future and not future.done() and not self.withdrawn:
             future.set_result(value)
 
+    def attend(self) -> None:
+        """Notes that a view can put questions to the user."""
+        self.attended = True
+
+    def refuse_answers(self) -> None:
+        """Lets no answer count from now on. The open questions stay until `withdraw`."""
+        self.withdrawn = True
+
     def leave(self) -> None:
         """Fails the open questions and all later ones, since the view cannot ask after all."""
         self.attended = False

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from acp_notebook.engine.session import SessionState
 from acp_notebook.records.record import TurnRecord, digest
 from acp_notebook.replay.waiting import WaitingCode
 
@@ -56,6 +55,7 @@ class RecordedConversation:
     _told_end: Position = field(default_factory=Position)
     _cells: dict[str, list[Step]] = field(default_factory=dict)
     """The turns of each cell's latest run, in the order in which the cells first ran."""
+    _times_lost: int = 0
     _cell: Cell | None = None
     _here: Position = field(default_factory=Position)
 
@@ -151,8 +151,14 @@ class RecordedConversation:
         self.untold = {}
         return self._told_end
 
-    def start_over(self) -> None:
-        """Notes that the agent has lost its session, and must be told everything again."""
+    def expect_a_run_from_the_top(self) -> None:
+        self.is_from_the_top = True
+
+    def note_losses(self, times_lost: int) -> None:
+        """If the agent has lost its session since the last call, it must be told all again."""
+        if times_lost == self._times_lost:
+            return
+        self._times_lost = times_lost
         self.untold = {step.record.id: step for step in self._told} | self.untold
         self._told = []
         self._told_ids = set()
@@ -163,14 +169,9 @@ class RecordedConversation:
             self,
             untold=dict(self.untold),
             waiting=WaitingCode(),
+            _times_lost=0,
             recorded_here=set(self.recorded_here),
             _told=list(self._told),
             _told_ids=set(self._told_ids),
             _cells={id: list(steps) for id, steps in self._cells.items()},
         )
-
-
-def recorded_in(session: SessionState) -> RecordedConversation:
-    """Returns the session's records, of which the engine knows only a small part."""
-    assert isinstance(session.observer, RecordedConversation)
-    return session.observer

@@ -7,7 +7,6 @@ import os
 from pathlib import Path
 
 from acp_notebook.agents.launch import Launch, PathLike
-from acp_notebook.engine.connector import Connector
 from acp_notebook.engine.handshake import not_started
 from acp_notebook.engine.host import Host
 from acp_notebook.errors import JournalError, UsageError, did_you_mean
@@ -54,6 +53,12 @@ class Journal:
             )
         return journal
 
+    def start_over(self, *, replay_only: bool) -> None:
+        """Call when the cell that connects is run again."""
+        self.replay_only = replay_only
+        self.file.refresh()
+        self.matcher.start_over()
+
     def _saved_cells(self) -> set[str] | None:
         saved = self._host.saved_cells()
         return None if saved is None else set(map(_cell_digest, saved))
@@ -98,8 +103,3 @@ class Journal:
                 f'{agent} had no option "{key}" when it was last recorded, only '
                 f'{", ".join(known)}. "%acp config" starts it, and lists what it has now.'
             )
-
-
-def journal_of(connector: Connector) -> Journal | None:
-    """Returns the agent's journal, of which the engine knows only a small part."""
-    return connector.journal if isinstance(connector.journal, Journal) else None

@@ -110,8 +110,8 @@ def options_of(session: SessionState, request: Request) -> dict[str, str]:
     options = dict(session.choices.as_typed)
     if request.model:
         options["model"] = request.model
-    if session.connector.instructions:
-        options["instructions"] = digest(session.connector.instructions)
+    if session.connector.options.instructions:
+        options["instructions"] = digest(session.connector.options.instructions)
     return options
 
 

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 
 from acp_notebook import limits
 from acp_notebook.engine.connection import Connection
-from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import AuthRequired, RpcError, Unsupported
@@ -20,7 +19,7 @@ from acp_notebook.protocol.v1.methods import Method
 from acp_notebook.records.capturing import recorded_entries
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import TurnRecord
-from acp_notebook.replay.conversation import Position, recorded_in
+from acp_notebook.replay.conversation import Position, RecordedConversation
 from acp_notebook.replay.journal import Journal
 from acp_notebook.replay.matching import Asking
 from acp_notebook.shapes import clip
@@ -55,40 +54,40 @@ def _retold(record: TurnRecord) -> str:
 async def bring_up_to_date(
     session: SessionState,
     journal: Journal,
+    conversation: RecordedConversation,
     turn: RunningTurn,
-    request: Request,
     paths: PortablePaths,
-) -> None:
-    """Opens the session, and gives the agent the turns that were only replayed."""
-    conversation = recorded_in(session)
+) -> tuple[Attachment | None, list[Notice]]:
+    """Opens the session. Returns the replayed turns that the agent lacks, and notices."""
     is_opening = session.connection is None
     connection = await session.connector.connect(turn.set_state)
     how = ""
     if is_opening and conversation.untold:
-        how = await _continue_recorded(session, journal, connection, paths)
+        how = await _continue_recorded(session, journal, conversation, connection, paths)
     connection = await session.ready(turn.set_state)
-    if is_opening:  # There was no connection card to show these.
-        for warning in (*connection.warnings, *session.warnings):
-            request.notices.append(Notice(Severity.WARNING, warning))
+    conversation.note_losses(session.times_lost)
+    # There was no connection card to show these.
+    warnings = [*connection.warnings, *session.warnings] if is_opening else []
+    notices = [Notice(Severity.WARNING, warning) for warning in warnings]
     if how:
-        request.notices.append(
-            Notice(Severity.INFO, f"The agent has the conversation so far: {how}.")
-        )
-    elif conversation.untold:
-        steps = conversation.untold.values()
-        turns = "\n".join(_retold(paths.restore(step.record)) for step in steps)
-        text = f"{_PREFACE}\n\n{clip(turns, limits.RETOLD_CHARACTERS)}"
-        request.earlier = Attachment("earlier turns", "notebook://earlier-turns", text)
-        cut = f" Its middle is left out, to keep to {limits.RETOLD_CHARACTERS:,} characters."
-        said = "The agent got the conversation so far as a transcript."
-        request.notices.append(
-            Notice(Severity.INFO, said + cut if len(turns) > limits.RETOLD_CHARACTERS else said)
-        )
+        notices.append(Notice(Severity.INFO, f"The agent has the conversation so far: {how}."))
+    if how or not conversation.untold:
+        return None, notices
+    steps = conversation.untold.values()
+    turns = "\n".join(_retold(paths.restore(step.record)) for step in steps)
+    text = f"{_PREFACE}\n\n{clip(turns, limits.RETOLD_CHARACTERS)}"
+    said = "The agent got the conversation so far as a transcript."
+    if len(turns) > limits.RETOLD_CHARACTERS:
+        said += f" Its middle is left out, to keep to {limits.RETOLD_CHARACTERS:,} characters."
+    notices.append(Notice(Severity.INFO, said))
+    return Attachment("earlier turns", "notebook://earlier-turns", text), notices
 
 
-def _last_of_recorded_session(session: SessionState, journal: Journal) -> TurnRecord | None:
+def _last_of_recorded_session(
+    session: SessionState, journal: Journal, conversation: RecordedConversation
+) -> TurnRecord | None:
     """Returns the last replayed turn, if its session held exactly the turns that were replayed."""
-    untold = recorded_in(session).untold
+    untold = conversation.untold
     position = Position()
     for step in untold.values():
         record = step.record
@@ -103,10 +102,14 @@ def _last_of_recorded_session(session: SessionState, journal: Journal) -> TurnRe
 
 
 async def _continue_recorded(
-    session: SessionState, journal: Journal, connection: Connection, paths: PortablePaths
+    session: SessionState,
+    journal: Journal,
+    conversation: RecordedConversation,
+    connection: Connection,
+    paths: PortablePaths,
 ) -> str:
     """Opens the recorded session if the agent still has it as it was, and says how."""
-    last = _last_of_recorded_session(session, journal)
+    last = _last_of_recorded_session(session, journal, conversation)
     # Only a load shows whether the session went on, in a turn that was never recorded.
     if (
         last is None
@@ -123,17 +126,15 @@ async def _continue_recorded(
             await session.detach()
             return ""
         if connection.hello.offers(Method.FORK_SESSION):
-            session.choices.inherited = session.option_values()
-            await session.detach()
-            await session.attach(connection, Method.FORK_SESSION, last.session)
+            await session.become_a_fork(connection)
             how = "the recorded session was forked"
     except AuthRequired:
         raise
     except (RpcError, Unsupported) as error:
         log.info("The recorded session could not be opened: %s", error)
         return ""
-    recorded_in(session).mark_all_told()
-    session.prompts_sent = len(asked)
+    conversation.mark_all_told()
+    session.note_told(prompts=len(asked))
     return how
 
 
@@ -170,7 +171,7 @@ def record_of(
         entries=recorded_entries(turn),
         stop_reason=stop_reason,
         session=turn.session_id,
-        prompts_sent=session.prompts_sent,
+        prompts_sent=session.told.prompts,
         option_names=tuple(name for name in dict.fromkeys(names) if name),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         agent_title=turn.agent,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from acp_notebook.engine.prompt_request import Request
+from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import JournalError
 from acp_notebook.masking import Unresolved, secrets
@@ -14,11 +15,11 @@ from acp_notebook.replay.waiting import WaitingCode
 from acp_notebook.shapes import one_line
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.runs import Run
-from acp_notebook.transcript.states import Kind, Severity, ToolStatus, TurnState
+from acp_notebook.transcript.states import Kind, Severity, ToolStatus
 from acp_notebook.transcript.tool_calls import Failure, RunOutcome
 from acp_notebook.transcript.turn import final_answer
+from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.kernel import Event, record
-from acp_notebook.workspace.workspace import Workspace
 
 _ASK_AGAIN = "add --fresh to ask the agent again"
 
@@ -82,6 +83,7 @@ class Replay:
         self._record = restored
         self._runs = restored.runs
         self._waiting = waiting
+        self.activity: Activity | None = None
         self._value = self._read_value()
 
     def _read_value(self) -> Any:
@@ -99,20 +101,17 @@ class Replay:
         except ValueError:
             raise AnswerDoesNotFit from None
 
-    async def play(self, workspace: Workspace) -> str:
+    async def play(self, session: SessionState) -> str:
         """Returns the recorded stop reason."""
         turn = self._turn
-        control = turn.control
         self._show()
-        interrupt = control.interrupt if self._request.main_thread else None
-        account = await workspace.take_checkpoint() if self._runs else None
-        policy = self._request.policy
-        workspace.begin(control.questions, policy, interrupt, control.front_end, account, turn.runs)
-        try:
-            await self._run_code(workspace)
-        finally:
-            workspace.end(cancelled=True)
-            await workspace.take_stock(turn)
+        request = self._request
+        options = turn.activity_options(request.policy, has_main_thread=request.main_thread)
+        opening = session.workspace.activity(
+            session.actor, turn, options, checkpoint=bool(self._runs)
+        )
+        async with opening as self.activity:
+            await self._run_code(self.activity)
         turn.elapsed = self._record.seconds
         turn.value = self._value
         return self._record.stop_reason
@@ -133,7 +132,6 @@ class Replay:
             self._warn_of_staleness()
         for entry in recorded.entries:
             turn.add(entry)
-        turn.set_state(TurnState.REPLAYING)
 
     def _warn_of_staleness(self) -> None:
         turn = self._turn
@@ -144,13 +142,13 @@ class Replay:
         turn.add(Notice(Severity.WARNING, f"This replay is stale: {why}.", advice))
         if self._request.goes_to_a_program:
             prompt = one_line(self._record.query.prompt, 60)
-            turn.control.warning = f'The replayed answer to "{prompt}" is stale: {why}.'
+            turn.warn(f'The replayed answer to "{prompt}" is stale: {why}.')
 
-    async def _run_code(self, workspace: Workspace) -> None:
+    async def _run_code(self, activity: Activity) -> None:
         runs = [run for run in self._runs if not run.outcome.cell_id]
-        kernel = workspace.kernel.kernel
+        kernel = activity.kernel.kernel
         self._skip([run for run in self._runs if run.outcome.cell_id], "its cell runs it")
-        if workspace.gate.policy.denies(Kind.KERNEL):
+        if activity.gate.policy.denies(Kind.KERNEL):
             return self._skip(runs, "--deny kernel")
         if kernel is None:
             return self._skip(runs, "no kernel is offered")
@@ -170,7 +168,7 @@ class Replay:
                     self._waiting.add(kernel, run, code)
                     run.call.write("It runs again after the cell that it followed.")
                 else:
-                    await self._run_again(workspace, run, code)
+                    await self._run_again(activity, run, code)
         finally:
             self._skip(left, "the replay ended before it")
 
@@ -188,7 +186,7 @@ class Replay:
                 f"Set a variable or an environment variable of that name, or {_ASK_AGAIN}."
             ) from None
 
-    async def _run_again(self, workspace: Workspace, recorded: RecordedRun, code: str) -> None:
+    async def _run_again(self, activity: Activity, recorded: RecordedRun, code: str) -> None:
         call = recorded.call
         outcome = recorded.outcome
         assert call.action
@@ -199,7 +197,7 @@ class Replay:
 
         status = call.status
         call.status = ToolStatus.IN_PROGRESS
-        run = await workspace.kernel.run_code(call.action, code, show, outcome.completed)
+        run = await activity.kernel.run_code(call.action, code, show, outcome.completed)
         difference = _difference(outcome, run)
         if difference:
             call.status = ToolStatus.COMPLETED if run.ok else ToolStatus.FAILED

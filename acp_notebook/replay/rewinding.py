@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from dataclasses import dataclass, replace
 
+from acp_notebook.change_history.steps import RecordStep
 from acp_notebook.errors import JournalError, Refused
 from acp_notebook.replay.conversation import Cell, RecordedConversation, Step
 from acp_notebook.replay.journal import Journal
@@ -12,7 +13,7 @@ from acp_notebook.snapshots.report import Attempt
 
 
 @dataclass
-class RecordStep:
+class JournalStep(RecordStep):
     """The step of a rewind, or of a redo, that deals with one turn's record."""
 
     journal: Journal
@@ -20,9 +21,8 @@ class RecordStep:
     step: Step
     cell: Cell
     removes: bool = True
-    name: str = "the journal's record"
 
-    async def take_back(self, attempt: Attempt) -> RecordStep | None:
+    async def take_back(self, attempt: Attempt) -> JournalStep | None:
         if self.journal.replay_only:
             raise Refused("--replay-only never changes a journal")
         if self.step.record.is_migrated:  # A redo could not write it back in its own format.
@@ -34,7 +34,7 @@ class RecordStep:
         except JournalError as error:
             raise Refused(str(error)) from None
 
-    async def _remove(self) -> RecordStep | None:
+    async def _remove(self) -> JournalStep | None:
         self.conversation.waiting.give_up()
         removed = await asyncio.to_thread(self.journal.file.remove, self.step.record.id)
         self.conversation.take_out(self.step, self.cell)
@@ -42,16 +42,15 @@ class RecordStep:
             return None
         return replace(self, step=replace(self.step, record=removed), removes=False)
 
-    async def _put_back(self) -> RecordStep | None:
+    async def _put_back(self) -> JournalStep | None:
         if self.journal.matcher.has_run_again(self.cell):  # The cell has a newer answer.
             return None
         await asyncio.to_thread(self.journal.file.add, self.step.record)
         self.conversation.put_back(self.step, self.cell)
         return replace(self, removes=True)
 
-
-async def mark_as_kept(journal: Journal, record_id: str, cell_ids: dict[int, str]) -> None:
-    """Notes in a record which cells hold its code now. `cell_ids` goes by the order of the runs."""
-    record = journal.file.index.by_id.get(record_id)
-    if record and not (journal.replay_only or record.is_migrated):
-        await asyncio.to_thread(journal.file.add, record.with_cells(cell_ids))
+    async def note_kept(self, cell_ids: dict[int, str]) -> None:
+        file = self.journal.file
+        record = file.index.by_id.get(self.step.record.id)
+        if record and not (self.journal.replay_only or record.is_migrated):
+            await asyncio.to_thread(file.add, record.with_cells(cell_ids))

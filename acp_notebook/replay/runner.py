@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from functools import partial
 
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.prompting import Prompting
@@ -14,16 +13,17 @@ from acp_notebook.errors import JournalError
 from acp_notebook.notebooks.saved_answers import NotAnswered, SavedAnswers
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.replay import recording
-from acp_notebook.replay.conversation import Step, recorded_in
+from acp_notebook.replay.conversation import RecordedConversation, Step
 from acp_notebook.replay.journal import Journal
 from acp_notebook.replay.matching import Ambiguous, Asking, Match
 from acp_notebook.replay.queries import options_of, query_of
 from acp_notebook.replay.replaying import AnswerDoesNotFit, Replay
-from acp_notebook.replay.rewinding import RecordStep, mark_as_kept
+from acp_notebook.replay.rewinding import JournalStep
 from acp_notebook.replay.unchecked import UncheckedRecords
 from acp_notebook.shapes import one_line
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity, StopReason
+from acp_notebook.workspace.activity import Activity
 
 _NOT_REPLAYED = "An earlier release's answer could not be checked, so the agent was asked again."
 
@@ -32,13 +32,19 @@ class JournalRunner(TurnRunner):
     """Make it on the thread that prompts, since that looks at the user's values."""
 
     def __init__(
-        self, session: SessionState, turn: RunningTurn, request: Request, journal: Journal
+        self,
+        session: SessionState,
+        turn: RunningTurn,
+        request: Request,
+        journal: Journal,
+        conversation: RecordedConversation,
     ) -> None:
         super().__init__(turn, request.timeout)
         connector = session.connector
         self._session = session
         self._request = request
         self._journal = journal
+        self._conversation = conversation
         self._live = Prompting(session, turn, request)
         self._paths = PortablePaths(session.launch.roots.named[0])
         self._cell = journal.running_cell()
@@ -52,7 +58,8 @@ class JournalRunner(TurnRunner):
     async def work(self) -> str:
         # Which record fits depends on the turns before this one, so they must have ended.
         async with self._session.one_at_a_time(self.turn):
-            for notice in recorded_in(self._session).waiting.give_up():
+            self._conversation.note_losses(self._session.times_lost)
+            for notice in self._conversation.waiting.give_up():
                 self.turn.add(notice)
             asking = self._asking()
             repeat = self._journal.matcher.count(asking)
@@ -91,7 +98,7 @@ class JournalRunner(TurnRunner):
         await self._live.wind_down(work)
 
     def _asking(self) -> Asking:
-        conversation = recorded_in(self._session)
+        conversation = self._conversation
         position = conversation.position_of(
             self._cell, self._query.digest, has_run_before=self._journal.matcher.has_run(self._cell)
         )
@@ -128,37 +135,30 @@ class JournalRunner(TurnRunner):
     async def _replay(self, match: Match) -> str:
         record = match.record
         restored = (self._unchecked if record.is_migrated else self._paths).restore(record)
-        waiting = recorded_in(self._session).waiting
+        waiting = self._conversation.waiting
         replay = Replay(self.turn, self._request, match, restored, waiting)
         step = Step(self._query.digest, record)
-        recorded_in(self._session).add_replayed(step)
-        rewinds = self._session.workspace.rewinds
-        turns_before = rewinds.count
+        self._conversation.add_replayed(step)
         try:
-            return await replay.play(self._session.workspace)
+            return await replay.play(self._session)
         finally:
-            if rewinds.count > turns_before:
-                self._let_a_rewind_remove(step)
+            self._let_a_rewind_remove(step, replay.activity)
 
-    def _let_a_rewind_remove(self, step: Step) -> None:
-        last = self._session.workspace.rewinds.last
-        assert last
-        last.on_kept = partial(mark_as_kept, self._journal, step.record.id)
-        last.steps.insert(
-            0, RecordStep(self._journal, recorded_in(self._session), step, self._cell)
-        )
+    def _let_a_rewind_remove(self, step: Step, activity: Activity | None) -> None:
+        if activity and (change_set := activity.changes.change_set):
+            change_set.add_record(JournalStep(self._journal, self._conversation, step, self._cell))
 
     async def _record(self, asking: Asking, repeat: int, *, replacing: str) -> str:
         session = self._session
-        conversation = recorded_in(session)
+        conversation = self._conversation
         conversation.untold.pop(replacing, None)
         if self._unchecked.records and not self._journal.file.index.with_prompt(self._query):
             self.turn.add(Notice(Severity.INFO, _NOT_REPLAYED, "It stays in the journal."))
-        await recording.bring_up_to_date(
-            session, self._journal, self.turn, self._request, self._paths
+        earlier, notices = await recording.bring_up_to_date(
+            session, self._journal, conversation, self.turn, self._paths
         )
         try:
-            reason = await self._live.ask_the_agent()
+            reason = await self._live.ask_the_agent(earlier, notices)
         finally:
             self.reason = self._live.reason
             if self._live.was_sent:
@@ -173,5 +173,5 @@ class JournalRunner(TurnRunner):
         self._journal.matcher.claim(record, self._cell)
         step = Step(self._query.digest, record)
         conversation.add_recorded(step)
-        self._let_a_rewind_remove(step)
+        self._let_a_rewind_remove(step, session.activity)
         return reason

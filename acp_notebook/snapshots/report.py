@@ -24,6 +24,28 @@ class UndoReport:
     """The prompts of the turns that were rewound or brought back. An undo has none."""
     trashed: list[str] = field(default_factory=list)
     """The files that were removed or replaced, and whose last versions are in the trash."""
+    removed: list[str] = field(default_factory=list)
+    """The names of those in `restored` that the turns had made, and that are gone again."""
+
+    @property
+    def put_back(self) -> list[str]:
+        """What is in `restored`, less what was removed."""
+        removed = set(map(_as_removed, self.removed))
+        return [line for line in self.restored if line not in removed]
+
+    def note_restored(self, name: str, *, is_removed: bool = False) -> None:
+        self.restored.append(_as_removed(name) if is_removed else name)
+        if is_removed:
+            self.removed.append(name)
+
+    def drop_repeats(self) -> None:
+        """Names each thing once, though several turns changed it."""
+        for lines in (self.restored, self.removed, self.irreversible):
+            lines[:] = dict.fromkeys(lines)
+
+
+def _as_removed(name: str) -> str:
+    return f"{name} (removed)"
 
 
 @dataclass
@@ -35,6 +57,8 @@ class Attempt:
     chosen: str | None = None
     """The name of the one file that the user has asked for, whatever speaks against it."""
     dry_run: bool = False
+    is_undo: bool = False
+    """Leave the variables, and the journal's record that makes them again."""
     report: UndoReport = field(default_factory=UndoReport)
     loss: str = ""
     """The name of a file that a later turn destroyed. New files may be all that is left of it."""
@@ -42,7 +66,10 @@ class Attempt:
     """The footer's line for each variable, file and cell that is back."""
     pretended: dict[object, Any] = field(default_factory=dict)
     """In a dry run, what each would hold by now, so that an earlier turn is judged against that."""
-    written: list[Path] = field(default_factory=list)
-    """The files whose editors have to follow."""
+    written: dict[Path, str] = field(default_factory=dict)
+    """The files whose editors have to follow, each with its name."""
     footers: list[Transcript] = field(default_factory=list)
     """The turns whose footers tell of it."""
+
+    def note_loss(self, name: str) -> None:
+        self.loss = name or self.loss

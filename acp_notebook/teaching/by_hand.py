@@ -8,9 +8,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from acp_notebook.client.agent import Agent
 from acp_notebook.engine.agent import AgentState
 from acp_notebook.engine.connection import Connection
+from acp_notebook.engine.host import View
+from acp_notebook.engine.options import TurnOptions
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.prompting import Prompting
 from acp_notebook.engine.session import SessionState
@@ -72,7 +76,8 @@ class _Prompt(Prompting):
 
     async def _exchange(self, connection: Connection, blocks: list[Json]) -> str:
         self._connection = connection
-        self._session.has_history = True
+        self.turn.note_sent(blocks)
+        self._session.note_prompt()
         try:
             return read_stop_reason(
                 await connection.dialect.until_turn_ends(self._session.id, self._send)
@@ -92,10 +97,17 @@ class ByHand:
         """The values that a `$name` can stand for."""
         if agent.current.id:
             self._known["sessionId"] = agent.current.id
-        self._offered: SessionState | None = None
+        self._offered: tuple[SessionState, Toolbox] | None = None
         """The session whose tools `$mcpServers` has just stood for."""
-        self.shown = connection.trace.total
+        self._drawn = connection.trace.total
         """How many of the trace's messages have been drawn."""
+
+    def take_undrawn(self, sent: Sent, *, has_waited: bool) -> tuple[int, int]:
+        """Returns the numbers of the first and the last message to draw for what was sent."""
+        # What came since the last command is drawn too, unless other commands have been at work.
+        first = self._drawn if self._connector.options.is_manual else sent.first
+        self._drawn = self.connection.trace.total if has_waited else sent.first + 1
+        return first + 1, self._drawn
 
     def _sessions(self) -> dict[str, SessionState]:
         return {s.id: s for s in self._agent.open_sessions if s.connection is self.connection}
@@ -118,9 +130,9 @@ class ByHand:
             return f"{self._known['cwd']}{value[4:]}"
         if value == "$mcpServers":
             session = self._agent.new_session()
-            self._offered = session
-            session.toolbox = Toolbox(self.connection, session.launch, session.workspace)
-            return session.toolbox.servers
+            toolbox = Toolbox(self.connection, session.launch, session)
+            self._offered = session, toolbox
+            return toolbox.servers
         found: Any = self._known
         try:
             for key in value[1:].split("."):
@@ -158,8 +170,8 @@ class ByHand:
     async def _notify(self, method: str, params: Any, session: SessionState | None) -> None:
         self.connection.peer.notify(method, params)
         if method == Method.CANCEL and session and (turns := list(session.running)):
-            session.workspace.gate.questions.withdraw()
-            session.workspace.kernel.close()
+            session.activity.gate.questions.withdraw()
+            session.activity.kernel.close()
             ends = [asyncio.wrap_future(turn.control.future) for turn in turns]
             await asyncio.wait(ends, timeout=CANCEL_SECONDS)
         else:
@@ -168,27 +180,20 @@ class ByHand:
     def _prompt(
         self, session: SessionState, send: Callable[[], asyncio.Future[Json]], *, wait: bool
     ) -> None:
-        turn = self._agent.new_turn()
-        host = self._connector.host
-        turn.cwd = self._known["cwd"]
-        turn.control.background = not wait
-        # A turn that outlasts its cell would give an unattended run nothing but a placeholder.
-        show = host.watch(turn, turn.control) if wait or host.running_cell()[0] else lambda: None
+        turn = session.new_turn(options=TurnOptions(background=not wait))
         prompt = _Prompt(session, turn, send)
-
-        async def run() -> None:
-            turn.start_view(show)
-            await prompt.run()
+        # A turn that outlasts its cell would give an unattended run nothing but a placeholder.
+        is_shown = wait or self._connector.host.running_cell()[0]
+        start = session.starter(prompt, None if is_shown else lambda turn, control: View())
 
         async def gone_out() -> None:
             while not prompt.was_sent and not turn.done:
                 await asyncio.sleep(0)
 
-        session.track(turn)
         if wait:
-            wait_for(turn, start=lambda: event_loop.submit(run()))
+            wait_for(turn, start)
         else:
-            event_loop.submit(run())
+            start()
             event_loop.block(gone_out)
 
     async def _exchange(self, method: str, params: Any, sent: Sent, *, wait: bool) -> None:
@@ -204,7 +209,7 @@ class ByHand:
 
     def _request(self, method: str, params: Any, sent: Sent) -> asyncio.Future[Json]:
         named = session_id_in(params)
-        session = self._offered
+        offered = self._offered
         self._offered = None
 
         def on_result(result: Json) -> None:
@@ -213,10 +218,11 @@ class ByHand:
             sessions = self._sessions()
             id = session_id_in(result) or named
             if method == Method.INITIALIZE:
-                self.connection.dialect = DialectV2() if is_v2(result) else Dialect()
-                self.connection.hello = self.connection.dialect.read_hello(result)
+                dialect = DialectV2() if is_v2(result) else Dialect()
+                self.connection.take_hello(dialect.read_hello(result), dialect)
             elif method in OPENING_METHODS and id:
-                self._adopt(session or sessions.get(id) or self._agent.new_session(), id, result)
+                session = offered[0] if offered else sessions.get(id) or self._agent.new_session()
+                self._adopt(session, offered[1] if offered else session.toolbox, id, result)
             elif method in (Method.CLOSE_SESSION, Method.DELETE_SESSION) and named in sessions:
                 self._agent.forget(sessions[named])
 
@@ -229,13 +235,23 @@ class ByHand:
         reply.add_done_callback(on_done)
         return reply
 
-    def _adopt(self, session: SessionState, id: str, result: Json) -> None:
+    def _adopt(self, session: SessionState, toolbox: Toolbox | None, id: str, result: Json) -> None:
         """Makes a session that the user has opened by hand the current one."""
         self._known["sessionId"] = id
         session.conversation.start_history()  # A replay is for the diagram, not the next turn.
-        session.bind(
-            self.connection, id, session.toolbox, self.connection.dialect.read_result(result)
-        )
+        session.bind(self.connection, id, toolbox, self.connection.dialect.read_result(result))
         session.conversation.end_history()
         self._agent.remember(session)
-        self._agent.current = session
+        self._agent.switch_to(session)
+
+
+_hands: WeakKeyDictionary[Agent, ByHand] = WeakKeyDictionary()
+
+
+def hand_of(agent: Agent) -> ByHand:
+    """Returns what the user has sent so far on the agent's present connection."""
+    connector = agent.engine.connector
+    connection = connector.connection or event_loop.block(connector.connect)
+    if agent not in _hands or _hands[agent].connection is not connection:
+        _hands[agent] = ByHand(agent.engine, connection)
+    return _hands[agent]

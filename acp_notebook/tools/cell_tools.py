@@ -9,6 +9,7 @@ from dataclasses import replace
 from acp_notebook import limits
 from acp_notebook.errors import Refused, UsageError
 from acp_notebook.masking import secrets
+from acp_notebook.messages.front_end import NoWindow
 from acp_notebook.notebooks.verifying import Verifier
 from acp_notebook.tools.kernel_tools import run_code
 from acp_notebook.tools.using import Use
@@ -17,7 +18,6 @@ from acp_notebook.transcript.tool_calls import Action
 from acp_notebook.workspace.cells.notebook import Change
 from acp_notebook.workspace.cells.running import code_of
 from acp_notebook.workspace.cells.whole import whole_notebook
-from acp_notebook.workspace.front_end import NoWindow
 from acp_notebook.workspace.kernel import Clear, Event, Result
 from acp_notebook.workspace.writes.naming import in_notebook
 
@@ -29,7 +29,7 @@ async def read_notebook(use: Use) -> Result:
     images = bool(use.arguments.get("images"))
 
     async def work(show: Callable[[Event], None]) -> Result:
-        result = await use.workspace.notebook.read(ids, images=images)
+        result = await use.activity.notebook.read(ids, images=images)
         # The user has the cells in sight, and a copy here would be read back the next time.
         show(result.text.partition("\n")[0])
         return result
@@ -39,7 +39,7 @@ async def read_notebook(use: Use) -> Result:
 
 def _running_action(use: Use, change: Change) -> Action:
     """Returns the action that makes the change and runs its cell."""
-    code = code_of(use.workspace.front_end, change.source, change.cell_type)
+    code = code_of(use.activity.front_end, change.source, change.cell_type)
     return replace(
         change.action,
         kind=Kind.KERNEL,
@@ -53,9 +53,9 @@ def _running_action(use: Use, change: Change) -> Action:
 
 async def _apply(use: Use, change: Change, *, run: bool) -> Result:
     """Asks once, and then makes the change and runs its cell if that is wanted."""
-    workspace = use.workspace
+    activity = use.activity
     if run:
-        workspace.kernel.require()
+        activity.kernel.require()
     action = _running_action(use, change) if run else change.action
 
     def amend(edited: str) -> Action:
@@ -67,8 +67,8 @@ async def _apply(use: Use, change: Change, *, run: bool) -> Result:
     async def work(show: Callable[[Event], None]) -> Result:
         applied = await change.apply(change.source)
         if run:
-            result = await workspace.notebook.run(
-                applied.cell_id, change.source, action, workspace.kernel, show
+            result = await activity.notebook.run(
+                applied.cell_id, change.source, action, activity.kernel, show
             )
             return replace(result, text=f"{applied.text} {result.text}")
         could_run = applied.cell_id and change.cell_type == "code"
@@ -79,7 +79,7 @@ async def _apply(use: Use, change: Change, *, run: bool) -> Result:
 
 
 async def _run_without_a_cell(use: Use, source: str, why: NoWindow) -> Result:
-    result = await run_code(use, code_of(use.workspace.front_end, source, "code"))
+    result = await run_code(use, code_of(use.activity.front_end, source, "code"))
     result.text = (
         f"No cell can be changed or run, since {why}. So the code was run as by run_python, and "
         f"is not in the notebook. Put it in your answer if the user should keep it.\n{result.text}"
@@ -97,10 +97,10 @@ async def insert_cell(use: Use) -> Result:
     after = given.get("after") or None
     run = bool(given.get("run")) and kind == "code"
     try:
-        change = await use.workspace.notebook.insert(given["source"], kind, after, run=run)
+        change = await use.activity.notebook.insert(given["source"], kind, after, run=run)
     except NoWindow as why:
         return await _run_without_a_cell(
-            use, use.workspace.front_end.as_python(given["source"]), why
+            use, use.activity.front_end.as_python(given["source"]), why
         )
     return await _apply(use, change, run=run)
 
@@ -108,18 +108,18 @@ async def insert_cell(use: Use) -> Result:
 async def edit_cell(use: Use) -> Result:
     given = use.arguments
     try:
-        change = await use.workspace.notebook.edit(given["id"], given["source"])
+        change = await use.activity.notebook.edit(given["id"], given["source"])
     except NoWindow as why:
         if not given.get("run"):
             raise _cannot_change(why) from None
         return await _run_without_a_cell(
-            use, use.workspace.front_end.as_python(given["source"]), why
+            use, use.activity.front_end.as_python(given["source"]), why
         )
     return await _apply(use, change, run=bool(given.get("run")) and change.cell_type == "code")
 
 
 async def run_cell(use: Use) -> Result:
-    notebook = use.workspace.notebook
+    notebook = use.activity.notebook
     id = use.arguments["id"]
     try:
         change = await notebook.as_it_is(id)
@@ -130,15 +130,15 @@ async def run_cell(use: Use) -> Result:
 
 async def delete_cell(use: Use) -> Result:
     try:
-        change = await use.workspace.notebook.delete(use.arguments["id"])
+        change = await use.activity.notebook.delete(use.arguments["id"])
     except NoWindow as why:
         raise _cannot_change(why) from None
     return await _apply(use, change, run=False)
 
 
 async def verify_notebook(use: Use) -> Result:
-    workspace = use.workspace
-    front_end = workspace.front_end
+    activity = use.activity
+    front_end = activity.front_end
 
     async def work(show: Callable[[Event], None]) -> Result:
         def say(text: str) -> None:
@@ -152,9 +152,9 @@ async def verify_notebook(use: Use) -> Result:
                 whole.notebook, whole.folder, limits.VERIFY_SECONDS, True, running, say
             )
             sources = [cell.source for cell in whole.notebook.cells if cell.cell_type == "code"]
-            async with workspace.watching_files() as files:
+            async with activity.changes.runs.running() as files:
                 await asyncio.to_thread(lambda: files.expect(in_notebook(sources, whole.folder)))
-                found = await workspace.until_the_turn_ends(verifier.run())
+                found = await activity.until_it_ends(verifier.run())
         except UsageError as error:
             raise Refused(str(error)) from None
         say(found.headline)

@@ -6,6 +6,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from acp_notebook.errors import Refused, RpcError
 from acp_notebook.log import log_failure
@@ -16,9 +17,9 @@ from acp_notebook.shapes import Json, well_formed
 from acp_notebook.tools.catalog import validated
 from acp_notebook.tools.using import Use
 from acp_notebook.transcript.tool_calls import ToolCall
+from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.announcements import Announcement
 from acp_notebook.workspace.kernel import Result
-from acp_notebook.workspace.workspace import Workspace
 
 # A call can overtake its announcement, which travels on another channel.
 _ALONE_WAIT = 0.25
@@ -30,13 +31,23 @@ def _for_the_agent(result: Result) -> Result:
     return result
 
 
+class Caller(Protocol):
+    """A session whose agent calls the tools."""
+
+    activity: Activity
+    """The one that is open, or else the last."""
+
+
 @dataclass
 class Sharing:
     """Whether an agent uses one session's MCP server for its other sessions too."""
 
     is_shared: bool
-    sessions: Callable[[], Iterable[Workspace]]
+    sessions: Callable[[], Iterable[Caller]]
     """Returns all the sessions of the connection."""
+
+    def note_shared(self) -> None:
+        self.is_shared = True
 
 
 class Dispatcher:
@@ -46,14 +57,19 @@ class Dispatcher:
     token for all, and then its calls are let through one at a time, to know whose each is.
     """
 
-    def __init__(self, tool_of: Callable[[ToolCall], str | None], sharing: Sharing) -> None:
+    def __init__(
+        self,
+        tool_of: Callable[[ToolCall], str | None],
+        sharing: Sharing,
+        observe: Callable[[bool, Json], None] | None,
+    ) -> None:
         self._sharing = sharing
-        self.sessions: list[Workspace] = []
+        self.sessions: list[Caller] = []
         self.tool_of = tool_of
         """Which of our tools an announced call is, if any."""
         self.listed = False
         """Whether the agent has asked what the tools are."""
-        self.observe: Callable[[bool, Json], None] = lambda outgoing, message: None
+        self.observe = observe or (lambda outgoing, message: None)
         """Told of each MCP message."""
         self._expected: ToolCall | None = None
         self._one_at_a_time = asyncio.Lock()
@@ -83,15 +99,16 @@ class Dispatcher:
 
         try:
             tool = validated(name, arguments)
-            workspace, announced = await self._credit(about)
+            caller, announced = await self._credit(about)
         except RpcError as error:
             return _for_the_agent(Result(str(error), failed=True))
 
+        activity = caller.activity
         announcement = Announcement(is_exactly, announced)
         if announced is None:
-            workspace.late_announcements.expect(announcement)
+            activity.late_announcements.expect(announcement)
         find_call = (lambda call: call is announced) if announced else about
-        use = Use(workspace, arguments, find_call, announcement)
+        use = Use(activity, arguments, find_call, announcement)
 
         async def work() -> Result:
             try:
@@ -102,15 +119,15 @@ class Dispatcher:
                 log_failure("A tool", error)
                 return _for_the_agent(Result(f"{type(error).__name__}: {error}", failed=True))
 
-        return await workspace.running_tools.run(name, arguments, announcement, work)
+        return await activity.running_tools.run(name, arguments, announcement, work)
 
-    async def _credit(self, about: Match) -> tuple[Workspace, ToolCall | None]:
+    async def _credit(self, about: Match) -> tuple[Caller, ToolCall | None]:
         start = time.monotonic()
-        while busy := [session for session in self._sharing.sessions() if session.in_turn]:
+        while busy := [each for each in self._sharing.sessions() if each.activity.is_open]:
             found = [
                 (session, call)
                 for session in busy
-                for call in session.conversation.active_calls()
+                for call in session.activity.turn.active_calls()
                 if about(call) and not call.action
             ]
             own = [session for session in busy if session in self.sessions]
@@ -123,7 +140,8 @@ class Dispatcher:
                 found = announced_here
             found = [pair for pair in found if pair[1] is self._expected] or found
             if len({session for session, _ in found}) == 1:
-                self._sharing.is_shared |= found[0][0] not in own
+                if found[0][0] not in own:
+                    self._sharing.note_shared()
                 return found[0]
             if found or (is_shared and is_late):
                 raise Refused("It is unclear which session made this call. Try it again.")

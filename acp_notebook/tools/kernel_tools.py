@@ -16,7 +16,7 @@ async def run_python(use: Use) -> Result:
 
 async def run_code(use: Use, code: str) -> Result:
     action = kernel_action(code)
-    kernel = use.workspace.kernel
+    kernel = use.activity.kernel
     kernel.require()
 
     async def work(show: Callable[[Event], None]) -> Result:
@@ -47,11 +47,11 @@ async def look(use: Use, title: str, read: Callable[[], Awaitable[Result]]) -> R
 
 
 async def list_variables(use: Use) -> Result:
-    use.workspace.kernel.require()
-    return await look(use, "List variables", use.workspace.kernel.list_variables)
+    use.activity.kernel.require()
+    return await look(use, "List variables", use.activity.kernel.list_variables)
 
 
 async def inspect_variable(use: Use) -> Result:
-    use.workspace.kernel.require()
+    use.activity.kernel.require()
     name = use.arguments["name"]
-    return await look(use, f"Inspect {name}", lambda: use.workspace.kernel.inspect(name))
+    return await look(use, f"Inspect {name}", lambda: use.activity.kernel.inspect(name))

@@ -11,16 +11,16 @@ from acp_notebook.permissions.gate import Match
 from acp_notebook.shapes import Json
 from acp_notebook.transcript.states import Kind, ToolStatus
 from acp_notebook.transcript.tool_calls import Action, ToolCall
+from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.announcements import Announcement
 from acp_notebook.workspace.kernel import Event, Result, record
-from acp_notebook.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Use:
-    """One call of a tool, with the session that it is credited to."""
+    """One call of a tool, with the activity that it is credited to."""
 
-    workspace: Workspace
+    activity: Activity
     arguments: Json
     about: Match
     """Finds the tool call that the agent announced for it."""
@@ -36,8 +36,8 @@ class Use:
 
         With `amend` the user may correct the code first. It is then called with their version.
         """
-        gate = self.workspace.gate
-        turn = self.workspace.conversation.turn
+        gate = self.activity.gate
+        turn = self.activity.turn
 
         def approved(call: ToolCall) -> bool:
             # Only code speaks for itself. A cell's id says nothing of what happens to the cell.

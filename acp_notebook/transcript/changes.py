@@ -51,9 +51,18 @@ class Changes:
     """By name, why what the turn may have done to a variable or a file cannot be taken back."""
     rewound: bool = False
     taken_back: set[Changed] = field(default_factory=set)
-    """The changes that a rewind has taken back, and no redo has made again."""
+    """The changes that an undo or a rewind has taken back, and no redo has made again."""
     left: list[str] = field(default_factory=list)
-    """What the last rewind or redo of the turn left as it was, each with the reason."""
+    """What the last undo, rewind or redo of the turn left as it was, each with the reason."""
+
+    def note_attempt(self, taken_back: set[Changed], left: list[str], *, is_rewind: bool) -> None:
+        """Notes what an undo, a rewind or a redo has done."""
+        self.taken_back = taken_back
+        self.left = left
+        self.rewound |= is_rewind
+
+    def note_redone(self) -> None:
+        self.rewound = False
 
     def __bool__(self) -> bool:
         return bool(self.by_the_agent or self.other_files or self.not_kept)

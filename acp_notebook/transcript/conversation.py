@@ -49,7 +49,18 @@ class ConversationState:
     Wherever it appears, `child` is the session id of a subagent, and empty for the agent itself.
     """
 
-    def __init__(self, new_turn: Callable[[], Transcript] = Transcript) -> None:
+    def __init__(
+        self,
+        new_turn: Callable[[], Transcript] = Transcript,
+        terminals: dict[str, ToolCall] | None = None,
+        on_tool_call: Callable[[ToolCall], None] = lambda call: None,
+        on_cost: Callable[[float, str], None] = lambda amount, currency: None,
+    ) -> None:
+        """Args:
+        terminals: The tool call that shows each terminal of ours, by the terminal's id.
+        on_tool_call: Told of each change to a tool call, before the views are.
+        on_cost: Told of each increase in the session's cost.
+        """
         self._new_turn = new_turn
         self.turn = new_turn()
         """The running turn, or else the last one. Before the first, it holds early updates."""
@@ -59,23 +70,16 @@ class ConversationState:
         self.usage = Usage()
         self.subagents: dict[str, str] = {}
         """The title of each subagent, by its session id."""
-        self.terminals: dict[str, ToolCall] = {}
-        """The tool call that shows each terminal of ours, by the terminal's id."""
+        self.terminals = {} if terminals is None else terminals
         self.agent_terminals: dict[str, AgentTerminal] = {}
-        self.open_messages: dict[str, Message] = {}
-        """By `child`, the message that its next chunk of text may continue."""
-        self.on_tool_call: Callable[[ToolCall], None] = lambda call: None
-        """Told of each change that the agent makes to a tool call, before the views are."""
-        self.on_cost: Callable[[float, str], None] = lambda amount, currency: None
-        """Told of each increase in the session's cost."""
+        self.on_tool_call = on_tool_call
+        self.on_cost = on_cost
         self.replayed_turns: list[Transcript] = []
         """The turns so far, if this collects the history of a loaded session. Otherwise empty."""
         self.replayed_prompt_id = ""
         """The message id of the last prompt in that history."""
         self._has_begun = False
         self._recent_turns: deque[Transcript] = deque(maxlen=limits.RECENT_TURNS)
-        self._active_calls: dict[ToolCall, None] = {}
-        """A set that keeps its order."""
 
     def begin(self, turn: Transcript) -> None:
         """Makes `turn` the running turn. The first turn also gets the entries that came early."""
@@ -91,8 +95,6 @@ class ConversationState:
                 turn.add(entry)
         self.turn = turn
         self._has_begun = True
-        self.open_messages.clear()
-        self._active_calls.clear()
         self.agent_terminals.clear()
 
     def begin_replayed_turn(self) -> None:
@@ -104,8 +106,7 @@ class ConversationState:
     def add(self, entry: E, child: str = "") -> E:
         """Appends an entry to the turn, which ends the message before it."""
         entry.source = self.subagents.get(child, "")
-        self.open_messages.pop(child, None)
-        return self.turn.add(entry)
+        return self.turn.add_after_message(entry, child)
 
     def find_or_add(self, key: EntryKey, new_entry: Callable[[], E]) -> E:
         """Returns the running turn's entry with this key, and adds it first if there is none."""
@@ -123,12 +124,3 @@ class ConversationState:
         """Returns the latest entry with this key in the turns before this one, and its turn."""
         found = ((turn, turn.index[key]) for turn in self._recent_turns if key in turn.index)
         return next(found, None)
-
-    def track_call(self, call: ToolCall) -> None:
-        """Has `active_calls` list this call of the running turn until it has finished."""
-        self._active_calls[call] = None
-
-    def active_calls(self) -> list[ToolCall]:
-        """Returns the running turn's unfinished tool calls, oldest first."""
-        self._active_calls = {call: None for call in self._active_calls if call.active}
-        return list(self._active_calls)

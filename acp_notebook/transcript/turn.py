@@ -88,6 +88,10 @@ class Transcript:
         self.index: dict[tuple[str, str, str], Entry] = {}
         self.sent: list[Json] = []
         """The content blocks of the prompt, while the turn runs."""
+        self.open_messages: dict[str, Message] = {}
+        """The message that the next chunk may continue, by a subagent's id or an empty one."""
+        self._active_calls: dict[ToolCall, None] = {}
+        """A set that keeps its order."""
         self._has_failed_view = False
 
     @property
@@ -103,6 +107,32 @@ class Transcript:
         self.entries.append(entry)
         self.changed(entry)
         return entry
+
+    def add_after_message(self, entry: E, child: str = "") -> E:
+        """Adds an entry that ends the open message of the agent, or of the subagent `child`."""
+        self.open_messages.pop(child, None)
+        return self.add(entry)
+
+    def name_session(self, session_id: str, agent: str) -> None:
+        """Takes the names that are known only once the agent has opened the session."""
+        self.session_id = session_id
+        self.agent = agent
+
+    def note_sent(self, blocks: list[Json]) -> None:
+        self.sent = blocks
+
+    def hear(self) -> None:
+        """Notes that the agent is not silent."""
+        self.heard = time.monotonic()
+
+    def track_call(self, call: ToolCall) -> None:
+        """Has `active_calls` list this call until it has finished."""
+        self._active_calls[call] = None
+
+    def active_calls(self) -> list[ToolCall]:
+        """Returns the unfinished tool calls that the agent has announced, oldest first."""
+        self._active_calls = {call: None for call in self._active_calls if call.active}
+        return list(self._active_calls)
 
     def changed(self, entry: Entry | None = None) -> None:
         """Tells the views. One that raises is reported, and never ends the turn."""
@@ -150,6 +180,10 @@ class Transcript:
     def set_state(self, state: str) -> None:
         self.state = state
         self.changed()
+
+    def fail(self, error: BaseException) -> None:
+        """Notes why the turn did not end by itself. The first cause stays the cause."""
+        self.error = self.error or error
 
     def finish(self, stop_reason: str) -> None:
         self.stop_reason = stop_reason

@@ -47,13 +47,19 @@ def _others(changes: Changes) -> _Group:
     return _Group("file", changes.other_files, "other_files")
 
 
+def state_of_changes(changes: Changes) -> str:
+    """Says in a few words how much has been taken back, if anything was tried."""
+    verb = "rewound" if changes.rewound else "undone"
+    if not (changes.taken_back or changes.rewound):
+        return ""
+    if changes and not changes.taken_back:
+        return "none taken back"
+    return verb if changes.taken_back.issuperset(changes.by_the_agent) else f"partly {verb}"
+
+
 def _title(changes: Changes) -> str:
-    if not changes.rewound:
-        return "Changes"
-    if not changes.taken_back:
-        return "Changes (none taken back)"
-    is_whole = changes.taken_back.issuperset(changes.by_the_agent)
-    return "Changes (rewound)" if is_whole else "Changes (partly rewound)"
+    state = state_of_changes(changes)
+    return f"Changes ({state})" if state else "Changes"
 
 
 def _notes(changes: Changes) -> list[str]:

@@ -17,7 +17,6 @@ from acp_notebook.errors import Refused, invalid
 from acp_notebook.log import log
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.shapes import as_text, clip, first_items
-from acp_notebook.snapshots.variables.memory import Budget
 from acp_notebook.snapshots.variables.tracking import Interpreter, VariablesStep
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import Job, JobCancelled, main_thread
@@ -207,24 +206,26 @@ class _EventQueue:
 
 
 class KernelAccess:
-    """One session's use of the kernel. It is open only while a turn of that session runs."""
+    """One activity's use of the kernel."""
 
-    def __init__(self, kernel: Kernel | None, budget: Budget, watch_files: WatchFiles) -> None:
+    def __init__(
+        self,
+        kernel: Kernel | None,
+        variables: VariablesStep | None,
+        runs: list[Run],
+        watch_files: WatchFiles,
+        on_interrupt: Callable[[], None],
+        *,
+        is_open: bool,
+    ) -> None:
+        """Each run is added to `runs`. `on_interrupt` is called if the user interrupts one."""
         self.kernel = kernel
-        self._budget = budget
+        self._variables = variables
+        self._runs = runs
         self._watch_files = watch_files
-        self.variables: VariablesStep | None = None
-        """What this turn's code has done to the variables, once it has run any."""
-        self.runs: list[Run] = []
-        """The runs of this turn, in order."""
-        self._jobs: set[Job[Any]] = set()
-        self._on_interrupt: Callable[[], None] | None = None
-
-    def open(self, on_interrupt: Callable[[], None] | None, runs: list[Run]) -> None:
-        """Begins a turn. `on_interrupt` is called if the user interrupts the agent's code."""
         self._on_interrupt = on_interrupt
-        self.runs = runs
-        self.variables = None
+        self._is_open = is_open
+        self._jobs: set[Job[Any]] = set()
 
     def unfinished(self) -> list[asyncio.Future[Any]]:
         """Returns something to wait on for each job that has been stopped, but has yet to end."""
@@ -232,7 +233,7 @@ class KernelAccess:
 
     def close(self) -> None:
         """Stops the code that is running or waiting, and refuses any more."""
-        self._on_interrupt = None
+        self._is_open = False
         for job in self._jobs:
             job.cancel()
 
@@ -240,16 +241,20 @@ class KernelAccess:
         """Returns the kernel, or raises Refused if the agent cannot use it now."""
         if self.kernel is None:
             raise Refused("The user has not offered a kernel to this agent.")
-        if self._on_interrupt is None:
+        if not self._is_open:
             raise Refused(
                 "The kernel can be used only during a turn that was started on its main thread."
             )
         return self.kernel
 
+    def _require_variables(self) -> VariablesStep:
+        self.require()
+        assert self._variables
+        return self._variables
+
     async def _on_main_thread(self, work: Callable[[Kernel], T]) -> T:
         """Runs `work` on the main thread, and then looks for new secrets in the variables."""
         kernel = self.require()
-        assert self._on_interrupt
 
         def work_and_refresh() -> T:
             try:
@@ -267,7 +272,7 @@ class KernelAccess:
 
     async def foresee(self, code: str) -> tuple[dict[str, str], Targets]:
         """Returns the variables that code can reach and we cannot keep, and the paths it names."""
-        variables = VariablesStep(self.require(), self._budget)
+        variables = self._require_variables()
         return await self._on_main_thread(
             lambda kernel: (variables.not_kept_by(code), _named_in(code, kernel))
         )
@@ -305,9 +310,9 @@ class KernelAccess:
                 else:
                     run.ok = kernel.run(code, emit, statements)
 
-        variables = self.variables or VariablesStep(self.require(), self._budget)
-        self.variables = variables
-        self.runs.append(run)
+        variables = self._require_variables()
+        variables.use()
+        self._runs.append(run)
         try:
             async with self._watch_files() as files:
                 await self._on_main_thread(work)

@@ -12,7 +12,7 @@ DONE = {"text": ["Done."]}
 
 
 def notices(turn):
-    return [entry.title for entry in turn.entries if hasattr(entry, "severity")]
+    return [entry.title for entry in turn._turn.entries if hasattr(entry, "severity")]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_each_protocol_streams_thinks_sees_and_uses_tools_under_the_policy(
     assert (work / "new.txt").read_text() == "made" and (
         work / "data.txt"
     ).read_text() == "one\nneedle\n"
-    assert turn.text == "Done." and turn.entries[1].text == "Hmm." and not notices(turn)
+    assert turn.text == "Done." and turn._turn.entries[1].text == "Hmm." and not notices(turn)
     assert turn.usage.total_tokens == 770 and turn.usage.cost > 0
     for text in ("Use euros.", "goes on at line 2", "data.txt:2:needle", PIXEL[:20]):
         assert text in model.received
@@ -69,7 +69,7 @@ def test_it_is_steered_cancelled_and_stopped_when_it_loops(builtin, model, work)
     turn = agent.prompt("Begin", background=True)
     until(lambda: turn.text)
     turn.steer("In euros")
-    until(lambda: len(turn.entries) > 1)
+    until(lambda: len(turn._turn.entries) > 1)
     (work / "go").touch()
     assert turn.wait().text.endswith("Euros.") and not notices(turn)
 

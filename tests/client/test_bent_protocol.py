@@ -37,7 +37,7 @@ def test_stray_bytes_cost_no_message(puppet, line, text):
 def test_a_greeting_is_shown_but_is_no_part_of_the_answer(puppet):
     greet = "handlers['session/new'] = lambda p: (setattr(here, 'session', 's1'), say('Welcome!'), open_session(p))[2]"
     turn = puppet(greet).prompt("42", schema=int)
-    assert (turn.text, turn.value, turn.entries[0].text) == ("42", 42, "Welcome!")
+    assert (turn.text, turn.value, turn._turn.entries[0].text) == ("42", 42, "Welcome!")
 
 
 def test_message_ids_that_are_used_again_stay_in_their_turn(puppet):
@@ -117,7 +117,7 @@ def test_a_slash_command_goes_as_one_block_with_its_attachment(puppet, sent, wor
 
 def test_a_request_that_we_lack_is_shown_with_what_it_held(puppet):
     turn = puppet().prompt("do tell(call('cursor/create_plan', plan='Step one')['code'])")
-    notice = turn.entries[0]
+    notice = turn._turn.entries[0]
     assert (
         turn.text == "-32601"
         and "cursor/create_plan" in notice.title
@@ -182,7 +182,7 @@ def test_a_failed_subagent_shows_as_failed(puppet):
     turn = puppet().prompt(
         "do update('subagent_update', sessionId='c', state={'state': 'idle', 'stopReason': 'error'})"
     )
-    assert turn.entries[0].state == "failed"
+    assert turn._turn.entries[0].state == "failed"
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_a_second_run_replays_in_order_and_starts_no_agent(run, sent):
     assert texts(again) == texts(first) and first[0].text != first[2].text
     assert len(sent()) == before
     assert first[0].replayed is None
-    assert all(f"recorded {again[0].replayed}" in form for form in bundle(again[0]).values())
+    assert all(f"recorded {again[0].replayed}" in form for form in bundle(again[0]._turn).values())
 
 
 def test_edits_and_commands_are_shown_as_they_were_and_never_repeated(run, work):
@@ -82,7 +82,7 @@ update("usage_update", used=1, size=2); update("notice", severity="info", title=
     (again,) = run(script, allow="all")
     assert first.changes.files and not again.changes
     again.replayed, again.changes = None, first.changes
-    assert bundle(again) == bundle(first) and again.usage == first.usage
+    assert bundle(again._turn) == bundle(first._turn) and again.usage == first.usage
     assert [p.name for p in work.iterdir() if p.name[0] != "."] == ["a.acp.jsonl"]
     assert (work / "a.acp.jsonl").stat().st_size < 2500
 
@@ -131,7 +131,7 @@ def test_a_file_counts_as_changed_only_if_its_text_has(puppet, path, work):
     notes.write_text("two")
     with pytest.warns(UserWarning, match="is stale: .*notes.md changed"):
         turn = puppet(journal=path, replay_only=True).prompt("Read", notes, [1])
-    assert turn.stale and "notes.md changed" in bundle(turn)["text/plain"]
+    assert turn.stale and "notes.md changed" in bundle(turn._turn)["text/plain"]
     assert not puppet(journal=path).prompt("Read", notes, [1]).replayed
 
 
@@ -156,7 +156,7 @@ def test_a_new_prompt_gets_the_conversation_so_far(run, sent, setup, recorded, h
     except RpcError:
         assert "SystemError" in recorded[-1]
     turns = run("one", "two", "new", "newer", setup=setup)
-    assert how in bundle(turns[2])["text/plain"]
+    assert how in bundle(turns[2]._turn)["text/plain"]
     new, newer = (params["prompt"] for params in sent("session/prompt")[-2:])
     assert len(newer) == 1
     if "transcript" in how:
@@ -165,7 +165,9 @@ def test_a_new_prompt_gets_the_conversation_so_far(run, sent, setup, recorded, h
         assert len(new) == 1
         assert (
             "session was"
-            in bundle(run("one", "two", "new", "newer", "last", setup=setup)[-1])["text/plain"]
+            in bundle(run("one", "two", "new", "newer", "last", setup=setup)[-1]._turn)[
+                "text/plain"
+            ]
         )
 
 

@@ -37,7 +37,7 @@ time.sleep(0.1); say('draft', messageId='m')
 update('agent_message', messageId='m', content=[{'type': 'text', 'text': 'final'}])
 update('agent_message', messageId='m'); say('!', messageId='m')
 here.more = {'usage': {'inputTokens': 3, 'outputTokens': 1, 'totalTokens': 4}}""")
-    assert (turn.text, turn.stop_reason, turn.usage.total_tokens, len(turn.entries)) == (
+    assert (turn.text, turn.stop_reason, turn.usage.total_tokens, len(turn._turn.entries)) == (
         "final!",
         "end_turn",
         4,
@@ -63,7 +63,7 @@ changes = [{'operation': 'modify', 'path': '/w/a'}, {'operation': 'delete', 'pat
 update('tool_call_content_chunk', toolCallId='b', content={'type': 'diff', 'changes': changes, 'patch': {'format': 'git_patch', 'text': patch}})
 update('tool_call_content_chunk', toolCallId='b', content={'type': 'content', 'content': {'type': 'text', 'text': 'more'}})""")
     run, edit = turn.tool_calls
-    text = turn_text(turn)[0]
+    text = turn_text(turn._turn)[0]
     assert "café" in text and "exit code 3" in text and run.raw_output is None
     assert "@@ line 7 @@" in text and edit.paths == ["/w/a", "/w/b"] and len(edit.content) == 3
 
@@ -81,7 +81,7 @@ def test_a_turn_can_be_cancelled_fail_or_lose_its_agent(agent):
     turn = agent.prompt("do say('x', messageId='m'); cancelled()", background=True)
     until(lambda: turn.text)
     turn.cancel()
-    assert turn.wait().stop_reason == "cancelled" and len(turn.entries) == 1
+    assert turn.wait().stop_reason == "cancelled" and len(turn._turn.entries) == 1
     with pytest.raises(RpcError, match="out of credit"):
         agent.prompt(
             "do here.stop = 'error'; here.more = {'error': {'code': -32603, 'message': 'out of credit'}}"

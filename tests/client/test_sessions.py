@@ -196,4 +196,4 @@ def test_a_key_is_read_masked_and_lives_only_in_the_agent(locked_out, sent):
     from acp_notebook.views.text import bundle
 
     assert turn.text == "typed-secret-1"
-    assert "typed-secret" not in str([bundle(turn), sent()])
+    assert "typed-secret" not in str([bundle(turn._turn), sent()])

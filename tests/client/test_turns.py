@@ -21,7 +21,7 @@ def test_a_ten_megabyte_message_both_ways(puppet):
     text = "é" * 10_000_000
     turn = puppet().prompt(text)
     assert turn.text == text
-    assert len(bundle(turn)["text/html"]) < 1_100_000
+    assert len(bundle(turn._turn)["text/html"]) < 1_100_000
 
 
 def test_stray_lines_go_to_the_log(puppet):
@@ -36,7 +36,7 @@ def test_unknown_updates_content_and_stop_reasons_are_shown(puppet):
     turn = puppet().prompt(f"do {script}; say('ok'); here.stop = 'bored'")
     assert (turn.text, turn.stop_reason) == ("ok", "bored")
     for word in ("hologram", "smell", "Stopped: bored"):
-        assert all(word in form for form in bundle(turn).values())
+        assert all(word in form for form in bundle(turn._turn).values())
 
 
 def test_an_unknown_request_gets_method_not_found(puppet):
@@ -92,7 +92,7 @@ def test_an_agent_that_ignores_the_cancel_is_given_up_on(puppet):
     until(lambda: turn.text)
     turn.cancel()
     assert turn.wait().stop_reason == "cancelled"
-    assert "did not confirm the cancel" in bundle(turn)["text/plain"]
+    assert "did not confirm the cancel" in bundle(turn._turn)["text/plain"]
     assert agent.prompt("hi").text == "hi"
 
 

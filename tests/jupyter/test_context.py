@@ -152,7 +152,7 @@ def test_the_user_and_the_model_are_told_of_a_value_that_does_not_fit(kernel, se
 def test_a_program_is_warned_of_a_value_that_does_not_fit(puppet, sent):
     with pytest.warns(UserWarning, match="over 200 kB, so the agent was sent only a summary"):
         turn = puppet().prompt("Look", pd.DataFrame({"n": range(100_000)}))
-    assert turn.attachments[0].endswith("(as a summary)")
+    assert turn._turn.attachments[0].endswith("(as a summary)")
     assert "This is not the whole value" in sent("session/prompt")[0]["prompt"][1]["text"]
 
 

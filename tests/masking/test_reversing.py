@@ -63,7 +63,7 @@ def test_an_attached_file_that_is_written_back_keeps_each_of_its_secrets(puppet,
     assert path.read_text() == SETTINGS.replace("port = 1", "port = 2")
     agent.trace.save("trace.jsonl")
     stored = [(work / name).read_text() for name in ("a.acp.jsonl", "trace.jsonl")]
-    assert "prod-pass" not in json.dumps([bundle(turn), stored])
+    assert "prod-pass" not in json.dumps([bundle(turn._turn), stored])
     agent.undo()
     assert path.read_text() == SETTINGS
 

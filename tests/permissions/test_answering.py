@@ -78,10 +78,10 @@ def test_elsewhere_it_is_the_next_prompt_and_a_stop_says_that_it_was_not_sent(pu
         script = "cancelled()" if stop else "while not os.path.exists('go'): time.sleep(0.01)"
         turn = agent.prompt(f"do {script}", background=True)
         turn.steer("then this")
-        until(lambda turn=turn: "queued as the next prompt" in bundle(turn)["text/plain"])
+        until(lambda turn=turn: "queued as the next prompt" in bundle(turn._turn)["text/plain"])
         turn.cancel() if stop else (work / "go").touch()
         assert turn.wait().text == ("" if stop else "then this")
-        assert ("was not sent" in bundle(turn)["text/plain"]) is stop
+        assert ("was not sent" in bundle(turn._turn)["text/plain"]) is stop
 
 
 @pytest.mark.parametrize(

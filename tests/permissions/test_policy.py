@@ -28,7 +28,7 @@ def test_a_turns_flags_hold_for_that_turn_only(puppet):
     agent.prompt("do ask()", allow="execute")
     turn = agent.prompt("do say(ask())")
     assert turn.text == "no"
-    assert all("add --allow execute" in form for form in bundle(turn).values())
+    assert all("add --allow execute" in form for form in bundle(turn._turn).values())
 
 
 @pytest.mark.parametrize("policy", [{"allow": "all"}, {"deny": "all"}, {}])
@@ -56,7 +56,7 @@ def test_with_nobody_to_ask_a_form_is_cancelled(puppet):
         "do tell(call('elicitation/create', mode='form', message='?', requestedSchema={}))"
     )
     assert json.loads(turn.text) == {"action": "cancel"}
-    assert "Nobody was there" in bundle(turn)["text/plain"]
+    assert "Nobody was there" in bundle(turn._turn)["text/plain"]
 
 
 def test_a_url_that_is_not_the_web_is_refused(puppet):
@@ -70,7 +70,7 @@ def test_a_url_that_is_not_the_web_is_refused(puppet):
 def test_a_policy_never_chooses_among_answers(puppet, fields):
     options = [{"optionId": name, "name": name, "kind": "allow_once"} for name in ("Red", "Blue")]
     turn = puppet(allow="all").prompt(f"do say(ask(options={options}, {fields}))")
-    assert turn.text == "cancelled" and "never chooses" in bundle(turn)["text/plain"]
+    assert turn.text == "cancelled" and "never chooses" in bundle(turn._turn)["text/plain"]
 
 
 def test_what_a_policy_allowed_as_one_kind_covers_no_other(puppet):
@@ -96,6 +96,8 @@ def test_allowing_edits_stops_at_the_roots(puppet, work):
     turn = agent.prompt(script)
     rule = f"edit({work.parent}/beside/b)"
     assert json.loads(turn.text) == ["yes", "no"]
-    assert f"outside the roots. To allow it, add --allow '{rule}'." in bundle(turn)["text/plain"]
+    assert (
+        f"outside the roots. To allow it, add --allow '{rule}'." in bundle(turn._turn)["text/plain"]
+    )
     for wider in (rule, "edit(../beside)", "all"):
         assert json.loads(agent.prompt(script, allow=wider).text) == ["yes", "yes"]

@@ -150,7 +150,7 @@ call("fs/read_text_file", path=os.path.abspath("a.key"))["message"]])"""
         f"Not permitted. Rejected by --deny {rule}." for rule in ("edit(data/**)", "read(*.key)")
     ]
     assert json.loads(turn.text) == ["yes", "no", "no", "no", True, False, *denials]
-    assert "Allowed by the rule execute(echo *)." in bundle(turn)["text/plain"]
+    assert "Allowed by the rule execute(echo *)." in bundle(turn._turn)["text/plain"]
 
 
 def test_edit_covers_cells_and_cells_cover_no_file():

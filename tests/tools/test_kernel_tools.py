@@ -5,7 +5,7 @@ import urllib.request
 
 import pytest
 
-from acp_notebook.tools.endpoints import AcpEndpoint
+from acp_notebook.engine.endpoints import AcpEndpoint
 
 WAYS = {
     "http": "pass",

@@ -6,7 +6,7 @@ import sys
 PARSING_MEANWHILE = """
 import ast, gc, threading, time
 from concurrent.futures import ThreadPoolExecutor
-from acp_notebook.tools.endpoints import preload
+from acp_notebook.engine.endpoints import preload
 
 # ipykernel has such a callback. It lets another thread run in the middle of `ast.parse`.
 def other_threads_run(phase, info):

@@ -23,7 +23,7 @@ def requested(agent, method, path, deny=(), allow=(), **params):
     request = f"call({method!r}, path=os.path.abspath({path!r}), **{params})"
     turn = agent.prompt(f"do tell({request})", allow=allow, deny=deny)
     reply = json.loads(turn.text)
-    return reply.get("content", reply.get("message")), bundle(turn)["text/plain"]
+    return reply.get("content", reply.get("message")), bundle(turn._turn)["text/plain"]
 
 
 def read(agent, path, **params):
@@ -131,5 +131,5 @@ def test_an_agents_own_search_asks_if_it_would_meet_credentials(puppet, project)
     assert agent.prompt(script).text == "yes"  # Git ignores the .env.
     project.write(".pgpass", "db:5432:*:me:odd\n")
     turn = agent.prompt(script)
-    assert turn.text == "no" and "add --allow 'search(.)'" in bundle(turn)["text/plain"]
+    assert turn.text == "no" and "add --allow 'search(.)'" in bundle(turn._turn)["text/plain"]
     assert agent.prompt(script, allow="search(.)").text == "yes"

@@ -48,7 +48,7 @@ def test_the_limit_cuts_the_front_between_characters(told):
 def test_endless_output_is_bounded(agent):
     turn = agent.prompt("do tell(len(run('yes | head -c 100000000')['output']))")
     assert turn.text == str(2**20)
-    assert len(bundle(turn)["text/html"]) < 1_100_000
+    assert len(bundle(turn._turn)["text/html"]) < 1_100_000
 
 
 @pytest.mark.parametrize("ending", ["kill", "release"])
@@ -83,7 +83,8 @@ call("terminal/wait_for_exit", **t); call("terminal/release", **t)"""
     turn = agent.prompt(f"do{script}")
     assert [call.id for call in turn.tool_calls] == ["c"]
     assert (
-        '"acp-output"><span style="color:#00a250">ok</span> &lt;b&gt;' in bundle(turn)["text/html"]
+        '"acp-output"><span style="color:#00a250">ok</span> &lt;b&gt;'
+        in bundle(turn._turn)["text/html"]
     )
 
 

@@ -76,7 +76,7 @@ def test_later_changes_stay_and_commands_are_listed(agent, work):
     report = agent.undo()
     assert report.restored == ["new (removed)"]
     assert report.refused == ["a: it has changed since"]
-    assert report.irreversible == ["command: echo hi"]
+    assert report.irreversible == ["any other effect of the command: echo hi"]
     assert {p.name: p.read_text() for p in work.iterdir()} == {"a": "mine", "earlier": "x"}
 
 
@@ -153,7 +153,6 @@ def test_undo_and_redo_go_back_and_forth_exactly(agent, work, script):
             "os.remove('data/old'); os.rmdir('data'); report('delete', 'data')",
             "data: there is no copy of what was in this folder",
         ),
-        ("run('echo x > made')", "made: it changed during the turn, but not by an edit"),
     ],
 )
 def test_what_is_not_covered_is_named_and_never_deleted(agent, work, script, said):

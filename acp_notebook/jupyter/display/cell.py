@@ -38,15 +38,22 @@ class CellView:
     """One turn's output. Make it on the thread that runs the cell, and start it on the loop."""
 
     def __init__(
-        self, front_end: NotebookTurn, slot: Slot, tap: Tap, *, alone: bool, ask: bool
+        self,
+        front_end: NotebookTurn,
+        slot: Slot,
+        tap: Tap,
+        folding: FoldedTurns | None,
+        *,
+        ask: bool,
     ) -> None:
-        """`alone` says that the cell shows nothing else, and `ask` that `input()` can be used."""
+        """`ask` says that `input()` can be used."""
         self._front_end = front_end
         self._turn = front_end.turn
         self._control = front_end.control
+        self._options = front_end.control.options
         self._slot = slot
         self._tap = tap
-        self._alone = alone and not self._control.background
+        self._alone = self._options.alone and not self._options.background
         self._can_ask = ask
         self._widget: Widget | None = None
         self._live: LiveTurn | None = None
@@ -54,17 +61,17 @@ class CellView:
         self._timer: asyncio.TimerHandle | None = None
         self._printed = False
         self._ended = False
-        self.folding: FoldedTurns | None = None
+        self._folding = folding
         """The summary that takes the turn when it ends, if it is one of many in its cell."""
-        if self._control.background:  # Its place in the cell must be taken before the cell ends.
+        if self._options.background:  # Its place in the cell must be taken before the cell ends.
             slot.show({"text/plain": f"{self._turn.agent} is working in the background."})
 
     def start(self) -> None:
         """Begins to follow the turn."""
         self._turn.listeners.append(self._changed)
         if self._slot.origin.attended:
-            self._control.questions.attended = True
-            if not self._control.quiet:
+            self._control.questions.attend()
+            if not self._options.quiet:
                 self._later(WIDGET_DELAY, self._go_live)
 
     def _later(self, seconds: float, work: Callable[[], None]) -> None:
@@ -92,7 +99,7 @@ class CellView:
             fallback = f"{self._turn.agent} is working."
             self._widget = Widget(self._slot, self._tap, self._on_message, fallback)
             self._live = LiveTurn(self._turn, self._send, self._give_up_on_the_widget)
-            self._live.can_be_steered = self._control.takes_text
+            self._live.can_be_steered = self._options.takes_text
             self._front_end.go_live(self._widget.id, self._on_message)
             self._turn.changed()
         if has_widgets is False:
@@ -113,8 +120,8 @@ class CellView:
     def _use_text(self) -> None:
         if not self._can_ask:
             self._control.questions.leave()
-        if not self._control.background:
-            write = None if self._control.quiet else self._slot.write
+        if not self._options.background:
+            write = None if self._options.quiet else self._slot.write
             self._console = Console(self._turn, self._control, write, local=False)
             self._printed = write is not None
             self._console.flush()
@@ -129,7 +136,7 @@ class CellView:
         if self._console:
             self._console.close()
             self._console = None
-        self._control.questions.attended = True
+        self._control.questions.attend()
         self._attempt(partial(self._act_on, message, self._live))
 
     def _act_on(self, message: CanvasMessage, live: LiveTurn) -> None:
@@ -162,7 +169,7 @@ class CellView:
         if not self._turn.done:
             if self._live:
                 self._live.changed(entry)
-            elif self._control.quiet and self._control.questions.any_open and not self._timer:
+            elif self._options.quiet and self._control.questions.any_open and not self._timer:
                 self._later(0, self._go_live)
         elif not self._ended:
             self._end()
@@ -179,8 +186,8 @@ class CellView:
             if self._printed:
                 self._slot.show_anew(data | {"text/plain": ""}, alone=self._alone)
                 self._slot.show(data)
-            elif _has_widgets.get(self._slot.origin.client) or self._control.background:
-                self._slot.show(data, late=self._control.background)
+            elif _has_widgets.get(self._slot.origin.client) or self._options.background:
+                self._slot.show(data, late=self._options.background)
             else:
                 self._slot.show_anew(data, alone=self._alone)
         finally:
@@ -188,7 +195,7 @@ class CellView:
 
     def _fold(self) -> bool:
         if not (
-            self.folding and self.folding.fold(self._turn, self._slot, quiet=self._control.quiet)
+            self._folding and self._folding.fold(self._turn, self._slot, quiet=self._options.quiet)
         ):
             return False
         self._front_end.finish({"text/plain": ""}, {})
@@ -215,6 +222,6 @@ class CellView:
 
     def _final_output(self) -> dict[str, str]:
         self._slot.metadata = {MARK: to_save(self._turn)}
-        if self._control.quiet and not needs_attention(self._turn):
+        if self._options.quiet and not needs_attention(self._turn):
             return {"text/plain": ""}
         return bundle(self._turn)

@@ -3,57 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable
-from functools import partial
 
 from acp_notebook import limits
-from acp_notebook.engine.session import SessionState
-from acp_notebook.history.change_set import TurnSteps
+from acp_notebook.change_history.change_set import ChangeSet
+from acp_notebook.change_history.history import History
 from acp_notebook.messages.turns import Footer, FooterAction, Notify
 from acp_notebook.shapes import counted, one_line
 from acp_notebook.snapshots.report import Attempt, UndoReport
 from acp_notebook.transcript.changes import Changes
 from acp_notebook.views.changes import key_of, key_of_row
 from acp_notebook.workspace.cells.keeping import keep_as_cells, to_keep
+from acp_notebook.workspace.workspace import Workspace
 
 
-def _offers(session: SessionState) -> list[tuple[FooterAction, TurnSteps]]:
-    rewinds = session.workspace.rewinds
-    offers: list[tuple[FooterAction, TurnSteps]] = [
-        ("keep", steps) for steps in rewinds if steps.turn and to_keep(steps.turn)
+def _offers(history: History) -> list[tuple[FooterAction, ChangeSet]]:
+    standing = history.standing()
+    offers: list[tuple[FooterAction, ChangeSet]] = [
+        ("keep", each) for each in standing if each.turn and to_keep(each.turn)
     ]
-    latest: dict[FooterAction, TurnSteps | None] = {
-        "rewind": rewinds.last,
-        "redo": rewinds.last_rewound,
+    latest: dict[FooterAction, ChangeSet | None] = {
+        "rewind": next(reversed(standing), None),
+        "redo": history.next_to_redo,
     }
-    for act, steps in latest.items():
-        if steps and steps.turn and steps.turn.changes:
-            offers.append((act, steps))
-    return offers
+    return offers + [(act, each) for act, each in latest.items() if each and each.changes]
 
 
-def _files_on_offer(session: SessionState) -> dict[tuple[int, str], tuple[TurnSteps, str]]:
+def _files_on_offer(history: History) -> dict[tuple[int, str], tuple[ChangeSet, str]]:
     """Returns each file that the last rewind left, by its turn's number and its row's key."""
     return {
-        (part.number, key_of_row(part.turn, step.row)): (part, step.name)
-        for part in session.workspace.rewinds.left
-        for step in part.offers[: 2 * limits.SHOWN_CHANGES]
-        if part.turn and step.row
+        (each.number, key_of_row(each.turn, step.row)): (each, step.name)
+        for each in history.unfinished
+        for step in each.last_outcome.offers[: 2 * limits.SHOWN_CHANGES]
+        if each.turn and step.row
     }
 
 
-def buttons(session: SessionState) -> list[Footer]:
+def buttons(history: History) -> list[Footer]:
     """Returns each button, with what the extension needs to find its place."""
-    places = [(act, steps, key_of(steps.turn)) for act, steps in _offers(session) if steps.turn]
-    places += [("take", part, key) for (_, key), (part, _) in _files_on_offer(session).items()]
+    places = [(act, each, key_of(each.turn)) for act, each in _offers(history) if each.turn]
+    places += [("take", each, key) for (_, key), (each, _) in _files_on_offer(history).items()]
     return [
-        {"action": act, "number": steps.number, "cell": steps.cell_id, "key": key}
-        for act, steps, key in places
+        {"action": act, "number": each.number, "cell": each.front_end.cell_id, "key": key}
+        for act, each, key in places
     ]
 
 
-async def _outcome(steps: TurnSteps, verb: str, work: Awaitable[UndoReport]) -> Notify:
+async def _outcome(changes: Changes, verb: str, work: Awaitable[UndoReport]) -> Notify:
     """Awaits a rewind or a redo, and says what it did in few enough words for a notification."""
-    changes = steps.turn.changes if steps.turn else Changes()
     before = changes.taken_back
     report = await work
     rows = [*changes.by_the_agent, *changes.other_files]
@@ -68,18 +64,18 @@ async def _outcome(steps: TurnSteps, verb: str, work: Awaitable[UndoReport]) -> 
     return Notify(message, "success")
 
 
-async def act_on(session: SessionState, click: Footer) -> Notify | None:
+async def act_on(workspace: Workspace, click: Footer) -> Notify | None:
     """Does what was clicked, and returns a notification. A second click does nothing."""
-    for (number, key), (part, name) in _files_on_offer(session).items():
+    for (number, key), (each, name) in _files_on_offer(workspace.history).items():
         if (number, key) == (click["number"], click["key"]):
-            return await _outcome(part, "Took back", session.rewind(1, Attempt(chosen=name)))
-    for act, steps in _offers(session):
-        if (act, steps.number) != (click["action"], click["number"]):
+            return await _outcome(each.changes, "Took back", workspace.rewind(Attempt(chosen=name)))
+    for act, each in _offers(workspace.history):
+        if (act, each.number) != (click["action"], click["number"]):
             continue
         if act == "redo":
-            return await _outcome(steps, "Redid", session.redo())
+            return await _outcome(each.changes, "Redid", workspace.redo())
         if act == "rewind":
-            return await _outcome(steps, "Took back", session.rewind(1, Attempt()))
-        count = await session.between_turns(partial(keep_as_cells, steps))
+            return await _outcome(each.changes, "Took back", workspace.rewind(Attempt()))
+        count = await workspace.exclusively(keep_as_cells(each))
         return Notify(f"Added {counted(count, 'cell')}.", "success")
     return None

@@ -17,13 +17,13 @@ from acp_notebook.jupyter.lab.link import Link, Window
 from acp_notebook.masking import secrets
 from acp_notebook.messages.base import Command, Reply, Request
 from acp_notebook.messages.canvas import CanvasMessage, Patch
+from acp_notebook.messages.front_end import NO_EXTENSION, FrontEnd, NoWindow
 from acp_notebook.messages.turns import AdoptTurn, FinishTurn, PatchTurn, RedrawTurn, TurnPlace
 from acp_notebook.notebooks.cell_kinds import as_python
 from acp_notebook.records.saved import to_save
 from acp_notebook.shapes import Json, as_text
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.changes import key_of
-from acp_notebook.workspace.front_end import NO_EXTENSION, FrontEnd, NoWindow
 
 
 def notebook_file(shell: Any) -> Path | None:
@@ -59,10 +59,12 @@ def _display(data: Json, metadata: Json) -> Json:
 class ShellFrontEnd(FrontEnd):
     """A front end without the extension. It may have a saved file, and take a next input."""
 
-    def __init__(self, shell: Any, turn: Transcript, control: Control, *, attended: bool) -> None:
+    def __init__(
+        self, shell: Any, turn: Transcript, in_its_cell: Callable[[], bool], *, attended: bool
+    ) -> None:
         self._shell = shell
         self.turn = turn
-        self.control = control
+        self._in_its_cell = in_its_cell
         self._attended = attended
         self.prompt_kernel = bool(getattr(getattr(shell, "kernel", None), "takes_prompts", False))
 
@@ -77,7 +79,7 @@ class ShellFrontEnd(FrontEnd):
 
     def offer(self, source: str) -> bool:
         # It travels with the reply of the cell that is running.
-        if possible := self._attended and self.control.in_its_cell():
+        if possible := self._attended and self._in_its_cell():
             self._shell.set_next_input(source)
         return possible
 
@@ -93,8 +95,10 @@ class NotebookTurn(ShellFrontEnd):
         origin: Origin,
         turn: Transcript,
         control: Control,
+        in_its_cell: Callable[[], bool],
     ) -> None:
-        super().__init__(shell, turn, control, attended=origin.attended)
+        super().__init__(shell, turn, in_its_cell, attended=origin.attended)
+        self.control = control
         self._link = link
         self._queue = queue
         self.origin = origin
@@ -164,7 +168,7 @@ class NotebookTurn(ShellFrontEnd):
             "turn": self.id,
             "cell": self.cell_id,
             "source": self.origin.code,
-            "alone": self.control.alone,
+            "alone": self.control.options.alone,
             "fallback": f"{self.turn.agent} is working.",
         }
 
@@ -209,7 +213,7 @@ class NotebookTurn(ShellFrontEnd):
     def _error(self) -> Json | None:
         """Returns the output for the exception with which a prompt cell ends."""
         error = self.turn.error
-        if error is None or self.control.background:
+        if error is None or self.control.options.background:
             return None
         name = type(error).__name__
         message = secrets.mask(str(error))

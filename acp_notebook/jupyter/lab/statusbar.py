@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, assert_never
+from typing import Any, assert_never
 
+from acp_notebook.client.agents import Agents
 from acp_notebook.errors import AcpError
 from acp_notebook.jupyter.lab import footers
 from acp_notebook.jupyter.lab.front_ends import NotebookTurn, root_of
@@ -36,9 +37,6 @@ from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.views.describe import CallView
 from acp_notebook.views.held import held
 
-if TYPE_CHECKING:
-    from acp_notebook.client.agent import Agent
-
 REPEAT_SECONDS = 1.0
 """During a turn the status is repeated, since that is how a page that has just loaded finds us."""
 
@@ -59,13 +57,12 @@ def _question(entry: Entry, cwd: str) -> OpenQuestion | None:
 class StatusBar:
     """The kernel's side of the status bar. Use it on the event loop."""
 
-    def __init__(
-        self, link: Link, current: Callable[[], Agent | None], is_busy: Callable[[], bool]
-    ) -> None:
+    def __init__(self, link: Link, agents: Agents, is_busy: Callable[[], bool]) -> None:
         """`is_busy` says whether a cell is running."""
         self._is_busy = is_busy
         self._link = link
-        self._current = current
+        self._agents = agents
+        self._workspace = agents.host.workspace
         self._turns: dict[NotebookTurn, dict[Entry, OpenQuestion]] = {}
         """The running turns, each with its open questions."""
         self._sent: Status | None = None
@@ -131,18 +128,17 @@ class StatusBar:
             for shown, asking in self._turns.items()
         ]
         root = next(filter(None, map(root_of, self._link.windows.values())), "")
-        agent = self._current()
         return Status(
             agent=self._agent(),
             turns=turns,
-            footers=footers.buttons(agent.engine.current) if agent and not turns else [],
+            footers=[] if turns else footers.buttons(self._workspace.history),
             root=str(root),
             known=list(self._link.windows),
         )
 
     def _agent(self) -> AgentStatus | None:
         """Returns what the status bar shows: the agent of the latest turn, else the current one."""
-        agent = self._current()
+        agent = self._agents.current
         latest = next(reversed(self._turns), None)
         if latest and (agent is None or latest.turn not in agent.engine.current.running):
             # It is another agent's turn, or another session's.
@@ -203,24 +199,28 @@ class StatusBar:
                 for shown in self._turns:
                     shown.control.stop_now(StopCause.BUTTON)
             case RestartClicked():
-                self._attempt(client, self._restart)
+                self._attempt(client, self._restart())
             case OptionChosen(key, value):
-                self._attempt(client, lambda agent: agent.engine.current.choose(key, str(value)))
+                self._attempt(client, self._choose(key, str(value)))
             case FooterClicked(button):
-                self._on_footer(client, button)
+                self._attempt(client, self._on_footer(client, button))
             case _:
                 assert_never(event)
 
-    def _on_footer(self, client: str, button: Footer) -> None:
-        async def work(agent: Agent) -> None:
-            if self._is_busy():
-                raise AcpError("A cell is running. Try again when it has ended.")
-            if notice := await footers.act_on(agent.engine.current, button):
-                self._link.send(notice, to=client)
+    async def _on_footer(self, client: str, button: Footer) -> None:
+        if self._is_busy():
+            raise AcpError("A cell is running. Try again when it has ended.")
+        self._agents.require_idle()
+        if self._workspace.is_restoring:  # It is a second click, or one that was meant before.
+            return
+        if notice := await footers.act_on(self._workspace, button):
+            self._link.send(notice, to=client)
 
-        self._attempt(client, work)
+    async def _choose(self, key: str, value: str) -> None:
+        await self._agents.find().engine.current.choose(key, value)
 
-    async def _restart(self, agent: Agent) -> None:
+    async def _restart(self) -> None:
+        agent = self._agents.find()
         if self._restarting:
             return
         self._restarting = True
@@ -233,14 +233,12 @@ class StatusBar:
         finally:
             self._restarting = False
 
-    def _attempt(self, client: str, work: Callable[[Agent], Coroutine[Any, Any, None]]) -> None:
+    def _attempt(self, client: str, work: Coroutine[Any, Any, None]) -> None:
         """Does what the menu asked for. A failure is shown in the window that asked."""
 
         async def run() -> None:
             try:
-                if (agent := self._current()) is None:
-                    raise AcpError('This is for an agent that "%acp connect" has connected.')
-                await work(agent)
+                await work
             except AcpError as error:
                 self._link.send(Notify(secrets.mask(str(error)), "error"), to=client)
             finally:

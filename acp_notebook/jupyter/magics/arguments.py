@@ -215,9 +215,11 @@ def parsers() -> dict[str, Parser]:
         .kinds()
         .switch("--reset", "go back to the policy given to connect"),
         named("usage", "total the tokens and the cost, by session"),
-        Parser("undo", "restore the files and cells that the last turn edited"),
+        Parser("history", "list this kernel's turns, whichever agent made them"),
+        Parser("undo", "rewind the last turn's files and cells, and leave the variables"),
         Parser("rewind", "put variables, files and cells back as before the last N turns")
         .add("turns", nargs="?", metavar="N", type=int, default=1, help="how many (default: 1)")
+        .add("--to", metavar="NUMBER", type=int, help="back to before that turn of the history")
         .switch("--force", "also take back changes that may be yours")
         .switch("--dry-run", "change nothing, and show what would happen"),
         Parser("redo", "take back the last undo or rewind"),

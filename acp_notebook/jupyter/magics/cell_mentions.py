@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from acp_notebook.errors import RpcError, UsageError
 from acp_notebook.masking import secrets
+from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.shapes import counted, well_formed
 from acp_notebook.threads import event_loop
 from acp_notebook.workspace.cells.listing import listing
 from acp_notebook.workspace.cells.notebook import current_cells
-from acp_notebook.workspace.front_end import FrontEnd
 
 
 async def _attachments(front_end: FrontEnd, starts: list[str]) -> list[Attachment]:

@@ -6,16 +6,16 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from acp_notebook.client.agent import Agent, Session
+from acp_notebook.client.status import status_of
 from acp_notebook.engine.configuring import find_setting
 from acp_notebook.errors import Unsupported, UsageError, did_you_mean
 from acp_notebook.jupyter.hosts import KernelHost
-from acp_notebook.jupyter.magics import connecting, learning, notebooks, reports
+from acp_notebook.jupyter.magics import connecting, history, learning, notebooks, reports
 from acp_notebook.jupyter.magics.arguments import parsers
 from acp_notebook.jupyter.magics.selectors import Selectors
 from acp_notebook.jupyter.state import State
 from acp_notebook.masking import secrets
 from acp_notebook.shapes import counted
-from acp_notebook.threads import event_loop
 from acp_notebook.views.cards import Card
 from acp_notebook.views.text import bundle
 
@@ -29,23 +29,24 @@ def _show(state: State, card: Card) -> None:
 def _activity(agent: Agent) -> str:
     if not agent.connected:
         return "not running"
-    return "working" if agent.engine.current.running else "idle"
+    return "working" if status_of(agent).is_working else "idle"
 
 
 def status(state: State, options: Namespace) -> Card | None:
     front_end = state.host.status_rows()
-    if not state.agents:
+    agents = state.agents.by_name
+    if not agents:
         return Card(
             "No agent is connected.", front_end, notes=['Try "%acp connect demo", or "%acp help".']
         )
-    for agent in state.agents.values():
+    for name, agent in reversed(agents.items()):
         activity = _activity(agent)
-        if agent is state.current and len(state.agents) > 1:
+        if agent is state.current and len(agents) > 1:
             activity += ", current"
-        card = reports.agent_card(agent, f"{agent.name} ({activity})")
+        card = reports.agent_card(agent, f"{name} ({activity})")
         if agent.session.id:
             card.rows.append(["Session id", agent.session.id])
-        card.rows += front_end
+        card.rows.extend(front_end)
         _show(state, card)
     return None
 
@@ -59,13 +60,13 @@ def log(state: State, options: Namespace) -> Card:
 
 def use(state: State, options: Namespace) -> Card:
     agent = state.agent(options.name)
-    state.use(agent)
-    return Card(f"Prompts now go to {agent.name}.")
+    state.agents.use(agent)
+    return Card(f"Prompts now go to {options.name}.")
 
 
 def disconnect(state: State, options: Namespace) -> Card:
     agent = state.agent(options.name)
-    state.drop(agent)
+    state.agents.disconnect(agent)
     notes = [f"Prompts now go to {state.current.name}."] if state.current else []
     return Card(f"Disconnected {agent.name}.", notes=notes)
 
@@ -77,7 +78,7 @@ def agents(state: State, options: Namespace) -> Card:
 def _switch_to(session: Session, title: str) -> Card:
     session.agent.session = session
     card = Card(title, warnings=session.warnings)
-    if session.engine.connector.journal is None:  # With one, every run must show the same.
+    if session.agent.journal is None:  # With one, every run must show the same.
         card.rows.append(["Session id", session.id])
     return card
 
@@ -98,7 +99,7 @@ def load(state: State, options: Namespace) -> Card:
     agent = state.agent()
     session = agent.load(options.id)
     agent.session = session
-    for turn in session.history[-HISTORY_TURNS:]:
+    for turn in session.transcripts[-HISTORY_TURNS:]:
         state.host.display()(bundle(turn, with_prompt=True), True)
     count = len(session.history)
     card = Card(f"Loaded the session, with {counted(count, 'turn')}.", warnings=session.warnings)
@@ -113,9 +114,7 @@ def close(state: State, options: Namespace) -> Card:
 
 
 def delete(state: State, options: Namespace) -> Card:
-    engine = state.agent().engine
-    id = event_loop.block(lambda: engine.delete_session(options.id))
-    return Card(f"Deleted the session {id}.")
+    return Card(f"Deleted the session {state.agent().delete(options.id)}.")
 
 
 def _option_card(key: str, value: str, *, is_pending: bool) -> Card:
@@ -130,17 +129,17 @@ def _option_card(key: str, value: str, *, is_pending: bool) -> Card:
 def config(state: State, options: Namespace) -> Card | None:
     session = state.agent().session
     host = state.host
-    settings = session.engine.conversation.settings
     if options.value is not None:
         session.configure(options.key, options.value)
-        return _option_card(options.key, options.value, is_pending=session.engine.is_dormant)
-    event_loop.block(session.engine.ready)
+        is_pending = status_of(session.agent).is_dormant
+        return _option_card(options.key, options.value, is_pending=is_pending)
+    settings = session.open_settings()
     if options.key is not None:
         return reports.settings_card([find_setting(settings, options.key)], limit=None)
     if not settings.all():
         raise Unsupported(f"{session.agent.title} does not offer any options.")
     if isinstance(host, KernelHost) and host.tap.installed and host.slot().origin.attended:
-        state.freeze_selectors = Selectors(session, host.slot(), host.tap).freeze
+        state.freeze_selectors(Selectors(session, host.slot(), host.tap).freeze)
         return None
     return reports.settings_card(settings.all())
 
@@ -160,19 +159,15 @@ def logout(state: State, options: Namespace) -> Card:
 def permissions(state: State, options: Namespace) -> Card:
     agent = state.agent()
     policy = agent.permissions(allow=options.allow, deny=options.deny, reset=options.reset)
+    status = status_of(agent)
     rows = [["Policy", policy]]
     for label, rules in (
-        ("Denied", agent.engine.policy.deny),
-        ("Allowed", agent.engine.policy.allow),
-        ("Allowed for this session", agent.engine.current.workspace.gate.remembered),
+        ("Denied", status.policy.deny),
+        ("Allowed", status.policy.allow),
+        ("Allowed for this session", status.allowed_for_session),
     ):
         rows += [[label, rule] for rule in sorted(map(str, rules))]
     return Card(f"Permissions of {agent.name}", rows)
-
-
-def rewind(state: State, options: Namespace) -> Card:
-    report = state.agent().rewind(options.turns, options.force, options.dry_run)
-    return reports.rewind_card(report, was_forced=options.force, is_dry_run=options.dry_run)
 
 
 Command = Callable[[State, Namespace], Card | None]
@@ -182,7 +177,7 @@ COMMANDS: dict[str, Command] = {
     "help": lambda state, options: reports.help_card(options.topic),
     "log": log,
     "use": use,
-    "restart": lambda state, options: connecting.restart(state, state.agent(options.name)),
+    "restart": connecting.restart,
     "disconnect": disconnect,
     "agents": agents,
     "new": new,
@@ -198,9 +193,10 @@ COMMANDS: dict[str, Command] = {
     "logout": logout,
     "permissions": permissions,
     "usage": lambda state, options: reports.usage_card(state.agent(options.name)),
-    "undo": lambda state, options: reports.undo_card(state.agent().undo()),
-    "rewind": rewind,
-    "redo": lambda state, options: reports.redo_card(state.agent().redo()),
+    "history": history.history,
+    "undo": history.undo,
+    "rewind": history.rewind,
+    "redo": history.redo,
     "verify": notebooks.verify,
     "export": notebooks.export,
     "trace": learning.trace,
@@ -213,7 +209,7 @@ COMMANDS: dict[str, Command] = {
 _NEED_THE_AGENT = {"restart", "sessions", "load", "resume", "delete", "commands", "login", "logout"}
 _NEED_THE_AGENT |= {"send", "check", "serve"}
 # A turn that was rewound is replayed without its code, so there is nothing to take back.
-_NOT_PART_OF_A_RUN = {"verify", "export", "trace", "undo", "rewind", "redo"}
+_NOT_PART_OF_A_RUN = {"verify", "export", "trace", "history", "undo", "rewind", "redo"}
 _ALIASES = {"": "status", "#": "status", "-h": "help", "--help": "help"}
 
 

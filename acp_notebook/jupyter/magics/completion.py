@@ -10,6 +10,7 @@ from typing import Any
 from acp_notebook.agents import settings_files
 from acp_notebook.agents.launch import cell_agents
 from acp_notebook.agents.presets import PRESETS
+from acp_notebook.client.status import status_of
 from acp_notebook.errors import UsageError
 from acp_notebook.jupyter.magics.arguments import Parser, parsers, prompt_parser
 from acp_notebook.jupyter.state import State
@@ -28,17 +29,17 @@ def _targets() -> list[str]:
 
 
 def _positional(state: State, command: str, given: list[str]) -> list[str]:
-    agent = state.current
-    if command == "config" and agent:
-        setting = agent.engine.current.conversation.settings.find(given[0]) if given else None
-        return list(setting.choices or ("on", "off")) if setting else list(agent.session.config)
-    if command == "login" and agent and (connection := agent.engine.connector.connection):
-        return [method.id for method in connection.hello.sign_in_methods]
-    if command in ("load", "resume", "delete") and agent:
-        open_ids = [session.id for session in agent.engine.open_sessions]
-        return list(dict.fromkeys([*agent.engine.listed_ids, *open_ids]))
+    status = status_of(state.current) if state.current else None
+    if command == "config" and status:
+        setting = status.settings.find(given[0]) if given else None
+        ids = [each.id for each in status.settings.all()]
+        return list(setting.choices or ("on", "off")) if setting else ids
+    if command == "login" and status:
+        return status.sign_in_methods
+    if command in ("load", "resume", "delete") and status:
+        return status.session_ids
     if command in ("use", "log", "restart", "disconnect"):
-        return list(state.agents)
+        return list(state.agents.by_name)
     if command == "help":
         return [*parsers(), "prompt"]
     if command == "send":
@@ -54,7 +55,7 @@ def _arguments(state: State, parser: Parser, given: list[str], word: str) -> lis
     if flag and flag.metavar in ("DIR", "FILE"):
         return complete_path(word, Path.cwd())
     if flag and flag.metavar:
-        return list(state.agents) if flag.dest == "agent" else []
+        return list(state.agents.by_name) if flag.dest == "agent" else []
     values = [] if word.startswith("-") else _positional(state, parser.name, given)
     return values or list(parser.flags)
 
@@ -81,7 +82,7 @@ def _variables(state: State, typed: str) -> list[str]:
 def _in_prompt(state: State, body: str) -> tuple[str, list[str]]:
     agent = state.current
     line = body.rpartition("\n")[2]
-    folder = agent.engine.connector.launch.local_folder if agent else Path.cwd()
+    folder = status_of(agent).launch.local_folder if agent else Path.cwd()
     if match := re.search(r'(?<![\w@])@("?)((?<=")[^"]*|[^\s"]*)$', line):
         quote, typed = match.groups()
         names = [] if quote else _variables(state, typed)
@@ -89,7 +90,7 @@ def _in_prompt(state: State, body: str) -> tuple[str, list[str]]:
         return quote + typed, names + paths
     word = body.lstrip()
     if agent and re.fullmatch(r"/\S*", word):
-        commands = agent.engine.current.slash_commands
+        commands = status_of(agent).slash_commands
         return word, [command for command in commands if command.startswith(word)]
     return "", []
 

@@ -9,12 +9,12 @@ from argparse import Namespace
 from dataclasses import replace
 from secrets import token_urlsafe
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 from acp_notebook import limits
 from acp_notebook.check import conformance
 from acp_notebook.client.agent import Agent
-from acp_notebook.engine.prompt_request import seconds
+from acp_notebook.client.status import status_of
+from acp_notebook.engine.options import seconds
 from acp_notebook.errors import UsageError
 from acp_notebook.jupyter.display.outputs import Slot
 from acp_notebook.jupyter.hosts import KernelHost
@@ -35,7 +35,6 @@ STEPS = 200
 LIVE_STEPS = 60
 REDRAW_SECONDS = 0.5
 
-_hands: WeakKeyDictionary[Agent, by_hand.ByHand] = WeakKeyDictionary()
 _servers: dict[str, Server] = {}
 
 
@@ -68,7 +67,7 @@ def _follow(agent: Agent, slot: Slot, options: Namespace) -> None:
         due = False
         if trace.on_change is changed:
             slot.show(_picture(agent.name, trace, steps.follow(trace)), late=True)
-            if not (options.follow or agent.engine.is_working):
+            if not (options.follow or status_of(agent).is_working):
                 trace.on_change = None
 
     def changed() -> None:
@@ -96,7 +95,7 @@ def trace(state: State, options: Namespace) -> Card | None:
     start = options.step if found.total > STEPS else 0
     steps = Steps(STEPS, words=options.filter, start=start).follow(found)
     picture = _picture(agent.name if agent else options.file, found, steps, options.step)
-    running = agent and agent.engine.is_working
+    running = agent and status_of(agent).is_working
     if agent and (running or options.follow) and isinstance(host, KernelHost) and not options.step:
         slot = host.slot()
         slot.show(picture)
@@ -134,19 +133,13 @@ def _replies_to(steps: list[Step], sent: by_hand.Sent) -> list[int]:
 
 def send(state: State, options: Namespace) -> None:
     agent = state.agent()
-    connector = agent.engine.connector
     params = by_hand.parse(options.json)
-    connection = connector.connection or event_loop.block(connector.connect)
-    if agent not in _hands or _hands[agent].connection is not connection:
-        _hands[agent] = by_hand.ByHand(agent.engine, connection)
-    hand = _hands[agent]
+    hand = by_hand.hand_of(agent)
     wait = not options.no_wait
     sent = hand.send(options.method, params, notification=_is_notification(options), wait=wait)
     _store(state, options, sent.reply)
-    # What came since the last command is drawn too, unless other commands have been at work.
-    first = hand.shown if connector.manual else sent.first
-    hand.shown = agent.trace.total if wait else sent.first + 1
-    steps = list(Steps(STEPS, start=first + 1).follow(agent.trace, until=hand.shown).kept)
+    first, last = hand.take_undrawn(sent, has_waited=wait)
+    steps = list(Steps(STEPS, start=first).follow(agent.trace, until=last).kept)
     replies = _replies_to(steps, sent)
     lifecycle = hand.lifecycle
     rows = [["May come next", ", ".join(lifecycle.next)]]

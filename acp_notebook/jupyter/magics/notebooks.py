@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from acp_notebook import limits
-from acp_notebook.engine.prompt_request import seconds
+from acp_notebook.engine.options import seconds
 from acp_notebook.jupyter.state import State
 from acp_notebook.notebooks.verifying import Verification, Verifier
 from acp_notebook.threads import event_loop

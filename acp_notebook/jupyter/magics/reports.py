@@ -10,14 +10,12 @@ from acp_notebook.agents import registry, settings_files
 from acp_notebook.agents.launch import cell_agents
 from acp_notebook.agents.presets import PRESETS, WITH_ONLY_A_KEY
 from acp_notebook.client.agent import Agent
-from acp_notebook.engine.connector import Connector
-from acp_notebook.engine.cost_cap import doubt_about_the_cap
+from acp_notebook.client.status import Status, status_of
 from acp_notebook.errors import UsageError, did_you_mean
 from acp_notebook.jupyter.magics.arguments import parsers, prompt_parser
 from acp_notebook.permissions.rules import KINDS
-from acp_notebook.replay.journal import Journal, journal_of
-from acp_notebook.shapes import as_text, counted, dig, first_items, one_line
-from acp_notebook.snapshots.report import UndoReport
+from acp_notebook.replay.journal import Journal
+from acp_notebook.shapes import as_text, counted, dig, one_line
 from acp_notebook.transcript.options import Setting
 from acp_notebook.transcript.turn import Usage
 from acp_notebook.views.cards import Card
@@ -27,33 +25,29 @@ from acp_notebook.wire.remote import public_url
 _REPORT_ROWS = 50
 
 
-def _session_rows(agent: Agent) -> list[list[str]]:
-    session = agent.engine.current
-    connection = session.connector.connection
-    version = connection.hello.version if connection else ""
-    rows = [["Agent", f"{agent.title} {version}".strip() + f" ({session.launch.label})"]]
-    if connection and connection.dialect.version > 1:
-        rows.append(["Protocol", f"ACP v{connection.dialect.version}"])
+def _session_rows(agent: Agent, status: Status) -> list[list[str]]:
+    rows = [["Agent", f"{agent.title} {status.version}".strip() + f" ({status.launch.label})"]]
+    if status.protocol > 1:
+        rows.append(["Protocol", f"ACP v{status.protocol}"])
     for key in ("model", "mode"):
-        if setting := session.conversation.settings.find(key):
+        if setting := status.settings.find(key):
             rows.append([key.title(), setting.shown])
-    rows.append(["Session", session.conversation.title])
-    rows.append(["Roots", ", ".join(session.launch.roots.named)])
-    if session.id:
-        has_tools = session.toolbox and session.toolbox.endpoint
-        rows.append(["Kernel", "offered" if has_tools else "not offered"])
+    rows.append(["Session", agent.session.title])
+    rows.append(["Folders", ", ".join(status.launch.roots.named)])
+    if agent.session.id:
+        rows.append(["Can use your variables", "yes" if status.has_tools else "no"])
     return [row for row in rows if row[1]]
 
 
-def _add_journal(card: Card, journal: Journal, connector: Connector) -> None:
+def _add_journal(card: Card, journal: Journal, agent: Agent, status: Status) -> None:
     name = f"{journal.typed} (replay only)" if journal.replay_only else journal.typed
     card.rows.append(["Journal", name])
     if line := journal.file.torn_at:
         card.warnings.append(
             f"The journal's last turn, from line {line}, was cut off and is ignored."
         )
-    if connector.connection is None:
-        unchecked = journal.check_agent(connector.name, connector.launch)
+    if not status.has_started:
+        unchecked = journal.check_agent(agent.name, status.launch)
         if not journal.replay_only:
             card.rows.insert(0, ["Agent", "starts when a prompt is not in the journal"])
             card.pending = unchecked
@@ -63,23 +57,13 @@ def _add_journal(card: Card, journal: Journal, connector: Connector) -> None:
 
 def agent_card(agent: Agent, title: str, *notes: str) -> Card:
     """Returns the card that says what is connected, and with which policy."""
-    connector = agent.engine.connector
-    connection = connector.connection
-    journal = journal_of(connector)
-    card = Card(title, notes=list(notes))
+    status = status_of(agent)
     # Before a journal's agent starts, nothing of this machine shows, so that runs look the same.
-    if connection or not journal:
-        card.rows += _session_rows(agent)
-    card.rows.append(["Policy", agent.permissions()])
-    if connection:
-        card.warnings += connection.warnings
-    card.warnings += agent.session.warnings
-    if connector.max_cost and (doubt := doubt_about_the_cap(connector)):
-        card.warnings.append(doubt)
-    if connection and connection.peer.error:
-        card.warnings.append(str(connection.peer.error))
-    if journal:
-        _add_journal(card, journal, connector)
+    rows = _session_rows(agent, status) if status.has_started or not agent.journal else []
+    rows.append(["Policy", agent.permissions()])
+    card = Card(title, rows, notes=list(notes), warnings=status.warnings)
+    if agent.journal:
+        _add_journal(card, agent.journal, agent, status)
     return card
 
 
@@ -169,7 +153,7 @@ def usage_card(agent: Agent) -> Card:
     rows = [_usage_row(id, each) for id, each in list(usage.sessions.items())[-_REPORT_ROWS:]]
     card = Card(f"Usage of {agent.name}", rows, ["Session", "Tokens in", "Tokens out", "Cost"])
     rows.append(_usage_row(f"All {counted(len(usage.sessions), 'session')}", usage))
-    if limit := agent.engine.connector.max_cost:
+    if limit := status_of(agent).max_cost:
         card.notes.append(f"The limit is {limit:g}.")
     return card
 
@@ -195,57 +179,3 @@ def commands_card(agent: Agent) -> Card:
     if not rows:
         return Card(f"{agent.title} has announced no slash commands.")
     return Card("Slash commands", rows, notes=["Type one as the text of a %%prompt cell."])
-
-
-def _restoring_rows(report: UndoReport, *, is_dry_run: bool = False) -> list[list[str]]:
-    rows = []
-    for label, items in (
-        ("Would restore" if is_dry_run else "Restored", report.restored),
-        ("Would leave" if is_dry_run else "Left as it is", report.refused),
-        ("Cannot be undone", report.irreversible),
-    ):
-        rows += [[label, item] for item in first_items(items, _REPORT_ROWS)]
-    if report.trashed:
-        label = "Would go to the trash" if is_dry_run else "In the trash"
-        rows.append([label, ", ".join(first_items(report.trashed, _REPORT_ROWS))])
-    return rows
-
-
-def undo_card(report: UndoReport) -> Card:
-    rows = _restoring_rows(report)
-    if report.restored:
-        notes = ['The agent is told with your next prompt. "%acp redo" takes this back.']
-        return Card("Undid the last turn's edits", rows, notes=notes)
-    return Card("Nothing was undone" if rows else "The last turn left no edits to undo.", rows)
-
-
-def _prompt_rows(report: UndoReport) -> list[list[str]]:
-    return [["Prompt", one_line(prompt, 80)] for prompt in report.prompts]
-
-
-def rewind_card(report: UndoReport, *, was_forced: bool, is_dry_run: bool) -> Card:
-    rows = _prompt_rows(report) + _restoring_rows(report, is_dry_run=is_dry_run)
-    turns = counted(len(report.prompts), "turn")
-    if is_dry_run:
-        return Card(f"Would rewind {turns}", rows, notes=["Nothing was changed."])
-    card = Card(f"Rewound {turns}", rows)
-    if not (report.restored or report.refused):
-        card.notes.append("Nothing was restored.")
-    if report.refused and not was_forced:
-        card.notes.append(
-            '"%acp rewind --force" now also takes back the changes that may be yours. '
-            "Add --dry-run to see them first."
-        )
-    card.notes.append('The agent is told with your next prompt. "%acp redo" takes this back.')
-    return card
-
-
-def redo_card(report: UndoReport) -> Card:
-    rows = _restoring_rows(report)
-    if report.prompts:
-        notes = ['The agent is told with your next prompt. "%acp rewind" takes this back.']
-        return Card("Took the rewind back", _prompt_rows(report) + rows, notes=notes)
-    if report.restored:
-        notes = ['The agent is told with your next prompt. "%acp undo" takes this back.']
-        return Card("Took the undo back", rows, notes=notes)
-    return Card("Nothing was redone" if rows else "There is no undo or rewind to take back.", rows)

@@ -1,6 +1,6 @@
 """The requests that an agent sends to the client, and our responses to them.
 
-Each `read` takes a request's params, and raises the error for the agent if they cannot be used.
+Each reader takes a request's params, and raises the error for the agent if they cannot be used.
 """
 
 from __future__ import annotations
@@ -11,6 +11,13 @@ from urllib.parse import urlsplit
 
 from acp_notebook.errors import invalid
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_text
+from acp_notebook.transcript.requests import (
+    CreateTerminal,
+    ReadFile,
+    SearchFiles,
+    TerminalOutput,
+    WriteFile,
+)
 from acp_notebook.transcript.states import FormOutcome, OptionKind
 from acp_notebook.transcript.tool_calls import ExitStatus, Option
 
@@ -22,85 +29,46 @@ def _count(params: Json, key: str) -> int | None:
     return value
 
 
-@dataclass(frozen=True)
-class ReadFile:
-    """`fs/read_text_file`."""
-
-    path: object
-    """As it was sent. Only the workspace can tell whether it is a usable path."""
-    first_line: int
-    max_lines: int | None
-
-    @classmethod
-    def read(cls, params: Json) -> Self:
-        return cls(params.get("path"), _count(params, "line") or 1, _count(params, "limit"))
+def read_file_request(params: Json) -> ReadFile:
+    """Reads `fs/read_text_file`."""
+    return ReadFile(params.get("path"), _count(params, "line") or 1, _count(params, "limit"))
 
 
-@dataclass(frozen=True)
-class SearchFiles:
-    """Our extension method, which answers as `fs/read_text_file` does."""
-
-    path: object
-    pattern: str | None
-    """A regular expression for the lines to find, or None to list the names."""
-    names: str
-    """A glob for the files, or empty for all."""
-
-    @classmethod
-    def read(cls, params: Json) -> Self:
-        pattern = params.get("pattern")
-        if not isinstance(pattern, str | None):
-            raise invalid('"pattern" must be a string.')
-        return cls(params.get("path"), pattern, as_text(params.get("glob")))
+def search_request(params: Json) -> SearchFiles:
+    """Reads our extension method, which answers as `fs/read_text_file` does."""
+    pattern = params.get("pattern")
+    if not isinstance(pattern, str | None):
+        raise invalid('"pattern" must be a string.')
+    return SearchFiles(params.get("path"), pattern, as_text(params.get("glob")))
 
 
 def file_response(text: str) -> Json:
     return {"content": text}
 
 
-@dataclass(frozen=True)
-class WriteFile:
-    """`fs/write_text_file`."""
-
-    path: object
-    """As it was sent. Only the workspace can tell whether it is a usable path."""
-    content: str
-
-    @classmethod
-    def read(cls, params: Json) -> Self:
-        content = params.get("content")
-        if not isinstance(content, str):
-            raise invalid('"content" must be a string.')
-        return cls(params.get("path"), content)
+def write_file_request(params: Json) -> WriteFile:
+    """Reads `fs/write_text_file`."""
+    content = params.get("content")
+    if not isinstance(content, str):
+        raise invalid('"content" must be a string.')
+    return WriteFile(params.get("path"), content)
 
 
-@dataclass(frozen=True)
-class CreateTerminal:
-    """`terminal/create`."""
-
-    words: list[str]
-    """The command, and then its arguments."""
-    env: dict[str, str]
-    cwd: object
-    """As it was sent, or None for the session's folder."""
-    output_bytes: int | None
-    """How much of the output's end the agent wants kept."""
-
-    @classmethod
-    def read(cls, params: Json) -> Self:
-        command = params.get("command")
-        args = params.get("args") or []
-        are_words = isinstance(args, list) and all(isinstance(arg, str) for arg in args)
-        if not isinstance(command, str) or not are_words:
-            raise invalid('"command" must be a string, and "args" a list of strings.')
-        if not command.strip():
-            raise invalid('"command" is empty.')
-        env = {
-            as_text(variable.get("name")): as_text(variable.get("value"))
-            for variable in as_dicts(params.get("env"))
-        }
-        cwd = params.get("cwd") or None
-        return cls([command, *args], env, cwd, _count(params, "outputByteLimit"))
+def terminal_request(params: Json) -> CreateTerminal:
+    """Reads `terminal/create`."""
+    command = params.get("command")
+    args = params.get("args") or []
+    are_words = isinstance(args, list) and all(isinstance(arg, str) for arg in args)
+    if not isinstance(command, str) or not are_words:
+        raise invalid('"command" must be a string, and "args" a list of strings.')
+    if not command.strip():
+        raise invalid('"command" is empty.')
+    env = {
+        as_text(variable.get("name")): as_text(variable.get("value"))
+        for variable in as_dicts(params.get("env"))
+    }
+    cwd = params.get("cwd") or None
+    return CreateTerminal([command, *args], env, cwd, _count(params, "outputByteLimit"))
 
 
 def terminal_response(terminal_id: str) -> Json:
@@ -110,16 +78,6 @@ def terminal_response(terminal_id: str) -> Json:
 def read_terminal_id(params: Json) -> str:
     """Reads any of the other `terminal/*` requests, which hold nothing else."""
     return as_text(params.get("terminalId"))
-
-
-@dataclass(frozen=True)
-class TerminalOutput:
-    """The answer to `terminal/output`."""
-
-    text: str
-    is_truncated: bool
-    exit_status: ExitStatus | None
-    """None while the command runs."""
 
 
 def output_response(output: TerminalOutput) -> Json:

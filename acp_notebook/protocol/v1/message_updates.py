@@ -58,7 +58,7 @@ def _message_for(
     state: ConversationState, role: Role, id: str, child: str
 ) -> tuple[Transcript, Message]:
     """Returns the message that a chunk belongs to, which may be new, and that message's turn."""
-    message = state.open_messages.get(child)
+    message = state.turn.open_messages.get(child)
     if message is not None and message.role == role and message.id == id:
         return state.turn, message
     key = EntryKey(role, child, id)
@@ -76,7 +76,7 @@ def _message_for(
     if earlier and state.turn.done and key not in state.turn.index:
         return earlier[0], cast(Message, earlier[1])
     message = state.add(Message(role, id), child)
-    state.open_messages[child] = message
+    state.turn.open_messages[child] = message
     state.turn.index[key] = message
     return state.turn, message
 

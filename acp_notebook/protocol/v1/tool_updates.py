@@ -52,7 +52,7 @@ def ask_about(state: ConversationState, update: Json, child: str) -> ToolCall:
 
 def _go_on(state: ConversationState, key: EntryKey, call: ToolCall) -> None:
     state.turn.index[key] = state.add(call, key.child)
-    state.track_call(call)
+    state.turn.track_call(call)
 
 
 def _leave_question_behind(state: ConversationState, call: ToolCall, request: Json) -> ToolCall:
@@ -112,7 +112,7 @@ def _begins_again(finished: ToolCall, update: Json) -> bool:
 
 def _merge_into_running_turn(state: ConversationState, key: EntryKey, update: Json) -> ToolCall:
     call = state.find_or_add(key, lambda: ToolCall(key.id))
-    state.track_call(call)
+    state.turn.track_call(call)
     _merge(state, call, update)
     state.turn.changed(call)
     return call

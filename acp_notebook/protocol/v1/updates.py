@@ -5,7 +5,6 @@ To add a type of update, write a function like `_notice`, and give it a row in `
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -47,9 +46,8 @@ def subagent_in(update: Json) -> str:
 class Conversation(ConversationState):
     """A session's state, kept up to date from ACP v1's updates."""
 
-    def __init__(self, new_turn: Callable[[], Transcript] = Transcript) -> None:
-        super().__init__(new_turn)
-        self._history: Conversation | None = None
+    _history: Conversation | None = None
+    """Collects the earlier turns while a session is loaded."""
 
     def apply(
         self, update: Json, child: str = "", size: int = 0, folds: Folds | None = None
@@ -57,7 +55,7 @@ class Conversation(ConversationState):
         """Folds in one update. `size` is the length of its message, for the turn's limit."""
         kind = as_text(update.get("sessionUpdate"))
         fold = (folds or FOLDS).get(kind)
-        self.turn.heard = time.monotonic()
+        self.turn.hear()
         if self._history and not (fold and fold.is_about_the_session):
             self._history.apply(update, child, folds=folds)
         elif fold:

@@ -70,7 +70,7 @@ class Restoring:
         above = {each for s in self.left if not s.is_of_a_folder for each in s.path.parents}
         self.left = {s: None for s in self.left if not s.is_of_a_folder or s.path in above}
         for step in sorted(self._done, key=lambda step: step.name):
-            self._report.restored.append(step.name + ("" if step.before.exists else " (removed)"))
+            self._report.note_restored(step.name, is_removed=not step.before.exists)
         self._report.trashed = sorted({*self._report.trashed, *self._trashed})
         return self
 
@@ -223,7 +223,7 @@ class Restoring:
             self._attempt.pretended[step.path] = step.before
         if not step.is_of_a_folder:
             self._done.append(step)
-            self._attempt.written.append(step.path)
+            self._attempt.written[step.path] = step.name
         reverse = replace(step, before=self._now[step], after=step.before, is_redo=not step.is_redo)
         reverse.moved_from, reverse.moved_to = step.moved_to, step.moved_from
         self.reverses.append(reverse)

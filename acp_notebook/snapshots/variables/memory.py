@@ -7,7 +7,6 @@ import re
 import threading
 from pathlib import Path
 from typing import Protocol
-from weakref import WeakSet
 
 from acp_notebook import limits
 from acp_notebook.errors import UsageError
@@ -77,12 +76,8 @@ class Holder(Protocol):
         """Frees all that it holds. `why` is a clause for the user."""
 
 
-budgets: WeakSet[Budget] = WeakSet()
-"""Those of all the agents in this process."""
-
-
 class Budget:
-    """The memory for the checkpoints of one agent's sessions."""
+    """The memory for the checkpoints of a kernel's variables."""
 
     def __init__(self, size: int | None = None) -> None:
         self.size = size
@@ -92,7 +87,6 @@ class Budget:
         self.lock = threading.RLock()
         """Held while the main thread works on a holder, so that none is dropped meanwhile."""
         self._is_watching = False
-        budgets.add(self)
 
     @property
     def held(self) -> int:

@@ -141,7 +141,7 @@ class Restoring:
             self.restored.add(name)
         if value is MISSING:
             if self._value_of(name) is not MISSING:
-                report.restored.append(f"{name} (removed)")
+                report.note_restored(name, is_removed=True)
             return
         if failed & change.to_restore:
             report.irreversible.append(f"{name}: a part of it could not be put back")

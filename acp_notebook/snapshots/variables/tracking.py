@@ -11,7 +11,7 @@ from acp_notebook.log import log_failure
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.snapshots.variables.account import Account
 from acp_notebook.snapshots.variables.checkpoint import MISSING, TOO_LARGE, Checkpoint
-from acp_notebook.snapshots.variables.memory import Budget, budgets
+from acp_notebook.snapshots.variables.memory import Budget
 from acp_notebook.snapshots.variables.reach import imported_in, uses_in
 from acp_notebook.snapshots.variables.restoring import Restoring
 from acp_notebook.threads.mainthread import main_thread
@@ -34,13 +34,8 @@ class Interpreter(Protocol):
         """Returns the user's cells so far, as Python."""
 
 
-def free_what_the_user_replaced(namespace: dict[str, Any]) -> None:
+def free_what_the_user_replaced(budget: Budget, namespace: dict[str, Any]) -> None:
     """Lets go of values that turns made and the user has since deleted. Call after each cell."""
-    for budget in list(budgets):
-        _free_replaced(budget, namespace)
-
-
-def _free_replaced(budget: Budget, namespace: dict[str, Any]) -> None:
     with budget.lock:
         seen: set[str] = set()
         for account in reversed(budget.holders):
@@ -60,10 +55,20 @@ class VariablesStep:
     kernel: Interpreter
     budget: Budget
     account: Account = field(default_factory=Account)
+    is_used: bool = False
+    """Code has been handed to the kernel."""
     was_off: bool = False
     """Code ran while checkpoints were turned off."""
     rows: dict[str, Changed] = field(default_factory=dict)
     """By name, each variable's line in the footer."""
+
+    def use(self) -> None:
+        self.is_used = True
+
+    def describe(self) -> list[Changed]:
+        """Returns the lines for the footer, once the turn has ended."""
+        self.rows = dict(self.account.described)
+        return list(self.rows.values())
 
     def not_kept_by(self, code: str) -> dict[str, str]:
         """Returns what the code can reach that a checkpoint would not keep, with the reasons."""

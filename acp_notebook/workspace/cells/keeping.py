@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from acp_notebook.history.change_set import TurnSteps
+from acp_notebook.change_history.change_set import ChangeSet
 from acp_notebook.masking import secrets
 from acp_notebook.messages.cells import InsertCell
 from acp_notebook.transcript.runs import Run
@@ -25,29 +25,31 @@ def _order_of(turn: Transcript, run: Run) -> int:
     return next(order for order, each in enumerate(turn.runs, 1) if each is run)
 
 
-async def keep_as_cells(steps: TurnSteps) -> int:
+async def keep_as_cells(change_set: ChangeSet) -> int:
     """Returns how many cells it made. Each has the output that its code gave."""
-    turn = steps.turn
+    turn = change_set.turn
     assert turn
-    front_end = steps.front_end
+    front_end = change_set.front_end
     outputs = {id(call.action): call.outputs for call in turn.tool_calls}
     wanted = to_keep(turn)
-    anchors = [steps.cell_id]
+    anchors = [front_end.cell_id]
     cell_ids = {}
+    steps = []
     try:
         for run in turn.runs:
             if any(run is each for each in wanted):
                 source = front_end.as_python(secrets.unmask(run.action.code))
                 shown = [cell_output(output, None) for output in outputs.get(id(run.action), [])]
                 cell = {"cell_type": "code", "source": source, "outputs": shown}
-                mark = mark_for(steps.cell_id, source)
+                mark = mark_for(front_end.cell_id, source)
                 run.cell_id = await front_end.ask(InsertCell(cell, anchors, mark))
                 cell_ids[_order_of(turn, run)] = run.cell_id
-                steps.steps.append(CellStep(front_end, "a kept cell", run.cell_id, None, source))
+                steps.append(CellStep(front_end, "a kept cell", run.cell_id, None, source))
             if run.cell_id and not run.is_above:
                 anchors = [run.cell_id, *anchors]
     finally:
         turn.changed()
-        if steps.on_kept:
-            await steps.on_kept(cell_ids)
+        change_set.add_steps(steps)
+        if change_set.record:
+            await change_set.record.note_kept(cell_ids)
     return len(cell_ids)

@@ -12,6 +12,7 @@ from acp_notebook.errors import Refused, did_you_mean, invalid
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.messages.base import Reply, Request
 from acp_notebook.messages.cells import Cell, DeleteCell, EditCell, InsertCell, ReadCells
+from acp_notebook.messages.front_end import FrontEnd, NoWindow
 from acp_notebook.notebooks.cell_kinds import is_prompt
 from acp_notebook.shapes import as_dicts, as_text, dig, one_line, well_formed
 from acp_notebook.transcript.states import Kind
@@ -20,7 +21,6 @@ from acp_notebook.workspace.cells import marks
 from acp_notebook.workspace.cells.listing import joined, listing
 from acp_notebook.workspace.cells.running import CellRun, OutputsStep
 from acp_notebook.workspace.cells.steps import CellStep
-from acp_notebook.workspace.front_end import FrontEnd, NoWindow
 from acp_notebook.workspace.kernel import Event, KernelAccess, Result
 
 _YOU_EDITED_IT = "You have edited this cell since the agent wrote it."
@@ -100,21 +100,16 @@ async def current_cells(
 
 
 class Notebook:
-    """One session's use of the notebook that its prompts come from.
+    """One activity's use of the notebook that its prompt came from.
 
     `insert`, `edit` and `delete` only prepare a change. It is applied once it has been permitted.
     """
 
-    def __init__(self) -> None:
-        self._seen_sources: dict[str, str] = {}
-        """By id, each cell's source as the agent last saw it."""
-        self.begin(FrontEnd())
-
-    def begin(self, front_end: FrontEnd) -> None:
-        """Begins a turn, whose prompt came from `front_end`."""
+    def __init__(self, front_end: FrontEnd, seen_sources: dict[str, str]) -> None:
+        """`seen_sources` has, by id, each cell's source as the agent last saw it."""
+        self._seen_sources = seen_sources
         self._front_end = front_end
         self.steps: list[CellStep] = []
-        """The turn's changes that no undo has taken yet."""
         self._anchors = [front_end.cell_id]
         """The ids of the prompt and of the cells put under it. The next goes after the last."""
         self.output_steps: dict[str, OutputsStep] = {}
@@ -303,12 +298,6 @@ class Notebook:
             return Applied(f"Deleted cell {number}.")
 
         return Change(self._guarded(_action(f"Delete cell {number}", old, ""), cell), apply)
-
-    def take_for_undo(self) -> list[CellStep]:
-        """Returns the turn's changes that no undo has taken yet, and forgets them."""
-        steps = self.steps
-        self.steps = []
-        return steps
 
     async def _cells(self) -> list[Cell]:
         found = await self._front_end.ask(ReadCells(outputs_of=[]))

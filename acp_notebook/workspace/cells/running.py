@@ -15,13 +15,13 @@ from acp_notebook.messages.cells import (
     RestoreOutputs,
     StartRun,
 )
+from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.cell_kinds import for_ipython
 from acp_notebook.notebooks.reading import PROMPT_CELL
 from acp_notebook.shapes import Json, well_formed
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.tool_calls import Action, Display, Failure, Output, Stream, ToolCall
-from acp_notebook.workspace.front_end import FrontEnd
 from acp_notebook.workspace.kernel import (
     Clear,
     ErrorText,

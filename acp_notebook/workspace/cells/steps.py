@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from acp_notebook.errors import Refused
 from acp_notebook.masking import secrets
 from acp_notebook.messages.cells import DeleteCell, Deleted, EditCell, InsertCell, Mark, ReadCells
+from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.shapes import one_line
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.transcript.changes import Changed
 from acp_notebook.workspace.changes.describing import text_change
-from acp_notebook.workspace.front_end import FrontEnd
 
 
 @dataclass

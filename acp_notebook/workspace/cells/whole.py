@@ -10,8 +10,8 @@ from typing import Any
 from acp_notebook import limits
 from acp_notebook.errors import UsageError
 from acp_notebook.messages.cells import ReadNotebook
+from acp_notebook.messages.front_end import FrontEnd, NoWindow
 from acp_notebook.notebooks.reading import parse_notebook, read_notebook
-from acp_notebook.workspace.front_end import FrontEnd, NoWindow
 
 
 @dataclass

@@ -68,23 +68,29 @@ class Change:
 class Account:
     """The changes to files in one turn. Any thread may use it, and most of its methods block."""
 
-    def __init__(self, checkpointer: Checkpointer, roots: Roots, start: Checkpoint | None) -> None:
-        """`start` is the checkpoint from just before the turn. With none, it takes none later."""
+    def __init__(self, checkpointer: Checkpointer, roots: Roots) -> None:
         self.store = checkpointer.store
         self.roots = roots
         self.began = time.time_ns()
-        self.start = start or Checkpoint(self.store)
+        self.start = Checkpoint(self.store)
         self.latest = self.start
         self.changes: list[Change] = []
         """In the order in which we noticed them. An edit or a run notes the length as it begins."""
         self.unlisted: set[str] = set()
         """The folders in which a change would not have been noticed, because of the limits."""
         self.has_seen_data = False
-        self._checkpointer = checkpointer if start else None
+        self._checkpointer = checkpointer
+        self._has_checkpoint = False
         self._seen: dict[Path, Version] = {}
         self._links: dict[str, str] = {}
         self._lock = threading.RLock()
         self._refreshing = threading.Lock()
+
+    def take_checkpoint(self) -> None:
+        """Saves the files as they are before the turn. Without this, `refresh` does nothing."""
+        self.start = self.latest = self._checkpointer.take()
+        self.began = time.time_ns()
+        self._has_checkpoint = True
 
     def saver(self) -> Saver:
         """Returns a saver for what is about to change, which goes before earlier turns' copies."""
@@ -157,7 +163,7 @@ class Account:
 
         `since` is when a command may have begun, if we could not look at the data before it.
         """
-        if self._checkpointer is None:
+        if not self._has_checkpoint:
             return
         with self._refreshing:
             earlier = self.latest

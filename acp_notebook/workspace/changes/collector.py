@@ -1,24 +1,27 @@
-"""Gathers all that one turn has changed: for its footer, and as the steps that rewind it."""
+"""Gathers all that one activity has changed: for its footer, and as the steps that rewind it."""
 
 from __future__ import annotations
 
 import asyncio
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from acp_notebook.history.change_set import TurnSteps
-from acp_notebook.history.steps import add_what_outlasts_a_rewind
+from acp_notebook.change_history.change_set import ChangeSet, Part
+from acp_notebook.change_history.steps import Step
+from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.open_files import OpenForWriting
 from acp_notebook.shapes import first_items
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.files.store import IN_USE
-from acp_notebook.transcript.changes import Changes
-from acp_notebook.transcript.tool_calls import ToolCall
+from acp_notebook.snapshots.report import UndoReport
+from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.cells.notebook import Notebook
 from acp_notebook.workspace.cells.steps import net_changes
 from acp_notebook.workspace.changes.account import Account, Author, Change
 from acp_notebook.workspace.changes.describing import describe
 from acp_notebook.workspace.changes.netting import file_steps
+from acp_notebook.workspace.changes.out_of_reach import add_what_is_out_of_reach
 from acp_notebook.workspace.changes.reported import EditFollower
 from acp_notebook.workspace.changes.runs import RunFollower
 from acp_notebook.workspace.files.clashes import Tell
@@ -30,20 +33,39 @@ _STOPPING_SECONDS = 2.0
 _TOO_MANY = "there are too many files to notice a change to one that the agent did not name"
 
 
-class Stocktaking:
-    """There is one for each turn. Use it on the event loop."""
+@dataclass(frozen=True)
+class Baseline:
+    """What an activity's changes are measured against. The parts of an activity share it."""
+
+    files: Account
+    variables: VariablesStep | None
+    out_of_reach: UndoReport = field(default_factory=UndoReport)
+
+
+class ChangeCollector:
+    """There is one for each activity. Use it on the event loop."""
 
     def __init__(
-        self, account: Account, editors: Editors, tell: Tell, own_notebook: Path | None
+        self,
+        baseline: Baseline,
+        turn: Transcript,
+        editors: Editors,
+        tell: Tell,
+        front_end: FrontEnd,
     ) -> None:
-        """`own_notebook` is the prompt's notebook, which Jupyter saves as the turn goes on."""
-        self.edits = EditFollower(account, tell, editors.follow_edit)
-        self.runs = RunFollower(account, self._update_editors)
-        self._account = account
+        self.edits = EditFollower(baseline.files, tell, editors.follow_edit, self._add_late_edits)
+        self.runs = RunFollower(baseline.files, self._update_editors)
+        self.change_set: ChangeSet | None = None
+        """Its entry in the history, once the activity has been left."""
+        self._baseline = baseline
+        self._account = baseline.files
+        self._turn = turn
         self._editors = editors
-        self._own_notebook = own_notebook
-        self._undone = 0
-        """How many of the account's changes an undo has taken."""
+        notebook = front_end.saved_notebook()
+        self._own_notebook = notebook and notebook.resolve()
+        """The prompt's notebook, which Jupyter saves as the turn goes on."""
+        self._collected = 0
+        """How many of the changes to files have their steps."""
 
     async def _update_editors(self, changes: list[Change]) -> None:
         """Has the editors follow a run. What an editor has itself saved meanwhile is the user's."""
@@ -53,59 +75,71 @@ class Stocktaking:
             if last[path].author is Author.RUN and last[path].after.exists:
                 last[path].author = Author.USER
 
-    def _file_steps(self, changes: list[Change], agents: set[Author]) -> list[FileStep]:
-        own = self._own_notebook
-        wanted = (c for c in changes if c.path != own or c.author is Author.EDIT)
-        return file_steps(self._account, wanted, agents)
-
-    def take_for_undo(self) -> list[FileStep]:
-        """Returns the steps for the edits that no undo has taken yet."""
-        changes = self._account.changes[self._undone :]
-        self._undone += len(changes)
-        return self._file_steps(changes, {Author.EDIT})
-
-    async def take(
-        self, turn: Transcript, steps: TurnSteps, kernel: KernelAccess, notebook: Notebook
-    ) -> None:
-        """Fills in `turn.changes` and `steps`, once the turn has ended."""
-        calls = turn.tool_calls
-        if turn.replayed:  # Only its kernel code was done again.
-            calls = [ToolCall("", action=run.action) for run in kernel.runs]
-        if not calls:
-            return
+    async def collect(self, kernel: KernelAccess, notebook: Notebook) -> Part:
+        """Fills in the turn's changes once the activity has ended, and returns their steps."""
+        turn = self._turn
+        baseline = self._baseline
+        has_calls = turn.tool_calls and not turn.replayed
+        if not (has_calls or turn.runs or self.runs.has_watched):
+            return Part([])
         stopping = kernel.unfinished()
         if stopping:
             await asyncio.wait(stopping, timeout=_STOPPING_SECONDS)
         await self.runs.close()
-        await asyncio.to_thread(self._add_files, turn.changes, steps)
+        steps: list[Step] = [*await asyncio.to_thread(self._collect_files)]
         await self._editors.catch_up()
         cells = net_changes(notebook.steps)
         gone = {cell.id for cell in cells if cell.after is None}
-        steps.steps += [step for id, step in notebook.output_steps.items() if id not in gone]
-        steps.steps += cells
-        turn.changes.cells = [cell.row for cell in cells if cell.row]
-        add_what_outlasts_a_rewind(steps.out_of_reach, calls, self._account.roots)
-        _add_variables(turn, steps)
-        for job in stopping:
-            if not job.done():
-                job.add_done_callback(lambda _: _add_variables(turn, steps))
+        steps += [step for id, step in notebook.output_steps.items() if id not in gone]
+        turn.changes.cells.extend(cell.row for cell in cells if cell.row)
+        add_what_is_out_of_reach(baseline.out_of_reach, turn, self._account.roots)
+        variables = (
+            baseline.variables if baseline.variables and baseline.variables.is_used else None
+        )
+        if variables:
+            self._add_variables(variables)
+            for job in stopping:
+                if not job.done():
+                    job.add_done_callback(lambda _: self._add_variables(variables))
+        return Part([*steps, *cells], variables)
 
-    def _add_files(self, changes: Changes, steps: TurnSteps) -> None:
+    def add_late_edits_to(self, change_set: ChangeSet) -> None:
+        """Has the edits that the agent goes on to make count as this entry's."""
+        self.change_set = change_set
+        self._add_late_edits()
+
+    def _add_late_edits(self) -> None:
+        if self.change_set is None or self.change_set.is_rewound:
+            return
+        files = [step for step in self._new_file_steps() if step.is_the_agents]
+        if files:
+            self.change_set.add_steps(files)
+            self._turn.changes.files.extend(describe(files))
+            self._turn.changed()
+
+    def _new_file_steps(self) -> list[FileStep]:
+        changes = self._account.changes[self._collected :]
+        self._collected += len(changes)
+        wanted = (c for c in changes if c.path != self._own_notebook or c.author is Author.EDIT)
+        return file_steps(self._account, wanted)
+
+    def _collect_files(self) -> list[FileStep]:
         account = self._account
+        changes = self._turn.changes
         account.refresh(with_data=account.has_seen_data)
-        files = self._file_steps(account.changes, {Author.EDIT, Author.RUN})
+        files = self._new_file_steps()
         account.forget_what_did_not_change()
-        steps.steps += files
-        changes.files = describe([step for step in files if step.is_the_agents])
-        changes.other_files = describe([step for step in files if not step.is_the_agents])
+        changes.files.extend(describe([step for step in files if step.is_the_agents]))
+        changes.other_files.extend(describe([step for step in files if not step.is_the_agents]))
         in_use = OpenForWriting()
         for step in files:
             why = IN_USE if step.row and step.path in in_use else step.why_not_kept
             if why and (step.is_the_agents or step.may_be_a_runs):
                 changes.not_kept[step.name] = why
-        beyond_files = self._moves_of_head() | self._unlisted_folders()
-        changes.not_kept |= beyond_files
-        steps.out_of_reach.irreversible += [f"{name}: {why}" for name, why in beyond_files.items()]
+        for name, why in (self._moves_of_head() | self._unlisted_folders()).items():
+            changes.not_kept[name] = why
+            self._baseline.out_of_reach.irreversible.append(f"{name}: {why}")
+        return files
 
     def _moves_of_head(self) -> dict[str, str]:
         account = self._account
@@ -126,13 +160,9 @@ class Stocktaking:
         names = sorted(self._account.name_of(Path(path)) for path in self._account.unlisted)
         return {f"all in {', '.join(first_items(names, 3))}": _TOO_MANY} if names else {}
 
-
-def _add_variables(turn: Transcript, steps: TurnSteps) -> None:
-    if steps.variables:
-        steps.variables.rows = dict(steps.variables.account.described)
-        turn.changes.variables = list(steps.variables.rows.values())
-        turn.changes.not_kept |= steps.variables.account.not_kept
-    if turn.changes or turn.runs:
-        steps.turn = turn
-    if turn.done:
-        turn.changed()
+    def _add_variables(self, variables: VariablesStep) -> None:
+        turn = self._turn
+        turn.changes.variables[:] = variables.describe()
+        turn.changes.not_kept.update(variables.account.not_kept)
+        if turn.done:
+            turn.changed()

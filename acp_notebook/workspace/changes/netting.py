@@ -12,15 +12,15 @@ from acp_notebook.snapshots.files.versions import UNKNOWN, Version, clearly_befo
 from acp_notebook.workspace.changes.account import Account, Author, Change
 from acp_notebook.workspace.files.merging import merge
 
+_THE_AGENTS = (Author.EDIT, Author.RUN)
 _NOT_THE_AGENTS = "it changed during the turn, but that is not known to be the agent's doing"
-_NOT_AN_EDIT = "it changed during the turn, but not by an edit that the agent reported"
 _IN_BETWEEN = "something else changed it too, between two changes of the agent's"
 _MOVED_HERE = "it may have been moved here, from a place that we had not looked at"
 _MOVED_AWAY = "it was moved without a copy being made, and cannot be moved back"
 
 
 def file_steps(
-    account: Account, changes: Iterable[Change], agents: Container[Author]
+    account: Account, changes: Iterable[Change], agents: Container[Author] = _THE_AGENTS
 ) -> list[FileStep]:
     """Returns a step for each path that differs. `agents` are the authors that count as its."""
     by_path: dict[Path, list[Change]] = {}
@@ -91,8 +91,9 @@ def _other_step(
     is_only_the_agents = all(author in agents for author in authors)
     if is_only_the_agents or before.is_same(after):
         return None
-    doubt = _NOT_THE_AGENTS if Author.RUN in agents else _NOT_AN_EDIT
-    step = FileStep(path, account.name_of(path), before, after, account.store, doubt=doubt)
+    step = FileStep(
+        path, account.name_of(path), before, after, account.store, doubt=_NOT_THE_AGENTS
+    )
     step.is_the_agents = False
     step.may_be_a_runs = may_be_a_runs and Author.GIT not in authors
     if Author.GIT in authors:

@@ -54,7 +54,15 @@ class _Save:
 class EditFollower:
     """Claims, for each edit of one turn, the changes that it answers for. Use it on the loop."""
 
-    def __init__(self, account: Account, tell: Tell, on_change: Callable[[Path], None]) -> None:
+    def __init__(
+        self,
+        account: Account,
+        tell: Tell,
+        on_change: Callable[[Path], None],
+        on_claim: Callable[[], None],
+    ) -> None:
+        """`on_change` gets each file that the agent wrote itself. `on_claim` follows any edit."""
+        self._on_claim = on_claim
         self.account = account
         self._roots = account.roots
         self._tell = tell
@@ -141,6 +149,7 @@ class EditFollower:
         proposing = [edit for edit in edits if edit.to_repeat[path] == normalised(data.decode())]
         for edit in (proposing or edits)[:1]:
             del edit.to_repeat[path]
+        self._on_claim()
 
     def close(self) -> None:
         """Ends the edits that were still open when the turn ended."""
@@ -160,6 +169,7 @@ class EditFollower:
             except OSError as error:
                 title = f"{self._roots.short(path)} could not be written: {error.strerror}."
                 self._tell(Notice(Severity.WARNING, title, "Check the file."), "")
+        self._on_claim()
 
     def _claim_contents(self, edit: _Edit) -> None:
         """Claims what has gone from the folders that it names, and what is in the new ones."""

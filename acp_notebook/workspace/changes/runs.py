@@ -166,10 +166,12 @@ class RunFollower:
         self._in_order = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_closed = False
+        self.has_watched = False
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[Watch]:
         """Spans a command or code that we run."""
+        self.has_watched = True
         watch = Watch(self._account)
         await self._do(watch.begin)
         self._open[watch] = watch

@@ -23,9 +23,9 @@ from acp_notebook.messages.documents import (
     ReloadDocument,
     UpdateDocument,
 )
+from acp_notebook.messages.front_end import FrontEnd, NoWindow
 from acp_notebook.textfiles import BOM, normalised
 from acp_notebook.workspace.files.merging import merge
-from acp_notebook.workspace.front_end import FrontEnd, NoWindow
 
 _TRIES = 5
 _COMPARE_SECONDS = 2.0
@@ -59,12 +59,14 @@ class Editor:
 
 
 class Editors:
-    """The open editors, as one session's agent meets them."""
+    """The open editors, as one activity meets them."""
 
-    def __init__(self, on_clash: Callable[[Path, bytes], None]) -> None:
+    def __init__(
+        self, front_end: FrontEnd, on_clash: Callable[[Path, bytes], None] = lambda path, data: None
+    ) -> None:
         """`on_clash` is given a file that the agent wrote, if its editor cannot take that in."""
         self._on_clash = on_clash
-        self._front_end = FrontEnd()
+        self._front_end = front_end
         self._left_behind: list[Path] = []
         """The files whose editors could not follow an undo."""
         self._read_unsaved: dict[Path, str] = {}
@@ -72,12 +74,6 @@ class Editors:
         """What the agent takes each open file to say."""
         self._updating = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
-
-    def begin(self, front_end: FrontEnd) -> None:
-        """Begins a turn, whose prompt came from `front_end`."""
-        self._front_end = front_end
-        self._known = {}
-        self._read_unsaved = {}
 
     def text_read_unsaved(self, path: Path) -> str | None:
         """Returns the editor's text, if that and not the file's is what the agent last read."""
@@ -192,13 +188,15 @@ class Editors:
         """Starts to update the editor of a file that the agent has written by itself."""
         self._start(self._follow([path], is_edit=True))
 
-    def follow_undo(self, paths: Collection[Path]) -> None:
-        """Does the same for the files that were put back."""
+    async def follow_undo(self, paths: Collection[Path]) -> list[Path]:
+        """Updates the editors of files that were put back. Returns those that could not be."""
         if paths:
             self._start(self._follow(paths, is_edit=False))
+        await self.catch_up()
+        return self._left_behind
 
     async def follow_run(self, paths: Collection[Path]) -> list[Path]:
-        """Does the same for the files that changed while a command or code ran.
+        """Updates the editors of the files that changed while a command or code ran.
 
         Returns those that need no update, since they hold what their editors have saved.
         """
@@ -233,10 +231,7 @@ class Editors:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def catch_up(self) -> list[Path]:
-        """Waits for the updates under way. Returns the files whose editors missed an undo."""
+    async def catch_up(self) -> None:
+        """Waits for the updates under way."""
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=_CATCH_UP_SECONDS)
-        left_behind = self._left_behind
-        self._left_behind = []
-        return left_behind

@@ -17,9 +17,9 @@ from acp_notebook.masking import secrets
 from acp_notebook.permissions import matching
 from acp_notebook.permissions.gate import Gate
 from acp_notebook.permissions.subjects import Subject
-from acp_notebook.protocol.v1.client_requests import ReadFile, SearchFiles
 from acp_notebook.searching import MADE_BY_TOOLS, Search
 from acp_notebook.shapes import clip, well_formed
+from acp_notebook.transcript.requests import ReadFile, SearchFiles
 from acp_notebook.transcript.states import Kind, ToolStatus
 from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.workspace.files.editors import Editors
@@ -53,14 +53,12 @@ def with_credentials_inside(search: Subject) -> Subject:
 
 
 class Reader:
-    """One session's reads and searches. Each shows in the turn."""
+    """One activity's reads and searches. Each shows in the turn."""
 
     def __init__(self, roots: Roots, gate: Gate, editors: Editors) -> None:
         self._roots = roots
         self._gate = gate
         self._editors = editors
-        self.missing_reads_as_empty = False
-        """For an agent that will not create a file once reading it has failed."""
 
     async def read(self, request: ReadFile) -> str:
         """Returns the text, with its secrets masked. An editor's unsaved text goes first."""
@@ -74,16 +72,11 @@ class Reader:
                 lambda: _masked_part(*textfiles.read_part(path, *lines, instead=unsaved))
             )
 
-        try:
-            # Agents read a file before they create it. That reads nothing, so nothing is shown.
-            if not (os.path.lexists(path) or self._gate.policy.denies(Kind.READ, subject)):
-                raise textfiles.missing(path)
-            title = f"Read {self._roots.short(path)}"
-            return await self._perform(Action(Kind.READ, title, path=str(path)), subject, work)
-        except RpcError as error:
-            if self.missing_reads_as_empty and error.code == RpcError.NOT_FOUND:
-                return ""
-            raise
+        # Agents read a file before they create it. That reads nothing, so nothing is shown.
+        if not (os.path.lexists(path) or self._gate.policy.denies(Kind.READ, subject)):
+            raise textfiles.missing(path)
+        title = f"Read {self._roots.short(path)}"
+        return await self._perform(Action(Kind.READ, title, path=str(path)), subject, work)
 
     async def search(self, request: SearchFiles) -> str:
         """Returns the lines or the names that match, without those that a rule denies."""

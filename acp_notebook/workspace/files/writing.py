@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
 from pathlib import Path
 
 from acp_notebook import limits, textfiles
@@ -13,8 +12,8 @@ from acp_notebook.open_files import OpenForWriting
 from acp_notebook.permissions import matching
 from acp_notebook.permissions.gate import Gate
 from acp_notebook.permissions.subjects import Subject
-from acp_notebook.protocol.v1.client_requests import WriteFile
 from acp_notebook.snapshots.files.places import spelled
+from acp_notebook.transcript.requests import WriteFile
 from acp_notebook.transcript.states import Kind, ToolStatus
 from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.workspace.changes.reported import EditFollower
@@ -24,12 +23,9 @@ from acp_notebook.workspace.roots import Roots
 
 
 class Writer:
-    """One session's writing of text files."""
+    """One activity's writing of text files."""
 
-    def __init__(
-        self, roots: Roots, gate: Gate, follower: Callable[[], EditFollower], editors: Editors
-    ) -> None:
-        """`follower` returns the EditFollower of the running turn."""
+    def __init__(self, roots: Roots, gate: Gate, follower: EditFollower, editors: Editors) -> None:
         self._roots = roots
         self._gate = gate
         self._follower = follower
@@ -38,7 +34,7 @@ class Writer:
     async def write(self, request: WriteFile) -> None:
         """Writes a file once that is permitted, so that undo can take it back."""
         path = spelled(self._roots.resolve(request.path))
-        with self._follower().writing(path):
+        with self._follower.writing(path):
             await self._write(path, request)
 
     async def _text_to_write(self, path: Path, content: str, old: str) -> str:
@@ -61,7 +57,7 @@ class Writer:
         if shown is None:
             return False
         new = textfiles.normalised(new)
-        saved = self._follower().saved_meanwhile(path)
+        saved = self._follower.saved_meanwhile(path)
         if saved is None:
             return (textfiles.normalised(old), new) == (shown.old, shown.new)
         # What the user saved during the question is merged in when the call ends.
@@ -73,7 +69,7 @@ class Writer:
         basis = self._editors.basis(path, editor, on_disk)
         old = on_disk if basis is None else textfiles.in_style_of(on_disk or "", basis)
         new = await self._text_to_write(path, request.content, old or "")
-        if new == old == on_disk or self._follower().repeats_an_edit(path, {new, request.content}):
+        if new == old == on_disk or self._follower.repeats_an_edit(path, {new, request.content}):
             await self._editors.update(path, basis)
             return
         if path in OpenForWriting():
@@ -86,12 +82,12 @@ class Writer:
             editor = await self._editors.find(path)
             if editor:  # The user may have typed while the question was open.
                 await self._editors.merged(path, editor, basis, new)
-            if not self._follower().repeats_an_edit(path, {new, request.content}):
+            if not self._follower.repeats_an_edit(path, {new, request.content}):
                 expected = (on_disk, new, request.content)  # Some agents also write it themselves.
                 self._require_unchanged(path, request, expected, None if basis is None else editor)
                 unsaved = None if basis is None or old is None else old.encode()
                 with textfiles.explained(path):
-                    self._follower().write(path, new.encode(), unsaved)
+                    self._follower.write(path, new.encode(), unsaved)
             await self._editors.update(path, basis)
             status = ToolStatus.COMPLETED
         except RpcError as error:
@@ -128,7 +124,7 @@ class Writer:
         now = textfiles.read_exact(path)
         if now in expected:
             return True
-        if self._follower().saved_meanwhile(path) is not None:
+        if self._follower.saved_meanwhile(path) is not None:
             return True  # That save is merged in when the tool call ends.
         # A save of the editor's own text, as autosave makes, has been merged already.
         return editor is not None and textfiles.normalised(now or "") == editor.saved

@@ -45,8 +45,6 @@ class Endpoint:
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self.dispatcher = dispatcher
-        self.on_failure: Callable[[str], None] = lambda warning: None
-        """Called with a warning for the user if the server stops by itself."""
 
     async def _server(self) -> Server[Any]:
         await asyncio.to_thread(preload)
@@ -64,8 +62,10 @@ class Endpoint:
 class _OnThePort(Endpoint):
     """Takes requests at once, and holds them until the server has been imported."""
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
+    def __init__(self, dispatcher: Dispatcher, on_failure: Callable[[str], None]) -> None:
+        """`on_failure` gets a warning for the user if the server stops by itself."""
         super().__init__(dispatcher)
+        self._on_failure = on_failure
         self._token = token_urlsafe(32)
         secrets.keep("mcp-token", self._token)
         self._app: ASGIApp | None = None
@@ -94,7 +94,7 @@ class _OnThePort(Endpoint):
 
     def _report(self, error: Exception) -> None:
         reason = f"{type(error).__name__}: {error}"
-        self.on_failure(f'The kernel\'s tools could not start: {reason}. Try "%acp restart".')
+        self._on_failure(f'The kernel\'s tools could not start: {reason}. Try "%acp restart".')
 
     async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         from acp_notebook.wire.asgi import refuse
@@ -113,8 +113,8 @@ class _OnThePort(Endpoint):
 class HttpEndpoint(_OnThePort):
     """MCP over Streamable HTTP."""
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        super().__init__(dispatcher)
+    def __init__(self, dispatcher: Dispatcher, on_failure: Callable[[str], None]) -> None:
+        super().__init__(dispatcher, on_failure)
         url = f"http://127.0.0.1:{self.port.number}/mcp"
         headers = {"Authorization": f"Bearer {self._token}"}
         self.entry = mcp_servers.over_http(SERVER_NAME, url, headers)
@@ -131,8 +131,8 @@ class HttpEndpoint(_OnThePort):
 class RelayEndpoint(_OnThePort):
     """MCP over stdio, through the script `relay.py`."""
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        super().__init__(dispatcher)
+    def __init__(self, dispatcher: Dispatcher, on_failure: Callable[[str], None]) -> None:
+        super().__init__(dispatcher, on_failure)
         argv = [sys.executable, "-I", relay.__file__, str(self.port.number)]
         self.entry = mcp_servers.over_stdio(SERVER_NAME, argv, {relay.TOKEN_VARIABLE: self._token})
 

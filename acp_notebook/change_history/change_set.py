@@ -1,0 +1,197 @@
+"""What one activity changed, with the steps that take it back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
+from weakref import WeakSet
+
+from acp_notebook.change_history.steps import RecordStep, Step, take_back
+from acp_notebook.messages.front_end import FrontEnd
+from acp_notebook.shapes import first_items
+from acp_notebook.snapshots.files.step import FileStep
+from acp_notebook.snapshots.report import Attempt, UndoReport
+from acp_notebook.snapshots.variables.tracking import VariablesStep
+from acp_notebook.transcript.turn import Transcript
+
+
+class Author(Protocol):
+    """An actor that is told when its changes are taken back."""
+
+    @property
+    def notes_for_agent(self) -> list[str]: ...
+
+
+@dataclass(eq=False)
+class Part:
+    """Steps that are taken back together. It is false if it has none."""
+
+    steps: list[Step]
+    """For files, cells and a journal's record."""
+    variables: VariablesStep | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.steps or self.variables)
+
+    def forget(self) -> None:
+        """Frees the memory of its variables."""
+        if self.variables:
+            self.variables.forget()
+
+
+@dataclass
+class Outcome:
+    """What one attempt at a change set did."""
+
+    reverses: list[Part] = field(default_factory=list)
+    """The steps that reverse the attempt, in the order in which it went."""
+    offers: list[FileStep] = field(default_factory=list)
+    """The files that it left, and that the user can ask for one by one."""
+    loss: str = ""
+    """A file that the turn may have destroyed, and that is not back."""
+
+
+class ChangeSet:
+    """One entry of the history. Use it on the event loop."""
+
+    def __init__(
+        self,
+        number: int,
+        agent: str,
+        author: Author,
+        turn: Transcript,
+        front_end: FrontEnd,
+        part: Part,
+        out_of_reach: UndoReport,
+    ) -> None:
+        """`out_of_reach` is what a report has to say, though no step can take it back."""
+        self.number = number
+        self.agent = agent
+        self.prompt = turn.prompt
+        self.changes = turn.changes
+        self.authors: WeakSet[Author] = WeakSet([author])
+        """The session that made it, and that session's later forks."""
+        self.turn: Transcript | None = turn
+        """Kept while it has a footer to keep up to date, or code that can be kept as cells."""
+        self.front_end = front_end
+        self.last_outcome = Outcome()
+        self._parts = [part]
+        """What can still be taken back, oldest first. Late edits and a redo each add a part."""
+        self._out_of_reach = out_of_reach
+        self.is_only_talk = not (part or turn.changes)
+        """It ran no code and changed nothing, so it holds no checkpoint."""
+        if not (turn.changes or turn.runs):
+            self.release_turn()
+
+    @property
+    def is_rewound(self) -> bool:
+        return self.changes.rewound
+
+    @property
+    def has_steps(self) -> bool:
+        return any(self._parts)
+
+    @property
+    def has_more(self) -> bool:
+        """Whether a file can still be taken back, by its button or once HEAD is back."""
+        files = (step for step in self._steps if isinstance(step, FileStep))
+        return bool(self.last_outcome.offers) or any(step.head for step in files)
+
+    @property
+    def record(self) -> RecordStep | None:
+        return next((step for step in self._steps if isinstance(step, RecordStep)), None)
+
+    @property
+    def _steps(self) -> list[Step]:
+        return [step for part in self._parts for step in part.steps]
+
+    def add_record(self, record: RecordStep) -> None:
+        """Has a rewind also take the turn out of a journal."""
+        self._parts[0].steps.insert(0, record)
+
+    def add_steps(self, steps: Iterable[Step]) -> None:
+        """Adds changes that were made for the turn after it had ended."""
+        self._parts.append(Part(list(steps)))
+        self.is_only_talk = False
+
+    def release_turn(self) -> None:
+        """Frees the transcript. The changes can still be taken back, but no footer follows."""
+        self.turn = None
+        self.front_end = FrontEnd()
+
+    def forget_steps(self) -> None:
+        """Gives up what has not been taken back, and frees its memory."""
+        for part in self._parts:
+            part.forget()
+        self._parts = []
+
+    async def take_back(self, attempt: Attempt) -> Outcome:
+        """Rewinds or undoes the changes. The steps that are refused stay here."""
+        outcome = await self._attempt(self._parts[::-1], attempt, is_redo=False)
+        if not attempt.dry_run:
+            self.last_outcome = outcome
+        return outcome
+
+    async def redo(self, parts: list[Part], attempt: Attempt) -> bool:
+        """Carries out the reverses of an earlier attempt, and says whether any could be."""
+        outcome = await self._attempt(parts[::-1], attempt, is_redo=True)
+        self._parts += outcome.reverses
+        return bool(outcome.reverses)
+
+    def stand_again(self) -> None:
+        """Notes that a rewind of it has been redone."""
+        self.last_outcome = Outcome()
+        self.changes.note_redone()
+        if self.turn:
+            self.turn.changed()
+
+    async def _attempt(self, parts: list[Part], attempt: Attempt, *, is_redo: bool) -> Outcome:
+        report = attempt.report
+        refused, irreversible = len(report.refused), len(report.irreversible)
+        outcome = Outcome()
+        attempt.done.clear()
+        for part in parts:
+            await self._attempt_part(part, attempt, outcome)
+        if not is_redo:
+            report.refused.extend(self._out_of_reach.refused)
+        left = report.refused[refused:] + report.irreversible[irreversible:]
+        if not is_redo:
+            report.irreversible.extend(self._out_of_reach.irreversible)
+        if not attempt.dry_run:
+            self._update_footer(attempt, outcome, left, is_redo=is_redo)
+        return outcome
+
+    async def _attempt_part(self, part: Part, attempt: Attempt, outcome: Outcome) -> None:
+        variables = None
+        if part.variables and attempt.is_undo:
+            if names := ", ".join(first_items(sorted(part.variables.rows), 10)):
+                attempt.report.refused.append(f"{names}: only a rewind takes variables back")
+        elif part.variables:
+            variables = await part.variables.take_back(attempt)
+        result = await take_back(part.steps, attempt)
+        attempt.note_loss(result.loss)
+        outcome.loss = result.loss or outcome.loss
+        outcome.offers.extend(result.offers)
+        if reverse := Part(result.reverses, variables):
+            outcome.reverses.append(reverse)
+        if not attempt.dry_run:
+            part.steps[:] = result.left
+            if part.variables and not (attempt.is_undo or part.variables.has_more):
+                part.variables = None
+
+    def _update_footer(
+        self, attempt: Attempt, outcome: Outcome, left: list[str], *, is_redo: bool
+    ) -> None:
+        changes = self.changes
+        said = {f"{name}: {why}" for name, why in changes.not_kept.items()}
+        said |= {f"{step.name}: {step.doubt}" for step in outcome.offers if not step.is_the_agents}
+        done = set(filter(None, attempt.done))
+        changes.note_attempt(
+            changes.taken_back - done if is_redo else changes.taken_back | done,
+            [line for line in left if line not in said],
+            is_rewind=not (is_redo or attempt.is_undo),
+        )
+        if self.turn:
+            attempt.footers.append(self.turn)
+            self.turn.changed()

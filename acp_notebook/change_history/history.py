@@ -1,0 +1,202 @@
+"""The list of a kernel's change sets, whoever made them. An undo is a rewind with a filter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from acp_notebook import limits
+from acp_notebook.change_history.change_set import Author, ChangeSet, Part
+from acp_notebook.errors import UsageError
+from acp_notebook.shapes import counted
+from acp_notebook.snapshots.report import Attempt
+
+
+@dataclass(eq=False)
+class _TakenBack:
+    """One undo or rewind, as what a redo needs."""
+
+    reverses: dict[ChangeSet, list[Part]]
+    """The latest change set is first."""
+    is_undo: bool
+    was_redone: bool = False
+
+    async def redo(self, attempt: Attempt) -> list[ChangeSet] | None:
+        """Returns the change sets that it brings back, or None if all was refused."""
+        refused_before = len(attempt.report.refused)
+        change_sets = list(reversed(self.reverses))
+        done = [await each.redo(self.reverses[each], attempt) for each in change_sets]
+        if not any(done) and attempt.report.refused[refused_before:]:
+            return None
+        self.was_redone = True
+        self.reverses = {each: parts for each, parts in self.reverses.items() if any(parts)}
+        return change_sets
+
+
+class History:
+    """Use it on the event loop, and for one undo, rewind or redo at a time.
+
+    With an `author`, a method looks only at that session's turns.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+        """How many turns there have been."""
+        self.unfinished: list[ChangeSet] = []
+        """The turns of the last rewind, which --force can finish until anything else happens."""
+        self._change_sets: list[ChangeSet] = []
+        """The oldest is first. A rewound one stays in its place."""
+        self._touched: dict[ChangeSet, None] = {}
+        """The same, in the order in which they were made or last redone."""
+        self._to_redo: list[_TakenBack] = []
+
+    def __iter__(self) -> Iterator[ChangeSet]:
+        return iter(self._change_sets[:])
+
+    def standing(self, author: Author | None = None) -> list[ChangeSet]:
+        """Returns the turns that can be rewound, oldest first."""
+        return [each for each in self if not each.is_rewound and _is_by(each, author)]
+
+    @property
+    def next_to_redo(self) -> ChangeSet | None:
+        """The turn that a redo would bring back first."""
+        return next(reversed(self._to_redo[-1].reverses)) if self._to_redo else None
+
+    def add(self, change_set: ChangeSet) -> None:
+        self.count = change_set.number
+        self._give_up_unfinished()
+        self._change_sets.append(change_set)
+        self._touched[change_set] = None
+        self._keep_to_the_limits()
+
+    def share(self, author: Author, fork: Author) -> None:
+        """Makes a session's turns so far those of its fork too."""
+        for each in self:
+            if author in each.authors:
+                each.authors.add(fork)
+
+    def count_from(self, number: int) -> int:
+        """Returns how many turns a rewind to just before that one takes back."""
+        numbers = [each.number for each in self._change_sets]
+        if number not in numbers:
+            there = f"Its turns are {numbers[0]} to {numbers[-1]}" if numbers else "It is empty"
+            raise UsageError(f'The history has no turn {number}. {there}: see "%acp history".')
+        return sum(each.number >= number for each in self.standing())
+
+    async def undo(self, attempt: Attempt, author: Author | None) -> list[ChangeSet]:
+        """Takes back the files and cells of the turn that was last made or redone."""
+        latest = next((each for each in reversed(self._touched) if _is_by(each, author)), None)
+        if latest is None or latest.is_rewound:
+            return []
+        if reverses := (await latest.take_back(attempt)).reverses:
+            self._to_redo.append(_TakenBack({latest: reverses}, is_undo=True))
+        return [latest]
+
+    async def rewind(
+        self, attempt: Attempt, author: Author | None, turns: int, to: int | None = None
+    ) -> list[ChangeSet]:
+        """Returns the turns that it took back, oldest first.
+
+        With `force` or `chosen` right after a rewind that left something, it finishes that one.
+        """
+        is_insistent = attempt.force or attempt.chosen is not None
+        unfinished = [
+            each for each in self.unfinished if _is_by(each, author) and each.number >= (to or 0)
+        ]
+        if not (is_insistent and any(each.has_steps for each in unfinished)):
+            unfinished = []
+        count = max(0, turns - len(unfinished)) if to is None else self.count_from(to)
+        if to is not None and not (count or unfinished):
+            raise UsageError(f"Turn {to} and all after it are rewound already.")
+        change_sets = [*unfinished, *self._latest(count, author)]
+        later = (each for each in self if each.is_rewound and each.number > change_sets[0].number)
+        for each in later:
+            attempt.note_loss(each.last_outcome.loss)
+        if not (attempt.dry_run or unfinished):
+            self._give_up_unfinished()
+        reverses = {each: (await each.take_back(attempt)).reverses for each in change_sets}
+        if not attempt.dry_run:
+            self._note_rewind(reverses, is_finishing=bool(unfinished))
+            if attempt.force and not any(each.has_more for each in change_sets):
+                self._give_up_unfinished()
+        return change_sets[::-1]
+
+    async def redo(self, attempt: Attempt, author: Author | None) -> tuple[list[ChangeSet], bool]:
+        """Takes back the latest undo or rewind. Returns its turns, and whether it was an undo.
+
+        One that is refused stays the next to redo. The exception is the rest of one that has
+        been redone in part, which must not keep the user from the earlier ones.
+        """
+        for taken_back in self._to_redo[::-1]:
+            if not any(_is_by(each, author) for each in taken_back.reverses):
+                continue
+            change_sets = await taken_back.redo(replace(attempt, is_undo=taken_back.is_undo))
+            if change_sets is not None:
+                self._note_redo(change_sets, is_undo=taken_back.is_undo)
+                return change_sets, taken_back.is_undo
+            if not taken_back.was_redone:
+                break
+        return [], False
+
+    def _latest(self, count: int, author: Author | None) -> list[ChangeSet]:
+        standing = self.standing(author)
+        whose = "session" if author else "kernel"
+        if count and not standing:
+            raise UsageError(f"This {whose} has no turn to rewind.")
+        if count > len(standing):
+            raise UsageError(
+                f"Only {counted(len(standing), 'turn')} of this {whose} can be rewound, so nothing "
+                f"was changed. To take back all of them, rewind {len(standing)}."
+            )
+        return standing[::-1][:count]
+
+    def _note_rewind(self, reverses: dict[ChangeSet, list[Part]], *, is_finishing: bool) -> None:
+        earlier = self.unfinished if is_finishing else []
+        self.unfinished = list(dict.fromkeys([*earlier, *reverses]))
+        if not (is_finishing and self._to_redo and not self._to_redo[-1].is_undo):
+            self._to_redo.append(_TakenBack({}, is_undo=False))
+        for change_set, parts in reverses.items():
+            self._to_redo[-1].reverses.setdefault(change_set, []).extend(parts)
+
+    def _note_redo(self, change_sets: list[ChangeSet], *, is_undo: bool) -> None:
+        self._to_redo = [each for each in self._to_redo if each.reverses]
+        for each in change_sets:
+            self._touched[each] = self._touched.pop(each)
+            if not is_undo:
+                each.stand_again()
+        if not is_undo:
+            self._give_up_unfinished()
+
+    def _give_up_unfinished(self) -> None:
+        for each in self.unfinished:
+            if each.is_rewound:
+                each.forget_steps()
+        self.unfinished = []
+
+    def _keep_to_the_limits(self) -> None:
+        """A long loop of questions must not push out the turns that changed something."""
+        talk = [each for each in self._change_sets if each.is_only_talk]
+        work = [each for each in self._change_sets if not each.is_only_talk]
+        # A rewind must never reach past work that it can no longer take back.
+        last_lost = max((each.number for each in work[: -limits.REWIND_TURNS]), default=0)
+        too_old = (each for each in self._change_sets if each.number <= last_lost)
+        for each in {*too_old, *talk[: -limits.HISTORY_TALK_TURNS]}:
+            self._drop(each)
+        turn_bytes = 0
+        for each in reversed(work[:-1]):
+            turn_bytes += each.turn.weight if each.turn else 0
+            if turn_bytes > limits.RECENT_TURNS_BYTES:
+                each.release_turn()
+
+    def _drop(self, change_set: ChangeSet) -> None:
+        change_set.forget_steps()
+        self._change_sets.remove(change_set)
+        del self._touched[change_set]
+        for taken_back in self._to_redo:
+            for part in taken_back.reverses.pop(change_set, []):
+                part.forget()
+        self._to_redo = [each for each in self._to_redo if each.reverses]
+
+
+def _is_by(change_set: ChangeSet, author: Author | None) -> bool:
+    return author is None or author in change_set.authors

@@ -1,0 +1,186 @@
+"""A kernel's agents by name, whether a magic or a program connected them, and its history."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from acp_notebook.client.agent import Agent
+from acp_notebook.client.connecting import Plan, confirmed
+from acp_notebook.client.restoring import Restorer
+from acp_notebook.engine.connector import Progress, ignore_progress
+from acp_notebook.engine.host import Host
+from acp_notebook.errors import AuthRequired, UsageError, did_you_mean
+from acp_notebook.threads import event_loop
+from acp_notebook.transcript.changes import Changes
+
+Run = Callable[[Callable[[Progress], Awaitable[object]]], object]
+"""Runs work that starts an agent, and may show its progress."""
+
+
+def run_silently(work: Callable[[Progress], Awaitable[object]]) -> None:
+    async def run() -> None:
+        await work(ignore_progress)
+
+    event_loop.block(run)
+
+
+@dataclass(frozen=True)
+class Line:
+    """What tells one `%acp connect` from another, as it was typed, so that `%cd` changes none."""
+
+    name: str | None
+    folders: tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
+class Connected:
+    agent: Agent
+    was_kept: bool = False
+    """An earlier run of the same line had connected it."""
+    was_restarted: bool = False
+    has_new_policy: bool = False
+    replaced: list[str] = field(default_factory=list)
+    """The names of the other agents that it has disconnected."""
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    """One turn of the kernel. Its `changes.rewound` says whether it has been taken back."""
+
+    number: int
+    agent: str
+    prompt: str
+    changes: Changes
+
+
+class Agents:
+    """There is one for each kernel or script. Use it on the user's thread."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.restorer = Restorer(host.workspace, self.require_idle)
+        self._all: dict[Agent, Line | None] = {}
+        """The oldest is first. One that a program connected has no line."""
+        self._chosen: list[Agent] = []
+        """Those that the magics have made the current one. The latest is last."""
+
+    @property
+    def by_name(self) -> dict[str, Agent]:
+        """A program may connect several of one name. All but the latest then get a number."""
+        named: dict[str, Agent] = {}
+        latest_first = list(self._all.items())[::-1]
+        for agent, _ in sorted(latest_first, key=lambda each: each[1] is None):
+            if agent in self._chosen or not agent.engine.connector.closed:
+                names = (agent.name, *(f"{agent.name}-{n}" for n in range(2, len(named) + 3)))
+                named[next(name for name in names if name not in named)] = agent
+        return named
+
+    @property
+    def chosen(self) -> Agent | None:
+        return next(reversed(self._chosen), None)
+
+    @property
+    def current(self) -> Agent | None:
+        """The agent for `%%prompt`. One that a program connects never displaces a chosen one."""
+        return self.chosen or next(iter(self.by_name.values()), None)
+
+    def find(self, name: str | None = None) -> Agent:
+        """Returns the agent of that name, or else the current one."""
+        named = self.by_name
+        if self.current is None:
+            raise UsageError(
+                'No agent is connected. Run "%acp connect demo" to try one that needs no key, '
+                'or "%acp agents" to see what is installed.'
+            )
+        if name and name not in named:
+            raise UsageError(
+                f'No agent is named "{name}".{did_you_mean(name, list(named))} '
+                f"Connected: {', '.join(named)}."
+            )
+        return named[name] if name else self.current
+
+    def use(self, agent: Agent) -> None:
+        self._chosen = [*(each for each in self._chosen if each is not agent), agent]
+
+    def disconnect(self, agent: Agent) -> None:
+        """Its turns stay in the history, and can still be rewound."""
+        self._chosen = [each for each in self._chosen if each is not agent]
+        del self._all[agent]
+        agent.close()
+
+    def connect(self, plan: Plan, line: Line | None = None, run: Run = run_silently) -> Connected:
+        """Connects an agent. With the `line` of a magic, it also becomes the current one.
+
+        The same line then keeps its agent, and one with no name replaces the last such.
+        """
+        if line and (kept := self._connected_by(line, plan)):
+            return self._keep(kept, plan, run)
+        plan = confirmed(plan, self.host)
+        agent = Agent(plan, self.host)
+        try:
+            if not plan.options.is_lazy:
+                run(agent.engine.start)
+        except AuthRequired as error:
+            error.agent = agent
+            self._add(agent, line)
+            raise
+        except BaseException:
+            agent.close()
+            raise
+        return Connected(agent, replaced=self._add(agent, line))
+
+    def restart(self, agent: Agent, run: Run) -> None:
+        run(agent.engine.restart)
+
+    def _connected_by(self, line: Line, plan: Plan) -> Agent | None:
+        same = (agent for agent, typed in self._all.items() if typed == line)
+        return next((agent for agent in same if plan.can_keep(agent.engine.connector)), None)
+
+    def _keep(self, agent: Agent, plan: Plan, run: Run) -> Connected:
+        has_new_policy = plan.options.policy != agent.engine.connector.options.policy
+        agent.reconfigure(plan)
+        if has_new_policy:
+            agent.permissions(reset=True)
+        self.use(agent)
+        self._resize_budget()
+        is_down = not (plan.journal or (agent.connected and agent.session.id))
+        if is_down:
+            self.restart(agent, run)
+        return Connected(agent, True, is_down, has_new_policy)
+
+    def _add(self, agent: Agent, line: Line | None) -> list[str]:
+        """Returns the names of the other agents that it replaces."""
+        replaced = []
+        for other, typed in list(self._all.items()):
+            if line and typed and (other.name == agent.name or not (line.name or typed.name)):
+                with contextlib.suppress(KeyboardInterrupt):
+                    self.disconnect(other)
+                replaced.append(other.name)
+            elif other.engine.connector.closed and other not in self._chosen:
+                del self._all[other]
+        self._all[agent] = line
+        if line:
+            self.use(agent)
+        self._resize_budget()
+        return [name for name in replaced if name != agent.name]
+
+    def _resize_budget(self) -> None:
+        """The kernel has one budget. The latest agent that was given a size decides it."""
+        sizes = (agent.engine.connector.options.checkpoint_size for agent in reversed(self._all))
+        self.host.workspace.budget.resize(next((size for size in sizes if size is not None), None))
+
+    def require_idle(self) -> None:
+        for agent in list(self._all):
+            if agent.engine.is_working:
+                raise UsageError(
+                    f"A turn of {agent.name} is still running. Stop it, or wait for it."
+                )
+
+    def history(self) -> list[HistoryEntry]:
+        """Returns the kernel's turns, oldest first."""
+        return [
+            HistoryEntry(each.number, each.agent, each.prompt, each.changes)
+            for each in self.host.workspace.history
+        ]

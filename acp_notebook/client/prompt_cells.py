@@ -1,0 +1,61 @@
+"""Prepares the text of a cell as a prompt, with the values and files that it mentions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+from acp_notebook.batches.runner import Plan
+from acp_notebook.client.actions import Options
+from acp_notebook.client.mapping import plan_batch
+from acp_notebook.engine.prompt_request import Request, denied_paths, prepare
+from acp_notebook.engine.session import SessionState
+from acp_notebook.prompts.attachments import Attachment
+from acp_notebook.prompts.mentions import mentioned
+from acp_notebook.protocol.v1.capabilities import ALL_PROMPT_CONTENT
+from acp_notebook.shapes import Json
+from acp_notebook.threads import event_loop
+from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.states import Severity
+
+
+def prepare_cell(
+    session: SessionState,
+    text: str,
+    variables: Mapping[str, Any],
+    cells: Sequence[Attachment],
+    *,
+    is_stored: bool,
+    **options: Unpack[Options],
+) -> Request:
+    """`cells` are those that the text mentions. `is_stored` says that a variable gets the turn."""
+    request = prepare(session, text, (), **options)
+    is_denied = denied_paths(session, request.policy)
+    attachments, warnings = mentioned(text, variables, session.launch.local_folder, is_denied)
+    return replace(
+        request,
+        attachments=[*attachments, *cells],
+        notices=[Notice(Severity.WARNING, warning) for warning in warnings],
+        is_prompt_cell=True,
+        goes_to_a_program=is_stored,
+    )
+
+
+def plan_cell(
+    session: SessionState, text: str, variables: Mapping[str, Any], rows: Any, **options: Any
+) -> Plan:
+    """Does the same for a cell that is asked once for each row."""
+    plan = plan_batch(session, text, rows, **options)
+    is_denied = denied_paths(session, plan.job.policy)
+    attachments, warnings = mentioned(text, variables, session.launch.local_folder, is_denied)
+    return replace(plan, job=replace(plan.job, attachments=attachments), warnings=warnings)
+
+
+def preview(session: SessionState, request: Request) -> tuple[list[Json], list[str]]:
+    """Returns the content that would be sent, and a label for each attachment."""
+    if session.is_dormant:  # The agent is not started for this, so it is taken to accept anything.
+        accepts = ALL_PROMPT_CONTENT
+    else:
+        accepts = event_loop.block(session.connector.connect).hello.prompt_content
+    return request.blocks(accepts, local=session.launch.roots.local)

@@ -1,0 +1,103 @@
+"""What `%acp history`, `rewind`, `undo` and `redo` do."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from acp_notebook.jupyter.state import State
+from acp_notebook.shapes import counted, first_items, one_line
+from acp_notebook.snapshots.report import UndoReport
+from acp_notebook.transcript.changes import Changes
+from acp_notebook.views.cards import Card
+from acp_notebook.views.changes import state_of_changes
+
+_REPORT_ROWS = 50
+_SHOWN_TURNS = 100
+_TOLD = 'The agent is told with your next prompt. "%acp {}" takes this back.'
+
+
+def _changed(changes: Changes) -> str:
+    names = [each.name for each in changes.by_the_agent]
+    if changes.other_files:
+        names.append(f"perhaps {counted(len(changes.other_files), 'other file')}")
+    return ", ".join(first_items(names, 5)) or "nothing"
+
+
+def history(state: State, options: Namespace) -> Card:
+    turns = state.agents.history()
+    if not turns:
+        return Card("This kernel has had no turns.")
+    talk = [turn.number for turn in turns if not turn.changes]
+    left_out = set(talk[:-_SHOWN_TURNS])
+    rows = [
+        [
+            str(turn.number),
+            turn.agent,
+            one_line(turn.prompt, 60),
+            _changed(turn.changes),
+            state_of_changes(turn.changes),
+        ]
+        for turn in turns
+        if turn.number not in left_out
+    ]
+    notes = ['"%acp rewind --to NUMBER" takes back that turn and all after it.']
+    if left_out:
+        notes.append(f"Not listed: {counted(len(left_out), 'earlier turn')} that changed nothing.")
+    if missing := turns[-1].number - len(turns):
+        notes.append(f"No longer kept: {counted(missing, 'earlier turn')}.")
+    return Card(
+        "This kernel's turns", rows, ["Turn", "Agent", "Prompt", "Changed", ""], notes=notes
+    )
+
+
+def _rows(report: UndoReport, *, is_dry_run: bool = False) -> list[list[str]]:
+    rows = []
+    for label, items in (
+        ("Prompt", [one_line(prompt, 80) for prompt in report.prompts]),
+        ("Would restore" if is_dry_run else "Restored", report.put_back),
+        ("Would remove" if is_dry_run else "Removed", report.removed),
+        ("Would leave" if is_dry_run else "Left as it is", report.refused),
+        ("Cannot be undone", report.irreversible),
+    ):
+        rows += [[label, item] for item in first_items(items, _REPORT_ROWS)]
+    if report.trashed:
+        label = "Would go to the trash" if is_dry_run else "In the trash"
+        rows.append([label, ", ".join(first_items(report.trashed, _REPORT_ROWS))])
+    return rows
+
+
+def undo(state: State, options: Namespace) -> Card:
+    report = state.agents.restorer.undo()
+    rows = _rows(report)
+    if report.restored:
+        return Card("Undid the last turn's edits", rows, notes=[_TOLD.format("redo")])
+    return Card("Nothing was undone" if rows else "The last turn left no edits to undo.", rows)
+
+
+def rewind(state: State, options: Namespace) -> Card:
+    restorer = state.agents.restorer
+    report = restorer.rewind(options.turns, options.to, options.force, options.dry_run)
+    rows = _rows(report, is_dry_run=options.dry_run)
+    turns = counted(len(report.prompts), "turn")
+    if options.dry_run:
+        return Card(f"Would rewind {turns}", rows, notes=["Nothing was changed."])
+    card = Card(f"Rewound {turns}", rows)
+    if not (report.restored or report.refused):
+        card.notes.append("Nothing was restored.")
+    if report.refused and not options.force:
+        card.notes.append(
+            '"%acp rewind --force" now also takes back the changes that may be yours. '
+            "Add --dry-run to see them first."
+        )
+    card.notes.append(_TOLD.format("redo"))
+    return card
+
+
+def redo(state: State, options: Namespace) -> Card:
+    report = state.agents.restorer.redo()
+    rows = _rows(report)
+    if report.prompts:
+        return Card("Took the rewind back", rows, notes=[_TOLD.format("rewind")])
+    if report.restored:
+        return Card("Took the undo back", rows, notes=[_TOLD.format("undo")])
+    return Card("Nothing was redone" if rows else "There is no undo or rewind to take back.", rows)
