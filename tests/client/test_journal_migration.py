@@ -67,7 +67,7 @@ def test_without_replay_only_the_agent_is_asked_and_the_old_turns_stay(puppet, p
     old_turns = path.read_text().partition("\n")[2]
     turn = puppet(journal=path, name="puppet").prompt(ECHO, "four")
     assert (turn.text, turn.replayed) == ("four", None)
-    assert "could not be checked, so the agent was asked again" in bundle(turn)["text/plain"]
+    assert "could not be checked, so the agent was asked again" in bundle(turn._turn)["text/plain"]
     puppet(journal=path, name="puppet").prompt(ECHO, "four", fresh=True)
     header, _, turns = path.read_text().partition("\n")
     assert '"version": 2' in header and turns.startswith(old_turns)
