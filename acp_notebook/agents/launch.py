@@ -57,7 +57,7 @@ class Launch:
     policy: Policy = field(default_factory=Policy, compare=False)
     """The rules of the settings files."""
     warnings: Sequence[str] = ()
-    """What was left out of those files."""
+    """What was left out of the settings and MCP files."""
     protocol: int = 1
     """The version of ACP to offer."""
 
@@ -86,7 +86,7 @@ class Launch:
         return self.argv
 
     def transport(self, cookies: dict[str, str]) -> Transport:
-        """Returns a way to the agent that has yet to be opened."""
+        """Returns a transport to the agent, not yet open."""
         if self.preset is PRESETS["builtin"] and not self.preset.is_installed:
             raise ConnectError(f"The built-in agent needs its extra. Run: {self.preset.install}")
         if not self.url:
@@ -136,9 +136,7 @@ def _named(name: str, config: Path | None) -> tuple[Server, bool] | None:
         return server, False
     # Zed also has entries that only add settings to an agent that it knows by name.
     if preset := PRESETS.get(name.lower().removesuffix("-acp")) if server else PRESETS.get(name):
-        server = server or Server()
-        server.argv = list(preset.command)
-        return server, False
+        return replace(server or Server(), argv=list(preset.command)), False
     if not shutil.which(name) and (listing := registry.cached().get(name)):
         if not listing.argv:
             raise UsageError(f"{listing.name} has to be installed first. {listing.install}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
@@ -79,7 +80,7 @@ class McpFile:
             if entry["httpUrl"]:
                 entry |= {"url": entry["httpUrl"], "type": "http"}
         server = read_server(entry, f"Its entry in {self._path.name}")
-        server.env = self._env_file(as_text(entry["envFile"])) | server.env
+        server = replace(server, env=self._env_file(as_text(entry["envFile"])) | server.env)
         query = dict(parse_qsl(server.url.partition("?")[2]))
         secrets.keep_named({**server.env, **query, "url": server.url})
         keep_header_secrets(server.headers)

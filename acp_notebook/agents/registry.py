@@ -25,7 +25,7 @@ FRESH_SECONDS = 24 * 3600
 SIZE_LIMIT = 8 * 2**20
 
 
-@dataclass
+@dataclass(frozen=True)
 class Listing:
     id: str
     name: str
@@ -38,23 +38,22 @@ class Listing:
 
 def _listing(entry: Json) -> Listing:
     id, name, version = (as_text(entry.get(key)) for key in ("id", "name", "version"))
-    listing = Listing(id, name, version)
     for runner in (["npx", "--yes"], ["uvx"]):
         way = as_dict(dig(entry, "distribution", runner[0]))
         if (package := as_text(way.get("package"))) and not package.startswith("-"):
-            listing.argv = [*runner, package, *map(str, as_list(way.get("args")))]
-            listing.env = {name: str(value) for name, value in as_dict(way.get("env")).items()}
-            return listing
+            argv = [*runner, package, *map(str, as_list(way.get("args")))]
+            env = {name: str(value) for name, value in as_dict(way.get("env")).items()}
+            return Listing(id, name, version, argv, env)
     machine = platform.machine().lower().replace("arm64", "aarch64").replace("amd64", "x86_64")
     target = f"{'windows' if sys.platform == 'win32' else sys.platform}-{machine}"
     if way := as_dict(dig(entry, "distribution", "binary", target)):
         command = join_command([as_text(way.get("cmd")), *map(str, as_list(way.get("args")))])
-        listing.install = (
+        install = (
             f'Download and unpack {as_text(way.get("archive"))}, then: %acp connect "{command}"'
         )
     else:
-        listing.install = f"It has no build for {target}."
-    return listing
+        install = f"It has no build for {target}."
+    return Listing(id, name, version, install=install)
 
 
 def _parse(data: bytes) -> dict[str, Listing]:

@@ -22,7 +22,7 @@ from acp_notebook.wire.stdio import StdioTransport
 from acp_notebook.wire.trace import Message, MessageKind, redacted
 
 STRAGGLER_SECONDS = 0.5
-"""How long to listen for what should have come before a response."""
+"""How long to wait for updates that should have come before a response."""
 EXIT_SECONDS = 5.0
 STOP_REASONS = ("end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled")
 SHORT_PROMPT = "Say hello. Use no tools."

@@ -1,4 +1,4 @@
-"""A bare connection for checking an agent: it offers nothing, and remembers all that it hears."""
+"""A bare connection for checking an agent: it has no capabilities, and records each message."""
 
 from __future__ import annotations
 

@@ -15,6 +15,7 @@ from acp_notebook.permissions.subjects import Subject
 from acp_notebook.transcript.states import Kind, OptionKind, Outcome
 from acp_notebook.transcript.tool_calls import Option, Question
 
+_CANCELLED = "Cancelled before an answer."
 Objection = Callable[[], str]
 """Returns the reason to reject a request whatever the answer, as a clause. Empty for none."""
 
@@ -40,28 +41,24 @@ def way_to_reject(options: list[Option]) -> Option | None:
 
 def _allow(question: Question, note: str) -> Option | None:
     """Records the outcome, and returns the option that tells the agent so."""
-    question.outcome = Outcome.ALLOWED
-    question.note = note
+    question.settle(Outcome.ALLOWED, note)
     return only_way_to_allow(question.options)
 
 
-def _reject(question: Question, note: str) -> Option | None:
+def _reject(question: Question, note: str, objection: str = "") -> Option | None:
     """Records the outcome, and returns the option that tells the agent so, if it offers one."""
-    question.outcome = Outcome.REJECTED
-    question.note = note
+    question.settle(Outcome.REJECTED, note, objection=objection)
     return way_to_reject(question.options)
 
 
 def _reject_for(question: Question, objection: str) -> Option | None:
-    question.objection = objection
-    return _reject(question, f"Rejected, since {objection}.")
+    return _reject(question, f"Rejected, since {objection}.", objection)
 
 
 def _answer_for_nobody(question: Question, subject: Subject) -> Option | None:
-    question.had_nobody_to_ask = True
     if question.is_multiple_choice:
-        question.outcome = Outcome.CANCELLED
-        question.note = "Cancelled: nobody to ask, and a policy never chooses among answers."
+        note = "Cancelled: nobody to ask, and a policy never chooses among answers."
+        question.settle_for_nobody(Outcome.CANCELLED, note)
         return None
     if question.must_ask and question.cautions:
         advice = question.cautions[0]
@@ -72,7 +69,8 @@ def _answer_for_nobody(question: Question, subject: Subject) -> Option | None:
         advice = f"{why} To allow it, add --allow {shlex.quote(rules)}."
     else:
         advice = f"To allow it, add --allow {','.join(question.kinds)}."
-    return _reject(question, f"Rejected: nobody to ask. {advice}")
+    question.settle_for_nobody(Outcome.REJECTED, f"Rejected: nobody to ask. {advice}")
+    return way_to_reject(question.options)
 
 
 def _no_objection() -> str:
@@ -81,13 +79,13 @@ def _no_objection() -> str:
 
 @dataclass
 class Decision:
-    """One question on its way to an outcome."""
+    """The deciding of one permission question."""
 
     question: Question
     subject: Subject
     policy: Policy
     remembered: set[Rule]
-    """Those of the policy's rules that the user added for this session."""
+    """The rules that the user added to the policy for this session."""
     objection: Objection = _no_objection
 
     @cached_property
@@ -102,7 +100,7 @@ class Decision:
 
     @property
     def is_harmless(self) -> bool:
-        """Whether it is a read that no rule speaks of, and that needs no question."""
+        """Whether it is a read that no rule matches, and that needs no question."""
         return (
             self.question.kind in (Kind.READ, Kind.SEARCH)
             and self.ruling == Ruling(Verdict.ASK)
@@ -116,7 +114,7 @@ class Decision:
     async def reach(self, questions: OpenQuestions, show: Callable[[], None]) -> Option | None:
         """Gives the question its outcome however this ends, and returns the chosen option."""
         question = self.question
-        question.note = "Cancelled before an answer."  # Any other end replaces this.
+        question.note = _CANCELLED  # A turn may be recorded before this task has ended.
         try:
             if questions.withdrawn or not question.options:
                 return None
@@ -127,7 +125,8 @@ class Decision:
         except Withdrawn:
             return None
         finally:
-            question.outcome = question.outcome or Outcome.CANCELLED
+            if not question.outcome:
+                question.settle(Outcome.CANCELLED, _CANCELLED)
 
     def _by_the_rules(self) -> Option | None:
         question = self.question
@@ -138,18 +137,14 @@ class Decision:
         if reason := self.objection():
             return _reject_for(question, reason)
         if ruling.verdict is Verdict.ASK and rules:
-            question.must_ask = True
-            question.cautions = (
-                f"It is not clear whether --deny {rules} applies.",
-                *question.cautions,
-            )
+            question.add_caution(f"It is not clear whether --deny {rules} applies.", must_ask=True)
         elif only_way_to_allow(question.options) is None:
             return None
         elif ruling.verdict is Verdict.ALLOW:
             scope = " for this session" if ruling.rules & self.remembered else ""
             return _allow(question, f"Allowed{scope} by the rule {rules}.")
         elif why := self.subject.why_it_asks(question.kind):
-            question.cautions = (why, *question.cautions)
+            question.add_caution(why)
         return None
 
     async def _ask(self, questions: OpenQuestions, show: Callable[[], None]) -> Option | None:
@@ -160,16 +155,14 @@ class Decision:
             show()
             answer: Answer = await future
             choice = next((each for each in question.options if each.id == answer.option_id), None)
-        question.users_choice = choice
+        question.note_choice(choice, answer.reason)
         if not choice.allows:
-            question.reason = answer.reason.strip()
             reason = f" ({question.reason})" if question.reason else ""
             _reject(question, f"Rejected by you: {choice.name}{reason}")
             return choice
         if reason := self.objection():  # The files may have changed while the user was deciding.
             return _reject_for(question, reason)
-        if question.editable is not None and answer.edited not in (None, question.editable):
-            question.edited = answer.edited
+        question.correct_code(answer.edited)
         how = choice.name if question.edited is None else "with your changes"
         _allow(question, f"Allowed by you: {how}")
         return choice

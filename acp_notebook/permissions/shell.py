@@ -66,9 +66,19 @@ class ShellLine:
     sources: list[str] = field(default_factory=list)
     """The files that it redirects from."""
 
-    def give_up(self) -> None:
+    def give_up(self, *, is_too_long: bool = False) -> None:
         self.is_known = False
         self.is_plain = False
+        self.is_too_long |= is_too_long
+
+    def mark_not_plain(self) -> None:
+        self.is_plain = False
+
+    def break_chain(self) -> None:
+        self.is_a_chain = False
+
+    def add_here_document(self, text: str) -> None:
+        self.stdin += f"{text}\n"
 
 
 @cache
@@ -87,7 +97,7 @@ def syntax_tree(text: str) -> Any:
 
 
 def _gaps(node: Any) -> list[bytes]:
-    """Returns what stands before, between and after a node's children."""
+    """Returns the bytes before, between and after a node's children."""
     edges = [edge for child in node.children for edge in (child.start_byte, child.end_byte)]
     offsets = [edge - node.start_byte for edge in (node.start_byte, *edges, node.end_byte)]
     text = node.text
@@ -110,7 +120,7 @@ def _word(node: Any, line: ShellLine) -> str:
     text = _without_expansions(node).decode()
     pieces = list(_PIECE_OF_A_WORD.finditer(text))
     if sum(len(piece[0]) for piece in pieces) != len(text):
-        line.is_plain = False
+        line.mark_not_plain()
         return Unknown(node.text.decode())
     unquoted = "".join(piece["bare"] or "_" for piece in pieces)
     if "\0" in text or re.search(r"\{[^{]*(,|\.\.)", unquoted):
@@ -128,7 +138,8 @@ def _read_command(node: Any, line: ShellLine) -> None:
     for child in node.children:
         if child.type == "variable_assignment":
             simple = re.fullmatch(r"(\w+)=([\w.-]*)", child.text.decode())
-            line.is_plain &= bool(simple and is_harmless_environment({simple[1]: simple[2]}))
+            if not (simple and is_harmless_environment({simple[1]: simple[2]})):
+                line.mark_not_plain()
         elif not child.type.endswith("_redirect"):
             words.append(_word(child, line))
     between = _gaps(node)[1:-1]
@@ -142,17 +153,19 @@ def _read_command(node: Any, line: ShellLine) -> None:
 def _read_redirect(node: Any, line: ShellLine) -> None:
     text = node.text.decode()
     if node.type == "file_redirect":
-        line.is_plain &= bool(_HARMLESS_REDIRECT.fullmatch(text))
+        if not _HARMLESS_REDIRECT.fullmatch(text):
+            line.mark_not_plain()
         destinations = node.children_by_field_name("destination")
         if len(destinations) > 1:  # They are arguments.
             line.give_up()
         if text.startswith("<"):
-            line.sources += [_word(each, line) for each in destinations]
+            line.sources.extend(_word(each, line) for each in destinations)
         return
-    line.stdin += f"{text}\n"
+    line.add_here_document(text)
     quoted = _QUOTED_HEREDOC.fullmatch(text)
     # Inside `$(...)`, the bash of macOS takes a `)` in the text for the end of the substitution.
-    line.is_plain &= bool(quoted and not re.search(r'[$`"]', quoted["body"].partition(")")[2]))
+    if not quoted or re.search(r'[$`"]', quoted["body"].partition(")")[2]):
+        line.mark_not_plain()
 
 
 def _read_node(node: Any, line: ShellLine, source: bytes) -> None:
@@ -165,11 +178,12 @@ def _read_node(node: Any, line: ShellLine, source: bytes) -> None:
         if source[: node.start_byte][-1:].strip():
             line.give_up()
     elif node.type not in _GROUPS | _JOINS:
-        line.is_plain = False
+        line.mark_not_plain()
     if node.type in _GROUPS and not all(map(_SPACE_OR_LINES.fullmatch, _gaps(node))):
         line.give_up()
     is_link = node.type in ("command", "list", "&&", "redirected_statement", "file_redirect")
-    line.is_a_chain &= is_link or (node.type == "program" and node.child_count == 1)
+    if not (is_link or (node.type == "program" and node.child_count == 1)):
+        line.break_chain()
 
 
 def read_line(text: str) -> ShellLine:
@@ -188,7 +202,7 @@ def read_line(text: str) -> ShellLine:
             _read_node(node, line, source)
         holds_words = is_in_a_word or node.type == "command" or node.type.endswith("_redirect")
         waiting += [(child, holds_words) for child in reversed(node.children)]
-    line.is_too_long = len(text) > LONGEST or len(line.commands) == MOST_COMMANDS
-    if line.is_too_long or not line.commands:
-        line.give_up()
+    is_too_long = len(text) > LONGEST or len(line.commands) == MOST_COMMANDS
+    if is_too_long or not line.commands:
+        line.give_up(is_too_long=is_too_long)
     return line

@@ -21,7 +21,7 @@ from acp_notebook.transcript.tool_calls import ToolCall
 
 _PATH_KEY = re.compile(r"(?i).*path|source|destination")
 _MOST_ENTRIES = 5000
-"""A folder with more entries is not gone through, and so may hold a denied file."""
+"""A folder with more entries is not scanned, and so may hold a denied file."""
 
 ChangedBy = Callable[[str, Path], Mapping[str, Iterable[Path]]]
 """Returns, by kind, the paths that a shell line names for changing when it runs in a folder."""
@@ -29,11 +29,11 @@ ChangedBy = Callable[[str, Path], Mapping[str, Iterable[Path]]]
 
 @dataclass(frozen=True)
 class Subject:
-    """A command, or some paths. A look at the variables, for one, has neither."""
+    """A command, or some paths. Some actions, such as listing the variables, have neither."""
 
     command: str = ""
     runs_as_written: bool = True
-    """No variable or foreign folder comes with the command."""
+    """The command has no environment variable that matters, and starts inside the roots."""
     paths: tuple[Path, ...] = ()
     """Real paths, with links resolved."""
     root: Path = Path()
@@ -96,7 +96,8 @@ class Subject:
     @cached_property
     def line(self) -> ShellLine:
         line = read_line(self.command)
-        line.is_plain &= self.runs_as_written
+        if not self.runs_as_written:
+            line.mark_not_plain()
         return line
 
     @property

@@ -32,7 +32,7 @@ from acp_notebook.wire.process import locate
 
 TOKEN_VARIABLE = "ACP_SERVE_TOKEN"
 PATIENCE = 60.0
-"""For `initialize` to be answered, and for an HTTP client to open its stream."""
+"""The timeout for the answer to `initialize`, and for an HTTP client to open its stream."""
 _COOKIE = "acp_client"
 _UNENCRYPTED = "This is not encrypted. Put a TLS proxy in front, or use loopback and an SSH tunnel."
 
@@ -49,7 +49,7 @@ class _Connection:
         self._waiting = 0
 
     def _deliver(self, message: Json, session: str) -> None:
-        # Until a client listens for a session, its messages can only reach it the general way.
+        # Until a client opens a session's stream, its messages go on the connection's stream.
         queue = self.queues.get(session if self._split else "", self.queues[""])
         text = json.dumps(message)
         queue.put_nowait(text)
@@ -58,7 +58,7 @@ class _Connection:
             self.agent.ended.set()
 
     async def messages(self, session: str = "") -> AsyncIterator[str]:
-        """Gives an empty string now and then, and ends once the agent has."""
+        """Yields the messages until the agent ends, and an empty string as a keep-alive."""
         queue = self.queues.setdefault(session, asyncio.Queue())
         while not (self.agent.ended.is_set() and queue.empty()):
             try:

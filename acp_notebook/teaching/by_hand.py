@@ -34,7 +34,7 @@ from acp_notebook.transcript.states import StopReason
 
 _BARE = re.compile(r'"(?:[^"\\]|\\.)*"|(\$[A-Za-z_][\w.]*)')
 AFTERMATH_SECONDS = 0.1
-"""How long we listen after a notification, so that what it causes is drawn with it."""
+"""How long we wait after a notification, so that what it causes is drawn with it."""
 CANCEL_SECONDS = 5.0
 
 

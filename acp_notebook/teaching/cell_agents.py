@@ -25,7 +25,7 @@ def _folder() -> str:
 
 
 def _remove(folder: str, owner: int) -> None:
-    if os.getpid() == owner:  # A forked child leaves it to its parent.
+    if os.getpid() == owner:  # A forked child leaves the cleanup to its parent.
         shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -97,7 +97,7 @@ def main(name: str, path: str) -> None:
 
 
 if __name__ == "__main__":
-    runner = sys.modules["__main__"]  # Kept, since the cell takes its name.
+    runner = sys.modules["__main__"]  # Kept alive, since the cell replaces `__main__`.
     try:
         main(*sys.argv[1:])
     except Exception as failure:

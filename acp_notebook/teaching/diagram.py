@@ -14,7 +14,7 @@ from acp_notebook.wire.trace import MessageKind, redacted
 
 JSON_LIMIT = 6000
 _LANES = {"client": 12, "agent": 58, "mcp": 92}
-"""In percent of the width."""
+"""The x position of each lane, in percent of the width."""
 _NAMES = {"client": "Client", "agent": "Agent", "mcp": "MCP"}
 
 
@@ -31,7 +31,7 @@ def _strip(step: Step) -> str:
     end = _LANES[message.receiver]
     parts = [f'<line class="acp-lane" x1="{x}%" x2="{x}%" y2="100%"/>' for x in _LANES.values()]
     parts.append(f'<text class="acp-number" x="4" y="22">{message.number} </text>')
-    # Read aloud, and all that is left of the arrow where SVG is stripped.
+    # This is for screen readers, and for pages that strip SVG.
     parts.append(f"<desc>{message.sender} to {message.receiver}: </desc>")
     text = escape(step.label) + tag("tspan", _timing(step), "acp-number")
     if start == end:

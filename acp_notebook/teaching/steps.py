@@ -41,7 +41,7 @@ def label_of(message: Message) -> str:
 @dataclass
 class Step:
     message: Message
-    """The first, for a run of chunks."""
+    """The message, or the first one of a run of chunks."""
     phase: str
     glossary: Glossary
     count: int = 1
@@ -49,6 +49,14 @@ class Step:
     size: int = 0
     latest_text: str = ""
     is_match: bool = False
+
+    def add_text(self, text: str, overlap: int) -> None:
+        """Takes a chunk's text. `latest_text` keeps `overlap` characters of the text before it."""
+        if self.size < RUN_TEXT:
+            self.texts.append(text)
+            self.size += len(text) + 1
+        if not self.is_match:
+            self.latest_text = self.latest_text[-overlap:] + text
 
     @property
     def label(self) -> str:
@@ -102,11 +110,8 @@ class Steps:
             self._run = key, Step(message, self._phase, self._glossary)
         step = self._run[1]
         text = as_text(dig(params, "update", "content", "text"))
-        if step.size < RUN_TEXT:
-            step.texts.append(text)
-            step.size += len(text) + 1
-        if not step.is_match:  # The words may come in any chunk, or be cut between two.
-            step.latest_text = step.latest_text[-len(self._words) :] + text
+        step.add_text(text, len(self._words))  # The words may be cut between two chunks.
+        if not step.is_match:
             self._offer(step)
 
     def _matches(self, step: Step) -> bool:

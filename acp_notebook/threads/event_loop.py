@@ -34,7 +34,7 @@ _loop: _Loop | None = None
 _starting = threading.Lock()
 _was_forked = False
 _parents_loops: list[_Loop] = []
-"""Never run and never freed, since closing their pipes and selectors would affect the parent."""
+"""The loops that a forked child inherits. Freeing them would close its parent's selectors."""
 
 
 def loop() -> asyncio.AbstractEventLoop:
@@ -100,7 +100,7 @@ def refuse_on_loop() -> None:
 
 
 async def to_the_end(work: Coroutine[Any, Any, T]) -> T:
-    """Awaits work that must not be left half done, even if the caller is cancelled meanwhile."""
+    """Shields work from cancellation, and waits for its end even if the caller is cancelled."""
     task = asyncio.create_task(work)
     while not task.done():
         with contextlib.suppress(asyncio.CancelledError):

@@ -20,7 +20,7 @@ if hasattr(os, "register_at_fork"):
 
 @contextlib.contextmanager
 def importing() -> Iterator[None]:
-    """Spans imports that are done on another thread than the main one.
+    """Wraps an import on a background thread, so that a fork waits for its end.
 
     An import parses Python source, as IPython does for each cell. On early releases of Python
     3.11 and 3.12, a parse fails with SystemError if another thread parses in the middle of it.

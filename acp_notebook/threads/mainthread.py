@@ -1,4 +1,4 @@
-"""Lends the main thread to jobs while it waits for the agent, and keeps it interruptible.
+"""Runs jobs on the main thread while it waits for the agent, and keeps it interruptible.
 
 An interrupt never unwinds our own code: it becomes a callback, and raises only inside the part
 of a job that has declared itself `breakable`.
@@ -73,7 +73,7 @@ class Job(Generic[T]):
         """The processes that were there before the job, and are never its to interrupt."""
 
     def cancel(self) -> None:
-        """Call on the event loop. Keeps breaking in until the job lets go."""
+        """Call on the event loop. Keeps interrupting the job until it ends."""
         if not self.cancelled:
             self.cancelled = True
             if not self.future.cancel():
@@ -134,9 +134,9 @@ class MainThread:
         self._pumping = False
         self.running: Job[Any] | None = None
         self.wakers: list[Callable[[], object]] = []
-        """Told of each new job, so that they can have `drain` called at a fit moment."""
+        """Callbacks for each new job, which schedule a call of `drain`."""
         self.pump: Callable[[FrameType | None], None] | None = None
-        """Keeps messages flowing on kernels that read them on this thread."""
+        """Reads the shell stream on ipykernel 6, which Colab pins."""
 
     @property
     def busy(self) -> bool:

@@ -1,4 +1,4 @@
-"""Tells the agent's code from the user's threads and tasks, which run on beside it."""
+"""Distinguishes the agent's code from the user's concurrent threads and tasks."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Origin:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        """Spans the code."""
+        """Marks the code in the `with` block, and what it starts, as the agent's."""
         start = threading.Thread.start
 
         def start_and_note(thread: threading.Thread) -> None:
@@ -57,7 +57,7 @@ class Origin:
 
 @contextlib.contextmanager
 def agents_code() -> Iterator[Origin]:
-    """Spans a run of the agent's code. Inside another such span, it is the same run."""
+    """Wraps a run of the agent's code. A nested block belongs to the outer run."""
     origin = _current.get()
     if origin and origin.is_agents():
         yield origin

@@ -32,6 +32,14 @@ class Message(Entry):
     def text(self) -> str:
         return well_formed("".join(self.chunks))
 
+    def rewrite(self, chunks: list[str]) -> None:
+        self.chunks = chunks
+
+    def append_to(self, start: Message) -> None:
+        """Adds its text to the message of an earlier turn that it continues, and says so."""
+        start.chunks.extend(self.chunks)
+        self.source = "Late, from an earlier turn"
+
 
 @dataclass(eq=False)
 class Media(Entry):
@@ -49,6 +57,11 @@ class Plan(Entry):
     markdown: str = ""
     removed: bool = False
 
+    def revise(self, items: list[Json], markdown: str, *, removed: bool) -> None:
+        self.items = items
+        self.markdown = markdown
+        self.removed = removed
+
 
 @dataclass(eq=False)
 class Notice(Entry):
@@ -57,6 +70,10 @@ class Notice(Entry):
     severity: Severity | str
     title: str
     detail: str = ""
+
+    def reword(self, title: str, detail: str) -> None:
+        self.title = title
+        self.detail = detail
 
 
 class AskedAgain(Notice):
@@ -76,6 +93,12 @@ class Compaction(Entry):
     summary: list[str] = field(default_factory=list)
     error: str = ""
 
+    def merge(self, status: str | None, summary: list[str] | None, error: str | None) -> None:
+        """Takes the fields of an update. A field that is None stays as it is."""
+        self.status = status or self.status
+        self.summary = self.summary if summary is None else summary
+        self.error = self.error if error is None else error
+
 
 @dataclass(eq=False)
 class Subagent(Entry):
@@ -85,6 +108,12 @@ class Subagent(Entry):
     title: str = ""
     description: str = ""
     state: str = ""
+
+    def merge(self, title: str | None, description: str | None, state: str | None) -> None:
+        """Takes the fields of an update. A field that is None stays as it is."""
+        self.title = self.title if title is None else title
+        self.description = self.description if description is None else description
+        self.state = self.state if state is None else state
 
 
 @dataclass(eq=False)

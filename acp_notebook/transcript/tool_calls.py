@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from acp_notebook import limits
-from acp_notebook.shapes import Json, as_text, split_at
+from acp_notebook.shapes import Json, as_dict, as_text, dig, split_at
+from acp_notebook.transcript.diffs import hunks_of
 from acp_notebook.transcript.entries import Entry
 from acp_notebook.transcript.states import Kind, OptionKind, Outcome, ToolStatus
 
@@ -66,6 +67,29 @@ class Question:
         """Whether several options each allow once, which is how some agents offer a choice."""
         return sum(option.kind == OptionKind.ALLOW_ONCE for option in self.options) > 1
 
+    def settle(self, outcome: Outcome, note: str, *, objection: str = "") -> None:
+        self.outcome = outcome
+        self.note = note
+        self.objection = objection
+
+    def settle_for_nobody(self, outcome: Outcome, note: str) -> None:
+        """Settles a question that needed the user, in a run that has none."""
+        self.settle(outcome, note)
+        self.had_nobody_to_ask = True
+
+    def add_caution(self, caution: str, *, must_ask: bool = False) -> None:
+        """Puts a sentence before the other cautions."""
+        self.cautions = (caution, *self.cautions)
+        self.must_ask |= must_ask
+
+    def note_choice(self, choice: Option, reason: str) -> None:
+        self.users_choice = choice
+        self.reason = "" if choice.allows else reason.strip()
+
+    def correct_code(self, edited: str | None) -> None:
+        if self.editable is not None and edited not in (None, self.editable):
+            self.edited = edited
+
 
 @dataclass(frozen=True)
 class FileChange:
@@ -78,7 +102,7 @@ class FileChange:
 
 @dataclass(frozen=True)
 class Action:
-    """What we are about to do for the agent. Unlike the agent's account of it, it is exact."""
+    """What we are about to do for the agent. Unlike the agent's description of it, it is exact."""
 
     kind: Kind | str
     title: str
@@ -226,6 +250,8 @@ class RunOutcome:
     """That cell comes before the prompt."""
 
 
+_META_KEYS = 50
+"""Once a call's `_meta` has this many keys, the next one replaces it, so that it stays bounded."""
 _DESCRIBING = ("title", "name", "kind", "locations", "content", "raw_input", "known_diffs")
 """The fields in which an agent says what a tool call does."""
 
@@ -325,6 +351,84 @@ class ToolCall(Entry):
     @property
     def description(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _DESCRIBING}
+
+    def merge(
+        self,
+        *,
+        title: str = "",
+        name: str = "",
+        kind: Kind | str = "",
+        status: ToolStatus | str = "",
+        locations: list[Json] | None = None,
+        content: list[Json] | None = None,
+        raw_output: Any = None,
+        meta: Json | None = None,
+    ) -> None:
+        """Takes the fields of an update. A field that is not given stays as it is."""
+        self.title = title or self.title
+        self.name = name or self.name
+        self.kind = kind or self.kind
+        self.status = status or self.status
+        if locations is not None:
+            self.locations = locations
+        if content is not None:
+            self.content = content
+            self.known_diffs = self.diffs or self.known_diffs
+        if raw_output is not None:
+            self.raw_output = raw_output
+        if meta:
+            self.meta = self.meta | meta if len(self.meta) < _META_KEYS else meta
+
+    def take_input(self, given: Any) -> None:
+        patch = as_text(dig(given, "diff")) if self.kind == Kind.EDIT else ""
+        # OpenCode asks with a patch alone. The tool's arguments, which came before, are more exact.
+        self.raw_input = as_dict(self.raw_input) | as_dict(given) if patch else given
+        if patch and not self.diffs:
+            self.known_diffs = hunks_of(patch, next(iter(self.paths), ""))
+
+    def note_exit(self, code: object, signal: object) -> None:
+        self.exit = describe_exit(code, signal)
+
+    def show_terminal(self, command: str, output: Stream, exit: str) -> None:
+        """Shows a command that the agent runs itself."""
+        self.outputs = [output]
+        self.exit = exit or self.exit
+        if command and not self.raw_input:
+            self.raw_input = {"command": command}
+
+    def add_weight(self, size: int, streamed: int) -> int:
+        """Counts an update of `size` characters into its weight, and returns the increase.
+
+        Most updates replace what the call held. Only the `streamed` characters add up.
+        """
+        before = self.weight
+        self.weight = max(before, size, min(before + streamed, 2 * limits.STREAM_CHARACTERS))
+        return self.weight - before
+
+    def take_over(self, stand_in: ToolCall) -> None:
+        """Shows the action that a stand-in has shown so far, and hides the stand-in."""
+        self.action = stand_in.action
+        self.action_status = stand_in.action_status
+        self.outputs = stand_in.outputs
+        self.exit = stand_in.exit
+        self.questions += stand_in.questions
+        stand_in.merged = True
+
+    def keep_only_question(self, description: dict[str, Any]) -> None:
+        """Goes back to describing what was asked, since the agent's call goes on in a new entry."""
+        for name, value in description.items():
+            setattr(self, name, value)
+        self.is_left_behind = True
+        if self.active and self.is_decided:
+            self.status = ToolStatus.COMPLETED if self.was_permitted else ToolStatus.FAILED
+
+    def keep_only_action(self) -> None:
+        """Shows our action alone, since the agent's call goes on in a new entry."""
+        self.is_left_behind = True
+        self.status = self.action_status
+        self.locations = []
+        self.content = []
+        self.known_diffs = []
 
     def note_as_asked(self, *, is_decided: bool) -> None:
         self.as_asked = self.description

@@ -28,7 +28,7 @@ def _name_for_programs(call: ToolCall) -> str:
 
 
 def _has_arguments_of(name: str, call: ToolCall) -> bool:
-    """Agents guess a kind from a tool's name, so the arguments tell ours from a command."""
+    """Agents guess a kind from a tool's name, so only the arguments identify our tools."""
     arguments = arguments_of(call)
     if not (arguments or call.raw_input):
         return call.kind == Kind.OTHER or (call.kind in (Kind.READ, Kind.SEARCH) and not call.paths)
@@ -46,7 +46,7 @@ class Preset:
     missing_file_reads_as_empty = False
     reports_no_cost = False
     heeds_mcp_instructions = False
-    """Its model is sure to get them, so a prompt need not tell of the kernel."""
+    """Its model always gets an MCP server's instructions, so a prompt need not repeat them."""
     takes_any_model = False
     """It has no model until one is named, and takes names that it does not list."""
     lanes = 4

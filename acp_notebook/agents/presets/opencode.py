@@ -178,7 +178,9 @@ class OpenCode(Preset):
                 "OpenCode will ask about every edit and command, even those that they deny."
             ) from None
         self._last_seen[cwd] = asking_rules(as_dict(config))
-        return json.dumps(self._last_seen[cwd]) == json.dumps(assumed)  # Order matters.
+        return json.dumps(self._last_seen[cwd]) == json.dumps(
+            assumed
+        )  # The order of the rules matters.
 
     def login_command(self, argv: Sequence[str]) -> list[str] | None:
         return [*argv[: argv.index("acp")], "auth", "login"] if "acp" in argv else None

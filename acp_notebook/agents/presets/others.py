@@ -64,7 +64,7 @@ def _claude_permissions(path: Path) -> Json:
 
 
 def _own_claude_settings(env: Mapping[str, str], cwd: Path) -> list[Path]:
-    """Returns the files that the user wrote and a repository did not, the one that wins first."""
+    """Returns the files that the user wrote and a repository did not, by falling precedence."""
     home = Path(env.get("HOME") or Path.home())
     user = Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude")
     return [cwd / ".claude" / "settings.local.json", user / "settings.json"]
@@ -91,12 +91,12 @@ class Claude(Preset):
     def asking_mode(self, mode: str, env: Mapping[str, str], cwd: Path) -> str:
         if mode in self.asking_modes:
             return mode
-        # Claude passes over a project's wish to ask less, and then starts in `auto`.
+        # Claude ignores a project's setting that asks less, and then starts in `auto`.
         files = _own_claude_settings(env, cwd)
         spelled = (as_text(_claude_permissions(path).get("defaultMode")) for path in files)
         chosen = _CLAUDE_MODES.get(next(filter(None, spelled), "").strip().lower(), "default")
         if (chosen, mode) == ("auto", "acceptEdits"):
-            return mode  # That is its stand-in for `auto`, with a model that lacks it.
+            return mode  # Claude falls back to that mode when the model does not support `auto`.
         return chosen
 
     def standing_permissions(self, env: Mapping[str, str], cwd: Path) -> str:
@@ -116,7 +116,7 @@ class Codex(Preset):
     key_variables: ClassVar[Mapping[str, str]] = {"api-key": "CODEX_API_KEY"}
 
     def asking_mode(self, mode: str, env: Mapping[str, str], cwd: Path) -> str:
-        # Codex takes a mistyped mode for `agent`. To ask for it by name has it refused.
+        # Codex takes a mistyped mode for `agent`. Requesting it by name gets it refused instead.
         return env.get("INITIAL_AGENT_MODE") or ("read-only" if mode == "agent" else mode)
 
     def says_model_failed(self, update: Json) -> bool:

@@ -83,7 +83,7 @@ def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> I
         for owner, name, value in (
             (sys.stdout, "write", writer(sys.stdout.write, str)),
             (sys.stderr, "write", writer(sys.stderr.write, ErrorText)),
-            # These put back whatever the code itself may swap.
+            # These restore the objects that the code itself may replace.
             (sys, "stdout", sys.stdout),
             (sys, "stderr", sys.stderr),
             (sys, "stdin", io.StringIO()),

@@ -14,7 +14,7 @@ _MAY_HAVE_AN_EFFECT = (ast.Call, ast.Await, ast.NamedExpr, ast.comprehension)
 
 
 def _reads(node: ast.AST, name: str) -> int:
-    """Returns how often `name` stands in that part of the code."""
+    """Returns how often `name` occurs under that node."""
     return sum(isinstance(each, ast.Name) and each.id == name for each in ast.walk(node))
 
 
@@ -51,8 +51,7 @@ def failure_of(error: BaseException, file_prefix: str) -> Failure:
     frames = list(traceback.extract_tb(error.__traceback__))
     while frames and not frames[0].filename.startswith(file_prefix):
         del frames[0]
-    failure = Failure(format_error(error, start=file_prefix), type(error).__name__)
-    if frames:
-        failure.signature += f" on line {frames[0].lineno}"
-        failure.completed = _completed(frames, error)
-    return failure
+    text, kind = format_error(error, start=file_prefix), type(error).__name__
+    if not frames:
+        return Failure(text, kind)
+    return Failure(text, f"{kind} on line {frames[0].lineno}", _completed(frames, error))

@@ -42,7 +42,7 @@ class History:
         self._cells: deque[_Cell] = deque(maxlen=limits.RECENT_CELLS)
         self._count = 0
         self.running: object | None = True
-        """Stands for the cell that is running, if one is."""
+        """A token for the running cell, or None between cells."""
         for source in shell.history_manager.input_hist_raw[-limits.RECENT_CELLS - 1 : -1]:
             self._add(source, None)
         if self._cells and isinstance(error := getattr(sys, "last_value", None), Exception):

@@ -12,7 +12,7 @@ from acp_notebook.shapes import Json, as_text, dig
 
 
 class RequestQueue:
-    """Each request goes by the id of its message."""
+    """The pending amendments, by the message id of the execute request."""
 
     def __init__(self, kernel: Any) -> None:
         self._sources: dict[str, str] = {}

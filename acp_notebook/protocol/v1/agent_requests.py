@@ -152,7 +152,7 @@ def cancel(session_id: str) -> Call:
 
 
 def steer(session_id: str, text: str) -> Call:
-    # Without this, one that comes late would start a turn of its own.
+    # Without this, a late steering prompt would start a turn of its own.
     meta = {"steering": {"idleBehavior": "promptRequired"}}
     return Call(STEER, {"sessionId": session_id, "prompt": [text_block(text)], "_meta": meta})
 

@@ -49,7 +49,7 @@ class Dialect:
         return None
 
     def on_update(self, session_id: str, update: Json) -> None:
-        """Is told of each update, after it has been folded."""
+        """Called with each update, after it has been folded."""
 
     def on_lost(self, error: AcpError) -> None:
-        """Is told that the connection is over."""
+        """Called when the connection has closed."""

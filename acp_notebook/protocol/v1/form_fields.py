@@ -33,7 +33,7 @@ _WANTED = {
 
 
 def _matches(pattern: str, text: str) -> bool:
-    """Uses pydantic's regex engine, since an agent's pattern could keep `re` busy for ever."""
+    """Uses pydantic's regex engine, since an agent's pattern could make `re` backtrack for ever."""
     from pydantic_core import SchemaError, SchemaValidator, core_schema
 
     try:
@@ -79,7 +79,7 @@ class Field:
         return choices
 
     def parse(self, typed: Any) -> Any:
-        """Returns the value that was typed, or None for none. Raises ValueError if it is unfit."""
+        """Returns the typed value, or None for none. Raises ValueError if it is invalid."""
         if typed is None or typed == "":
             if self.required:
                 raise ValueError("is required.")

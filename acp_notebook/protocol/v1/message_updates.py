@@ -36,7 +36,7 @@ def relay_message(state: ConversationState, update: Json, child: str) -> None:
     id = as_text(update.get("messageId"))
     message = state.find_or_add(EntryKey(Role.RELAY, child, id), lambda: Message(Role.RELAY, id))
     if "content" in update:
-        message.chunks = [as_text(block.get("text")) for block in as_dicts(update["content"])]
+        message.rewrite([as_text(block.get("text")) for block in as_dicts(update["content"])])
     state.turn.changed(message)
 
 
@@ -83,9 +83,8 @@ def _message_for(
 
 def _give_back(state: ConversationState, late: Message, turn: Transcript, start: Message) -> None:
     """Moves text that has turned out to be late to its own turn, and leaves a sign of it here."""
-    start.chunks += late.chunks
+    late.append_to(start)
     turn.changed(start)
-    late.source = "Late, from an earlier turn"
     state.turn.changed(late)
 
 

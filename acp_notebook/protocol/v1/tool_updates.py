@@ -4,15 +4,10 @@ from __future__ import annotations
 
 from typing import cast
 
-from acp_notebook import limits
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, dig
 from acp_notebook.transcript.conversation import ConversationState, EntryKey
-from acp_notebook.transcript.diffs import hunks_of
 from acp_notebook.transcript.states import Kind, ToolStatus
-from acp_notebook.transcript.tool_calls import ToolCall, describe_exit
-
-_META_KEYS = 50
-"""Once a call's `_meta` has this many keys, the next one replaces it, so that it stays bounded."""
+from acp_notebook.transcript.tool_calls import ToolCall
 
 
 def announce(state: ConversationState, update: Json, child: str) -> ToolCall:
@@ -42,7 +37,9 @@ def ask_about(state: ConversationState, update: Json, child: str) -> ToolCall:
     call = announce(state, update, child)
     if call.action:
         asked = ToolCall(call.id, meta=call.meta, **call.description)
-        _leave_action_behind(state, call)
+        call.keep_only_action()
+        state.on_tool_call(call)
+        state.turn.changed(call)
         _go_on(state, key, asked)
         state.on_tool_call(asked)
         call = asked
@@ -56,7 +53,7 @@ def _go_on(state: ConversationState, key: EntryKey, call: ToolCall) -> None:
 
 
 def _leave_question_behind(state: ConversationState, call: ToolCall, request: Json) -> ToolCall:
-    """Has the call say again what was asked, and returns the entry for the new request.
+    """Restores the call to what was asked, and returns the entry for the new request.
 
     A request for something else takes over only what the agent has said since that question.
     """
@@ -68,25 +65,10 @@ def _leave_question_behind(state: ConversationState, call: ToolCall, request: Js
     has_new_title = request.get("title") not in (None, asked["title"])
     is_another = request.get("rawInput") or (is_same_kind and has_new_title)
     fields = {name: now[name] for name in now if not is_another or now[name] != asked[name]}
-    for name, value in asked.items():
-        setattr(call, name, value)
-    call.is_left_behind = True
-    if call.active and call.is_decided:
-        call.status = ToolStatus.COMPLETED if call.was_permitted else ToolStatus.FAILED
+    call.keep_only_question(asked)
     state.on_tool_call(call)
     state.turn.changed(call)
     return ToolCall(call.id, meta=call.meta, **{"kind": now["kind"], **fields})
-
-
-def _leave_action_behind(state: ConversationState, call: ToolCall) -> None:
-    """Leaves the call with our action alone."""
-    call.is_left_behind = True
-    call.status = call.action_status
-    call.locations = []
-    call.content = []
-    call.known_diffs = []
-    state.on_tool_call(call)
-    state.turn.changed(call)
 
 
 def change(state: ConversationState, update: Json, child: str) -> ToolCall:
@@ -119,14 +101,8 @@ def _merge_into_running_turn(state: ConversationState, key: EntryKey, update: Js
 
 
 def add_weight(call: ToolCall, update: Json, size: int) -> int:
-    """Counts an update of `size` characters into the call's weight, and returns the increase.
-
-    Most updates replace what the call held. Only streamed output adds up.
-    """
-    before = call.weight
-    with_output = min(before + len(_streamed_output(update)), 2 * limits.STREAM_CHARACTERS)
-    call.weight = max(before, size, with_output)
-    return call.weight - before
+    """Counts an update of `size` characters into the call's weight, and returns the increase."""
+    return call.add_weight(size, len(_streamed_output(update)))
 
 
 def _key_of(update: Json, child: str) -> EntryKey:
@@ -138,40 +114,35 @@ def _streamed_output(update: Json) -> str:
     return as_text(dig(update, "_meta", "terminal_output", "data"))
 
 
+def _list_at(update: Json, key: str) -> list[Json] | None:
+    return None if update.get(key) is None else as_dicts(update[key])
+
+
 def _merge(state: ConversationState, call: ToolCall, update: Json) -> None:
-    call.title = as_text(update.get("title")) or call.title
-    call.name = as_text(update.get("name")) or call.name
-    call.kind = Kind.read(as_text(update.get("kind"))) or call.kind
-    call.status = ToolStatus.read(as_text(update.get("status"))) or call.status
-    if update.get("locations") is not None:
-        call.locations = as_dicts(update["locations"])
-    if update.get("content") is not None:
-        call.content = as_dicts(update["content"])
-        for item in call.content:
-            _adopt_terminal(state, call, as_text(item.get("terminalId")))
-        call.known_diffs = call.diffs or call.known_diffs
+    content = _list_at(update, "content")
+    meta = as_dict(update.get("_meta"))
+    call.merge(
+        title=as_text(update.get("title")),
+        name=as_text(update.get("name")),
+        kind=Kind.read(as_text(update.get("kind"))),
+        status=ToolStatus.read(as_text(update.get("status"))),
+        locations=_list_at(update, "locations"),
+        content=content,
+        raw_output=update.get("rawOutput"),
+        meta=meta,
+    )
+    for item in content or ():
+        _adopt_terminal(state, call, as_text(item.get("terminalId")))
     # An empty input says nothing new, and must not erase what a question is about.
     if update.get("rawInput") or (call.raw_input is None and "rawInput" in update):
-        _take_input(call, update["rawInput"])
-    if update.get("rawOutput") is not None:
-        call.raw_output = update["rawOutput"]
-    if meta := as_dict(update.get("_meta")):
-        call.meta = call.meta | meta if len(call.meta) < _META_KEYS else meta
-        if output := _streamed_output(update):
-            call.write(output)
-        if ended := as_dict(meta.get("terminal_exit")):
-            call.exit = describe_exit(ended.get("exit_code"), ended.get("signal"))
+        call.take_input(update["rawInput"])
+    if meta and (output := _streamed_output(update)):
+        call.write(output)
+    if ended := as_dict(meta.get("terminal_exit")):
+        call.note_exit(ended.get("exit_code"), ended.get("signal"))
     if call.as_asked and update.get("status") in (ToolStatus.COMPLETED, ToolStatus.FAILED):
         call.as_asked["content"] = call.content  # It is the result of what was asked.
     state.on_tool_call(call)
-
-
-def _take_input(call: ToolCall, given: object) -> None:
-    patch = as_text(dig(given, "diff")) if call.kind == Kind.EDIT else ""
-    # OpenCode asks with a patch alone. The tool's arguments, which came before, are more exact.
-    call.raw_input = as_dict(call.raw_input) | as_dict(given) if patch else given
-    if patch and not call.diffs:
-        call.known_diffs = hunks_of(patch, next(iter(call.paths), ""))
 
 
 def _adopt_terminal(state: ConversationState, call: ToolCall, terminal_id: str) -> None:
@@ -179,13 +150,8 @@ def _adopt_terminal(state: ConversationState, call: ToolCall, terminal_id: str) 
     holder = state.terminals.get(terminal_id)
     if holder is None or holder is call or not holder.is_stand_in:
         return
-    if call.action or call.open_questions:  # It goes on showing what it shows.
+    if call.action or call.open_questions:  # The call already shows something else.
         return
-    call.action = holder.action
-    call.action_status = holder.action_status
-    call.outputs = holder.outputs
-    call.exit = holder.exit
-    call.questions += holder.questions
-    holder.merged = True
+    call.take_over(holder)
     state.terminals[terminal_id] = call
     state.turn.changed(holder)

@@ -94,6 +94,11 @@ class Conversation(ConversationState):
         return turns
 
 
+def _text_at(update: Json, key: str) -> str | None:
+    """Returns None for a field that is missing, and an empty string for one that is null."""
+    return as_text(update[key]) if key in update else None
+
+
 def _unknown(state: ConversationState, kind: str, update: Json) -> None:
     notice = state.find_or_add(EntryKey("unknown", "", kind), lambda: Notice(Severity.INFO, ""))
     notice.title = f'The agent sent an update of unknown kind "{one_line(kind, 80)}".'
@@ -111,9 +116,7 @@ def _notice(state: ConversationState, update: Json, child: str) -> None:
 def _plan(state: ConversationState, plan: Json, child: str, *, removed: bool = False) -> None:
     id = as_text(plan.get("planId"))
     entry = state.find_or_add(EntryKey("plan", child, id), lambda: Plan(id))
-    entry.items = as_dicts(plan.get("entries"))
-    entry.markdown = as_text(plan.get("content"))
-    entry.removed = removed
+    entry.revise(as_dicts(plan.get("entries")), as_text(plan.get("content")), removed=removed)
     state.turn.changed(entry)
 
 
@@ -128,11 +131,9 @@ def _plan_removed(state: ConversationState, update: Json, child: str) -> None:
 def _compaction(state: ConversationState, update: Json, child: str) -> None:
     id = as_text(update.get("compactionId"))
     entry = state.find_or_add(EntryKey("compaction", child, id), lambda: Compaction(id))
-    entry.status = as_text(update.get("status")) or entry.status
-    if "summary" in update:
-        entry.summary = [as_text(block.get("text")) for block in as_dicts(update["summary"])]
-    if "error" in update:
-        entry.error = as_text(update["error"])
+    summary = [as_text(block.get("text")) for block in as_dicts(update.get("summary"))]
+    status, error = _text_at(update, "status"), _text_at(update, "error")
+    entry.merge(status, summary if "summary" in update else None, error)
     if "content" in update:
         entry.summary.append(as_text(dig(update, "content", "text")))
     state.turn.changed(entry)
@@ -150,12 +151,8 @@ def _subagent(state: ConversationState, update: Json, child: str) -> None:
     id = as_text(update.get("sessionId"))
     known_title = state.subagents.get(id, "")
     entry = state.find_or_add(EntryKey("subagent", "", id), lambda: Subagent(id, known_title))
-    if "title" in update:
-        entry.title = as_text(update["title"])
-    if "description" in update:
-        entry.description = as_text(update["description"])
-    if "state" in update:
-        entry.state = _subagent_state(as_dict(update["state"]))
+    reported = _subagent_state(as_dict(update["state"])) if "state" in update else None
+    entry.merge(_text_at(update, "title"), _text_at(update, "description"), reported)
     state.subagents[id] = entry.title or "Subagent"
     state.turn.changed(entry)
 

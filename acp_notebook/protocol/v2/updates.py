@@ -61,7 +61,7 @@ def _message(state: ConversationState, update: Json, child: str) -> None:
     if EntryKey(role, child, id) in state.turn.index:
         for entry in state.turn.entries:
             if isinstance(entry, Message) and (entry.role, entry.id) == (role, id):
-                entry.chunks = []
+                entry.rewrite([])
                 state.turn.changed(entry)
     for block in as_dicts(update["content"]):
         add_chunk(state, {"messageId": id, "content": block}, child)
@@ -86,9 +86,8 @@ def _tool_content(state: ConversationState, update: Json, child: str) -> None:
     call = tool_updates.change(state, id, child)
     before = call.content
     _tool_call(state, id | {"content": [update.get("content")], "locations": call.locations}, child)
-    before += call.content
-    call.content = before
-    call.known_diffs = call.diffs or call.known_diffs
+    before += call.content  # In place, since there may be very many chunks.
+    call.merge(content=before)
     state.turn.changed(call)
 
 
@@ -98,10 +97,7 @@ def _terminal_named_by(state: ConversationState, fields: Json) -> AgentTerminal:
 
 def _show(state: ConversationState, terminal: AgentTerminal) -> None:
     if call := terminal.call:
-        call.outputs = [terminal.output]
-        call.exit = terminal.exit or call.exit
-        if terminal.command and not call.raw_input:
-            call.raw_input = {"command": terminal.command}
+        call.show_terminal(terminal.command, terminal.output, terminal.exit)
         state.turn.changed(call)
 
 

@@ -29,7 +29,7 @@ left_out: set[str] = set()
 
 
 class Holds(Enum):
-    """What a subfolder is to the listing that has its parent."""
+    """Whether a subfolder is listed too (MORE), or why it is not."""
 
     MORE = auto()
     IGNORED = auto()
@@ -51,6 +51,33 @@ class Folder:
     saved: dict[str, Version] = field(default_factory=dict)
     to_save: set[str] = field(default_factory=set)
     """The files that are new or may have changed, until a copy is known to hold them."""
+
+    def copy_entries(self, old: Folder, changed: set[str]) -> None:
+        """Takes the entries of the previous listing, except for the names that have changed."""
+        self.files = {k: v for k, v in old.files.items() if k not in changed}
+        self.subfolders = {k: v for k, v in old.subfolders.items() if k not in changed}
+        self.links = [name for name in old.links if name not in changed]
+
+    def add_entries(self, path: str, found: dict[str, Signature], old: Folder) -> None:
+        ours = {name for parent, name in map(os.path.split, list(left_out)) if parent == path}
+        for name, signature in found.items():
+            kind = stat.S_IFMT(signature[MODE])
+            if kind == stat.S_IFDIR:
+                holds = old.subfolders.get(name) or _holds(os.path.join(path, name), self.rules)
+                self.subfolders[name] = holds
+            elif name not in ours:
+                self.files[name] = signature
+                if kind == stat.S_IFLNK:
+                    self.links.append(name)
+                if signature[LINKS] > 1:  # It can be changed through its other name, with no event.
+                    self.watch = None
+
+    def inherit_copies(self, found: dict[str, Signature], old: Folder) -> None:
+        """Keeps the saved versions of the unchanged files, and marks the others for saving."""
+        differing = {name for name, now in found.items() if old.files.get(name) != now}
+        self.to_save = (differing | old.to_save) & self.files.keys()
+        kept = (old.saved.keys() & self.files.keys()) - self.to_save
+        self.saved = {name: old.saved[name] for name in kept}
 
 
 class _TooMany(Exception):
@@ -111,7 +138,7 @@ class Lister:
         return True
 
     def _has_new_hard_links(self, before: dict[str, Folder]) -> bool:
-        """Says whether a file may have got a second name, of which its folder hears nothing."""
+        """Says whether a file may have a new hard link, which sends its folder no event."""
         return any(
             folder.watch is None
             and (path not in before or before[path].watch is not None)
@@ -127,7 +154,7 @@ class Lister:
         seconds: float,
         skip: Container[str],
     ) -> None:
-        """Goes level by level, so that a limit leaves out what is deepest."""
+        """Lists breadth first, so that a limit leaves out what is deepest."""
         folders: dict[str, Folder] = {}
         self.unlisted = []
         deadline = time.monotonic() + seconds
@@ -174,18 +201,13 @@ class Lister:
         if old is None or old.rules != folder.rules:
             old = Folder(above, folder.rules, None)
         elif names is not None:
-            folder.files = {k: v for k, v in old.files.items() if k not in names}
-            folder.subfolders = {k: v for k, v in old.subfolders.items() if k not in names}
-            folder.links = [name for name in old.links if name not in names]
-        self._fill(path, folder, found, old)
+            folder.copy_entries(old, names)
+        folder.add_entries(path, found, old)
         is_same = (folder.files, folder.subfolders) == (old.files, old.subfolders)
         if is_same and (folder.watch, above) == (old.watch, old.rules_above) and not old.to_save:
             return old
         if folder.rules:
-            differing = {name for name, now in found.items() if old.files.get(name) != now}
-            folder.to_save = (differing | old.to_save) & folder.files.keys()
-            kept = (old.saved.keys() & folder.files.keys()) - folder.to_save
-            folder.saved = {name: old.saved[name] for name in kept}
+            folder.inherit_copies(found, old)
         return folder
 
     def _stat_all(self, path: str, most: int) -> dict[str, Signature]:
@@ -209,21 +231,6 @@ class Lister:
             with contextlib.suppress(FileNotFoundError):
                 found[name] = signature_of(os.lstat(os.path.join(path, name)))
         return found
-
-    @staticmethod
-    def _fill(path: str, folder: Folder, found: dict[str, Signature], old: Folder) -> None:
-        ours = {name for parent, name in map(os.path.split, list(left_out)) if parent == path}
-        for name, signature in found.items():
-            kind = stat.S_IFMT(signature[MODE])
-            if kind == stat.S_IFDIR:
-                holds = old.subfolders.get(name) or _holds(os.path.join(path, name), folder.rules)
-                folder.subfolders[name] = holds
-            elif name not in ours:
-                folder.files[name] = signature
-                if kind == stat.S_IFLNK:
-                    folder.links.append(name)
-                if signature[LINKS] > 1:  # It can be changed through its other name, with no event.
-                    folder.watch = None
 
 
 def _holds(path: str, rules: IgnoreRules | None) -> Holds:

@@ -42,19 +42,22 @@ def _nameless_file(folder: Path | None) -> IO[bytes]:
 class Pack:
     """One such file, which holds contents one after another. Any thread may use it."""
 
-    def __init__(self, beside: Path | None = None) -> None:
+    def __init__(self, beside: Path | None = None, needed_at: float = 0) -> None:
         """It goes on the same disk as the file `beside` if it can, or in the temporary folder."""
         self._file = _nameless_file(beside.parent if beside else None)
         self._lock = threading.Lock()
         self.close = weakref.finalize(self, self._file.close)
         self.device = os.fstat(self._file.fileno()).st_dev
         self.size = 0
-        self.needed_at = 0.0
+        self.needed_at = needed_at
         """When it was last saved to. The packs that were needed longest ago are closed first."""
 
     @property
     def is_open(self) -> bool:
         return not self._file.closed
+
+    def note_needed(self, moment: float) -> None:
+        self.needed_at = max(self.needed_at, moment)
 
     def free_bytes(self) -> int:
         """Returns the free space on its disk."""
@@ -115,6 +118,9 @@ class Blob:
     def read(self) -> bytes:
         pack, offset = self.place
         return pack.read(offset, self.size)
+
+    def move_to(self, pack: Pack) -> None:
+        self.place = pack, pack.add(self.read())
 
     def write_to(self, target: IO[bytes]) -> None:
         pack, offset = self.place

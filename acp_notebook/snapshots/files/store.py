@@ -25,7 +25,6 @@ from acp_notebook.snapshots.files.versions import (
     UNLISTED_FOLDER,
     Signature,
     Version,
-    clearly_before,
     identity_of,
     signature_of,
 )
@@ -102,16 +101,15 @@ class Store:
     def shared(self) -> Pack:
         with self._lock:
             if self._shared is None:
-                self._shared = self.new_pack(None)
-                self._shared.needed_at = math.inf
+                self._shared = self.new_pack(None, needed_at=math.inf)
             return self._shared
 
     @property
     def has_many_packs(self) -> bool:
         return len(self._packs) >= _PACKS
 
-    def new_pack(self, beside: Path | None) -> Pack:
-        pack = Pack(beside)
+    def new_pack(self, beside: Path | None, needed_at: float) -> Pack:
+        pack = Pack(beside, needed_at)
         with self._lock:
             self._packs.add(pack)
         return pack
@@ -143,12 +141,12 @@ class Store:
             self._shared = None
             try:
                 for blob in blobs:
-                    blob.place = self.shared, self.shared.add(blob.read())
+                    blob.move_to(self.shared)
             except OSError as error:  # The other contents stay in the old pack.
                 log.debug("The copies of files could not be compacted: %s", error.strerror)
 
     def close_in_child(self) -> None:
-        """Lets go of the packs in a forked child, where a seek would move the parent's position."""
+        """Closes the packs in a forked child, where a seek would move the parent's position."""
         self._lock = threading.RLock()  # A thread that the child lacks may have held the old one.
         for pack in self._packs:
             pack.close()
@@ -191,11 +189,11 @@ class Saver:
             try:
                 version = self._copy(path, version, signature)
             except NotSaved as why:
-                version.problem = str(why)
+                version.note_not_saved(str(why))
             except OSError as error:
-                version.problem = f"it could not be copied ({error.strerror})"
+                version.note_not_saved(f"it could not be copied ({error.strerror})")
         if version.blob:
-            version.blob.pack.needed_at = max(version.blob.pack.needed_at, self._needed_at)
+            version.blob.pack.note_needed(self._needed_at)
         return version
 
     def why_it_would_fail(self, path: Path) -> str:
@@ -223,7 +221,7 @@ class Saver:
         if not (version.is_link or version.is_file):
             raise NotSaved("it is not a regular file")
         self._open_for_writing = self._open_for_writing or open_files.OpenForWriting()
-        # A database with a log beside it is in use somewhere, and is not whole without the log.
+        # A database with a write-ahead log is in use somewhere, and is incomplete without it.
         has_log = any(os.access(f"{path}{end}", os.F_OK) for end in ("-wal", ".wal"))
         if has_log or path in self._open_for_writing:
             raise NotSaved(IN_USE)
@@ -239,8 +237,7 @@ class Saver:
             return None
         pack = self._packs.get(signature[0])
         if pack is None or (is_large and pack.size and not self._store.has_many_packs):
-            pack = self._packs[signature[0]] = self._store.new_pack(Path(path))
-            pack.needed_at = self._needed_at
+            pack = self._packs[signature[0]] = self._store.new_pack(Path(path), self._needed_at)
         return pack
 
     def _copy(self, path: Path | str, version: Version, signature: Signature) -> Version:
@@ -263,7 +260,5 @@ class Saver:
         if version.blob and version.blob.digest != blob.digest:  # Its times did not show the write.
             version = Version(version.mode, version.size, version.modified_at)
             store.recognise(signature, version)
-        version.blob = blob
-        if clearly_before(signature[CHANGED_AT], began):
-            version.read_at = signature[CHANGED_AT]
+        version.note_saved(blob, signature[CHANGED_AT], began)
         return version

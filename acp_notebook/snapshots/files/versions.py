@@ -94,6 +94,14 @@ class Version:
         except UnicodeError:
             return None
 
+    def note_saved(self, blob: Blob, changed_at: int, copied_at: int) -> None:
+        self.blob = blob
+        if clearly_before(changed_at, copied_at):
+            self.read_at = changed_at
+
+    def note_not_saved(self, why: str) -> None:
+        self.problem = why
+
     def is_same(self, other: Version) -> bool:
         """Says whether the two are known to hold the same."""
         if self is other or (self.is_folder and other.is_folder):

@@ -1,4 +1,4 @@
-"""Keeps account of what one turn has done to the variables, over all the code that it ran."""
+"""Records what one turn has done to the variables, over all the code that it ran."""
 
 from __future__ import annotations
 
@@ -47,6 +47,23 @@ class Change:
     """The bytes of the old objects that only we keep alive."""
     doubt: str = ""
     """Why it takes --force to restore it."""
+
+    def note_run(self, value: Any, nodes: Nodes, retained: int) -> None:
+        """Records the variable's value after a run, and the objects in it if they were compared."""
+        self.after = Binding(value)
+        self.watched = {key for key, node in nodes.items() if node.keeper.can_keep}
+        self.retained += retained
+        if not nodes:
+            self.doubt = _NOT_COMPARED
+
+    def note_users_change(self) -> None:
+        self.doubt = "you changed it too, during the turn"
+
+    def release(self) -> None:
+        """Drops the references to the value that the turn left, which the user has replaced."""
+        self.after = Binding(self.after.value, is_weak=True)
+        self.watched = set()
+        self.doubt = CHANGED_SINCE
 
 
 def is_import(value: Any) -> bool:
@@ -103,10 +120,10 @@ class Account:
         for name, change in self.changes.items():
             is_rebound = not change.after.stands_for(checkpoint.namespace.get(name, MISSING))
             if is_rebound or changed & (change.watched | change.to_restore):
-                change.doubt = "you changed it too, during the turn"
+                change.note_users_change()
 
     def add_run(self, checkpoint: Checkpoint) -> list[Changed]:
-        """Takes in what has changed since a checkpoint, and returns that alone."""
+        """Adds the changes since a checkpoint, and returns the descriptions of only those."""
         namespace = checkpoint.namespace
         now = Graph(namespace)
         changed = {key for key, node in checkpoint.graph.nodes.items() if now.take_over(node)}
@@ -121,7 +138,7 @@ class Account:
         for node in self.latest.values():
             if memory and not memory.isdisjoint(node.keeper.memory(node.value)):
                 now.take_over(node)
-        # Nothing of the account has changed so far, so an interrupt leaves it whole.
+        # No field has changed so far, so an interrupt leaves them consistent.
         for key, node in now.nodes.items():
             known = self.latest.get(key)
             node.is_new = known.is_new if known else key not in checkpoint.graph.nodes
@@ -147,7 +164,7 @@ class Account:
 
     @staticmethod
     def _touched(checkpoint: Checkpoint, changed: set[int]) -> list[str]:
-        """Returns the names that stand for something else now, or that have a changed object."""
+        """Returns the names that have been rebound, or whose value holds a changed object."""
         namespace = checkpoint.namespace
         touched = []
         for name in dict.fromkeys([*checkpoint.bindings, *users_names(namespace)]):
@@ -167,8 +184,9 @@ class Account:
         new = outline_of(value, nodes)
         self._first_outlines.setdefault(name, old)
         if name not in self._dropped:
-            self._keep(name, before, checkpoint.members.get(name, {}), changed, nodes)
-            self.changes[name].after = Binding(value)
+            members = checkpoint.members.get(name, {})
+            self._keep_originals(name, before, members, changed, nodes)
+            self.changes[name].note_run(value, nodes, self._retained(members, nodes))
         first = self._first_outlines[name]
         is_same = name in self.changes and self.changes[name].before.stands_for(value)
         self.described.pop(name, None)
@@ -178,7 +196,7 @@ class Account:
             self.described[name] = _described(name, first, new, is_same)
         return _described(name, old, new, before.stands_for(value))
 
-    def _keep(
+    def _keep_originals(
         self, name: str, before: Binding, members: Nodes, changed: set[int], nodes: Nodes
     ) -> None:
         wanted = changed & members.keys()
@@ -187,16 +205,17 @@ class Account:
             wanted |= members.keys() & nodes.keys()  # With --force, these are put back too.
         change = self.changes[name]
         for key in wanted:
-            is_new = key in self.latest and self.latest[key].is_new
-            if members[key].copy is not NOT_COPIED and not is_new:
+            if members[key].copy is not NOT_COPIED and not self._is_new(key):
                 self.originals.setdefault(key, members[key])
                 change.to_restore.add(key)
-        for key in members.keys() - nodes.keys():
-            if not (key in self.latest and self.latest[key].is_new):
-                change.retained += _weight(members[key])
-        change.watched = {key for key, node in nodes.items() if node.keeper.can_keep}
-        if not nodes:
-            change.doubt = _NOT_COMPARED
+
+    def _retained(self, members: Nodes, nodes: Nodes) -> int:
+        """Returns the bytes of the objects from before the turn that have left the variable."""
+        gone = members.keys() - nodes.keys()
+        return sum(_weight(members[key]) for key in gone if not self._is_new(key))
+
+    def _is_new(self, key: int) -> bool:
+        return key in self.latest and self.latest[key].is_new
 
     def _views_of(
         self, memory: set[int], namespace: dict[str, Any], known: dict[str, Nodes]
@@ -217,11 +236,11 @@ class Account:
         self.not_kept |= checkpoint.not_kept
         for key, node in checkpoint.graph.nodes.items():
             if self.originals.get(key) is not node:
-                node.copy = NOT_COPIED
+                node.drop_copy()
         self.prune()
 
     def prune(self) -> None:
-        """Lets go of the objects that no change needs any more, and weighs the rest."""
+        """Drops the objects that no change needs any more, and totals the size of the rest."""
         to_restore = set[int]().union(*(change.to_restore for change in self.changes.values()))
         needed = to_restore.union(*(change.watched for change in self.changes.values()))
         self.originals = {key: node for key, node in self.originals.items() if key in to_restore}
@@ -232,14 +251,11 @@ class Account:
 
     def let_go_of(self, name: str) -> None:
         """Frees the value that the turn left in a variable, since the user has replaced it."""
-        change = self.changes[name]
-        change.after = Binding(change.after.value, is_weak=True)
-        change.watched = set()
-        change.doubt = CHANGED_SINCE
+        self.changes[name].release()
         self.prune()
 
     def give_up_on(self, name: str, why: str) -> None:
-        """Frees the past of one variable."""
+        """Drops the old value of one variable, which can then not be restored."""
         del self.changes[name]
         self._dropped.add(name)
         self.not_kept[name] = why

@@ -34,7 +34,7 @@ def users_names(namespace: dict[str, Any]) -> list[str]:
 
 
 class Binding:
-    """What a name stood for. A weak one does not keep the object alive."""
+    """The object that a name was bound to. A weak binding does not keep it alive."""
 
     def __init__(self, value: Any, *, is_weak: bool = False, by_id_alone: bool = False) -> None:
         self._value = value
@@ -87,7 +87,7 @@ class Checkpoint:
         self.members: dict[str, Nodes] = {}
         """The objects in each variable that the code can use."""
         self.writable: Nodes = {}
-        """Those of them that the code can change."""
+        """The objects that the code can change."""
         self.not_kept: dict[str, str] = {}
         """By name, why a change to a variable could not be taken back."""
         self.bindings: dict[str, Binding] = {}
@@ -116,7 +116,7 @@ class Checkpoint:
         if "base" in reached.attributes:
             self._follow_views()
         if "resize" in reached.attributes:
-            self._let_go_of_arrays()
+            self._release_arrays()
 
     def _readable(self, uses: Uses) -> set[str]:
         names = set(users_names(self.namespace)) if uses.is_dynamic else set()
@@ -146,7 +146,7 @@ class Checkpoint:
             views = [n.value for n in self.members[name].values() if type(n.keeper) is arrays.Array]
             self.writable |= self.add(name, map(arrays.owner_of, views))
 
-    def _let_go_of_arrays(self) -> None:
+    def _release_arrays(self) -> None:
         """Keeps no reference to the arrays, not even a weak one, so that numpy resizes them."""
         for name in self._read:
             value = self.namespace[name]
@@ -174,7 +174,7 @@ class Checkpoint:
         self._forget(left_out)
 
     def _name_resources(self, left_out: set[int]) -> None:
-        """Names the variables with a resource that the code can use, and lets go of those."""
+        """Names the variables with a resource that the code can use, and drops those nodes."""
         resources = {key for key, node in self.graph.nodes.items() if not node.keeper.can_keep}
         for name in self._read:
             members = self.members[name]
@@ -193,10 +193,7 @@ class Checkpoint:
         self.graph.mark(self.graph.nodes)
         viewed = self._viewed_memory()
         for node in self.writable.values():
-            try:
-                node.copy = node.keeper.copy(node.value, node.references, viewed)
-            except Exception as error:  # MemoryError is one.
-                self.graph.give_up_on(node, error)
+            node.take_copy(viewed)
         self._name_resources(set())
         for name in users_names(self.namespace):
             if name not in self.bindings:

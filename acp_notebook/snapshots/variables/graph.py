@@ -1,9 +1,9 @@
-"""Follows variables to all the objects in them, and notes each object's state."""
+"""The object graph of some variables, with the state of each object."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
@@ -22,7 +22,7 @@ from acp_notebook.snapshots.variables.keepers.choosing import (
 from acp_notebook.snapshots.variables.reach import Uses, uses_of
 
 NODE_BYTES = 250
-"""Roughly what our own note of one object takes."""
+"""Roughly the memory that one `Node` takes."""
 NOT_COPIED: Any = object()
 
 
@@ -44,6 +44,27 @@ class Node:
     copy: Any = NOT_COPIED
     is_new: bool = False
     """The turn made the object, so it has no past to keep."""
+
+    def read_facts(self) -> None:
+        try:
+            self.facts = self.keeper.facts(self.value)
+        except Exception as error:
+            self._give_up(error)
+
+    def take_copy(self, viewed: Set[int]) -> None:
+        try:
+            self.copy = self.keeper.copy(self.value, self.references, viewed)
+        except Exception as error:  # MemoryError is one.
+            self._give_up(error)
+
+    def drop_copy(self) -> None:
+        self.copy = NOT_COPIED
+
+    def _give_up(self, error: Exception) -> None:
+        log_failure("Keeping a value", error)
+        self.keeper = RESOURCE
+        self.references = ()
+        self.facts = None
 
     def is_like(self, references: References, facts: Any) -> bool:
         return (
@@ -102,13 +123,9 @@ class Graph:
         return found
 
     def mark(self, nodes: Nodes) -> None:
-        """Notes the facts by which a later change to these objects is seen."""
+        """Reads the facts, such as digests, that reveal a later change to these objects."""
         for key in nodes.keys() - self._marked:
-            node = nodes[key]
-            try:
-                node.facts = node.keeper.facts(node.value)
-            except Exception as error:
-                self.give_up_on(node, error)
+            nodes[key].read_facts()
         self._marked |= nodes.keys()
 
     def take_over(self, old: Node) -> bool:
@@ -124,58 +141,48 @@ class Graph:
         if old.is_like(references, facts):
             self.nodes[key] = old
             return False
-        node = self._node_of(old.value)
-        node.facts = facts
-        self.nodes[key] = node
+        self.nodes[key] = self._node_of(old.value, facts)
         return True
 
-    def give_up_on(self, node: Node, error: Exception) -> None:
-        log_failure("Keeping a value", error)
-        node.keeper = RESOURCE
-        node.references = ()
-        node.facts = None
-
-    def _node_of(self, value: Any) -> Node:
-        node = Node(value, RESOURCE)
-        try:
-            self._fill(node)
-        except Exception as error:
-            self.give_up_on(node, error)
-        return node
-
-    def _fill(self, node: Node) -> None:
-        value = node.value
+    def _node_of(self, value: Any, facts: Any = None) -> Node:
+        """Returns a node for the object. One that cannot be snapshotted counts as a resource."""
         if value is self._namespace:
-            self.uses.is_dynamic = True
-            node.keeper = CONSTANT
-            return
-        keeper = keeper_of(value)
-        if _is_foreign(keeper) and self._holds_a_resource(value):
-            return
-        size = keeper.size(value)
-        if size > self._room:
-            self.too_large.add(id(value))
-            return
-        node.keeper = keeper
-        node.size = size
-        node.references = keeper.references(value)
-        children = keeper.children(value, node.references)
-        node.children = tuple([child for child in children if type(child) not in PLAIN_TYPES])
+            self.uses.mark_dynamic()
+            return Node(value, CONSTANT, facts=facts)
+        try:
+            keeper = keeper_of(value)
+            if not (_is_foreign(keeper) and self._holds_a_resource(value)):
+                size = keeper.size(value)
+                if size <= self._room:
+                    references = keeper.references(value)
+                    children = self._children(value, keeper, references)
+                    return Node(value, keeper, size, references, children, facts)
+                self.too_large.add(id(value))
+        except Exception as error:
+            log_failure("Keeping a value", error)
+        return Node(value, RESOURCE, facts=facts)
+
+    def _children(self, value: Any, keeper: Keeper, references: References) -> tuple[Any, ...]:
+        found = [
+            each for each in keeper.children(value, references) if type(each) not in PLAIN_TYPES
+        ]
         if type(value) in (FunctionType, ModuleType):
-            node.children += self._globals_of(value)
+            found += self._globals_of(value)
+        return tuple(found)
 
     def _globals_of(self, value: FunctionType | ModuleType) -> tuple[Any, ...]:
         """Returns the globals of the user's own files that code can use through this object."""
         scope = value.__globals__ if isinstance(value, FunctionType) else vars(value)
         if isinstance(value, ModuleType):
-            self.uses.is_dynamic |= scope is self._namespace
+            if scope is self._namespace:
+                self.uses.mark_dynamic()
             names = self.uses.attributes
         elif scope is self._namespace:
             self.uses.add(uses_of(value.__code__))
             return ()
         elif is_users_module(scope.get("__name__")):
             uses = uses_of(value.__code__)
-            self.uses.attributes |= uses.attributes
+            self.uses.attributes.update(uses.attributes)
             names = uses.read
         else:
             return ()

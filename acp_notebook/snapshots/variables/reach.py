@@ -35,6 +35,9 @@ class Uses:
     is_dynamic: bool = False
     """It may use any variable."""
 
+    def mark_dynamic(self) -> None:
+        self.is_dynamic = True
+
     def add(self, other: Uses) -> None:
         self.read |= other.read
         self.measured |= other.measured
@@ -56,9 +59,9 @@ def uses_of(code: CodeType) -> Uses:
         elif step.opname in _ATTRIBUTES:
             uses.attributes.add(step.argval)
         elif "IMPORT_STAR" in (step.opname + step.argrepr) or step.argval == "__main__":
-            uses.is_dynamic = True
+            uses.mark_dynamic()
     if uses.read & _DYNAMIC_NAMES or uses.attributes & _DYNAMIC_ATTRIBUTES:
-        uses.is_dynamic = True
+        uses.mark_dynamic()
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             uses.add(uses_of(constant))

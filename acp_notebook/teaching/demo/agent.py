@@ -89,8 +89,8 @@ class DemoAgent:
 
     async def fork_session(self, session_id: str, mcp_servers: Any = None, **_: Any) -> Any:
         parent = self._find(session_id)
-        copy = replace(parent, history=list(parent.history), options=dict(parent.options))
-        copy.servers = mcp_servers or []
+        history, options = list(parent.history), dict(parent.options)
+        copy = replace(parent, servers=mcp_servers or [], history=history, options=options)
         session = await self._add(copy)
         return schema.ForkSessionResponse(session_id=session.id, config_options=_options(session))
 

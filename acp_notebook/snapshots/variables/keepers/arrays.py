@@ -13,7 +13,7 @@ from acp_notebook.snapshots.variables.keepers.containers import with_attributes
 from acp_notebook.snapshots.variables.outlines import Outline
 
 _PIECE_BYTES = 2**20
-"""Scattered data is gathered in pieces that fit the processor's cache."""
+"""Non-contiguous data is gathered in pieces that fit the processor's cache."""
 
 
 def plain(array: Any) -> Any:
@@ -23,7 +23,7 @@ def plain(array: Any) -> Any:
 
 
 def owner_of(array: Any) -> Any:
-    """Returns the array that the others are views of."""
+    """Returns the base array, which owns the memory that this one views."""
     while isinstance(array.base, sys.modules["numpy"].ndarray):
         array = array.base
     return array
@@ -43,7 +43,7 @@ def _bytes_of(array: Any) -> Any:
 
 
 def digest(array: Any) -> bytes:
-    """Returns a digest of the array's data. That of objects goes by their identities."""
+    """Returns a digest of the array's data. Python objects count by their identities."""
     if array.flags.f_contiguous:
         array = array.T
     if array.flags.c_contiguous or not array.nbytes:
@@ -56,7 +56,7 @@ def digest(array: Any) -> bytes:
 
 
 def row_digests(array: Any) -> list[bytes]:
-    """Returns the `digest` of each row of a 2-dimensional array, however it lies in memory."""
+    """Returns the `digest` of each row of a 2-dimensional array, whatever its memory layout."""
     if not array.size or array[0].flags.c_contiguous:
         return [digest(row) for row in array]
     hashers = [xxhash.xxh3_128() for _ in array]

@@ -1,4 +1,4 @@
-"""What every keeper does. A keeper handles one object, and leaves the objects in it to theirs."""
+"""A keeper snapshots and restores one object. The objects in it have keepers of their own."""
 
 from __future__ import annotations
 
@@ -14,22 +14,22 @@ References = tuple[Any, ...]
 
 
 class Keeper:
-    """This base class is for an object that cannot change, and holds none that can."""
+    """This base class is for an immutable object that holds no mutable one."""
 
     can_keep = True
     hashes_its_parts = False
     """Restoring it needs its parts to be restored first, as for the keys of a dict."""
 
     def size(self, value: Any) -> int:
-        """Returns the bytes that keeping it takes."""
+        """Returns the size of its snapshot, in bytes."""
         return sys.getsizeof(value) if isinstance(value, str | bytes) else 0
 
     def references(self, value: Any) -> References:
-        """Returns the objects in it. If any is another object later, it has changed."""
+        """Returns the objects in it, which are compared by identity to detect a change."""
         return ()
 
     def facts(self, value: Any) -> Any:
-        """Returns the rest of its state, in a small form. If that differs later, it has changed."""
+        """Returns the rest of its state in a small form, such as a digest, compared with `==`."""
         return None
 
     def children(self, value: Any, references: References) -> Iterable[Any]:
@@ -59,7 +59,7 @@ class Keeper:
 
 
 class Wrapper(Keeper):
-    """An object that cannot change, but leads to others, such as a bound method."""
+    """An immutable object that refers to others, such as a bound method."""
 
     def children(self, value: Any, references: References) -> Iterable[Any]:
         if hasattr(type(value), "cache_info"):  # A function's cache is none of the user's state.

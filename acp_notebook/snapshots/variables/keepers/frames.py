@@ -1,6 +1,6 @@
 """The frames of pandas, polars and Arrow.
 
-This is the only module that touches the inner parts of pandas and polars. Neither has a public way
+This is the only module that touches the internals of pandas and polars. Neither has a public way
 to give an existing frame other contents.
 
 pandas' own copy-on-write is not relied on. It misses a write through `series.array`, pandas 2 has
@@ -38,7 +38,7 @@ def _objects(values: Any) -> Iterator[Any]:
 
 
 def _arrow_identity(column: Any) -> object:
-    """Returns where an Arrow column's data lies. That data never changes."""
+    """Returns the addresses of an Arrow column's buffers, which are immutable."""
     return [
         (chunk.offset, len(chunk), [buffer and buffer.address for buffer in chunk.buffers()])
         for chunk in column.chunks
@@ -46,7 +46,7 @@ def _arrow_identity(column: Any) -> object:
 
 
 def _digests(values: Any) -> list[object]:
-    """Returns something that differs whenever the data does, for each column in a pandas array."""
+    """Returns a digest, or an equivalent identity, of each column in a pandas array."""
     parts = _numpy_parts(values)
     if values.ndim == 2 and parts:
         return list(arrays.row_digests(parts[0]))
@@ -66,7 +66,7 @@ def _write_into(values: Any, copy: Any) -> None:
 
 
 def _manager(frame: Any) -> Any:
-    """Returns what holds a frame's blocks and axes."""
+    """Returns the BlockManager, which holds a frame's blocks and axes."""
     return frame._mgr
 
 
@@ -287,7 +287,7 @@ class PolarsFrame(Keeper):
 
 
 class ArrowData(Keeper):
-    """A table, a batch or an array of Arrow. These never change."""
+    """A table, a batch or an array of Arrow. These are immutable."""
 
     def size(self, value: Any) -> int:
         return int(value.nbytes)

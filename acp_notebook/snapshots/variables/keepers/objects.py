@@ -1,4 +1,4 @@
-"""Instances, classes and functions, and the few compiled types that can give us their state."""
+"""Instances, classes and functions, and the few compiled types that expose their state."""
 
 from __future__ import annotations
 
@@ -169,7 +169,7 @@ class Holder(Keeper):
 
 
 class Stateful(Keeper):
-    """A compiled object that hands out its state and takes it back, such as a random generator."""
+    """A compiled object with a getter and a setter for its state, such as a random generator."""
 
     def __init__(self, read: Callable[[Any], Any], write: Callable[[Any, Any], object]) -> None:
         self._read = read
