@@ -224,9 +224,7 @@ class Restoring:
         if not step.is_of_a_folder:
             self._done.append(step)
             self._attempt.written[step.path] = step.name
-        reverse = replace(step, before=self._now[step], after=step.before, is_redo=not step.is_redo)
-        reverse.moved_from, reverse.moved_to = step.moved_to, step.moved_from
-        self.reverses.append(reverse)
+        self.reverses.append(step.reversed_from(self._now[step]))
 
     def _restore(self, step: FileStep) -> None:
         now = self._now[step]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from acp_notebook.snapshots.files.git import Head
@@ -38,6 +38,11 @@ class FileStep:
     """Only the agent's edits changed it, and those display their diffs."""
     row: Changed | None = None
     """Its line in the footer."""
+
+    def reversed_from(self, now: Version) -> FileStep:
+        """Returns the step that brings back `now`, once this one has replaced it."""
+        moved = replace(self, moved_from=self.moved_to, moved_to=self.moved_from)
+        return replace(moved, before=now, after=self.before, is_redo=not self.is_redo)
 
     @property
     def is_of_a_folder(self) -> bool:

@@ -109,7 +109,7 @@ class VariablesStep:
                 with self.budget.lock:
                     checkpoint = main_thread.breakable(lambda: self._take(code))
         except Exception as error:
-            self.account.not_kept |= self._failed(error)
+            self.account.not_kept.update(self._failed(error))
         try:
             yield
         finally:
@@ -127,7 +127,7 @@ class VariablesStep:
         except KeyboardInterrupt:
             account.add_unfinished_run(checkpoint)
         except Exception as error:
-            account.not_kept |= self._failed(error)
+            account.not_kept.update(self._failed(error))
         self._hold(account)
         return changed
 
@@ -169,7 +169,7 @@ class VariablesStep:
             restoring = Restoring(account, self.kernel.namespace(), attempt)
             reverse = restoring.run(imported_since=imported)
             lost = [f"{name}: {why}" for name, why in account.not_kept.items()]
-            attempt.report.irreversible += lost
+            attempt.report.irreversible.extend(lost)
             if attempt.dry_run:
                 return None
             # A row with no change of its own is a view of an array, and is back when all else is.

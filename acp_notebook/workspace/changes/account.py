@@ -1,6 +1,6 @@
-"""The one account of a turn's files: what each path was seen to hold, in order, and who wrote it.
+"""The log of a turn's changes to files: what each path was seen to hold, in order, and who wrote it.
 
-Whatever we notice is first nobody's. An edit or a run then claims the changes that it answers for,
+A change has no author when we first notice it. An edit or a run then claims the changes that it answers for,
 among those that were noticed since it began.
 """
 
@@ -63,6 +63,10 @@ class Change:
     @property
     def is_unclaimed(self) -> bool:
         return self.author in (Author.UNKNOWN, Author.PERHAPS_A_RUN)
+
+    def credit_to(self, author: Author, *, was_foreseen: bool = True) -> None:
+        self.author = author
+        self.was_foreseen = was_foreseen
 
 
 class Account:
@@ -156,7 +160,7 @@ class Account:
             for folder in missing:
                 self.look(folder)
             for change in self.changes[position:]:
-                change.author = Author.EDIT
+                change.credit_to(Author.EDIT)
 
     def refresh(self, *, with_data: bool = False, since: float = math.inf) -> None:
         """Takes a checkpoint, and notes all that has changed.
@@ -205,7 +209,7 @@ class Account:
             paths.update(head.files_changed_since(start))
         for change in self.changes[:]:
             if change.path in paths:
-                change.author = Author.GIT
+                change.credit_to(Author.GIT)
 
     def forget_what_did_not_change(self) -> None:
         """Frees the copies of the files that were saved in vain. Call when the turn has ended."""

@@ -73,7 +73,7 @@ class ChangeCollector:
         last = {c.path: c for c in changes if c.author is Author.RUN or c.path.suffix != ".ipynb"}
         for path in await self._editors.follow_run(last):
             if last[path].author is Author.RUN and last[path].after.exists:
-                last[path].author = Author.USER
+                last[path].credit_to(Author.USER)
 
     async def collect(self, kernel: KernelAccess, notebook: Notebook) -> Part:
         """Fills in the turn's changes once the activity has ended, and returns their steps."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from acp_notebook.open_files import OpenForWriting
@@ -58,28 +59,30 @@ def _agents_step(
     if not ours:
         return None
     first = ours[0]
-    name = account.name_of(first.path)
-    step = FileStep(first.path, name, first.before, first.after, account.store, doubt=first.doubt)
+    path, before, after, doubt = first.path, first.before, first.after, first.doubt
     for change in ours[1:]:
-        if not change.before.is_same(step.after):
-            merged = _with_only_their_change(account, step, change.before)
-            step.before = merged or step.before
-            step.doubt = step.doubt if merged else _IN_BETWEEN
-        step.after = change.after
-        step.doubt = step.doubt or change.doubt
+        if not change.before.is_same(after):
+            merged = _with_only_their_change(account, before, after, change.before)
+            before, doubt = (merged, doubt) if merged else (before, _IN_BETWEEN)
+        after, doubt = change.after, doubt or change.doubt
+    if before.is_same(after):
+        return None
+    is_an_edit = all(change.author is Author.EDIT for change in ours)
     # A footer does not show what was in a file that git ignores, or that lies outside the roots.
-    step.is_an_edit = all(change.author is Author.EDIT for change in ours)
-    is_its_own = not step.before.exists or step.is_an_edit
-    is_inside = account.roots.holds(str(step.path))
-    step.may_be_shown = is_inside and (is_its_own or account.start.has_as_source(step.path))
-    return None if step.before.is_same(step.after) else step
+    may_be_shown = account.roots.holds(str(path)) and (
+        not before.exists or is_an_edit or account.start.has_as_source(path)
+    )
+    step = FileStep(path, account.name_of(path), before, after, account.store, doubt)
+    return replace(step, may_be_shown=may_be_shown, is_an_edit=is_an_edit)
 
 
-def _with_only_their_change(account: Account, step: FileStep, theirs: Version) -> Version | None:
+def _with_only_their_change(
+    account: Account, original: Version, agents: Version, theirs: Version
+) -> Version | None:
     """Returns the original with what someone changed between two edits, if that can be told."""
-    texts = [each.text if each.is_file else None for each in (step.after, theirs, step.before)]
+    texts = [each.text if each.is_file else None for each in (agents, theirs, original)]
     merged = None if None in texts else merge(*(text or "" for text in texts))
-    return None if merged is None else account.store.version_with(merged.encode(), step.before.mode)
+    return None if merged is None else account.store.version_with(merged.encode(), original.mode)
 
 
 def _other_step(
@@ -87,19 +90,15 @@ def _other_step(
 ) -> FileStep | None:
     authors = {change.author for change in changes}
     path, before, after = changes[0].path, changes[0].before, changes[-1].after
-    may_be_a_runs = not authors.isdisjoint({Author.PERHAPS_A_RUN, Author.RUN})
-    is_only_the_agents = all(author in agents for author in authors)
-    if is_only_the_agents or before.is_same(after):
+    if all(author in agents for author in authors) or before.is_same(after):
         return None
     step = FileStep(
-        path, account.name_of(path), before, after, account.store, doubt=_NOT_THE_AGENTS
+        path, account.name_of(path), before, after, account.store, _NOT_THE_AGENTS, False
     )
-    step.is_the_agents = False
-    step.may_be_a_runs = may_be_a_runs and Author.GIT not in authors
     if Author.GIT in authors:
         heads = (head for top, head in account.start.heads.items() if path.is_relative_to(top))
-        step.head = max(heads, key=lambda head: len(head.repository), default=None)
-    return step
+        return replace(step, head=max(heads, key=lambda head: len(head.repository), default=None))
+    return replace(step, may_be_a_runs=not authors.isdisjoint({Author.PERHAPS_A_RUN, Author.RUN}))
 
 
 def _join_moves(account: Account, steps: list[FileStep], changes: dict[Path, list[Change]]) -> None:

@@ -183,7 +183,7 @@ class EditFollower:
         for change in account.changes[edit.allowed_at or 0 :]:
             is_inside = not edit.paths.isdisjoint(change.path.parents)
             if is_inside and change.is_unclaimed and not change.after.exists:
-                change.author = Author.EDIT
+                change.credit_to(Author.EDIT)
 
     def _end_of_file(self, call: ToolCall, edit: _Edit, path: Path) -> None:
         after = self.account.save(path)
@@ -195,8 +195,7 @@ class EditFollower:
         else:
             claimed = self._as_reported(call, changes, reported)
         for change in claimed:
-            change.author = Author.EDIT
-            change.was_foreseen = has_waited and call.kind != Kind.MOVE
+            change.credit_to(Author.EDIT, was_foreseen=has_waited and call.kind != Kind.MOVE)
         if claimed and (claimed[0].doubt or claimed[0].before is UNKNOWN):
             self._warn_of_placeholders(path, reported)
         elif claimed and call.kind != Kind.MOVE:

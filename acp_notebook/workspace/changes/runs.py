@@ -129,8 +129,8 @@ class Watch:
             is_earlier = change.changed_at > 0 and clearly_before(change.changed_at, self._since)
             if change.is_unclaimed and (self._is_waiting or not is_earlier):
                 is_named = self._answers_for(change, position)
-                change.author = Author.RUN if is_named else Author.PERHAPS_A_RUN
-                change.was_foreseen = self._is_waiting
+                author = Author.RUN if is_named else Author.PERHAPS_A_RUN
+                change.credit_to(author, was_foreseen=self._is_waiting)
         self.saw_no_change = not changes
         return changes
 
