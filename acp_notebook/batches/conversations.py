@@ -28,7 +28,7 @@ from acp_notebook.workspace.activity import Activity, ActivityOptions
 
 
 class Conversations:
-    """It owns the rows' sessions, which so have the batch's policy and not the agent's."""
+    """The owner of the rows' sessions, which have the batch's policy and not the agent's."""
 
     def __init__(
         self, connector: Connector, job: Job, outcomes: Outcomes, batch: Activity | None

@@ -24,7 +24,7 @@ class Job:
     batch_size: int
     timeout: float
     attachments: list[Attachment] = field(default_factory=list)
-    """These go with every row."""
+    """The attachments that go with every row."""
 
     @cached_property
     def answer(self) -> Answer | None:

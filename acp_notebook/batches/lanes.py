@@ -21,7 +21,7 @@ from acp_notebook.errors import (
 from acp_notebook.workspace.activity import Activity
 
 RATE_LIMIT_RETRIES = 6
-"""These do not count as a row's own retries."""
+"""How often a row is retried after a rate limit, on top of its own retries."""
 _SHARED = (AuthRequired, ConnectError, Unsupported, UsageError)
 """Failures that every row would meet."""
 

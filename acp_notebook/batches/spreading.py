@@ -33,7 +33,7 @@ CHUNKS_FOR_A_WORKER = 2
 """An executor does not say how many workers it has, so they are counted as they answer."""
 PROMPTS_PER_LANE = 4
 _KNOW_WHAT_RUNS = (ThreadPoolExecutor, ProcessPoolExecutor)
-"""These refuse to cancel a chunk that has begun. Dask agrees, and drops the paid answers."""
+"""The executors that refuse to cancel a running chunk. Dask cancels it, and drops the paid answers."""
 
 
 @dataclass
@@ -44,7 +44,7 @@ class _Sent:
 
 
 class Spreading:
-    """It offers what `Lanes` offers. A chunk counts once, when its result comes back."""
+    """Sends rows through an executor, as `Lanes` does here. A chunk counts when it comes back."""
 
     def __init__(self, connector: Connector, job: Job, tally: Tally, executor: Executor) -> None:
         self._connector = connector

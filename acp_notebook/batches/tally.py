@@ -94,7 +94,7 @@ class Tally:
         self._same_failures = self._same_failures + 1 if str(error) == self._last_failure else 1
         self._last_failure = str(error)
         enough = SAME_FAILURES_LATER if self._progress.done else SAME_FAILURES_AT_THE_START
-        # Those of a group fail together, and an answer that does not fit is about its own row.
+        # The rows of a group fail together, and a schema error is about its own row.
         if self._same_failures >= enough * self._job.batch_size and not isinstance(
             error, SchemaError
         ):

@@ -88,21 +88,22 @@ class Template:
         self._columns = {name: rows.column(name) for name in dict.fromkeys(names)}
 
     def fill(self, position: int) -> Row:
-        row = Row(position, "", {})
+        fields = {}
+        attachments = []
         for name, column in self._columns.items():
             value = column[position]
             if not isinstance(value, str) and (
                 attached := _attachment(name, value, self._is_denied)
             ):
-                row.attachments.append(attached)
-                row.fields[name] = f"[attached: {attached.name}]"
+                attachments.append(attached)
+                fields[name] = f"[attached: {attached.name}]"
             else:
-                row.fields[name] = secrets.mask(_as_text(value))
+                fields[name] = secrets.mask(_as_text(value))
 
         def filled(match: re.Match[str]) -> str:
-            return match[0][0] if match[1] is None else row.fields[match[1] or VALUE]
+            return match[0][0] if match[1] is None else fields[match[1] or VALUE]
 
-        row.prompt = _FIELD.sub(filled, self.text)
-        if row.prompt.lstrip().startswith(("/", "!")):  # An agent would run it as a command.
-            row.prompt = f"Text:\n{row.prompt}"
-        return row
+        prompt = _FIELD.sub(filled, self.text)
+        if prompt.lstrip().startswith(("/", "!")):  # An agent would run it as a command.
+            prompt = f"Text:\n{prompt}"
+        return Row(position, prompt, fields, attachments)

@@ -64,7 +64,7 @@ class Agents:
         self._all: dict[Agent, Line | None] = {}
         """The oldest is first. One that a program connected has no line."""
         self._chosen: list[Agent] = []
-        """Those that the magics have made the current one. The latest is last."""
+        """The agents that a magic has made current. The latest is last."""
 
     @property
     def by_name(self) -> dict[str, Agent]:
@@ -105,7 +105,7 @@ class Agents:
         self._chosen = [*(each for each in self._chosen if each is not agent), agent]
 
     def disconnect(self, agent: Agent) -> None:
-        """Its turns stay in the history, and can still be rewound."""
+        """Ends the agent. Its turns stay in the history, and can still be rewound."""
         self._chosen = [each for each in self._chosen if each is not agent]
         del self._all[agent]
         agent.close()

@@ -67,7 +67,7 @@ def plan_connection(
     resume: bool,
     manual: bool = False,
 ) -> Plan:
-    """The options are those of `acp_notebook.connect`."""
+    """Checks the options, which `acp_notebook.connect` documents, and opens the journal."""
     name = name or launch.name
     if journal and manual:
         raise UsageError("--manual sends nothing by itself, so it cannot use --journal.")

@@ -56,7 +56,7 @@ def plan_batch(
     executor: Executor | None = None,
     **options: Any,
 ) -> Plan:
-    """The other options are those of a prompt."""
+    """Checks the options, which include a prompt's, and returns the batch's plan."""
     request = prepare(session, template, (), **options)
     if executor is not None and not hasattr(executor, "shutdown"):
         raise UsageError("executor must be a concurrent.futures.Executor.")

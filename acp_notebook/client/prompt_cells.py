@@ -29,7 +29,7 @@ def prepare_cell(
     is_stored: bool,
     **options: Unpack[Options],
 ) -> Request:
-    """`cells` are those that the text mentions. `is_stored` says that a variable gets the turn."""
+    """Returns the request. `is_stored` says that a variable gets the turn."""
     request = prepare(session, text, (), **options)
     is_denied = denied_paths(session, request.policy)
     attachments, warnings = mentioned(text, variables, session.launch.local_folder, is_denied)
@@ -45,7 +45,7 @@ def prepare_cell(
 def plan_cell(
     session: SessionState, text: str, variables: Mapping[str, Any], rows: Any, **options: Any
 ) -> Plan:
-    """Does the same for a cell that is asked once for each row."""
+    """Returns the batch for a cell that is asked once for each row."""
     plan = plan_batch(session, text, rows, **options)
     is_denied = denied_paths(session, plan.job.policy)
     attachments, warnings = mentioned(text, variables, session.launch.local_folder, is_denied)

@@ -25,7 +25,7 @@ class Status:
     protocol: int
     sign_in_methods: list[str]
     session_ids: list[str]
-    """Those that are open, or were last listed."""
+    """The ids of the open sessions, and of the stored ones when they were last listed."""
     settings: Settings
     slash_commands: list[str]
     has_tools: bool

@@ -18,7 +18,7 @@ class Choices:
         self._chosen: dict[str, str | bool] = {}
         """The options that the user has set in this session."""
         self._unchecked: set[str] = set()
-        """Those of them that were set before the agent was there to check them."""
+        """The chosen options that were set before the agent was there to check them."""
 
     def copy(self) -> Choices:
         twin = self.for_a_fork(self.inherited)

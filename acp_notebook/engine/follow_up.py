@@ -21,7 +21,7 @@ _TITLE = "The agent went on working after its turn."
 
 
 class FollowUp(TurnRunner):
-    """It has a checkpoint and a footer like any turn, but not the kernel."""
+    """A follow-up turn has a checkpoint and a footer like any other, but not the kernel."""
 
     def __init__(self, session: SessionState, turn: RunningTurn, policy: Policy) -> None:
         super().__init__(turn, None)

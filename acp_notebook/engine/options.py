@@ -23,7 +23,7 @@ class AgentOptions:
     max_cost: float | None = None
     checkpoint_size: int | None = None
     continues: bool = False
-    """It picks up the last session, which is noted even with no notebook."""
+    """Whether to resume the last session. Its id is then saved even with no notebook."""
     is_manual: bool = False
     """The user sends the messages, from `initialize` on."""
     is_lazy: bool = False
@@ -43,7 +43,7 @@ class TurnOptions:
     """The turn is all that its cell shows."""
     is_a_batch: bool = False
     takes_text: bool = False
-    """It is a prompt, to which the user can add."""
+    """Whether the user can add text while the turn runs."""
 
 
 def seconds(timeout: float | None) -> float | None:

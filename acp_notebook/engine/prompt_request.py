@@ -47,7 +47,7 @@ class Request:
     answer: Answer | None = None
     fresh: bool = False
     main_thread: bool = True
-    """It was made on the main thread, so the turn can use the kernel."""
+    """Whether the request was made on the main thread, so the turn can use the kernel."""
     is_slash_command: bool = False
     """Nothing is added to a slash command, since it would be read as an argument."""
     is_prompt_cell: bool = False

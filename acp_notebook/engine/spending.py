@@ -32,7 +32,7 @@ class Spending(Usage):
     """An agent's tokens and cost since it was connected. Replayed turns cost nothing."""
 
     sessions: dict[str, Usage] = field(default_factory=dict)
-    """The same for each session, by its id."""
+    """Each session's tokens and cost, by its id."""
 
     def add(self, session_id: str, more: Usage) -> None:
         add_usage(self, more)

@@ -10,7 +10,7 @@ from acp_notebook.transcript.turn import Transcript
 FIRST_SECONDS = 0.1
 """How long we listen after the first turn of an agent that we do not know."""
 EMPTY_SECONDS = 0.4
-"""The same after a response that nothing came before, and with an agent that has been late."""
+"""How long we listen after a response with no updates, or to an agent that has been late."""
 AT_MOST_SECONDS = 10.0
 
 

@@ -123,7 +123,7 @@ def wait_for(turn: RunningTurn, start: Callable[[], object] = lambda: None) -> N
 
 
 async def wait_for_async(turn: RunningTurn, may_run_code: Callable[[], bool]) -> None:
-    """Does what `wait_for` does, on the caller's own event loop."""
+    """Awaits the turn's end on the caller's own event loop, and raises its error."""
     _refuse_in_forked_child(turn)
     loop = asyncio.get_running_loop()
     woken = asyncio.Event()

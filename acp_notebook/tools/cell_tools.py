@@ -80,11 +80,10 @@ async def _apply(use: Use, change: Change, *, run: bool) -> Result:
 
 async def _run_without_a_cell(use: Use, source: str, why: NoWindow) -> Result:
     result = await run_code(use, code_of(use.activity.front_end, source, "code"))
-    result.text = (
+    return result.after(
         f"No cell can be changed or run, since {why}. So the code was run as by run_python, and "
-        f"is not in the notebook. Put it in your answer if the user should keep it.\n{result.text}"
+        "is not in the notebook. Put it in your answer if the user should keep it.\n"
     )
-    return result
 
 
 def _cannot_change(why: NoWindow) -> Refused:

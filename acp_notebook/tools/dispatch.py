@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from acp_notebook.errors import Refused, RpcError
@@ -27,8 +27,7 @@ _SHARED_WAIT = 5.0
 
 
 def _for_the_agent(result: Result) -> Result:
-    result.text = well_formed(secrets.mask_source(result.text))
-    return result
+    return replace(result, text=well_formed(secrets.mask_source(result.text)))
 
 
 class Caller(Protocol):

@@ -44,7 +44,7 @@ class Port:
         return cls.current
 
     def add(self, token: str, app: ASGIApp, on_failure: Callable[[Exception], None]) -> None:
-        """Serves `app` to those who have `token`."""
+        """Serves `app` to requests that carry `token`."""
         self._apps[token] = app
         self._on_failure[token] = on_failure
 

@@ -55,7 +55,7 @@ class Use:
         try:
             result = await work(show)
             if call.questions and (edited := call.questions[-1].edited) is not None:
-                result.text = f"The user changed your code to this:\n{edited}\n\n{result.text}"
+                result = result.after(f"The user changed your code to this:\n{edited}\n\n")
             status = ToolStatus.FAILED if result.failed else ToolStatus.COMPLETED
             return result
         except RpcError as error:

@@ -59,7 +59,7 @@ class ActivityOptions:
 
 
 class Activity:
-    """It owns its gate, its runs and its changes. Use it on the event loop.
+    """An activity owns its gate, its runs and its changes. Use it on the event loop.
 
     An agent may go on asking after its turn. So an activity that has ended still serves files and
     commands, as far as the actor's own policy allows them with nobody to ask.

@@ -8,7 +8,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, Protocol, TypeVar
 
@@ -85,7 +85,7 @@ class Kernel(Interpreter, Protocol):
         """Returns the cells run after number `since`, a label, and the next `since`."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Result:
     """What a tool gives the agent."""
 
@@ -93,6 +93,10 @@ class Result:
     images: list[tuple[str, str]] = field(default_factory=list)
     """Pairs of MIME type and base64."""
     failed: bool = False
+
+    def after(self, preface: str) -> Result:
+        """Returns the same result, with a text in front of its own."""
+        return replace(self, text=preface + self.text)
 
 
 def _with_secrets(code: str) -> str:
@@ -318,7 +322,7 @@ class KernelAccess:
                 await self._on_main_thread(work)
         finally:
             queue.deliver()
-        run.changed += files.changed
+        run.changed.extend(files.changed)
         changed_nothing = files.saw_no_change and not run.changed
         run.only_looked = changed_nothing and variables.sees_all_effects_of(code)
         return run

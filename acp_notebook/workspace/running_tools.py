@@ -23,7 +23,7 @@ class _Running:
     arguments: Json
     task: asyncio.Task[Result]
     announcement: Announcement
-    """That of the agent's latest request for it."""
+    """The announcement of the agent's latest request for this call."""
     waiters: int = 0
 
     @property
@@ -66,7 +66,7 @@ class RunningTools:
         finally:
             call.waiters -= 1
         note = "Your earlier call went on, so this one did not run again. Its result:\n"
-        return replace(result, text=note + result.text) if earlier else result
+        return result.after(note) if earlier else result
 
     async def collect(self) -> str:
         """Waits for the calls that the agent gave up on, and returns their results as a prompt."""

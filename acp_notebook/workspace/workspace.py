@@ -20,7 +20,7 @@ from acp_notebook.transcript.states import TurnState
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.activity import Activity, ActivityOptions
 from acp_notebook.workspace.actor import Actor
-from acp_notebook.workspace.changes.account import Account
+from acp_notebook.workspace.changes.file_log import FileLog
 from acp_notebook.workspace.changes.collector import Baseline
 from acp_notebook.workspace.changes.out_of_reach import add_what_is_out_of_reach
 from acp_notebook.workspace.files.editors import Editors
@@ -39,7 +39,7 @@ class Workspace:
         self.budget = Budget()
         self.history = History()
         self._front_end = FrontEnd()
-        """That of the latest activity. Its editors follow a rewind."""
+        """The latest activity's front end, whose editors follow a rewind."""
         self._restoring = asyncio.Lock()
 
     @contextlib.asynccontextmanager
@@ -102,7 +102,7 @@ class Workspace:
 
     def _baseline(self, actor: Actor) -> Baseline:
         roots = actor.roots
-        files = Account(checkpointer_of(roots.all if roots.local else ()), roots)
+        files = FileLog(checkpointer_of(roots.all if roots.local else ()), roots)
         kernel = self._kernel_of(actor)
         return Baseline(files, VariablesStep(kernel, self.budget) if kernel else None)
 

@@ -26,7 +26,7 @@ WIDGET_DELAY = 0.05
 NOTEBOOK_PATIENCE = 12.0
 """How long a notebook has to show its first widget before text is used instead."""
 CONSOLE_PATIENCE = 2.0
-"""The same for a front end that has no cells."""
+"""How long a front end with no cells has to show a widget."""
 LATE_SECONDS = 0.2
 """How long changes to a finished turn are collected before it is drawn again."""
 

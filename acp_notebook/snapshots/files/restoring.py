@@ -32,7 +32,7 @@ class Restoring:
         """The steps that are not done, in order."""
         self.reverses: list[FileStep] = []
         self.offers: list[FileStep] = []
-        """Those of them that would be done if the user asked for that very file."""
+        """The steps left that would be done if the user asked for that very file."""
         self.loss = ""
         """The name of a file that the turn may have destroyed, and that is not back."""
         self._attempt = attempt

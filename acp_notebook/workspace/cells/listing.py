@@ -16,7 +16,7 @@ TOTAL_TEXT = 40_000
 OUTPUT_TEXT = 1500
 """The characters of one cell's output, when all cells are listed."""
 NAMED_OUTPUT_TEXT = 12_000
-"""The same, when the agent has named the cells that it wants."""
+"""The characters of one cell's output, when the agent has named the cells that it wants."""
 _SHORTEST_CUT = 60
 
 Image = tuple[str, str]

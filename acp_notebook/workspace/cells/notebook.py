@@ -147,8 +147,7 @@ class Notebook:
         self._seen_sources |= whole
         if front_end.prompt_kernel:
             heading += f" {_PROMPT_KERNEL}"
-        result.text = f"{heading}\n\n{result.text}"
-        return result
+        return result.after(f"{heading}\n\n")
 
     async def insert(self, source: str, kind: str, after: str | None, *, run: bool) -> Change:
         """Prepares a new cell, after the one with that id or else under the prompt.

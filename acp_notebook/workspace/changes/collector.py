@@ -18,7 +18,7 @@ from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.cells.notebook import Notebook
 from acp_notebook.workspace.cells.steps import net_changes
-from acp_notebook.workspace.changes.account import Account, Author, Change
+from acp_notebook.workspace.changes.file_log import FileLog, Author, Change
 from acp_notebook.workspace.changes.describing import describe
 from acp_notebook.workspace.changes.netting import file_steps
 from acp_notebook.workspace.changes.out_of_reach import add_what_is_out_of_reach
@@ -37,7 +37,7 @@ _TOO_MANY = "there are too many files to notice a change to one that the agent d
 class Baseline:
     """What an activity's changes are measured against. The parts of an activity share it."""
 
-    files: Account
+    files: FileLog
     variables: VariablesStep | None
     out_of_reach: UndoReport = field(default_factory=UndoReport)
 
@@ -58,7 +58,7 @@ class ChangeCollector:
         self.change_set: ChangeSet | None = None
         """Its entry in the history, once the activity has been left."""
         self._baseline = baseline
-        self._account = baseline.files
+        self._file_log = baseline.files
         self._turn = turn
         self._editors = editors
         notebook = front_end.saved_notebook()
@@ -92,7 +92,7 @@ class ChangeCollector:
         gone = {cell.id for cell in cells if cell.after is None}
         steps += [step for id, step in notebook.output_steps.items() if id not in gone]
         turn.changes.cells.extend(cell.row for cell in cells if cell.row)
-        add_what_is_out_of_reach(baseline.out_of_reach, turn, self._account.roots)
+        add_what_is_out_of_reach(baseline.out_of_reach, turn, self._file_log.roots)
         variables = (
             baseline.variables if baseline.variables and baseline.variables.is_used else None
         )
@@ -118,17 +118,17 @@ class ChangeCollector:
             self._turn.changed()
 
     def _new_file_steps(self) -> list[FileStep]:
-        changes = self._account.changes[self._collected :]
+        changes = self._file_log.changes[self._collected :]
         self._collected += len(changes)
         wanted = (c for c in changes if c.path != self._own_notebook or c.author is Author.EDIT)
-        return file_steps(self._account, wanted)
+        return file_steps(self._file_log, wanted)
 
     def _collect_files(self) -> list[FileStep]:
-        account = self._account
+        file_log = self._file_log
         changes = self._turn.changes
-        account.refresh(with_data=account.has_seen_data)
+        file_log.refresh(with_data=file_log.has_seen_data)
         files = self._new_file_steps()
-        account.forget_what_did_not_change()
+        file_log.forget_what_did_not_change()
         changes.files.extend(describe([step for step in files if step.is_the_agents]))
         changes.other_files.extend(describe([step for step in files if not step.is_the_agents]))
         in_use = OpenForWriting()
@@ -142,13 +142,13 @@ class ChangeCollector:
         return files
 
     def _moves_of_head(self) -> dict[str, str]:
-        account = self._account
-        cwd = account.roots.cwd
+        file_log = self._file_log
+        cwd = file_log.roots.cwd
         moves = {}
-        for top, before in account.start.heads.items():
-            after = account.latest.heads.get(top, before)
+        for top, before in file_log.start.heads.items():
+            after = file_log.latest.heads.get(top, before)
             if after != before:
-                where = "" if cwd.is_relative_to(top) else f" in {account.name_of(Path(top))}"
+                where = "" if cwd.is_relative_to(top) else f" in {file_log.name_of(Path(top))}"
                 moves[f"git's HEAD{where}"] = (
                     f"it moved from {before} to {after}. "
                     f'To go back, run "{after.command_back_to(before, cwd)}". After that, '
@@ -157,7 +157,7 @@ class ChangeCollector:
         return moves
 
     def _unlisted_folders(self) -> dict[str, str]:
-        names = sorted(self._account.name_of(Path(path)) for path in self._account.unlisted)
+        names = sorted(self._file_log.name_of(Path(path)) for path in self._file_log.unlisted)
         return {f"all in {', '.join(first_items(names, 3))}": _TOO_MANY} if names else {}
 
     def _add_variables(self, variables: VariablesStep) -> None:

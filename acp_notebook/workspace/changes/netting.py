@@ -10,7 +10,7 @@ from acp_notebook.open_files import OpenForWriting
 from acp_notebook.snapshots.files.places import CACHES
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.files.versions import UNKNOWN, Version, clearly_before
-from acp_notebook.workspace.changes.account import Account, Author, Change
+from acp_notebook.workspace.changes.file_log import FileLog, Author, Change
 from acp_notebook.workspace.files.merging import merge
 
 _THE_AGENTS = (Author.EDIT, Author.RUN)
@@ -21,7 +21,7 @@ _MOVED_AWAY = "it was moved without a copy being made, and cannot be moved back"
 
 
 def file_steps(
-    account: Account, changes: Iterable[Change], agents: Container[Author] = _THE_AGENTS
+    file_log: FileLog, changes: Iterable[Change], agents: Container[Author] = _THE_AGENTS
 ) -> list[FileStep]:
     """Returns a step for each path that differs. `agents` are the authors that count as its."""
     by_path: dict[Path, list[Change]] = {}
@@ -29,11 +29,11 @@ def file_steps(
         if change.before is not UNKNOWN or change.author is not Author.UNKNOWN:
             by_path.setdefault(change.path, []).append(change)
     found = (
-        _agents_step(account, each, agents) or _other_step(account, each, agents)
+        _agents_step(file_log, each, agents) or _other_step(file_log, each, agents)
         for each in by_path.values()
     )
     steps = list(filter(None, found))
-    _join_moves(account, steps, by_path)
+    _join_moves(file_log, steps, by_path)
     steps = [step for step in steps if step.moved_from or step.moved_to or not _is_noise(step)]
     if any(step.may_be_a_runs for step in steps):
         in_use = OpenForWriting()
@@ -50,7 +50,7 @@ def _is_noise(step: FileStep) -> bool:
 
 
 def _agents_step(
-    account: Account, changes: list[Change], agents: Container[Author]
+    file_log: FileLog, changes: list[Change], agents: Container[Author]
 ) -> FileStep | None:
     """Returns the step from before the agent's first change to after its last."""
     while any(change.author is Author.GIT for change in changes):
@@ -62,46 +62,46 @@ def _agents_step(
     path, before, after, doubt = first.path, first.before, first.after, first.doubt
     for change in ours[1:]:
         if not change.before.is_same(after):
-            merged = _with_only_their_change(account, before, after, change.before)
+            merged = _with_only_their_change(file_log, before, after, change.before)
             before, doubt = (merged, doubt) if merged else (before, _IN_BETWEEN)
         after, doubt = change.after, doubt or change.doubt
     if before.is_same(after):
         return None
     is_an_edit = all(change.author is Author.EDIT for change in ours)
     # A footer does not show what was in a file that git ignores, or that lies outside the roots.
-    may_be_shown = account.roots.holds(str(path)) and (
-        not before.exists or is_an_edit or account.start.has_as_source(path)
+    may_be_shown = file_log.roots.holds(str(path)) and (
+        not before.exists or is_an_edit or file_log.start.has_as_source(path)
     )
-    step = FileStep(path, account.name_of(path), before, after, account.store, doubt)
+    step = FileStep(path, file_log.name_of(path), before, after, file_log.store, doubt)
     return replace(step, may_be_shown=may_be_shown, is_an_edit=is_an_edit)
 
 
 def _with_only_their_change(
-    account: Account, original: Version, agents: Version, theirs: Version
+    file_log: FileLog, original: Version, agents: Version, theirs: Version
 ) -> Version | None:
     """Returns the original with what someone changed between two edits, if that can be told."""
     texts = [each.text if each.is_file else None for each in (agents, theirs, original)]
     merged = None if None in texts else merge(*(text or "" for text in texts))
-    return None if merged is None else account.store.version_with(merged.encode(), original.mode)
+    return None if merged is None else file_log.store.version_with(merged.encode(), original.mode)
 
 
 def _other_step(
-    account: Account, changes: list[Change], agents: Container[Author]
+    file_log: FileLog, changes: list[Change], agents: Container[Author]
 ) -> FileStep | None:
     authors = {change.author for change in changes}
     path, before, after = changes[0].path, changes[0].before, changes[-1].after
     if all(author in agents for author in authors) or before.is_same(after):
         return None
     step = FileStep(
-        path, account.name_of(path), before, after, account.store, _NOT_THE_AGENTS, False
+        path, file_log.name_of(path), before, after, file_log.store, _NOT_THE_AGENTS, False
     )
     if Author.GIT in authors:
-        heads = (head for top, head in account.start.heads.items() if path.is_relative_to(top))
+        heads = (head for top, head in file_log.start.heads.items() if path.is_relative_to(top))
         return replace(step, head=max(heads, key=lambda head: len(head.repository), default=None))
     return replace(step, may_be_a_runs=not authors.isdisjoint({Author.PERHAPS_A_RUN, Author.RUN}))
 
 
-def _join_moves(account: Account, steps: list[FileStep], changes: dict[Path, list[Change]]) -> None:
+def _join_moves(file_log: FileLog, steps: list[FileStep], changes: dict[Path, list[Change]]) -> None:
     """Gives the agent the other end of each move of which it named only one."""
     ours = [step for step in steps if step.is_the_agents]
     left = {step.before for step in ours if step.before.has_contents}
@@ -121,5 +121,5 @@ def _join_moves(account: Account, steps: list[FileStep], changes: dict[Path, lis
                 source.before.problem = _MOVED_AWAY
         elif step.is_the_agents and step.after.is_file and not changes[step.path][-1].was_foreseen:
             # A move keeps the modification time, unlike a write.
-            is_old = clearly_before(step.after.modified_at, account.began)
+            is_old = clearly_before(step.after.modified_at, file_log.began)
             step.doubt = _MOVED_HERE if is_old else step.doubt

@@ -15,7 +15,7 @@ from acp_notebook.textfiles import normalised
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Kind, Severity, ToolStatus
 from acp_notebook.transcript.tool_calls import ToolCall
-from acp_notebook.workspace.changes.account import Account, Author, Change
+from acp_notebook.workspace.changes.file_log import FileLog, Author, Change
 from acp_notebook.workspace.files.clashes import Clashes, Tell
 from acp_notebook.workspace.files.proposals import ReportedEdit, is_edit, named_paths
 from acp_notebook.workspace.writes.targets import Effect, Targets
@@ -56,15 +56,15 @@ class EditFollower:
 
     def __init__(
         self,
-        account: Account,
+        file_log: FileLog,
         tell: Tell,
         on_change: Callable[[Path], None],
         on_claim: Callable[[], None],
     ) -> None:
         """`on_change` gets each file that the agent wrote itself. `on_claim` follows any edit."""
         self._on_claim = on_claim
-        self.account = account
-        self._roots = account.roots
+        self.file_log = file_log
+        self._roots = file_log.roots
         self._tell = tell
         self._on_change = on_change
         self._edits: dict[ToolCall, _Edit] = {}
@@ -82,7 +82,7 @@ class EditFollower:
         for path, _ in targets_of_edit(call, self._roots.cwd).effects:
             if path not in edit.paths:
                 edit.paths.add(path)
-                self.account.save(path, since=self.account.began)
+                self.file_log.save(path, since=self.file_log.began)
         if not call.active and not any(self._writing[path] for path in edit.paths):
             self._end(call, edit)
 
@@ -92,12 +92,12 @@ class EditFollower:
             return
         paths = {path for path, _ in targets_of_edit(call, self._roots.cwd).effects}
         for path in paths:
-            version = self.account.save(path)
+            version = self.file_log.save(path)
             if (base := saved_meanwhile.get(path)) is not None:
                 self._saves[path] = _Save(version, base)
         proposed = {Path(change.path): change.new for change in call.proposed}
         to_repeat = {path: proposed.get(path) for path in paths}
-        self._edits[call] = _Edit(paths, len(self.account.changes), to_repeat)
+        self._edits[call] = _Edit(paths, len(self.file_log.changes), to_repeat)
 
     def saved_meanwhile(self, path: Path) -> str | None:
         """Returns the text that the user saved during the question, while it waits to be merged."""
@@ -121,10 +121,10 @@ class EditFollower:
         OpenCode sends such a request with each edit, and does not wait for it. By the time that we
         could write, the file may hold the next edit already.
         """
-        self.account.save(path)
+        self.file_log.save(path)
         texts = set(map(normalised, texts))
         for call, edit in self._yet_to_write(path):
-            changes = self.account.changes_to(path, edit.allowed_at or 0)
+            changes = self.file_log.changes_to(path, edit.allowed_at or 0)
             held = {normalised(t) for c in changes if (t := c.after.text) and c.after.exists}
             if changes and call.status == ToolStatus.COMPLETED:
                 held.add(edit.to_repeat[path] or "")
@@ -144,7 +144,7 @@ class EditFollower:
 
     def write(self, path: Path, data: bytes, unsaved: bytes | None) -> None:
         """Writes a file for the agent. `unsaved` is an editor's text that it worked from."""
-        self.account.write(path, data, unsaved)
+        self.file_log.write(path, data, unsaved)
         edits = [edit for _, edit in self._yet_to_write(path) if not edit.has_ended]
         proposing = [edit for edit in edits if edit.to_repeat[path] == normalised(data.decode())]
         for edit in (proposing or edits)[:1]:
@@ -173,23 +173,23 @@ class EditFollower:
 
     def _claim_contents(self, edit: _Edit) -> None:
         """Claims what has gone from the folders that it names, and what is in the new ones."""
-        account = self.account
+        file_log = self.file_log
         for top in edit.paths:
-            listed = (Path(path) for path in account.latest.folders)
+            listed = (Path(path) for path in file_log.latest.folders)
             for folder in (each for each in listed if each.is_relative_to(top)):
-                names = account.latest.folders[str(folder)].files
-                account.look_at_all([folder, *(folder / name for name in names)])
-            account.look_at_all(walk(top))
-        for change in account.changes[edit.allowed_at or 0 :]:
+                names = file_log.latest.folders[str(folder)].files
+                file_log.look_at_all([folder, *(folder / name for name in names)])
+            file_log.look_at_all(walk(top))
+        for change in file_log.changes[edit.allowed_at or 0 :]:
             is_inside = not edit.paths.isdisjoint(change.path.parents)
             if is_inside and change.is_unclaimed and not change.after.exists:
                 change.credit_to(Author.EDIT)
 
     def _end_of_file(self, call: ToolCall, edit: _Edit, path: Path) -> None:
-        after = self.account.save(path)
+        after = self.file_log.save(path)
         reported = ReportedEdit(call, path, self._roots.cwd)
         has_waited = edit.allowed_at is not None and call.status != ToolStatus.FAILED
-        changes = self.account.changes_to(path, edit.allowed_at or 0)
+        changes = self.file_log.changes_to(path, edit.allowed_at or 0)
         if has_waited:
             claimed = [change for change in changes if change.is_unclaimed]
         else:
@@ -249,8 +249,8 @@ class EditFollower:
         if unmasked != text:
             title = f"In {name}, the secrets were put in place of their placeholders."
             self._tell(Notice(Severity.INFO, title), "")
-            self.account.write(path, unmasked.encode())
-        return self.account.known(path)
+            self.file_log.write(path, unmasked.encode())
+        return self.file_log.known(path)
 
     def _warn_of_placeholders(self, path: Path, reported: ReportedEdit) -> None:
         if "[secret:" in reported.new_text:
@@ -266,6 +266,6 @@ class EditFollower:
             return
         if agents.exists and agents_bytes != users_bytes:
             clashes = Clashes(self._roots, self._tell)
-            self.account.write(
+            self.file_log.write(
                 path, clashes.after_a_save(path, save.base, users_bytes, agents_bytes)
             )

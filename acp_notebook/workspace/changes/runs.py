@@ -18,7 +18,7 @@ from acp_notebook.threads import event_loop
 from acp_notebook.transcript.changes import Changed
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import ToolCall
-from acp_notebook.workspace.changes.account import Account, Author, Change
+from acp_notebook.workspace.changes.file_log import FileLog, Author, Change
 from acp_notebook.workspace.changes.describing import describe
 from acp_notebook.workspace.changes.netting import file_steps
 from acp_notebook.workspace.changes.reported import targets_of_edit
@@ -30,16 +30,16 @@ _ANNOUNCEMENT_LAG_NS = 10**9
 """A command that nobody was asked about may have begun this long before we heard of it."""
 
 
-def not_kept_by(targets: Targets, account: Account) -> dict[str, str]:
+def not_kept_by(targets: Targets, file_log: FileLog) -> dict[str, str]:
     """Returns the files among the targets that could not be saved, with the reasons. It blocks."""
-    if not account.roots.local:
+    if not file_log.roots.local:
         return {}
     paths = (path for path, needs_copy in targets.with_contents() if needs_copy)
     removed = {path for path, effect in targets.effects if effect is Effect.REMOVE}
-    with account.saver() as saver:
+    with file_log.saver() as saver:
         at_risk = (path for path in paths if _is_at_risk(path, removed))
         reasons = {path: saver.why_it_would_fail(path) for path in at_risk}
-    return {account.name_of(path): why for path, why in reasons.items() if why}
+    return {file_log.name_of(path): why for path, why in reasons.items() if why}
 
 
 def _is_at_risk(path: Path, removed: set[Path]) -> bool:
@@ -59,12 +59,12 @@ def targets_of(call: ToolCall, cwd: Path) -> Targets:
 class Watch:
     """One command, or one run of code. Its methods block, and any thread may call them."""
 
-    def __init__(self, account: Account, since: float = math.inf) -> None:
+    def __init__(self, file_log: FileLog, since: float = math.inf) -> None:
         """`since` is when it may have begun, if it does not wait for us."""
-        self._account = account
+        self._file_log = file_log
         self._since = since
         self._is_waiting = since == math.inf
-        self._position = len(account.changes)
+        self._position = len(file_log.changes)
         self._named: dict[Path, dict[Effect, int]] = {}
         """For each path and effect, how many changes had been noticed before it was named."""
         self._new_paths: set[Path] = set()
@@ -74,22 +74,22 @@ class Watch:
         self.saw_no_change = False
 
     def begin(self) -> None:
-        self._account.refresh(with_data=True, since=self._since)
+        self._file_log.refresh(with_data=True, since=self._since)
         if self._is_waiting:
-            self._position = len(self._account.changes)
+            self._position = len(self._file_log.changes)
 
     def expect(self, targets: Targets) -> None:
         """Saves the targets, which are about to be changed."""
-        account = self._account
+        file_log = self._file_log
         fresh = Targets({(p, e) for p, e in targets.effects if e not in self._named.get(p, ())})
-        if not (fresh.effects and account.roots.local):
+        if not (fresh.effects and file_log.roots.local):
             return
-        with account.saver() as saver:
+        with file_log.saver() as saver:
             for path, needs_copy in fresh.with_contents():
-                if not account.look(path, saver if needs_copy else None, self._since).exists:
+                if not file_log.look(path, saver if needs_copy else None, self._since).exists:
                     self._look_at_missing_folders(path)
                 self._looked_at.add(path)
-        position = len(account.changes) if self._is_waiting else self._position
+        position = len(file_log.changes) if self._is_waiting else self._position
         for path, effect in fresh.effects:
             self._named.setdefault(path, {})[effect] = position
             is_made_anew = {Effect.REMOVE, Effect.WRITE} <= self._named[path].keys()
@@ -100,31 +100,31 @@ class Watch:
         for folder in path.parents:
             if folder in self._looked_at or os.path.isdir(folder):
                 return
-            self._account.look(folder)
+            self._file_log.look(folder)
             self._looked_at.add(folder)
             self._named.setdefault(folder, {}).setdefault(Effect.MAKE, self._position)
 
     def _was_absent(self, path: Path, position: int) -> bool:
-        changes = self._account.changes_to(path, position)
-        return not (changes[0].before if changes else self._account.known(path)).exists
+        changes = self._file_log.changes_to(path, position)
+        return not (changes[0].before if changes else self._file_log.known(path)).exists
 
     def hear(self, targets: Targets) -> None:
-        """Does what `expect` does, but passes over the caches and settings that libraries write."""
+        """Saves the paths that the audit hook reports, except libraries' caches and settings."""
         self.expect(targets.without(self._belongs_to_a_program))
 
     def _belongs_to_a_program(self, path: Path, effect: Effect) -> bool:
-        roots = self._account.roots.all
+        roots = self._file_log.roots.all
         folders = (path, *path.parents) if effect is Effect.MAKE else path.parents
         below = (each for each in folders if not any(root.is_relative_to(each) for root in roots))
         return any(is_opaque(str(folder)) for folder in below)
 
     def end(self) -> list[Change]:
         """Claims the changes that it answers for, and returns all that came while it ran."""
-        account = self._account
-        account.refresh(with_data=True)
+        file_log = self._file_log
+        file_log.refresh(with_data=True)
         made = (inner for path in list(self._new_paths) for inner in walk(path))
-        account.look_at_all([*made, *self._looked_at])
-        changes = account.changes[self._position :]
+        file_log.look_at_all([*made, *self._looked_at])
+        changes = file_log.changes[self._position :]
         for position, change in enumerate(changes, self._position):
             is_earlier = change.changed_at > 0 and clearly_before(change.changed_at, self._since)
             if change.is_unclaimed and (self._is_waiting or not is_earlier):
@@ -135,7 +135,7 @@ class Watch:
         return changes
 
     def describe(self, changes: list[Change]) -> None:
-        steps = file_steps(self._account, changes, {Author.RUN})
+        steps = file_steps(self._file_log, changes, {Author.RUN})
         self.changed = describe([step for step in steps if step.is_the_agents])
 
     def _answers_for(self, change: Change, position: int) -> bool:
@@ -155,9 +155,9 @@ class RunFollower:
     """The commands and code of one turn. Use it on the event loop."""
 
     def __init__(
-        self, account: Account, on_changes: Callable[[list[Change]], Awaitable[None]]
+        self, file_log: FileLog, on_changes: Callable[[list[Change]], Awaitable[None]]
     ) -> None:
-        self._account = account
+        self._file_log = file_log
         self._on_changes = on_changes
         self._open: dict[object, Watch] = {}
         """By the tool call, for a command that the agent runs by itself."""
@@ -172,7 +172,7 @@ class RunFollower:
     async def running(self) -> AsyncIterator[Watch]:
         """Spans a command or code that we run."""
         self.has_watched = True
-        watch = Watch(self._account)
+        watch = Watch(self._file_log)
         await self._do(watch.begin)
         self._open[watch] = watch
         try:
@@ -185,8 +185,8 @@ class RunFollower:
         if call.kind != Kind.EXECUTE or call in self._ended or self._is_closed:
             return
         if call not in self._open:
-            since = max(self._account.began, time.time_ns() - _ANNOUNCEMENT_LAG_NS)
-            self._open[call] = Watch(self._account, since)
+            since = max(self._file_log.began, time.time_ns() - _ANNOUNCEMENT_LAG_NS)
+            self._open[call] = Watch(self._file_log, since)
             self._soon(self._do(self._open[call].begin))
         command = matching.command_text(call)
         if self._commands.get(call) != command and not call.questions:
@@ -199,10 +199,10 @@ class RunFollower:
     async def allow(self, call: ToolCall) -> None:
         """Call just before the agent is told that it may go ahead."""
         if is_edit(call):  # The edit claims its own changes, but a large file is saved here.
-            await self._expect(call, Watch(self._account), is_allowed=True)
+            await self._expect(call, Watch(self._file_log), is_allowed=True)
         elif call.kind == Kind.EXECUTE and not self._is_closed:
             self._ended.discard(call)
-            self._open[call] = watch = Watch(self._account)
+            self._open[call] = watch = Watch(self._file_log)
             await self._do(watch.begin)
             await self._expect(call, watch, is_allowed=True)
 
@@ -217,7 +217,7 @@ class RunFollower:
         def expect() -> None:
             # While a question is open there is time, and it may be rejected.
             if is_allowed or not (call.questions or call.action):
-                watch.expect(targets_of(call, self._account.roots.cwd))
+                watch.expect(targets_of(call, self._file_log.roots.cwd))
 
         await self._do(expect)
 

@@ -49,7 +49,7 @@ class Editor:
     saved: str
     """The text when the editor last loaded or saved it."""
     dirty: bool
-    """It has unsaved changes."""
+    """Whether the editor has unsaved changes."""
     reloads: bool
     """It takes a change only by loading its file again: a notebook, or a very long text."""
 

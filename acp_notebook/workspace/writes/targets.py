@@ -21,9 +21,9 @@ class Effect(Enum):
     MAKE = auto()
     """An empty folder or a link is made."""
     REMOVE = auto()
-    """It is deleted, or the files under it are."""
+    """The path is deleted, or the files under it are."""
     MOVE = auto()
-    """It is renamed on one disk. That needs no copy, since it can be renamed back."""
+    """The path is renamed on one disk. That needs no copy, since it can be renamed back."""
 
 
 def _device_of(path: Path) -> int:

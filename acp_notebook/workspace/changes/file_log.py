@@ -36,7 +36,7 @@ class Author(Enum):
 
     UNKNOWN = auto()
     PERHAPS_A_RUN = auto()
-    """It came while a command or code ran, which did not name the path."""
+    """The change came while a command or code ran, which did not name the path."""
     EDIT = auto()
     """The agent wrote it through us, or reported it."""
     RUN = auto()
@@ -69,7 +69,7 @@ class Change:
         self.was_foreseen = was_foreseen
 
 
-class Account:
+class FileLog:
     """The changes to files in one turn. Any thread may use it, and most of its methods block."""
 
     def __init__(self, checkpointer: Checkpointer, roots: Roots) -> None:
@@ -136,7 +136,7 @@ class Account:
             self.changes.append(change)
 
     def save(self, path: Path, since: float = math.inf) -> Version:
-        """Does what `look` does, and copies the file unless it is large."""
+        """Notes and returns what a path holds now, and copies the file unless it is large."""
         with Saver(self.store, drops_older_than=self.began, room=limits.FILE_BYTES) as saver:
             return self.look(path, saver, since)
 
