@@ -33,7 +33,7 @@ CHUNKS_FOR_A_WORKER = 2
 """An executor does not say how many workers it has, so they are counted as they answer."""
 PROMPTS_PER_LANE = 4
 _KNOW_WHAT_RUNS = (ThreadPoolExecutor, ProcessPoolExecutor)
-"""The executors that refuse to cancel a running chunk. Dask cancels it, and drops the paid answers."""
+"""Executors that refuse to cancel a running chunk. Dask cancels it, and drops the paid answers."""
 
 
 @dataclass

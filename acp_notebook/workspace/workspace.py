@@ -20,8 +20,8 @@ from acp_notebook.transcript.states import TurnState
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.activity import Activity, ActivityOptions
 from acp_notebook.workspace.actor import Actor
-from acp_notebook.workspace.changes.file_log import FileLog
 from acp_notebook.workspace.changes.collector import Baseline
+from acp_notebook.workspace.changes.file_log import FileLog
 from acp_notebook.workspace.changes.out_of_reach import add_what_is_out_of_reach
 from acp_notebook.workspace.files.editors import Editors
 from acp_notebook.workspace.kernel import Kernel

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -26,7 +27,7 @@ def test_a_turn_shows_its_changes_and_is_rewound(any_kernel, work):
     assert kernel.value("[each.name for each in turn.changes.variables]") == ["sales", "alias"]
 
     report = kernel.run("%acp rewind").text
-    assert "Rewound 1 turn" in report and "clean.csv (removed)" in report
+    assert "Rewound 1 turn" in report and re.search(r"Removed +clean.csv", report)
     assert kernel.value("[sales.shape, alias is sales]") == [[1200, 1], True]
     assert not (work / "clean.csv").exists()
     kernel.until(lambda: "Changes (rewound)" in cell.text)
@@ -101,7 +102,7 @@ def test_a_rewound_turn_leaves_the_journal_and_a_redo_puts_it_back(start_kernel,
     kernel.connect("--allow kernel --journal j.jsonl")
     kernel.run(first)
     kernel.run(second)
-    assert "the journal's record (removed)" in kernel.run("%acp rewind").text
+    assert re.search("Removed +the journal's record", kernel.run("%acp rewind").text)
     assert len(prompts()) == 1
     kernel.run("%acp redo")
     assert len(prompts()) == 2

@@ -18,8 +18,8 @@ from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.cells.notebook import Notebook
 from acp_notebook.workspace.cells.steps import net_changes
-from acp_notebook.workspace.changes.file_log import FileLog, Author, Change
 from acp_notebook.workspace.changes.describing import describe
+from acp_notebook.workspace.changes.file_log import Author, Change, FileLog
 from acp_notebook.workspace.changes.netting import file_steps
 from acp_notebook.workspace.changes.out_of_reach import add_what_is_out_of_reach
 from acp_notebook.workspace.changes.reported import EditFollower

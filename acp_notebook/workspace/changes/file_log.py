@@ -1,7 +1,7 @@
-"""The log of a turn's changes to files: what each path was seen to hold, in order, and who wrote it.
+"""The log of a turn's changes to files: what each path held, in order, and who wrote it.
 
-A change has no author when we first notice it. An edit or a run then claims the changes that it answers for,
-among those that were noticed since it began.
+A change has no author when we first notice it. An edit or a run then claims the changes that it
+answers for, among the ones that were noticed since it began.
 """
 
 from __future__ import annotations

@@ -10,7 +10,7 @@ from acp_notebook.open_files import OpenForWriting
 from acp_notebook.snapshots.files.places import CACHES
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.files.versions import UNKNOWN, Version, clearly_before
-from acp_notebook.workspace.changes.file_log import FileLog, Author, Change
+from acp_notebook.workspace.changes.file_log import Author, Change, FileLog
 from acp_notebook.workspace.files.merging import merge
 
 _THE_AGENTS = (Author.EDIT, Author.RUN)
@@ -101,7 +101,9 @@ def _other_step(
     return replace(step, may_be_a_runs=not authors.isdisjoint({Author.PERHAPS_A_RUN, Author.RUN}))
 
 
-def _join_moves(file_log: FileLog, steps: list[FileStep], changes: dict[Path, list[Change]]) -> None:
+def _join_moves(
+    file_log: FileLog, steps: list[FileStep], changes: dict[Path, list[Change]]
+) -> None:
     """Gives the agent the other end of each move of which it named only one."""
     ours = [step for step in steps if step.is_the_agents]
     left = {step.before for step in ours if step.before.has_contents}

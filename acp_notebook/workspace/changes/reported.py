@@ -15,7 +15,7 @@ from acp_notebook.textfiles import normalised
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Kind, Severity, ToolStatus
 from acp_notebook.transcript.tool_calls import ToolCall
-from acp_notebook.workspace.changes.file_log import FileLog, Author, Change
+from acp_notebook.workspace.changes.file_log import Author, Change, FileLog
 from acp_notebook.workspace.files.clashes import Clashes, Tell
 from acp_notebook.workspace.files.proposals import ReportedEdit, is_edit, named_paths
 from acp_notebook.workspace.writes.targets import Effect, Targets

@@ -18,8 +18,8 @@ from acp_notebook.threads import event_loop
 from acp_notebook.transcript.changes import Changed
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import ToolCall
-from acp_notebook.workspace.changes.file_log import FileLog, Author, Change
 from acp_notebook.workspace.changes.describing import describe
+from acp_notebook.workspace.changes.file_log import Author, Change, FileLog
 from acp_notebook.workspace.changes.netting import file_steps
 from acp_notebook.workspace.changes.reported import targets_of_edit
 from acp_notebook.workspace.files.proposals import is_edit
