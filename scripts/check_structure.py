@@ -1,14 +1,50 @@
-"""Fails if modules import each other in a circle, or too many private names are reached into."""
+"""Fails on an import cycle, on too many uses of private names, or on masking outside an exit."""
 
+import ast
 import json
 import subprocess
 import sys
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 
 import grimp
 
 PACKAGE = "acp_notebook"
 PRIVATE_USES = 30
+
+MASKING = {"mask", "mask_source", "mask_keeping_lines", "MaskedStream", "withhold_spelled_out"}
+MAY_MASK = {
+    # Text that is cut or raised may go to any exit.
+    "shapes",
+    "transcript/diffs",
+    "errors",
+    # To an agent.
+    "prompts/attachments",
+    "prompts/values/summaries",
+    "prompts/values/hiding",
+    "batches/template",
+    "tools/dispatch",
+    "engine/requests",
+    "workspace/files/reading",
+    "workspace/terminals",
+    "workspace/cells/listing",
+    # To the screen.
+    "views/fragments",
+    "views/live",
+    "views/text",
+    "transcript/changes",
+    "workspace/cells/running",
+    # To disk.
+    "records/portable",
+    "records/capturing",
+    "wire/trace",
+    "transcript/unsaved",
+    # These compare an agent's edit with the masked text that it saw.
+    "workspace/files/proposals",
+    "workspace/cells/notebook",
+}
+"""The exits. Other code hands its text to one of them, and cuts it with a function of `shapes`."""
+CUTTING = {"clip", "one_line", "split_at", "end_of"}
 
 
 def circle() -> list[str]:
@@ -29,8 +65,32 @@ def private_uses() -> int:
     return len(json.loads(found))
 
 
+def _masks(module: str, node: ast.AST) -> bool:
+    match node:
+        case ast.Attribute(ast.Name("secrets"), name):
+            return name in MASKING
+        case ast.ImportFrom(str(source), names) if source.startswith(f"{PACKAGE}.masking"):
+            return any(each.name in MASKING for each in names)
+        case ast.ImportFrom("acp_notebook.shapes", names) if module.startswith("builtin/"):
+            return any(each.name in CUTTING for each in names)  # It has its own, in `cutting`.
+    return False
+
+
+def modules_that_mask() -> set[str]:
+    """Returns the modules outside `masking` that call a masking function."""
+    found = set()
+    for path in Path(PACKAGE).rglob("*.py"):
+        module = path.relative_to(PACKAGE).with_suffix("").as_posix()
+        nodes = ast.walk(ast.parse(path.read_bytes()))
+        if not module.startswith("masking/") and any(_masks(module, node) for node in nodes):
+            found.add(module)
+    return found
+
+
 if __name__ == "__main__":
     if modules := circle():
         sys.exit(f"These modules import each other in a circle: {', '.join(modules)}")
+    if differing := sorted(modules_that_mask() ^ MAY_MASK):
+        sys.exit(f"These modules mask and are not in MAY_MASK, or the reverse: {differing}")
     if (count := private_uses()) > PRIVATE_USES:
         sys.exit(f"{count} uses of another object's private names. The limit is {PRIVATE_USES}.")
