@@ -121,7 +121,7 @@ class Launch:
             return f"the cell %%agent {self.argv[4]}"
         if self.preset.name and not self.preset.package:
             return self.preset.name
-        return secrets.mask(public_url(self.url) if self.url else join_command(self.argv))
+        return public_url(self.url) if self.url else join_command(self.argv)
 
 
 def _named(name: str, config: Path | None) -> tuple[Server, bool] | None:

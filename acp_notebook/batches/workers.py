@@ -47,7 +47,7 @@ class Recipe:
         is_ours = launch.preset.name and not launch.preset.package  # Its Python is the worker's.
         target = [launch.preset.name] if is_ours else list(launch.argv) or [launch.url]
         env, headers = (
-            {name: value for name, value in pairs.items() if secrets.mask(value) == value}
+            {name: value for name, value in pairs.items() if not secrets.occur_in(value)}
             for pairs in (launch.env, launch.headers)
         )
         folders = list(launch.roots.named)

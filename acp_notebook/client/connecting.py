@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import os
-import re
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from acp_notebook import limits
 from acp_notebook.agents.launch import Launch, PathLike
@@ -13,26 +10,13 @@ from acp_notebook.engine.connector import Connector
 from acp_notebook.engine.host import Host
 from acp_notebook.engine.options import AgentOptions, seconds
 from acp_notebook.engine.spending import cost_limit
-from acp_notebook.errors import JournalError, RpcError, UsageError
-from acp_notebook.masking import secrets
+from acp_notebook.errors import JournalError, UsageError
 from acp_notebook.permissions.policy import Kinds, Policy
+from acp_notebook.prompts.attachments import read_instructions
 from acp_notebook.replay.journal import Journal
 from acp_notebook.snapshots.variables.memory import parse_size
-from acp_notebook.textfiles import read_text
 
 _NEVER_STARTS = "This needs the agent, which --replay-only never starts."
-_LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|rst)")
-
-
-def _read_instructions(given: PathLike | None) -> str:
-    text = os.fspath(given or "")
-    path = os.path.expanduser(text)
-    if isinstance(given, os.PathLike) or _LOOKS_LIKE_A_FILE.fullmatch(text) or os.path.isfile(path):
-        try:
-            text = read_text(Path(path))
-        except RpcError as error:
-            raise UsageError(f"The instructions cannot be read. {error}") from None
-    return secrets.mask_source(text).strip()
 
 
 @dataclass(frozen=True)
@@ -81,7 +65,7 @@ def plan_connection(
         policy=launch.policy | Policy.of(allow, deny),
         timeout=seconds(timeout) or limits.HANDSHAKE_SECONDS,
         model=model,
-        instructions=_read_instructions(instructions),
+        instructions=read_instructions(instructions),
         max_cost=cost_limit(max_cost),
         checkpoint_size=parse_size(checkpoint_size),
         continues=resume and not opened,

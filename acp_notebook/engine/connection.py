@@ -15,7 +15,13 @@ from acp_notebook.agents import presets
 from acp_notebook.agents.presets import Preset
 from acp_notebook.engine.elicitations import Elicitations
 from acp_notebook.engine.endpoints import AcpEndpoint, Endpoint
-from acp_notebook.engine.requests import LOCAL_METHODS, Route, RoutedSession, request_permission
+from acp_notebook.engine.requests import (
+    LOCAL_METHODS,
+    Route,
+    RoutedSession,
+    answer_locally,
+    request_permission,
+)
 from acp_notebook.engine.stragglers import Stragglers
 from acp_notebook.errors import (
     AcpError,
@@ -27,7 +33,6 @@ from acp_notebook.errors import (
     invalid,
 )
 from acp_notebook.log import log_failure
-from acp_notebook.masking import secrets
 from acp_notebook.protocol.v1.agent_requests import Call, session_id_in
 from acp_notebook.protocol.v1.capabilities import Hello
 from acp_notebook.protocol.v1.dialect import Dialect
@@ -172,14 +177,14 @@ class Connection:
             return self._unsupported(method)
         served_traceback = as_text(dig(error.data, "traceback"))
         has_detail = error.data and not served_traceback
-        detail = f" ({one_line(secrets.mask(pretty(error.data)), 600)})" if has_detail else ""
-        said = (one_line(secrets.mask(str(error)), 600) + detail).rstrip(".")
+        detail = f" ({one_line(pretty(error.data), 600)})" if has_detail else ""
+        said = (one_line(str(error), 600) + detail).rstrip(".")
         if error.code == RpcError.AUTH_REQUIRED:
             ways = self.ways_to_sign_in() or "It names no method: see its own documentation."
             return AuthRequired(error.code, f"The agent needs you to sign in: {said}.\n{ways}")
         message = f'The agent answered {method} with error {error.code}: {said}. See "%acp log".'
         if error.code == RpcError.INTERNAL:
-            message += clip(secrets.mask(served_traceback), 3000) or self.log.traceback()
+            message += clip(served_traceback, 3000) or self.log.traceback()
         return RpcError(error.code, message, error.data)
 
     def ways_to_sign_in(self) -> str:
@@ -260,7 +265,7 @@ class Connection:
                 self._route(params), self.dialect.read_permission_request(params)
             )
         if method in LOCAL_METHODS and self.local_files and self.dialect.has_files_and_terminals:
-            return LOCAL_METHODS[method](self._route(params).session, params)
+            return answer_locally(method, self._route(params).session, params)
         self._report_refusal(method, params)
         raise RpcError(RpcError.METHOD_NOT_FOUND, f"Method not found: {one_line(method)}")
 

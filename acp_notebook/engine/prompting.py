@@ -25,7 +25,7 @@ from acp_notebook.prompts.answers import Answer
 from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.protocol.v1 import agent_requests
 from acp_notebook.protocol.v1.content import text_block
-from acp_notebook.shapes import Json, one_line
+from acp_notebook.shapes import Json, end_of, one_line
 from acp_notebook.threads import event_loop
 from acp_notebook.tools.catalog import HINT
 from acp_notebook.transcript.entries import AskedAgain, Notice
@@ -213,7 +213,7 @@ class Prompting(TurnRunner):
         session.connector.spending.add(session.id, tokens)
         secrets.learn(self.turn.text)
         if self.turn.model_failed:
-            said = one_line(secrets.mask(self.turn.text)[-600:], 600).rstrip(".")
+            said = one_line(end_of(self.turn.text, 600), 600).rstrip(".")
             raise RpcError(
                 RpcError.INTERNAL,
                 f"The agent's model failed: {said or 'no reason given'}. "

@@ -9,6 +9,7 @@ from typing import Protocol
 from acp_notebook import searching
 from acp_notebook.agents.presets import Preset
 from acp_notebook.errors import RpcError
+from acp_notebook.masking import secrets
 from acp_notebook.permissions.deciding import only_way_to_allow
 from acp_notebook.protocol.v1 import client_requests as acp
 from acp_notebook.protocol.v1.methods import Method
@@ -99,6 +100,15 @@ LOCAL_METHODS: dict[str, Callable[[RoutedSession, Json], Reply]] = {
     Method.RELEASE_TERMINAL: _release_terminal,
 }
 """The methods that are offered only when the session's folders are on this machine."""
+
+
+async def answer_locally(method: str, session: RoutedSession, params: Json) -> Json:
+    """Answers one of the LOCAL_METHODS, with the known secrets masked in the result's texts."""
+    result = await LOCAL_METHODS[method](session, params)
+    return {
+        key: secrets.mask(value) if isinstance(value, str) else value
+        for key, value in result.items()
+    }
 
 
 def request_permission(route: Route, request: acp.RequestPermission) -> Reply:

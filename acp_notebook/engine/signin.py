@@ -55,7 +55,7 @@ def _sign_in_with_command(connector: Connector, argv: list[str], extra: dict[str
     launch = connector.launch
     if launch.url or not connector.host.has_terminal():
         settings = [f"{name}={value}" for name, value in {**launch.env, **extra}.items()]
-        line = secrets.mask(join_command(["env", *settings, *argv] if settings else argv))
+        line = join_command(["env", *settings, *argv] if settings else argv)
         where = "on the agent's machine" if launch.url else "in a terminal"
         raise AuthRequired(
             RpcError.AUTH_REQUIRED,

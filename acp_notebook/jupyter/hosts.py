@@ -27,7 +27,7 @@ from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.jupyter.lab.statusbar import StatusBar
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.saved_answers import answers_for_this_process
-from acp_notebook.shapes import as_dicts, as_text, dig
+from acp_notebook.shapes import as_dicts, as_text, dig, one_line
 from acp_notebook.snapshots.variables.tracking import free_what_the_user_replaced
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import free_import_lock, main_thread, on_main_thread
@@ -72,7 +72,9 @@ class ScriptHost(Host):
                 turn.listeners = [each for each in turn.listeners if each is not report_rejections]
                 for call in turn.tool_calls:
                     for note in (q.note for q in call.questions if q.had_nobody_to_ask):
-                        print(plain(f"acp-notebook: {call.title[:200]}: {note}"), file=sys.stderr)
+                        print(
+                            plain(f"acp-notebook: {one_line(call.title)}: {note}"), file=sys.stderr
+                        )
 
         def start() -> None:
             if control.options.is_a_batch:

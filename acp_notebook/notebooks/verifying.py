@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any
 
 from acp_notebook.errors import UsageError
-from acp_notebook.masking import secrets
 from acp_notebook.notebooks.reading import ipython_source, saved_turns, takes_prompts
 from acp_notebook.notebooks.saved_answers import NotAnswered, SavedAnswers
 from acp_notebook.records.saved import from_metadata
@@ -157,9 +156,9 @@ class Verifier:
                     cells_run=count,
                     cell=number,
                     cell_id=cell.get("id", ""),
-                    source=secrets.mask_source(cell.source),
-                    error=one_line(secrets.mask(f"{failure['ename']}: {failure['evalue']}"), 500),
-                    traceback=clip(secrets.mask_source(traceback), 4000),
+                    source=clip(cell.source, 100_000),
+                    error=one_line(f"{failure['ename']}: {failure['evalue']}", 500),
+                    traceback=clip(traceback, 4000),
                     skipped=skipped,
                 )
         return Verification(count, skipped=skipped)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import mimetypes
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,6 +23,7 @@ from acp_notebook.protocol.v1 import content
 from acp_notebook.shapes import Json, well_formed
 
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|rst)")
 
 
 @dataclass
@@ -163,3 +165,15 @@ def of_object(
         uri = f"notebook://arguments/{position}"
         return Attachment(f"text {position}", uri, value, value=value, contents=value)
     return of_value(name or f"argument_{position}", value)
+
+
+def read_instructions(given: str | os.PathLike[str] | None) -> str:
+    """Returns the user's standing instructions, masked. They are given as text or as a file."""
+    text = os.fspath(given or "")
+    path = os.path.expanduser(text)
+    if isinstance(given, os.PathLike) or _LOOKS_LIKE_A_FILE.fullmatch(text) or os.path.isfile(path):
+        try:
+            text = textfiles.read_text(Path(path))
+        except RpcError as error:
+            raise UsageError(f"The instructions cannot be read. {error}") from None
+    return secrets.mask_source(text).strip()

@@ -24,9 +24,7 @@ from acp_notebook.transcript.unsaved import (
 
 
 def _brief(value: Any) -> Any:
-    return map_text(
-        value, lambda text: clip(secrets.mask_source(text), limits.JOURNAL_DETAIL_CHARACTERS)
-    )
+    return map_text(value, lambda text: clip(text, limits.JOURNAL_DETAIL_CHARACTERS))
 
 
 def _small(block: Json) -> Json:

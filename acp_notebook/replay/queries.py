@@ -121,7 +121,7 @@ def query_of(
     typed = typed_prompt(request)
     prompt = paths.stored(typed)
     unmasked = ""
-    if secrets.mask(typed) != typed:
+    if secrets.occur_in(typed):
         # Slow and short, so that it is no help in guessing the secret.
         slow = hashlib.pbkdf2_hmac("sha256", typed.encode(errors="replace"), prompt.encode(), 10**5)
         unmasked = slow.hex()[:6]

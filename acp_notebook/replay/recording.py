@@ -39,9 +39,9 @@ def _retold(record: TurnRecord) -> str:
     for entry in record.entries:
         match entry:
             case Message(role=Role.AGENT, source=""):
-                parts.append(clip(entry.text, 20_000))
+                parts.append(clip(entry.text, 20_000, known_only=True))
             case Message(role=Role.USER, source=""):
-                parts.append(f"[The user added: {clip(entry.text, 20_000)}]")
+                parts.append(f"[The user added: {clip(entry.text, 20_000, known_only=True)}]")
             case ToolCall(action=action):
                 was_rejected = any(each.outcome == Outcome.REJECTED for each in entry.questions)
                 status = Outcome.REJECTED if was_rejected else entry.status
@@ -75,12 +75,12 @@ async def bring_up_to_date(
         return None, notices
     steps = conversation.untold.values()
     turns = "\n".join(_retold(paths.restore(step.record)) for step in steps)
-    text = f"{_PREFACE}\n\n{clip(turns, limits.RETOLD_CHARACTERS)}"
+    text = f"{_PREFACE}\n\n{clip(turns, limits.RETOLD_CHARACTERS, known_only=True)}"
     said = "The agent got the conversation so far as a transcript."
     if len(turns) > limits.RETOLD_CHARACTERS:
         said += f" Its middle is left out, to keep to {limits.RETOLD_CHARACTERS:,} characters."
     notices.append(Notice(Severity.INFO, said))
-    return Attachment("earlier turns", "notebook://earlier-turns", text), notices
+    return Attachment("earlier turns", "notebook://earlier-turns", text, known_only=True), notices
 
 
 def _last_of_recorded_session(
@@ -138,13 +138,13 @@ async def _continue_recorded(
     return how
 
 
-def _masked_in_answer(turn: RunningTurn) -> list[str]:
+def _masked_in_answer(turn: RunningTurn, paths: PortablePaths) -> list[str]:
     """Returns the placeholders that stand for real secrets in the recorded answer.
 
     A placeholder that the agent wrote itself is only text, and is left out.
     """
     answer = final_answer(turn.entries)
-    stored = secrets.by_name(secrets.mask(answer))
+    stored = paths.stored(answer)
     marks = {match[0] for match in PLACEHOLDER.finditer(stored)}
     return sorted(marks - {match[0] for match in PLACEHOLDER.finditer(secrets.by_name(answer))})
 
@@ -190,5 +190,5 @@ def record_of(
         after=asking.position.previous,
         cell=asking.cell.id,
         repeat=repeat,
-        masked=tuple(_masked_in_answer(turn)),
+        masked=tuple(_masked_in_answer(turn, paths)),
     )

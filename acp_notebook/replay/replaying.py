@@ -31,7 +31,7 @@ class AnswerDoesNotFit(Exception):
 def _difference(recorded: RunOutcome, run: Run) -> str:
     """Says how a new run ended otherwise. Empty if it ended the same way."""
     traceback = run.failure.traceback if run.failure else "it was stopped"
-    now = one_line(secrets.mask(traceback.rpartition("\n")[2]))
+    now = one_line(traceback.rpartition("\n")[2])
     if recorded.ok or recorded.completed is not None:
         if run.ok:
             return ""

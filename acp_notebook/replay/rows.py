@@ -60,7 +60,7 @@ class RowRecords:
 
     def add(self, key: str, text: str) -> None:
         """Queues an answer. Those that arrive during one write are batched into the next."""
-        if secrets.mask(text) != text:
+        if secrets.occur_in(text):
             return  # With the secret masked, it would be replayed as another answer.
         self._unwritten[key] = self._paths.without_root(well_formed(text))
         if self._writing is None or self._writing.done():

@@ -69,7 +69,7 @@ class UncheckedRecords:
 
         def plain_value(match: re.Match[str]) -> str:
             values = self._strings.get(match["name"], set())
-            is_plain = len(values) == 1 and all(secrets.mask(each) == each for each in values)
+            is_plain = len(values) == 1 and not any(map(secrets.occur_in, values))
             return next(iter(values)) if is_plain and not match["tag"] else match[0]
 
         return PLACEHOLDER.sub(plain_value, self._paths.restored(text))

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from acp_notebook.masking import secrets
+from acp_notebook import limits
 from acp_notebook.records.record import RecordedRun
-from acp_notebook.shapes import one_line
+from acp_notebook.shapes import clip, one_line
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity
 from acp_notebook.transcript.tool_calls import Failure
@@ -31,7 +31,8 @@ class WaitingCode:
             ok = kernel.run(code, events.append, run.outcome.completed)
             if ok != (run.outcome.ok or run.outcome.completed is not None):
                 failures = (each.traceback for each in events if isinstance(each, Failure))
-                outcome = secrets.mask("".join(failures)) or "It failed when it was recorded."
+                traceback = clip("".join(failures), limits.RESULT_CHARACTERS)
+                outcome = traceback or "It failed when it was recorded."
                 print(f"{_ENDED_OTHERWISE}\n{outcome}", file=sys.stderr)
 
         self._waiting[run] = kernel.after_cell(*run.follows, run_now)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from acp_notebook.masking import secrets
 from acp_notebook.protocol.v1.explain import explain
-from acp_notebook.shapes import as_dict, clip, dig, pretty
+from acp_notebook.shapes import as_dict, clip, dig, pretty, split_at
 from acp_notebook.teaching.steps import Step
 from acp_notebook.views.fragments import code, console, escape, flag, link, plain, tag
 from acp_notebook.views.turns import STATIC, document, stylesheet
@@ -52,7 +51,7 @@ def _body(step: Step) -> str:
     body = redacted(step.message.body)
     if step.count > 1 and "text" in (block := as_dict(dig(body, "params", "update", "content"))):
         # The first piece alone could be the start of a secret.
-        block["text"] = secrets.mask("".join(step.texts))[: len(step.texts[0])]
+        block["text"] = split_at("".join(step.texts), len(step.texts[0]))[0]
     return clip(pretty(body), JSON_LIMIT)
 
 
@@ -61,7 +60,7 @@ def _row(step: Step, *, open: bool) -> str:
     body = tag("p", f"{escape(sentence)} {link(url, 'Specification')}") + code(_body(step), "json")
     if step.count > 1:
         body += tag("p", f"That is the first of {step.count:,}. Together they say:", "acp-muted")
-        body += console(clip(secrets.mask("".join(step.texts)), JSON_LIMIT))
+        body += console(clip("".join(step.texts), JSON_LIMIT))
     start = f'<details class="acp-step"{flag("open", open)}>'
     return f"{start}<summary>{_strip(step)}</summary>{tag('div', body)}</details>"
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from acp_notebook import limits
 from acp_notebook.errors import Refused, UsageError
-from acp_notebook.masking import secrets
 from acp_notebook.messages.front_end import NoWindow
 from acp_notebook.notebooks.verifying import Verifier
 from acp_notebook.tools.kernel_tools import run_code
@@ -37,31 +36,17 @@ async def read_notebook(use: Use) -> Result:
     return await use.perform(Action(Kind.READ, "Read the notebook"), work)
 
 
-def _running_action(use: Use, change: Change) -> Action:
-    """Returns the action that makes the change and runs its cell."""
-    code = code_of(use.activity.front_end, change.source, change.cell_type)
-    return replace(
-        change.action,
-        kind=Kind.KERNEL,
-        title=change.title_if_run,
-        code=secrets.mask_source(code),
-        language="python",
-        in_a_cell=True,
-        also_needs=(Kind.EDIT,) if change.action.kind == Kind.EDIT else (),
-    )
-
-
 async def _apply(use: Use, change: Change, *, run: bool) -> Result:
     """Asks once, and then makes the change and runs its cell if that is wanted."""
     activity = use.activity
     if run:
         activity.kernel.require()
-    action = _running_action(use, change) if run else change.action
+    action = change.running_action(activity.front_end) if run else change.action
 
     def amend(edited: str) -> Action:
         nonlocal action, change
         change = change.corrected(edited)
-        action = _running_action(use, change) if run else change.action
+        action = change.running_action(activity.front_end) if run else change.action
         return action
 
     async def work(show: Callable[[Event], None]) -> Result:

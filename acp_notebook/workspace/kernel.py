@@ -139,7 +139,7 @@ def result_of(outputs: list[Output], run: Run) -> Result:
     parts = ["The code ran." if run.ok else "The code failed."]
     text = ANSI.sub("", "".join(map(output_text, outputs))).strip("\n")
     if text:
-        parts.append(clip(secrets.mask_source(text), limits.RESULT_CHARACTERS))
+        parts.append(clip(text, limits.RESULT_CHARACTERS))
     if len(all_images) > len(sent):
         parts.append(f"({len(all_images) - len(sent)} images were shown only to the user.)")
     if run.changed:

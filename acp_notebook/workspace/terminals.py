@@ -11,7 +11,8 @@ from typing import Any
 
 from acp_notebook import limits
 from acp_notebook.errors import RpcError, invalid
-from acp_notebook.masking import secrets
+from acp_notebook.masking import MaskedStream, secrets
+from acp_notebook.shapes import CUT_MARGIN
 from acp_notebook.transcript.requests import TerminalOutput
 from acp_notebook.transcript.tool_calls import (
     Display,
@@ -25,8 +26,6 @@ from acp_notebook.workspace.kernel import (
     Event,
 )
 
-_MASK_MARGIN = 10_000
-"""Kept beyond the limit, so that a secret at the cut is still whole when it is masked."""
 _KILL_SECONDS = 3
 """How long a kill waits for the command to end."""
 
@@ -67,7 +66,7 @@ class Terminal:
 
     def _keep(self, text: str) -> None:
         self._kept += text.encode(errors="replace")
-        needed = self._limit + _MASK_MARGIN
+        needed = self._limit + CUT_MARGIN
         if len(self._kept) > 2 * needed:
             del self._kept[:-needed]
             self._was_cut = True
@@ -75,7 +74,8 @@ class Terminal:
     def output(self) -> TerminalOutput:
         """Returns the end of the output so far, with its secrets masked."""
         assert self.task
-        data = secrets.mask_source(self._kept.decode(errors="ignore")).encode()
+        masked = secrets.mask_source(self._kept.decode(errors="ignore"))
+        data = MaskedStream().feed(masked, last=self.task.done()).encode()
         excess = max(0, len(data) - self._limit)
         # All of it is valid UTF-8, so what `ignore` drops is the character that was cut.
         text = data[excess:].decode(errors="ignore")

@@ -29,6 +29,12 @@ SCRIPTS = {
     "read of a missing file": "call('fs/read_text_file', path=os.path.abspath(S))",
     "write": "call('fs/write_text_file', path=os.path.abspath(S + '.py'), content=MANY)",
     "terminal": "run('cat notes.txt', outputByteLimit=1000); run('cat settings.txt')",
+    "running terminal": (
+        "made = call('terminal/create', command='head -c 24 notes.txt;"
+        " until [ -e ../go ]; do sleep 0.01; done; tail -c +25 notes.txt')\n"
+        "while not call('terminal/output', **made)['output']: time.sleep(0.01)\n"
+        "open('../go', 'w').close(); call('terminal/wait_for_exit', **made)"
+    ),
     "code": "note(python('print(MANY); made = {S: 1, \"x\" * 30 + S: 2}; raise ValueError(MANY)'))",
     "display": "note(python('from IPython.display import HTML; HTML(MANY)'))",
     "inspect": "[note(tool('inspect_variable', name=n)) for n in ('MANY', 'frame', 'nested')]",
@@ -96,7 +102,7 @@ def test_no_piece_of_a_secret_leaves_by_any_exit(planted, work, tmp_path):
         "journal": work / "a.acp.jsonl",
         "trace": work / "trace.jsonl",
     }
-    cells = {name: f"%%prompt\ndo {script}" for name, script in SCRIPTS.items()}
+    cells = {name: f"%%prompt\ndo\n{script}" for name, script in SCRIPTS.items()}
     cells = {
         "attachments": "%%prompt\ndo pass  # @MANY @frame @nested @notes.txt @settings.txt @large.csv @saved.ipynb",
         **cells,

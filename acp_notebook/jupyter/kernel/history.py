@@ -11,12 +11,16 @@ from typing import Any
 
 from acp_notebook import limits
 from acp_notebook.errors import AcpError
-from acp_notebook.masking import secrets
 from acp_notebook.shapes import clip, counted, well_formed
 
 CELL_TEXT = 2000
 ERROR_TEXT = 3000
 _OURS = re.compile(r"\s*(%acp\b|%(re)?load_ext acp_notebook)")
+
+
+def _bounded(text: str) -> str:
+    """Limits what is kept of a cell. It is searched for secrets only if a prompt takes it along."""
+    return clip(text, 100_000, known_only=True)
 
 
 @dataclass
@@ -46,7 +50,7 @@ class History:
         for source in shell.history_manager.input_hist_raw[-limits.RECENT_CELLS - 1 : -1]:
             self._add(source, None)
         if self._cells and isinstance(error := getattr(sys, "last_value", None), Exception):
-            self._cells[-1].error = clip(format_error(error), 100_000)
+            self._cells[-1].error = _bounded(format_error(error))
         shell.events.register("pre_run_cell", self._before)
         shell.events.register("post_run_cell", self._after)
 
@@ -64,14 +68,14 @@ class History:
             return
         self._count += 1
         failed = error is not None and not isinstance(error, AcpError)
-        text = clip(format_error(error), 100_000) if error is not None and failed else ""
-        self._cells.append(_Cell(self._count, clip(source, 100_000), text))
+        text = _bounded(format_error(error)) if error is not None and failed else ""
+        self._cells.append(_Cell(self._count, _bounded(source), text))
 
     def since(self, number: int) -> tuple[str, str, int]:
         cells = [cell for cell in self._cells if cell.number > number]
         parts: list[str] = []
         for cell in reversed(cells):
-            source = clip(secrets.mask_source(cell.source), CELL_TEXT)
+            source = clip(cell.source, CELL_TEXT)
             if sum(map(len, parts)) + len(source) > limits.RECENT_CELLS_CHARACTERS:
                 break
             heading = "# Cell (failed)" if cell.error else "# Cell"
@@ -81,6 +85,6 @@ class History:
         label = counted(len(parts), "recent cell")
         parts.insert(0, "For context, the notebook cells that the user ran since the last prompt:")
         if error := next((cell.error for cell in reversed(cells) if cell.error), ""):
-            parts.append(f"# The last error\n{clip(secrets.mask_source(error), ERROR_TEXT)}")
+            parts.append(f"# The last error\n{clip(error, ERROR_TEXT)}")
             label += " and the last error"
         return well_formed("\n\n".join(parts)), label, self._count

@@ -14,7 +14,6 @@ from acp_notebook.engine.control import Control
 from acp_notebook.jupyter.kernel.queue import RequestQueue
 from acp_notebook.jupyter.kernel.tap import Origin
 from acp_notebook.jupyter.lab.link import Link, Window
-from acp_notebook.masking import secrets
 from acp_notebook.messages.base import Command, Reply, Request
 from acp_notebook.messages.canvas import CanvasMessage, Patch
 from acp_notebook.messages.front_end import NO_EXTENSION, FrontEnd, NoWindow
@@ -24,6 +23,7 @@ from acp_notebook.records.saved import to_save
 from acp_notebook.shapes import Json, as_text
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.changes import key_of
+from acp_notebook.views.fragments import clean
 
 
 def notebook_file(shell: Any) -> Path | None:
@@ -216,7 +216,7 @@ class NotebookTurn(ShellFrontEnd):
         if error is None or self.control.options.background:
             return None
         name = type(error).__name__
-        message = secrets.mask(str(error))
+        message = clean(str(error))
         traceback = [f"\x1b[31m{name}\x1b[0m: {message}"]
         return {"output_type": "error", "ename": name, "evalue": message, "traceback": traceback}
 

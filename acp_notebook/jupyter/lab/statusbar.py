@@ -11,7 +11,6 @@ from acp_notebook.errors import AcpError
 from acp_notebook.jupyter.lab import footers
 from acp_notebook.jupyter.lab.front_ends import NotebookTurn, root_of
 from acp_notebook.jupyter.lab.link import Link
-from acp_notebook.masking import secrets
 from acp_notebook.messages.turns import (
     AgentStatus,
     CanvasEvent,
@@ -51,7 +50,7 @@ def _question(entry: Entry, cwd: str) -> OpenQuestion | None:
         title = entry.message
     else:
         return None
-    return {"id": id, "title": one_line(secrets.mask(title), 80)}
+    return {"id": id, "title": one_line(title, 80)}
 
 
 class StatusBar:
@@ -240,7 +239,7 @@ class StatusBar:
             try:
                 await work
             except AcpError as error:
-                self._link.send(Notify(secrets.mask(str(error)), "error"), to=client)
+                self._link.send(Notify(str(error), "error"), to=client)
             finally:
                 self.publish()
 

@@ -11,7 +11,6 @@ from typing import Any, NoReturn
 
 from acp_notebook.agents.launch import Launch, resolve
 from acp_notebook.errors import UsageError, did_you_mean
-from acp_notebook.masking import secrets
 from acp_notebook.notebooks.magic_line import take_expressions
 from acp_notebook.wire.process import split_command
 
@@ -74,7 +73,7 @@ class Parser(argparse.ArgumentParser):
         )
 
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f'{self.prog}: {secrets.mask(message)}. See "{self.help_line}".')
+        raise UsageError(f'{self.prog}: {message}. See "{self.help_line}".')
 
     def read(self, line: str, variables: Mapping[str, Any] | None = None) -> argparse.Namespace:
         """Parses a magic's line. Given `variables`, it expands `{name}` and `$name` on it."""

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from acp_notebook.errors import RpcError, UsageError
-from acp_notebook.masking import secrets
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.prompts.attachments import Attachment
-from acp_notebook.shapes import counted, well_formed
+from acp_notebook.shapes import counted
 from acp_notebook.threads import event_loop
 from acp_notebook.workspace.cells.listing import listing
 from acp_notebook.workspace.cells.notebook import current_cells
@@ -26,7 +25,7 @@ async def _attachments(front_end: FrontEnd, starts: list[str]) -> list[Attachmen
     cells, _ = await current_cells(front_end, ids, images=True)
     # A journal should not take another execution count for another question.
     result, _ = listing([cell | {"execution_count": None} for cell in cells], ids, "", images=True)
-    text = well_formed(secrets.mask_source(result.text))
+    text = result.text
     label = f"{counted(len(ids), 'cell')} with output"
     attachments = [Attachment(label, "notebook://cells", text, value=text, contents=text)]
     for number, (mime, data) in enumerate(result.images, 1):

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
-from acp_notebook.masking import secrets
 from acp_notebook.snapshots.variables import outlines
 from acp_notebook.snapshots.variables.checkpoint import (
     MISSING,
@@ -84,10 +83,10 @@ def _weight(node: Node) -> int:
 def _described(name: str, old: Outline | None, new: Outline | None, same: bool) -> Changed:
     how = How.MADE if old is None else How.DELETED if new is None else How.CHANGED
     summary = outlines.summary(old, new, is_same_object=same)
-    detail = secrets.mask(outlines.detail(old, new))
+    detail = outlines.detail(old, new)
     # The columns of a pivot are values of the data, as the keys of a dict often are.
     has_keys = any(each.part_name in ("key", "column") for each in (old, new) if each)
-    return Changed(name, how, secrets.mask(summary), detail, may_hold_data=has_keys)
+    return Changed(name, how, summary, detail, may_hold_data=has_keys)
 
 
 class Account:

@@ -63,7 +63,7 @@ def _outputs(cell: Mapping[str, Any]) -> tuple[str, list[Image]]:
             texts.append("[an image]")
         elif text := _text_of(output):
             texts.append(text.rstrip("\n"))
-    return secrets.mask_source(ANSI.sub("", "\n".join(texts))), images
+    return ANSI.sub("", "\n".join(texts)), images
 
 
 def _read_cell(number: int, cell: Mapping[str, Any], prompt_id: str, output_limit: int) -> _Cell:
@@ -104,9 +104,11 @@ def _cell_texts(cells: list[_Cell], limit: int, prompt_id: str) -> list[str]:
     for cell in cells:
         if size > 2 * TOTAL_TEXT:
             break
-        text = f"{cell.heading}\n{clip(cell.source, limit)}"
+        text = f"{cell.heading}\n{clip(cell.source, limit, known_only=True)}"
         if cell.output and cell.id != prompt_id:
-            text += f"\n--- Output of cell {cell.number}\n{clip(cell.output, limit)}"
+            text += (
+                f"\n--- Output of cell {cell.number}\n{clip(cell.output, limit, known_only=True)}"
+            )
         texts.append(text)
         size += len(text)
     return texts

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 
-from acp_notebook.masking import secrets
 from acp_notebook.messages.cells import Cell, Mark
 from acp_notebook.records.saved import VERSION
 from acp_notebook.shapes import as_dict, clip
@@ -41,6 +40,6 @@ def told(cells: list[Cell]) -> str:
         edited = (
             ", edited by the user since: keep their changes" if is_edited_by_the_user(cell) else ""
         )
-        source = clip(secrets.mask_source(cell["source"]), TOLD_CHARACTERS)
+        source = clip(cell["source"], TOLD_CHARACTERS)
         parts.append(f"--- Cell ({cell['cell_type']}, id {cell['id']}{edited})\n{source}")
     return "\n\n".join(parts)

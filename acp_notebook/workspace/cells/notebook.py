@@ -19,7 +19,7 @@ from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import Action
 from acp_notebook.workspace.cells import marks
 from acp_notebook.workspace.cells.listing import joined, listing
-from acp_notebook.workspace.cells.running import CellRun, OutputsStep
+from acp_notebook.workspace.cells.running import CellRun, OutputsStep, code_of
 from acp_notebook.workspace.cells.steps import CellStep
 from acp_notebook.workspace.kernel import Event, KernelAccess, Result
 
@@ -52,6 +52,18 @@ class Change:
         source = _unmasked(edited, self.source)
         action = replace(self.action, new=secrets.mask_source(source))
         return replace(self, action=action, source=source)
+
+    def running_action(self, front_end: FrontEnd) -> Action:
+        """Returns the action that makes the change and runs its cell."""
+        return replace(
+            self.action,
+            kind=Kind.KERNEL,
+            title=self.title_if_run,
+            code=secrets.mask_source(code_of(front_end, self.source, self.cell_type)),
+            language="python",
+            in_a_cell=True,
+            also_needs=(Kind.EDIT,) if self.action.kind == Kind.EDIT else (),
+        )
 
 
 def _action(title: str, old: str, new: str) -> Action:
@@ -178,7 +190,7 @@ class Notebook:
                 if after in (None, self._anchors[-1]):
                     self._anchors.append(id)
             self._seen_sources[id] = final
-            label = f'the new cell "{one_line(secrets.mask_source(final), 40)}"'
+            label = f'the new cell "{one_line(final, 40)}"'
             self.steps.append(CellStep(front_end, label, id, None, final))
             return Applied(f"Inserted the cell, with the id {id}.", id)
 

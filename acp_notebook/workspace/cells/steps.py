@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from acp_notebook.errors import Refused
-from acp_notebook.masking import secrets
 from acp_notebook.messages.cells import DeleteCell, Deleted, EditCell, InsertCell, Mark, ReadCells
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.shapes import one_line
@@ -35,7 +34,7 @@ class CellStep:
         return self.before is None
 
     def with_its_row(self) -> CellStep:
-        start = one_line(secrets.mask_source(self.after or self.before or ""), 40)
+        start = one_line(self.after or self.before or "", 40)
         return replace(self, row=text_change(f'"{start}"', self.before, self.after))
 
     async def _source_now(self) -> str | None:

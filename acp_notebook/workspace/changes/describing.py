@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import replace
 
 from acp_notebook import limits
-from acp_notebook.masking import secrets
 from acp_notebook.shapes import clip, counted
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.files.versions import UNKNOWN
@@ -30,7 +29,7 @@ def _by_size(name: str, old: int | None, new: int | None, noun: str, detail: str
         How.DELETED: f"deleted ({counted(old or 0, noun)})",
         How.CHANGED: f"rewritten, {old or 0:,} → {counted(new or 0, noun)}",
     }
-    return Changed(secrets.mask(name), how, summary[how], detail)
+    return Changed(name, how, summary[how], detail)
 
 
 def text_change(name: str, old: str | None, new: str | None, *, with_diff: bool = True) -> Changed:
@@ -39,7 +38,9 @@ def text_change(name: str, old: str | None, new: str | None, *, with_diff: bool 
     new_lines = (new or "").splitlines()
     diff = diff_lines(old or "", new or "") if with_diff else ["@@ too large to show @@"]
     shown = shortened(diff, limits.CHANGE_DIFF_LINES)
-    detail = "\n".join(clip(line, _LINE_CHARACTERS).replace("\n", " ") for line in shown)
+    detail = "\n".join(
+        clip(line, _LINE_CHARACTERS, known_only=True).replace("\n", " ") for line in shown
+    )
     if old is None:
         return _by_size(name, None, len(new_lines), "line", detail)
     if new is None:
@@ -50,17 +51,17 @@ def text_change(name: str, old: str | None, new: str | None, *, with_diff: bool 
         summary = f"+{added:,} -{removed:,} lines"
     else:
         summary = "line endings changed" if old_lines == new_lines else "lines moved"
-    return Changed(secrets.mask(name), How.CHANGED, summary, detail)
+    return Changed(name, How.CHANGED, summary, detail)
 
 
 def _file_change(step: FileStep, *, with_diff: bool) -> Changed:
     before, after = step.before, step.after
-    name = secrets.mask(step.name)
+    name = step.name
     how = _how(existed=before.exists, exists=after.exists)
     if step.moved_from:
-        return Changed(name, how, f"moved from {secrets.mask(step.moved_from)}")
+        return Changed(name, how, f"moved from {step.moved_from}")
     if step.moved_to and not after.exists:
-        return Changed(name, how, f"moved to {secrets.mask(step.moved_to)}")
+        return Changed(name, how, f"moved to {step.moved_to}")
     if not all(each.is_file for each in (before, after) if each.exists):
         if before is UNKNOWN and after.is_folder:
             return Changed(name, how, "a folder in which files were made or deleted")

@@ -90,7 +90,7 @@ class Reader:
                 found = await asyncio.to_thread(search.run, path, request.pattern, request.names)
             except ValueError as error:
                 raise invalid(str(error)) from None
-            return well_formed(secrets.mask(found))
+            return well_formed(found)
 
         where = self._roots.short(path / request.names)
         title = f"List {where}" if request.pattern is None else f"Find {request.pattern} in {where}"
@@ -109,7 +109,7 @@ class Reader:
         status = ToolStatus.FAILED
         try:
             text = await work()
-            call.write(clip(text, _SHOWN_CHARACTERS))
+            call.write(clip(text, _SHOWN_CHARACTERS, known_only=True))
             status = ToolStatus.COMPLETED
             return text
         except RpcError as error:
