@@ -20,7 +20,6 @@ from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.engine.will_it_ask import why_it_may_not_ask
 from acp_notebook.errors import AuthRequired, RpcError, SchemaError
 from acp_notebook.masking import secrets
-from acp_notebook.permissions.rules import CELLS
 from acp_notebook.prompts.answers import Answer
 from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.protocol.v1 import agent_requests
@@ -133,7 +132,7 @@ class Prompting(TurnRunner):
 
     def _warnings_about_denials(self, activity: Activity) -> list[Notice]:
         rules = activity.gate.policy.deny
-        denied = [str(rule) for rule in rules if rule.kind not in (Kind.KERNEL, CELLS)]
+        denied = [str(rule) for rule in rules if rule.kind not in (Kind.KERNEL, Kind.CELLS)]
         if denied and (why := why_it_may_not_ask(self._session)):
             title = f"--deny {','.join(sorted(denied))} cannot stop what the agent does unasked."
             return [Notice(Severity.WARNING, title, f"It may not ask, since {why}.")]

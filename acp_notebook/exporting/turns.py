@@ -39,9 +39,8 @@ def note_actions(turn: TurnRecord, note: Callable[[str], None]) -> None:
     """Lists what the agent did outside the kernel and the cells."""
     for call in turn.tool_calls:
         action = call.action
-        kind = action.kind if action else call.kind
-        is_cell_change = action and kind == Kind.EDIT and not action.path
-        if call.status == ToolStatus.COMPLETED and not is_cell_change and kind != Kind.KERNEL:
+        is_exported = action and action.kind in (Kind.KERNEL, Kind.CELLS)
+        if call.status == ToolStatus.COMPLETED and not is_exported:
             title = one_line((action and action.title) or call.title, 80)
             note(f'The agent\'s action "{title}" is not done again.')
 

@@ -15,7 +15,7 @@ from acp_notebook.permissions.deciding import Decision, Objection, only_way_to_a
 from acp_notebook.permissions.offers import rules_for_its_like
 from acp_notebook.permissions.open_questions import OpenQuestions, new_question_id
 from acp_notebook.permissions.policy import Policy, Verdict
-from acp_notebook.permissions.rules import CELLS, Rule
+from acp_notebook.permissions.rules import Rule
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.transcript.states import Kind, OptionKind, Outcome, ToolStatus
 from acp_notebook.transcript.tool_calls import Action, Option, Question, ToolCall
@@ -31,6 +31,8 @@ _ORDER: tuple[str, ...] = (
     OptionKind.ALLOW_FOR_SESSION,
     OptionKind.ALLOW_ALWAYS,
 )
+_ACP_KINDS: dict[str, Kind] = {Kind.KERNEL: Kind.EXECUTE, Kind.CELLS: Kind.EDIT}
+"""The kind of the tool call that shows an action of a kind that ACP lacks."""
 _LONGEST_OFFER = 100
 """The characters of the patterns that still fit on a button."""
 
@@ -41,12 +43,6 @@ def _refusal(question: Question) -> Refused:
         return Refused(f"Not permitted. {question.note}")
     said = f": {question.reason}" if question.reason else "."
     return Refused(f"Not permitted. Rejected by the user{said}")
-
-
-def _kinds_of(action: Action) -> list[str]:
-    """Returns the kinds that a policy has to allow. An edit of no file is one of the cells."""
-    kinds = [*action.also_needs, action.kind]
-    return [CELLS if kind == Kind.EDIT and not action.path else kind for kind in kinds]
 
 
 def _in_our_order(options: Iterable[Option]) -> list[Option]:
@@ -63,8 +59,7 @@ def _question_about(action: Action) -> Question:
         Option("once", "Allow once", OptionKind.ALLOW_ONCE),
         Option("reject", "Reject", OptionKind.REJECT_ONCE),
     ]
-    *also_needs, kind = _kinds_of(action)
-    question = Question(new_question_id(), kind, options, also_needs=tuple(also_needs))
+    question = Question(new_question_id(), action.kind, options, also_needs=action.also_needs)
     if action.must_ask:
         question.must_ask = True
         question.cautions = (action.must_ask,)
@@ -232,7 +227,7 @@ class Gate:
     def _show(self, action: Action, call: ToolCall | None) -> ToolCall:
         """Shows the action in `call`, or in a new stand-in if that is None."""
         if call is None:
-            kind = Kind.EXECUTE if action.kind == Kind.KERNEL else action.kind
+            kind = _ACP_KINDS.get(action.kind, action.kind)
             stand_in = ToolCall(
                 "", action.title, kind=kind, status=ToolStatus.IN_PROGRESS, action=action
             )

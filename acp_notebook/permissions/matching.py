@@ -44,7 +44,7 @@ def kind_of(call: ToolCall) -> Kind:
             return Kind.EXECUTE
         if call.known_diffs:
             return Kind.EDIT
-    is_of_acp = isinstance(call.kind, Kind) and call.kind is not Kind.KERNEL
+    is_of_acp = isinstance(call.kind, Kind) and call.kind not in (Kind.KERNEL, Kind.CELLS)
     return Kind(call.kind) if is_of_acp else Kind.OTHER
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from acp_notebook.permissions import commands, paths
 from acp_notebook.permissions.paths import DeniedPaths
-from acp_notebook.permissions.rules import ALL, CELLS, CHANGING_KINDS, Rule, parse_rules
+from acp_notebook.permissions.rules import ALL, CHANGING_KINDS, Rule, parse_rules
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.transcript.states import Kind, Word
 
 _ALSO_DENIED_BY: dict[str, str] = {
     Kind.DELETE: Kind.EDIT,
     Kind.MOVE: Kind.EDIT,
-    CELLS: Kind.EDIT,
+    Kind.CELLS: Kind.EDIT,
     Kind.SEARCH: Kind.READ,
 }
 """Whoever denies edits to some files does not want them deleted either."""
@@ -49,7 +49,7 @@ def listed(rules: Iterable[Rule]) -> str:
 
 def _covering(rules: frozenset[Rule], kind: str) -> frozenset[Rule]:
     """Returns the narrowest allowance that covers the whole kind, if there is one."""
-    names = (kind, Kind.EDIT if kind == CELLS else kind, ALL)
+    names = (kind, Kind.EDIT if kind == Kind.CELLS else kind, ALL)
     return frozenset([Rule(name) for name in names if Rule(name) in rules][:1])
 
 

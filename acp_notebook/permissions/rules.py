@@ -13,9 +13,7 @@ from acp_notebook.transcript.states import Kind
 
 ALL = "all"
 """Stands for every kind."""
-CELLS = "cells"
-"""Changes to the notebook's cells, which `edit` covers too."""
-KINDS: tuple[str, ...] = (*(kind.value for kind in Kind), CELLS, ALL)
+KINDS: tuple[str, ...] = (*(kind.value for kind in Kind), ALL)
 CHANGING_KINDS = (Kind.EDIT, Kind.DELETE, Kind.MOVE)
 PATH_KINDS = (Kind.READ, Kind.SEARCH, *CHANGING_KINDS)
 

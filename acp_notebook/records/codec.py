@@ -232,7 +232,10 @@ def _decode_outcome(ran: _Fields) -> RunOutcome:
 def _decode_action(action: _Fields) -> Action:
     texts = map(action.text, ("title", "code", "language", "path"))
     title, code, language, path = texts
-    return Action(Kind.read(action.text("kind")), title, code, language, path)
+    kind = Kind.read(action.text("kind"))
+    if kind == Kind.EDIT and not path:  # How a cell's change was stored before it had a kind.
+        kind = Kind.CELLS
+    return Action(kind, title, code, language, path)
 
 
 def _decode_decision(decision: _Fields) -> Question:

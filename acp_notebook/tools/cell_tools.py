@@ -59,7 +59,7 @@ async def _apply(use: Use, change: Change, *, run: bool) -> Result:
         could_run = applied.cell_id and change.cell_type == "code"
         return Result(f"{applied.text} It has not been run." if could_run else applied.text)
 
-    can_be_corrected = change.source and change.action.kind == Kind.EDIT
+    can_be_corrected = change.source and change.action.kind == Kind.CELLS
     return await use.perform(action, work, amend if can_be_corrected else None)
 
 

@@ -75,7 +75,7 @@ class Severity(Word):
 
 
 class Kind(Word):
-    """The kind of a tool call or an action. `kernel` is ours, and the rest are ACP's."""
+    """The kind of a tool call or an action. All but `kernel` and `cells` are ACP's."""
 
     READ = "read"
     SEARCH = "search"
@@ -88,6 +88,8 @@ class Kind(Word):
     SWITCH_MODE = "switch_mode"
     OTHER = "other"
     KERNEL = "kernel"
+    CELLS = "cells"
+    """A change to the notebook's cells. A rule for `edit` covers it too."""
 
 
 class ToolStatus(Word):

@@ -21,7 +21,8 @@ _CODE = re.compile(
 """The endings of code. Programs also write rows as .txt, .md, .tex, .json, .yaml and .sql."""
 _RESULT_IS_SAVED = (
     *(Kind.EXECUTE, Kind.KERNEL),  # It is displayed.
-    *(Kind.EDIT, Kind.DELETE, Kind.MOVE, Kind.THINK, Kind.SWITCH_MODE),  # It holds no data.
+    # These hold no data.
+    *(Kind.EDIT, Kind.CELLS, Kind.DELETE, Kind.MOVE, Kind.THINK, Kind.SWITCH_MODE),
 )
 
 

@@ -62,12 +62,12 @@ class Change:
             code=secrets.mask_source(code_of(front_end, self.source, self.cell_type)),
             language="python",
             in_a_cell=True,
-            also_needs=(Kind.EDIT,) if self.action.kind == Kind.EDIT else (),
+            also_needs=(Kind.CELLS,) if self.action.kind == Kind.CELLS else (),
         )
 
 
 def _action(title: str, old: str, new: str) -> Action:
-    return Action(Kind.EDIT, title, old=secrets.mask_source(old), new=secrets.mask_source(new))
+    return Action(Kind.CELLS, title, old=secrets.mask_source(old), new=secrets.mask_source(new))
 
 
 def _unmasked(source: str, original: str) -> str:
