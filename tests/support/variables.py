@@ -40,11 +40,11 @@ class Space:
         for code in runs:
             with step.around(code, []):
                 exec(code, self.names)
-        return [str(each) for each in step.account.described.values()]
+        return [str(each) for each in step.changes.described.values()]
 
     @property
     def not_kept(self):
-        return self.turns[-1].account.not_kept
+        return self.turns[-1].changes.not_kept
 
     def _move(self, source, target, force):
         attempt, step = Attempt(force=force), source.pop()

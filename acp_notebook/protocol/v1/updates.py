@@ -101,8 +101,8 @@ def _text_at(update: Json, key: str) -> str | None:
 
 def _unknown(state: ConversationState, kind: str, update: Json) -> None:
     notice = state.find_or_add(EntryKey("unknown", "", kind), lambda: Notice(Severity.INFO, ""))
-    notice.title = f'The agent sent an update of unknown kind "{one_line(kind, 80)}".'
-    notice.detail = clip(pretty(update), 2000)
+    title = f'The agent sent an update of unknown kind "{one_line(kind, 80)}".'
+    notice.reword(title, clip(pretty(update), 2000))
     state.turn.changed(notice)
 
 

@@ -8,41 +8,48 @@ from typing import Any
 from acp_notebook import limits
 from acp_notebook.log import log_failure
 from acp_notebook.snapshots.report import Attempt
-from acp_notebook.snapshots.variables.account import CHANGED_SINCE, Account, Change, is_import
+from acp_notebook.snapshots.variables.changes import (
+    CHANGED_SINCE,
+    Change,
+    VariableChanges,
+    is_import,
+)
 from acp_notebook.snapshots.variables.checkpoint import GONE, MISSING, Checkpoint
 from acp_notebook.snapshots.variables.graph import Node
 from acp_notebook.snapshots.variables.memory import free_memory
 
 
 class Restoring:
-    """One rewind, or redo, of one account. Use it on the main thread."""
+    """One rewind, or redo, of one turn's variables. Use it on the main thread."""
 
-    def __init__(self, account: Account, namespace: dict[str, Any], attempt: Attempt) -> None:
-        self._account = account
+    def __init__(
+        self, changes: VariableChanges, namespace: dict[str, Any], attempt: Attempt
+    ) -> None:
+        self._changes = changes
         self._namespace = namespace
         self._attempt = attempt
         self._report = attempt.report
-        self.tried = set(account.changes)
+        self.tried = set(changes.by_name)
         self.restored: set[str] = set()
         """The variables that are as they were."""
         self._now = Checkpoint(namespace, max(0, free_memory() - limits.MEMORY_RESERVE_BYTES))
         """The variables as they are before the restoring, from which it can be taken back."""
 
-    def run(self, *, imported_since: Set[str]) -> Account:
-        """Returns the account that reverses it. What is left stays in the first account."""
-        account = self._account
+    def run(self, *, imported_since: Set[str]) -> VariableChanges:
+        """Returns the changes that reverse it. What is not restored stays in the given ones."""
+        changes = self._changes
         now = self._now
-        for name, change in account.changes.items():
-            now.add(name, (account.originals[key].value for key in change.to_restore))
+        for name, change in changes.by_name.items():
+            now.add(name, (changes.originals[key].value for key in change.to_restore))
         now.graph.mark(now.graph.nodes)
         left = {} if self._attempt.force else self._to_leave(imported_since)
         self._report.refused += [f"{name}: {why}" for name, why in left.items()]
-        names = [name for name in account.changes if name not in left]
-        keys = set[int]().union(*(account.changes[name].to_restore for name in names))
-        originals = [node for key, node in account.originals.items() if key in keys]
+        names = [name for name in changes.by_name if name not in left]
+        keys = set[int]().union(*(changes.by_name[name].to_restore for name in names))
+        originals = [node for key, node in changes.originals.items() if key in keys]
         if self._attempt.dry_run:
             self._pretend(names, originals)
-            return Account()
+            return VariableChanges()
         to_write = self._differing(originals)
         wanted = {id(node.value) for node in to_write}
         now.writable = {key: node for key, node in now.graph.nodes.items() if key in wanted}
@@ -51,8 +58,8 @@ class Restoring:
         failed = self._write(to_write)
         for name in names:
             self._finish(name, failed)
-        account.prune()
-        reverse = Account()
+        changes.prune()
+        reverse = VariableChanges()
         reverse.add_run(now)
         return reverse
 
@@ -60,8 +67,8 @@ class Restoring:
         pretended = self._attempt.pretended
         pretended.update({("object", id(node.value)): node for node in originals})
         for name in names:
-            self._add_to_report(name, self._account.changes[name], set())
-            pretended["variable", name] = self._account.changes[name].before.value
+            self._add_to_report(name, self._changes.by_name[name], set())
+            pretended["variable", name] = self._changes.by_name[name].before.value
 
     def _value_of(self, name: str) -> Any:
         return self._attempt.pretended.get(("variable", name), self._namespace.get(name, MISSING))
@@ -83,10 +90,10 @@ class Restoring:
 
     def _to_leave(self, imported_since: Set[str]) -> dict[str, str]:
         """Returns the variables in which a change of the user's would be lost, and why."""
-        account = self._account
-        changed = {key for key, node in account.latest.items() if not self._is_as(node)}
+        changes = self._changes
+        changed = {key for key, node in changes.latest.items() if not self._is_as(node)}
         left = {}
-        for name, change in account.changes.items():
+        for name, change in changes.by_name.items():
             value = self._value_of(name)
             if change.doubt:
                 left[name] = change.doubt
@@ -100,8 +107,8 @@ class Restoring:
         while waiting:
             kept = waiting.pop()
             in_it = self._identities(self._now.members[kept].values())
-            for name in account.changes.keys() - left.keys():
-                originals = (account.originals[key] for key in account.changes[name].to_restore)
+            for name in changes.by_name.keys() - left.keys():
+                originals = (changes.originals[key] for key in changes.by_name[name].to_restore)
                 if in_it & self._identities(each for each in originals if not self._is_as(each)):
                     left[name] = f"it shares data with {kept}, which is left too"
                     waiting.append(name)
@@ -127,7 +134,7 @@ class Restoring:
 
     def _finish(self, name: str, failed: set[int]) -> None:
         """Gives the name its old object again, and reports on it."""
-        change = self._account.changes.pop(name)
+        change = self._changes.by_name.pop(name)
         self._add_to_report(name, change, failed)
         if change.before.value is MISSING:
             self._namespace.pop(name, None)
@@ -145,10 +152,10 @@ class Restoring:
             return
         if failed & change.to_restore:
             report.irreversible.append(f"{name}: a part of it could not be put back")
-        elif value is GONE and name not in self._account.not_kept:
+        elif value is GONE and name not in self._changes.not_kept:
             report.irreversible.append(f"{name}: its old value has been closed or freed")
         elif value is not GONE:
-            is_whole = name not in self._account.not_kept
+            is_whole = name not in self._changes.not_kept
             report.restored.append(name if is_whole else f"{name} (in part)")
         if name in self._now.not_kept:
             why = "there was no memory to keep what it held, so a redo will not bring that back"

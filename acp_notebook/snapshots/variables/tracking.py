@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from acp_notebook.log import log_failure
 from acp_notebook.snapshots.report import Attempt
-from acp_notebook.snapshots.variables.account import Account
+from acp_notebook.snapshots.variables.changes import VariableChanges
 from acp_notebook.snapshots.variables.checkpoint import MISSING, TOO_LARGE, Checkpoint
 from acp_notebook.snapshots.variables.memory import Budget
 from acp_notebook.snapshots.variables.reach import imported_in, uses_in
@@ -38,14 +38,14 @@ def free_what_the_user_replaced(budget: Budget, namespace: dict[str, Any]) -> No
     """Lets go of values that turns made and the user has since deleted. Call after each cell."""
     with budget.lock:
         seen: set[str] = set()
-        for account in reversed(budget.holders):
-            if not isinstance(account, Account):
+        for changes in reversed(budget.holders):
+            if not isinstance(changes, VariableChanges):
                 continue
-            for name in account.changes.keys() - seen:
-                change = account.changes[name]
+            for name in changes.by_name.keys() - seen:
+                change = changes.by_name[name]
                 if change.watched and not change.after.stands_for(namespace.get(name, MISSING)):
-                    account.let_go_of(name)
-            seen |= account.changes.keys()
+                    changes.let_go_of(name)
+            seen |= changes.by_name.keys()
 
 
 @dataclass
@@ -54,7 +54,7 @@ class VariablesStep:
 
     kernel: Interpreter
     budget: Budget
-    account: Account = field(default_factory=Account)
+    changes: VariableChanges = field(default_factory=VariableChanges)
     is_used: bool = False
     """Code has been handed to the kernel."""
     was_off: bool = False
@@ -67,7 +67,7 @@ class VariablesStep:
 
     def describe(self) -> list[Changed]:
         """Returns the lines for the footer, once the turn has ended."""
-        self.rows = dict(self.account.described)
+        self.rows = dict(self.changes.described)
         return list(self.rows.values())
 
     def not_kept_by(self, code: str) -> dict[str, str]:
@@ -92,10 +92,10 @@ class VariablesStep:
 
     def _take(self, code: str) -> Checkpoint:
         limit = self.budget.limit()
-        checkpoint = self._planned(code, max(0, limit - self.account.size))
-        self.budget.shrink_to(limit - checkpoint.size, sparing=self.account)
+        checkpoint = self._planned(code, max(0, limit - self.changes.size))
+        self.budget.shrink_to(limit - checkpoint.size, sparing=self.changes)
         checkpoint.take()
-        self.account.note_users_changes(checkpoint)
+        self.changes.note_users_changes(checkpoint)
         self.budget.add(checkpoint)
         return checkpoint
 
@@ -109,7 +109,7 @@ class VariablesStep:
                 with self.budget.lock:
                     checkpoint = main_thread.breakable(lambda: self._take(code))
         except Exception as error:
-            self.account.not_kept.update(self._failed(error))
+            self.changes.not_kept.update(self._failed(error))
         try:
             yield
         finally:
@@ -118,41 +118,41 @@ class VariablesStep:
                     changed += self._compare(checkpoint)
 
     def _compare(self, checkpoint: Checkpoint) -> list[Changed]:
-        account = self.account
+        changes = self.changes
         self.budget.remove(checkpoint)
-        account.cells_run = len(self.kernel.cells_run())
+        changes.cells_run = len(self.kernel.cells_run())
         changed = []
         try:
-            changed = main_thread.interruptible(lambda: account.add_run(checkpoint))
+            changed = main_thread.interruptible(lambda: changes.add_run(checkpoint))
         except KeyboardInterrupt:
-            account.add_unfinished_run(checkpoint)
+            changes.add_unfinished_run(checkpoint)
         except Exception as error:
-            account.not_kept.update(self._failed(error))
-        self._hold(account)
+            changes.not_kept.update(self._failed(error))
+        self._hold(changes)
         return changed
 
-    def _hold(self, account: Account) -> None:
-        if account.changes:
-            self.budget.add(account)
-        if account.size:
+    def _hold(self, changes: VariableChanges) -> None:
+        if changes.by_name:
+            self.budget.add(changes)
+        if changes.size:
             limit = self.budget.limit()
-            account.shrink_to(limit, TOO_LARGE)
-            self.budget.shrink_to(limit, sparing=account)
+            changes.shrink_to(limit, TOO_LARGE)
+            self.budget.shrink_to(limit, sparing=changes)
 
     def sees_all_effects_of(self, code: str) -> bool:
         """Says whether code that changed no variable and no file has only looked."""
         return not (
-            self.was_off or self.account.not_kept or imported_in(self.kernel.as_python(code))
+            self.was_off or self.changes.not_kept or imported_in(self.kernel.as_python(code))
         )
 
     def forget(self) -> None:
         """Frees its memory, once it can no longer be rewound."""
-        self.budget.remove(self.account)
+        self.budget.remove(self.changes)
 
     @property
     def has_more(self) -> bool:
         """Whether a rewind has left variables, which --force can still restore."""
-        return bool(self.account.changes)
+        return bool(self.changes.by_name)
 
     async def take_back(self, attempt: Attempt) -> VariablesStep | None:
         """Restores the variables, and returns the step that reverses that."""
@@ -162,24 +162,24 @@ class VariablesStep:
         return await job.result()
 
     def _restore(self, attempt: Attempt) -> VariablesStep | None:
-        account = self.account
+        changes = self.changes
         cells = self.kernel.cells_run()
         with self.budget.lock:
-            imported = set[str]().union(*map(imported_in, cells[account.cells_run :]))
-            restoring = Restoring(account, self.kernel.namespace(), attempt)
+            imported = set[str]().union(*map(imported_in, cells[changes.cells_run :]))
+            restoring = Restoring(changes, self.kernel.namespace(), attempt)
             reverse = restoring.run(imported_since=imported)
-            lost = [f"{name}: {why}" for name, why in account.not_kept.items()]
+            lost = [f"{name}: {why}" for name, why in changes.not_kept.items()]
             attempt.report.irreversible.extend(lost)
             if attempt.dry_run:
                 return None
             # A row with no change of its own is a view of an array, and is back when all else is.
-            views = () if account.changes else self.rows.keys() - restoring.tried
-            whole = {*restoring.restored, *views} - account.not_kept.keys()
+            views = () if changes.by_name else self.rows.keys() - restoring.tried
+            whole = {*restoring.restored, *views} - changes.not_kept.keys()
             attempt.done.update(map(self.rows.get, whole))
             reverse.cells_run = len(cells)
-            if not account.changes:
+            if not changes.by_name:
                 self.forget()
             self._hold(reverse)
-        has_reverse = reverse.changes or reverse.not_kept
+        has_reverse = reverse.by_name or reverse.not_kept
         rows = {name: row for name, row in self.rows.items() if name in whole}
         return VariablesStep(self.kernel, self.budget, reverse, rows=rows) if has_reverse else None

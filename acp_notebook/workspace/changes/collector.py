@@ -163,6 +163,6 @@ class ChangeCollector:
     def _add_variables(self, variables: VariablesStep) -> None:
         turn = self._turn
         turn.changes.variables[:] = variables.describe()
-        turn.changes.not_kept.update(variables.account.not_kept)
+        turn.changes.not_kept.update(variables.changes.not_kept)
         if turn.done:
             turn.changed()

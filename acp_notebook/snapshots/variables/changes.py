@@ -89,11 +89,11 @@ def _described(name: str, old: Outline | None, new: Outline | None, same: bool) 
     return Changed(name, how, summary, detail, may_hold_data=has_keys)
 
 
-class Account:
+class VariableChanges:
     """One turn's changes to the variables, and what is needed to take them back."""
 
     def __init__(self) -> None:
-        self.changes: dict[str, Change] = {}
+        self.by_name: dict[str, Change] = {}
         self.originals: Nodes = {}
         """Copies of objects, from before the turn changed them. The earliest copy is first."""
         self.latest: Nodes = {}
@@ -116,7 +116,7 @@ class Account:
             for key in self.latest.keys() & nodes.keys()
             if not self.latest[key].is_like(nodes[key].references, nodes[key].facts)
         }
-        for name, change in self.changes.items():
+        for name, change in self.by_name.items():
             is_rebound = not change.after.stands_for(checkpoint.namespace.get(name, MISSING))
             if is_rebound or changed & (change.watched | change.to_restore):
                 change.note_users_change()
@@ -185,13 +185,13 @@ class Account:
         if name not in self._dropped:
             members = checkpoint.members.get(name, {})
             self._keep_originals(name, before, members, changed, nodes)
-            self.changes[name].note_run(value, nodes, self._retained(members, nodes))
+            self.by_name[name].note_run(value, nodes, self._retained(members, nodes))
         first = self._first_outlines[name]
-        is_same = name in self.changes and self.changes[name].before.stands_for(value)
+        is_same = name in self.by_name and self.by_name[name].before.stands_for(value)
         self.described.pop(name, None)
         if first is None and (new is None or is_import(value)):
             return _described(name, old, new, False) if old and new is None else None
-        if not is_same or self.changes[name].to_restore:
+        if not is_same or self.by_name[name].to_restore:
             self.described[name] = _described(name, first, new, is_same)
         return _described(name, old, new, before.stands_for(value))
 
@@ -199,10 +199,10 @@ class Account:
         self, name: str, before: Binding, members: Nodes, changed: set[int], nodes: Nodes
     ) -> None:
         wanted = changed & members.keys()
-        if name not in self.changes:
-            self.changes[name] = Change(before, before)
+        if name not in self.by_name:
+            self.by_name[name] = Change(before, before)
             wanted |= members.keys() & nodes.keys()  # With --force, these are put back too.
-        change = self.changes[name]
+        change = self.by_name[name]
         for key in wanted:
             if members[key].copy is not NOT_COPIED and not self._is_new(key):
                 self.originals.setdefault(key, members[key])
@@ -240,22 +240,22 @@ class Account:
 
     def prune(self) -> None:
         """Drops the objects that no change needs any more, and totals the size of the rest."""
-        to_restore = set[int]().union(*(change.to_restore for change in self.changes.values()))
-        needed = to_restore.union(*(change.watched for change in self.changes.values()))
+        to_restore = set[int]().union(*(change.to_restore for change in self.by_name.values()))
+        needed = to_restore.union(*(change.watched for change in self.by_name.values()))
         self.originals = {key: node for key, node in self.originals.items() if key in to_restore}
         self.latest = {key: node for key, node in self.latest.items() if key in needed}
         self.size = sum(node.size + NODE_BYTES for node in self.originals.values())
-        self.size += sum(change.retained for change in self.changes.values())
+        self.size += sum(change.retained for change in self.by_name.values())
         self.pinned = sum(node.size + NODE_BYTES for node in self.latest.values())
 
     def let_go_of(self, name: str) -> None:
         """Frees the value that the turn left in a variable, since the user has replaced it."""
-        self.changes[name].release()
+        self.by_name[name].release()
         self.prune()
 
     def give_up_on(self, name: str, why: str) -> None:
         """Drops the old value of one variable, which can then not be restored."""
-        del self.changes[name]
+        del self.by_name[name]
         self._dropped.add(name)
         self.not_kept[name] = why
 
@@ -263,15 +263,15 @@ class Account:
         """Gives up on the largest variables until the rest take no more than `size`."""
 
         def weight(name: str) -> int:
-            change = self.changes[name]
+            change = self.by_name[name]
             return change.retained + sum(self.originals[key].size for key in change.to_restore)
 
         while self.size > size:
-            self.give_up_on(max(self.changes, key=weight), why)
+            self.give_up_on(max(self.by_name, key=weight), why)
             self.prune()
 
     def drop(self, why: str) -> None:
         """Frees all that it holds."""
-        for name in list(self.changes):
+        for name in list(self.by_name):
             self.give_up_on(name, why)
         self.prune()
