@@ -115,6 +115,11 @@ class ChangeSet:
         self._parts.append(Part(list(steps)))
         self.is_only_talk = False
 
+    def hold_turn(self, turn: Transcript, front_end: FrontEnd) -> None:
+        """Keeps the transcript after all, since a late change has given it a footer."""
+        self.turn = turn
+        self.front_end = front_end
+
     def release_turn(self) -> None:
         """Frees the transcript. The changes can still be taken back, but no footer follows."""
         self.turn = None

@@ -56,7 +56,7 @@ class HistoryEntry:
 
 
 class Agents:
-    """There is one for each kernel or script. Use it on the user's thread."""
+    """There is one for each kernel or script."""
 
     def __init__(self, host: Host) -> None:
         self.host = host
@@ -159,7 +159,7 @@ class Agents:
                     self.disconnect(other)
                 replaced.append(other.name)
             elif other.engine.connector.closed and other not in self._chosen:
-                del self._all[other]
+                self._all.pop(other, None)  # Another thread may be connecting too.
         self._all[agent] = line
         if line:
             self.use(agent)
@@ -168,12 +168,14 @@ class Agents:
 
     def _resize_budget(self) -> None:
         """The kernel has one budget. The latest agent that was given a size decides it."""
-        sizes = (agent.engine.connector.options.checkpoint_size for agent in reversed(self._all))
-        self.host.workspace.budget.resize(next((size for size in sizes if size is not None), None))
+        sizes = [agent.engine.connector.options.checkpoint_size for agent in list(self._all)]
+        size = next((size for size in reversed(sizes) if size is not None), None)
+        if size != self.host.workspace.budget.size:
+            self.host.workspace.budget.resize(size)
 
     def require_idle(self) -> None:
         for agent in list(self._all):
-            if agent.engine.is_working:
+            if agent.engine.connector.running:
                 raise UsageError(
                     f"A turn of {agent.name} is still running. Stop it, or wait for it."
                 )

@@ -52,7 +52,7 @@ def status_of(agent: Agent) -> Status:
     return Status(
         launch=session.launch,
         has_started=connection is not None,
-        is_working=engine.is_working,
+        is_working=bool(connector.running),
         is_dormant=session.is_dormant,
         version=connection.hello.version if connection else "",
         protocol=connection.dialect.version if connection else 1,

@@ -32,10 +32,6 @@ class AgentState:
         """The session that the agent's prompts go to."""
         self._noted_session = ""
 
-    @property
-    def is_working(self) -> bool:
-        return any(session.running for session in (self.current, *self.open_sessions))
-
     def activity(
         self, session: SessionState, turn: RunningTurn, options: ActivityOptions
     ) -> AbstractAsyncContextManager[Activity]:

@@ -15,6 +15,7 @@ from acp_notebook.engine.handshake import Handshake, Memory
 from acp_notebook.engine.host import Host
 from acp_notebook.engine.options import AgentOptions
 from acp_notebook.engine.spending import Spending
+from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.transcript.states import TurnState
@@ -35,6 +36,8 @@ class Connector:
         self.options = options
         self.cancel_seconds = limits.CANCEL_SECONDS
         """How long the agent has to confirm a cancel."""
+        self.running: set[RunningTurn] = set()
+        """The turns of all its sessions that are running or queued."""
         self.memory = Memory()
         self.spending = Spending()
         self.keys: dict[str, str] = {}

@@ -156,9 +156,14 @@ class SessionState:
             if turn.control.options.background:  # It may never be waited for.
                 turn.give_warning()
 
+        def on_end(_: object) -> None:
+            self.running.discard(turn)
+            self.connector.running.discard(turn)
+
         def start() -> None:
             self.running.add(turn)
-            turn.control.future.add_done_callback(lambda _: self.running.discard(turn))
+            self.connector.running.add(turn)
+            turn.control.future.add_done_callback(on_end)
             event_loop.submit(run())
 
         event_loop.loop()  # An interrupt can only be passed on once the loop exists.

@@ -94,7 +94,7 @@ def test_a_cancelled_amap_stops_asking(rows_agent, sent):
     agent = rows_agent()
     with pytest.raises(TimeoutError):
         asyncio.run(asyncio.wait_for(agent.amap("do cancelled() # {}", range(100)), 1))
-    until(lambda: not agent.engine.is_working)
+    until(lambda: not agent.engine.connector.running)
     assert len(sent("session/prompt")) <= 4
 
 

@@ -61,11 +61,14 @@ class ChangeCollector:
         self._file_log = baseline.files
         self._turn = turn
         self._editors = editors
+        self._front_end = front_end
         notebook = front_end.saved_notebook()
         self._own_notebook = notebook and notebook.resolve()
         """The prompt's notebook, which Jupyter saves as the turn goes on."""
         self._collected = 0
-        """How many of the changes to files have their steps."""
+        """How many changes to files had been noticed when the activity ended."""
+        self._late: set[Change] = set()
+        """The later ones that have been added to its entry."""
 
     async def _update_editors(self, changes: list[Change]) -> None:
         """Has the editors follow a run. What an editor has itself saved meanwhile is the user's."""
@@ -111,23 +114,25 @@ class ChangeCollector:
     def _add_late_edits(self) -> None:
         if self.change_set is None or self.change_set.is_rewound:
             return
-        files = [step for step in self._new_file_steps() if step.is_the_agents]
-        if files:
+        late = self._file_log.changes[self._collected :]
+        new = [
+            change for change in late if change.author is Author.EDIT and change not in self._late
+        ]
+        self._late.update(new)
+        if files := file_steps(self._file_log, new):
             self.change_set.add_steps(files)
+            self.change_set.hold_turn(self._turn, self._front_end)
             self._turn.changes.files.extend(describe(files))
             self._turn.changed()
-
-    def _new_file_steps(self) -> list[FileStep]:
-        changes = self._file_log.changes[self._collected :]
-        self._collected += len(changes)
-        wanted = (c for c in changes if c.path != self._own_notebook or c.author is Author.EDIT)
-        return file_steps(self._file_log, wanted)
 
     def _collect_files(self) -> list[FileStep]:
         file_log = self._file_log
         changes = self._turn.changes
         file_log.refresh(with_data=file_log.has_seen_data)
-        files = self._new_file_steps()
+        noticed = file_log.changes[:]
+        self._collected = len(noticed)
+        wanted = (c for c in noticed if c.path != self._own_notebook or c.author is Author.EDIT)
+        files = file_steps(file_log, wanted)
         file_log.forget_what_did_not_change()
         changes.files.extend(describe([step for step in files if step.is_the_agents]))
         changes.other_files.extend(describe([step for step in files if not step.is_the_agents]))
