@@ -34,7 +34,7 @@ here.stop = "max_tokens"
 def test_each_update_is_drawn(puppet):
     agent = puppet()
     turn = agent.prompt(SCRIPT)
-    html = bundle(turn)["text/html"]
+    html = bundle(turn._turn)["text/html"]
     expected = [
         "A title",
         "context 25% of 2,000",
@@ -74,7 +74,7 @@ tell(answer)"""
         ("Parent's call", ""),
         ("Do it", "Scout"),
     ]
-    html = bundle(turn)["text/html"]
+    html = bundle(turn._turn)["text/html"]
     assert all(text in html for text in ("Subagent Scout (idle)", "Go and look", "Scout: Answer"))
 
 

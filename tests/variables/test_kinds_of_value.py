@@ -190,7 +190,7 @@ def test_a_value_that_the_user_deletes_is_freed():
     space.turn("made = np.zeros(10)")
     made = weakref.ref(space["made"])
     space.user("del made")
-    free_what_the_user_replaced(space.names)
+    free_what_the_user_replaced(space.budget, space.names)
     gc.collect()
     assert made() is None
 

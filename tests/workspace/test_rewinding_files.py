@@ -41,7 +41,7 @@ def test_a_turns_files_are_shown_rewound_and_redone(agent, work, script, footer)
     assert bool(turn.changes) == bool(footer)
     assert agent.rewind().refused == []
     assert files(work) == before
-    assert turn.changes.rewound == bool(footer)
+    assert turn.changes.rewound
     agent.redo()
     assert files(work) == after
     assert not turn.changes.rewound
@@ -99,7 +99,9 @@ def test_a_file_that_the_user_saved_during_the_turn_is_not_the_agents(agent, wor
 
 def test_undo_and_rewind_can_follow_each_other(agent, work):
     agent.prompt("do write('a', 'x'); run('echo y > b')")
+    (work / "b").write_text("mine")
     assert agent.undo().restored == ["a"]
+    (work / "b").write_text("y\n")
     report = agent.rewind()
     assert (report.restored, report.refused) == (["b (removed)"], [])
     assert agent.undo().restored == []
