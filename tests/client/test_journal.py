@@ -81,7 +81,7 @@ update("usage_update", used=1, size=2); update("notice", severity="info", title=
         (work / name).unlink()
     (again,) = run(script, allow="all")
     assert first.changes.files and not again.changes
-    again.replayed, again.changes = None, first.changes
+    again._turn.replayed, again._turn.changes = None, first.changes
     assert bundle(again._turn) == bundle(first._turn) and again.usage == first.usage
     assert [p.name for p in work.iterdir() if p.name[0] != "."] == ["a.acp.jsonl"]
     assert (work / "a.acp.jsonl").stat().st_size < 2500
@@ -276,7 +276,7 @@ def script(body):
 
 
 def test_two_processes_share_one_journal(puppet, path):
-    body = "for n in range(30): agent.prompt(f'{name} {{n}}'); agent.session = agent.new_session(); agent.prompt('{name}', fresh=True); agent.session = agent.new_session(); agent.engine.connector.journal.matcher.start_over()"
+    body = "for n in range(30): agent.prompt(f'{name} {{n}}'); agent.session = agent.new_session(); agent.prompt('{name}', fresh=True); agent.session = agent.new_session(); agent.journal.matcher.start_over()"
     writers = [subprocess.Popen(script(body.format(name=name))) for name in "ab"]
     assert [writer.wait() for writer in writers] == [0, 0]
     prompts = [f"{name} {n}" for name in "ab" for n in range(30)] + ["a", "b"]

@@ -8,7 +8,7 @@ from tests.support import PUPPET
 
 FORKS_AND_CLOSES = """
 CAN["sessionCapabilities"] = {"fork": {}, "close": {}}
-handlers.update({"session/fork": open_session, "session/close": lambda params: {}})
+handlers.update({"session/fork": lambda params: open_session({}), "session/close": lambda params: {}})
 """
 NUMBERS = "[(t.number, t.agent, t.changes.rewound) for t in acp_notebook.history()]"
 

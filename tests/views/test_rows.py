@@ -40,7 +40,7 @@ update("tool_call", toolCallId="s", kind="edit", title="edit", content=[snippet]
 for id in "ps":
     said = dict(type="content", content=dict(type="text", text="No."))
     update("tool_call_update", toolCallId=id, status="failed", content=[said], locations=[])"""
-    text = bundle(puppet().prompt(script))["text/plain"]
+    text = bundle(puppet().prompt(script)._turn)["text/plain"]
     assert "[edit] edit a.txt (rejected)" in text and "[edit] edit a.txt (failed)" in text
     assert "@@ line 40 @@\n     line 40\n    -line 41\n    +patched" in text
     assert "@@ line 70 @@\n    -line 70" in text
@@ -54,4 +54,4 @@ update("tool_call_update", toolCallId="c", status="completed")"""
     turn = puppet().prompt(script, background=True)
     until(lambda: turn.tool_calls)
     turn.cancel()
-    assert "sleep 9 (stopped)" in bundle(turn.wait())["text/plain"]
+    assert "sleep 9 (stopped)" in bundle(turn.wait()._turn)["text/plain"]
