@@ -1,4 +1,4 @@
-"""Fails on an import cycle, on too many uses of private names, or on masking outside an exit."""
+"""Fails on an import cycle, on reaching too far into objects, or on masking outside an exit."""
 
 import ast
 import json
@@ -11,6 +11,8 @@ import grimp
 
 PACKAGE = "acp_notebook"
 PRIVATE_USES = 30
+FOREIGN_WRITES = 6
+"""Assignments to another object's attribute, in 1,000 lines."""
 
 MASKING = {"mask", "mask_source", "mask_keeping_lines", "MaskedStream", "withhold_spelled_out"}
 MAY_MASK = {
@@ -65,6 +67,15 @@ def private_uses() -> int:
     return len(json.loads(found))
 
 
+def foreign_writes() -> float:
+    """Returns the assignments to an attribute of anything but `self`, in 1,000 lines."""
+    sources = [path.read_bytes() for path in Path(PACKAGE).rglob("*.py")]
+    nodes = (node for source in sources for node in ast.walk(ast.parse(source)))
+    writes = [n for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store)]
+    foreign = [each for each in writes if ast.unparse(each.value) not in ("self", "cls")]
+    return 1000 * len(foreign) / sum(source.count(b"\n") for source in sources)
+
+
 def _masks(module: str, node: ast.AST) -> bool:
     match node:
         case ast.Attribute(ast.Name("secrets"), name):
@@ -92,5 +103,9 @@ if __name__ == "__main__":
         sys.exit(f"These modules import each other in a circle: {', '.join(modules)}")
     if differing := sorted(modules_that_mask() ^ MAY_MASK):
         sys.exit(f"These modules mask and are not in MAY_MASK, or the reverse: {differing}")
+    if (rate := foreign_writes()) > FOREIGN_WRITES:
+        sys.exit(
+            f"{rate:.1f} writes to other objects in 1,000 lines. The limit is {FOREIGN_WRITES}."
+        )
     if (count := private_uses()) > PRIVATE_USES:
         sys.exit(f"{count} uses of another object's private names. The limit is {PRIVATE_USES}.")
