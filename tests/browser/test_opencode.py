@@ -63,7 +63,7 @@ def test_run_all_streams_asks_and_reads_the_same_when_reopened(
 
     saved.metadata.changed = "so that it is no longer trusted"
     nbformat.write(saved, untrusted := path.with_name("untrusted.ipynb"))
-    stranger = new_tab().open(untrusted)
+    stranger = reopened.open_instead(untrusted)
     expect(stranger.output(1).locator("style")).to_have_count(0)
     for text in ("It cost $5 and $10.", "Allowed by you", "written"):
         expect(stranger.output(1)).to_contain_text(text, use_inner_text=True)

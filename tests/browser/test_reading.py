@@ -48,8 +48,7 @@ ask(kind="other", options=OPTIONS[1:])"""
             saved = tab.save()
             saved.metadata.changed = "so that it is no longer trusted"
             nbformat.write(saved, untrusted := path.with_name("untrusted.ipynb"))
-            tab.page.close()
-            tab = new_tab(dark=dark, width=width, height=3000).open(untrusted)
+            tab.open_instead(untrusted)
 
 
 def test_opencodes_edits_show_true_lines_and_a_stopped_command_says_so(

@@ -1,4 +1,4 @@
-"""The footer and its buttons, with real JupyterLab and real OpenCode."""
+"""The footer and its buttons, in JupyterLab."""
 
 import shlex
 
@@ -16,16 +16,15 @@ sales = pd.DataFrame({"price": [1.0, None, 3.0] * 400}); db = sqlite3.connect(":
 CODE = "sales = sales.dropna().assign(margin=0.2)\nsales.to_csv('clean.csv')\nsales.to_sql('sales', db);"
 
 
-def test_the_button_rewinds_variables_files_and_cells_and_then_redoes(
-    server, new_tab, model, tmp_path
-):
-    model.script["Clean the sales"] = [
-        {"tool": "notebook_run_python", "args": {"code": CODE}},
-        {"tool": "notebook_insert_cell", "args": {"source": "sales.plot()"}},
-        {"text": ["The table is clean."]},
-    ]
-    env = offline_env("opencode", model, tmp_path / "home")
-    tab = new_tab().open(server.notebook([SETUP, "%%prompt\nClean the sales"], env))
+def test_the_button_rewinds_variables_files_and_cells_and_then_redoes(server, new_tab, tmp_path):
+    prompt = f"""%%prompt
+do
+result = python({CODE!r})
+open({str(tmp_path / "result")!r}, "w").write(result)
+tool("insert_cell", source="sales.plot()")
+say("The table is clean.")"""
+    setup = SETUP.replace('"opencode acp"', shlex.join(PUPPET))
+    tab = new_tab().open(server.notebook([setup, prompt], {}))
     tab.run_all()
     expect(tab.output(1)).to_contain_text("A rewind could not restore db")
     tab.shoot("rewind-question")
@@ -34,7 +33,7 @@ def test_the_button_rewinds_variables_files_and_cells_and_then_redoes(
     footer = tab.output(1).locator(".acp-changes")
     expect(footer).to_contain_text("sales: 1,200 → 800 rows, column margin added")
     expect(footer).to_contain_text("clean.csv: new, 801 lines")
-    assert "Changed by this code: sales: 1,200" in model.received
+    assert "Changed by this code: sales: 1,200" in (tmp_path / "result").read_text()
     footer.locator("summary").last.click()
     expect(footer.locator(".acp-added").last).to_have_text("+sales.plot()")
     expect(tab.button("Rewind")).to_be_visible()
@@ -57,24 +56,24 @@ def test_the_button_rewinds_variables_files_and_cells_and_then_redoes(
     tab.shoot("rewind-report")
 
 
-def test_one_click_brings_ignored_data_back_and_leaves_the_users_file(
-    server, new_tab, model, tmp_path
-):
+def test_one_click_brings_ignored_data_back_and_leaves_the_users_file(server, new_tab, tmp_path):
     code = "sales.head(3).to_csv('../data/sales.csv'); sales.head().to_parquet('fixed.parquet')"
-    model.script["Why does @sales"] = [
-        {"tool": "notebook_run_python", "args": {"code": f"fixed = sales.dropna(); {code}"}},
-        {"text": ["March had ", "no prices."], "until": str(tmp_path / "saved")},
-    ]
-    env = offline_env("opencode", model, tmp_path / "home")
+    prompt = f"""%%prompt -o answer
+do
+# Why does @sales have gaps in March?
+python("fixed = sales.dropna(); {code}")
+say("March had ")
+while not os.path.exists({str(tmp_path / "saved")!r}): time.sleep(0.05)
+say("no prices.")"""
+    (tmp_path / "home").mkdir()
+    env = {"HOME": str(tmp_path / "home")}
     path = server.notebook(["1"], env, name="notebooks/analysis.ipynb")
     project = Project(path.parents[1], tmp_path)
     project.grow_sales(50)
     tab = new_tab().open(path)
     tab.run(f"{project.kernel_setup}import pandas as pd; sales = pd.read_csv('../data/sales.csv')")
-    tab.run('%load_ext acp_notebook\n%acp connect "opencode acp"')
-    output = tab.run(
-        "%%prompt -o answer\nWhy does @sales have gaps in March? Fix it in a new frame."
-    )
+    tab.run(CONNECT.removesuffix(" --allow all"))
+    output = tab.run(prompt)
     sales = (project.top / "data/sales.csv").read_bytes()
     tab.button("Allow once").click()
     expect(output).to_contain_text("March had")

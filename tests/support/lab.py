@@ -139,6 +139,11 @@ class Tab:
             self.page.evaluate("jupyterapp.shell.collapseLeft()")
         return self
 
+    def open_instead(self, path):
+        """Closes the documents and opens `path`, without loading JupyterLab again."""
+        self._loaded = bool(self.vacate())
+        return self.open(path)
+
     def vacate(self):
         """Closes the documents, and returns the page if another Tab can use it."""
         page = self.page
