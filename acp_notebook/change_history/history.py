@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from acp_notebook import limits
 from acp_notebook.change_history.change_set import Author, ChangeSet, Part
@@ -11,20 +12,26 @@ from acp_notebook.errors import UsageError
 from acp_notebook.shapes import counted
 from acp_notebook.snapshots.report import Attempt
 
+_NUMBER = attrgetter("number")
+
 
 @dataclass(eq=False)
 class _TakenBack:
     """One undo or rewind, as what a redo needs."""
 
     reverses: dict[ChangeSet, list[Part]]
-    """The latest change set is first."""
     is_undo: bool
     was_redone: bool = False
+
+    @property
+    def change_sets(self) -> list[ChangeSet]:
+        """The oldest is first."""
+        return sorted(self.reverses, key=_NUMBER)
 
     async def redo(self, attempt: Attempt) -> list[ChangeSet] | None:
         """Returns the change sets that it brings back, or None if all was refused."""
         refused_before = len(attempt.report.refused)
-        change_sets = list(reversed(self.reverses))
+        change_sets = self.change_sets
         done = [await each.redo(self.reverses[each], attempt) for each in change_sets]
         if not any(done) and attempt.report.refused[refused_before:]:
             return None
@@ -42,13 +49,12 @@ class History:
     def __init__(self) -> None:
         self.count = 0
         """How many turns there have been."""
-        self.unfinished: list[ChangeSet] = []
-        """The turns of the last rewind, which --force can finish until anything else happens."""
         self._change_sets: list[ChangeSet] = []
         """The oldest is first. A rewound one stays in its place."""
         self._touched: dict[ChangeSet, None] = {}
         """The same, in the order in which they were made or last redone."""
         self._to_redo: list[_TakenBack] = []
+        self._last_rewind = _TakenBack({}, is_undo=False)
 
     def __iter__(self) -> Iterator[ChangeSet]:
         return iter(self._change_sets[:])
@@ -58,9 +64,14 @@ class History:
         return [each for each in self if not each.is_rewound and _is_by(each, author)]
 
     @property
+    def unfinished(self) -> list[ChangeSet]:
+        """The turns of the last rewind, which --force can finish until anything else happens."""
+        return self._last_rewind.change_sets[::-1]
+
+    @property
     def next_to_redo(self) -> ChangeSet | None:
         """The turn that a redo would bring back first."""
-        return next(reversed(self._to_redo[-1].reverses)) if self._to_redo else None
+        return self._to_redo[-1].change_sets[0] if self._to_redo else None
 
     def add(self, change_set: ChangeSet) -> None:
         self.count = change_set.number
@@ -88,8 +99,9 @@ class History:
         latest = next((each for each in reversed(self._touched) if _is_by(each, author)), None)
         if latest is None or latest.is_rewound:
             return []
-        if reverses := (await latest.take_back(attempt)).reverses:
-            self._to_redo.append(_TakenBack({latest: reverses}, is_undo=True))
+        reverses = await self._take_back([latest], attempt)
+        if reverses[latest]:
+            self._to_redo.append(_TakenBack(reverses, is_undo=True))
         return [latest]
 
     async def rewind(
@@ -108,18 +120,18 @@ class History:
         count = max(0, turns - len(unfinished)) if to is None else self.count_from(to)
         if to is not None and not (count or unfinished):
             raise UsageError(f"Turn {to} and all after it are rewound already.")
-        change_sets = [*unfinished, *self._latest(count, author)]
-        later = (each for each in self if each.is_rewound and each.number > change_sets[0].number)
-        for each in later:
-            attempt.note_loss(each.last_outcome.loss)
+        change_sets = sorted([*unfinished, *self._latest(count, author)], key=_NUMBER)
         if not (attempt.dry_run or unfinished):
             self._give_up_unfinished()
-        reverses = {each: (await each.take_back(attempt)).reverses for each in change_sets}
+        rewind = self._last_rewind
+        reverses = await self._take_back(change_sets, attempt)
         if not attempt.dry_run:
-            self._note_rewind(reverses, is_finishing=bool(unfinished))
+            for each, parts in reverses.items():
+                rewind.reverses.setdefault(each, []).extend(parts)
+            self._to_redo = [*(each for each in self._to_redo if each is not rewind), rewind]
             if attempt.force and not any(each.has_more for each in change_sets):
                 self._give_up_unfinished()
-        return change_sets[::-1]
+        return change_sets
 
     async def redo(self, attempt: Attempt, author: Author | None) -> tuple[list[ChangeSet], bool]:
         """Takes back the latest undo or rewind. Returns its turns, and whether it was an undo.
@@ -150,13 +162,17 @@ class History:
             )
         return standing[::-1][:count]
 
-    def _note_rewind(self, reverses: dict[ChangeSet, list[Part]], *, is_finishing: bool) -> None:
-        earlier = self.unfinished if is_finishing else []
-        self.unfinished = list(dict.fromkeys([*earlier, *reverses]))
-        if not (is_finishing and self._to_redo and not self._to_redo[-1].is_undo):
-            self._to_redo.append(_TakenBack({}, is_undo=False))
-        for change_set, parts in reverses.items():
-            self._to_redo[-1].reverses.setdefault(change_set, []).extend(parts)
+    async def _take_back(
+        self, change_sets: list[ChangeSet], attempt: Attempt
+    ) -> dict[ChangeSet, list[Part]]:
+        """Goes from the latest turn to the oldest, and returns the reverses of each."""
+        reverses = {}
+        for each in self._change_sets[::-1]:
+            if each in change_sets:
+                reverses[each] = (await each.take_back(attempt)).reverses
+            else:  # An earlier turn's new file may be all that is left of what this one destroyed.
+                attempt.note_loss(each.last_outcome.loss)
+        return reverses
 
     def _note_redo(self, change_sets: list[ChangeSet], *, is_undo: bool) -> None:
         self._to_redo = [each for each in self._to_redo if each.reverses]
@@ -171,7 +187,7 @@ class History:
         for each in self.unfinished:
             if each.is_rewound:
                 each.forget_steps()
-        self.unfinished = []
+        self._last_rewind = _TakenBack({}, is_undo=False)
 
     def _keep_to_the_limits(self) -> None:
         """A long loop of questions must not push out the turns that changed something."""

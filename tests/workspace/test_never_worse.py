@@ -125,6 +125,19 @@ def test_a_later_turns_loss_keeps_an_earlier_turns_new_file(
     assert (work / "sales.gz").exists()
 
 
+@pytest.mark.parametrize("how", ["rewind", "undo"])
+def test_a_loss_is_heeded_whatever_came_after_it(agent, work, no_room_for_large_files, how):
+    other = agent.new_session()
+    agent.prompt("do run('gzip -c < data/sales.csv > sales.gz')")
+    other.prompt("do run('rm data/sales.csv')")
+    other.rewind()
+    if how == "rewind":
+        agent.prompt("hello")
+    report = agent.rewind(2) if how == "rewind" else agent.undo()
+    assert report.refused[0].startswith("sales.gz: data/sales.csv is not back")
+    assert (work / "sales.gz").exists()
+
+
 def test_a_backup_stays_while_its_original_is_left(agent, work):
     agent.prompt("do run('cp notes.md notes.bak; echo x > notes.md; echo y > other')")
     (work / "notes.md").write_text("mine")
