@@ -89,8 +89,9 @@ class ChangeSet:
         return self.changes.rewound
 
     @property
-    def has_steps(self) -> bool:
-        return any(self._parts)
+    def has_leftovers(self) -> bool:
+        """Whether its rewind left something, so that --force means this turn and no earlier one."""
+        return any(self._parts) or bool(self.changes.left)
 
     @property
     def has_more(self) -> bool:

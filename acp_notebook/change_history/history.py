@@ -115,7 +115,7 @@ class History:
         unfinished = [
             each for each in self.unfinished if _is_by(each, author) and each.number >= (to or 0)
         ]
-        if not (is_insistent and any(each.has_steps for each in unfinished)):
+        if not (is_insistent and any(each.has_leftovers for each in unfinished)):
             unfinished = []
         count = max(0, turns - len(unfinished)) if to is None else self.count_from(to)
         if to is not None and not (count or unfinished):

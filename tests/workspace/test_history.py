@@ -56,3 +56,12 @@ def test_an_edit_after_the_turn_counts_as_that_turns(agent, work):
 def test_a_turn_shows_only_its_documented_names(agent):
     names = [name for name in dir(agent.prompt("hello")) if not name.startswith("_")]
     assert len(names) == 15 and {"text", "changes", "wait"} < set(names)
+
+
+def test_force_after_a_rewind_that_left_something_never_goes_on_to_an_earlier_turn(agent, work):
+    agent.prompt("do write('a', 'x')")
+    (work / "a").write_text("mine")
+    agent.prompt("do report('edit')")
+    assert agent.rewind().refused == ["edit: it names no file on this machine"]
+    assert agent.rewind(force=True).prompts == ["do report('edit')"]
+    assert (work / "a").read_text() == "mine"
