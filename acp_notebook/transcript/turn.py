@@ -164,6 +164,7 @@ class Transcript:
         usage: Usage,
     ) -> None:
         """Takes the facts of the recorded turn that it is about to show."""
+        self.state = TurnState.REPLAYING
         self.replayed = day
         self.stale = stale
         self.agent = agent or self.agent

@@ -65,6 +65,7 @@ def test_a_second_run_replays_in_order_and_starts_no_agent(run, sent):
     assert texts(again) == texts(first) and first[0].text != first[2].text
     assert len(sent()) == before
     assert first[0].replayed is None
+    assert again[0]._turn.state == "replaying"
     assert all(f"recorded {again[0].replayed}" in form for form in bundle(again[0]._turn).values())
 
 
