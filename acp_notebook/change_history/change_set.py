@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Protocol
 from weakref import WeakSet
 
-from acp_notebook.change_history.steps import RecordStep, Step, take_back
+from acp_notebook.change_history.steps import Outcome, Part, RecordStep, Step
 from acp_notebook.messages.front_end import FrontEnd
-from acp_notebook.shapes import first_items
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.report import Attempt, UndoReport
-from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.transcript.turn import Transcript
 
 
@@ -21,35 +18,6 @@ class Author(Protocol):
 
     @property
     def notes_for_agent(self) -> list[str]: ...
-
-
-@dataclass(eq=False)
-class Part:
-    """Steps that are taken back together. It is false if it has none."""
-
-    steps: list[Step]
-    """For files, cells and a journal's record."""
-    variables: VariablesStep | None = None
-
-    def __bool__(self) -> bool:
-        return bool(self.steps or self.variables)
-
-    def forget(self) -> None:
-        """Frees the memory of its variables."""
-        if self.variables:
-            self.variables.forget()
-
-
-@dataclass
-class Outcome:
-    """What one attempt at a change set did."""
-
-    reverses: list[Part] = field(default_factory=list)
-    """The steps that reverse the attempt, in the order in which it went."""
-    offers: list[FileStep] = field(default_factory=list)
-    """The files that it left, and that the user can ask for one by one."""
-    loss: str = ""
-    """A file that the turn may have destroyed, and that is not back."""
 
 
 class ChangeSet:
@@ -134,21 +102,21 @@ class ChangeSet:
 
     async def take_back(self, attempt: Attempt) -> Outcome:
         """Rewinds or undoes the changes. The steps that are refused stay here."""
-        outcome = await self._attempt(self._parts[::-1], attempt, is_redo=False)
+        outcome = await self._attempt(self._parts[:], attempt, is_redo=False)
         if not attempt.dry_run:
             self.last_outcome = outcome
         return outcome
 
     async def redo(self, parts: list[Part], attempt: Attempt) -> bool:
         """Carries out the reverses of an earlier attempt, and says whether any could be."""
-        outcome = await self._attempt(parts[::-1], attempt, is_redo=True)
+        outcome = await self._attempt(parts, attempt, is_redo=True)
         self._parts += outcome.reverses
         return bool(outcome.reverses)
 
     def stand_again(self) -> None:
         """Notes that a rewind of it has been redone."""
         self.last_outcome = Outcome()
-        self.changes.note_redone()
+        self.changes.rewound = False
         if self.turn:
             self.turn.changed()
 
@@ -157,8 +125,8 @@ class ChangeSet:
         refused, irreversible = len(report.refused), len(report.irreversible)
         outcome = Outcome()
         attempt.done.clear()
-        for part in parts:
-            await self._attempt_part(part, attempt, outcome)
+        for part in reversed(parts):
+            await part.take_back(attempt, outcome)
         if not is_redo:
             report.refused.extend(self._out_of_reach.refused)
         left = report.refused[refused:] + report.irreversible[irreversible:]
@@ -167,24 +135,6 @@ class ChangeSet:
         if not attempt.dry_run:
             self._update_footer(attempt, outcome, left, is_redo=is_redo)
         return outcome
-
-    async def _attempt_part(self, part: Part, attempt: Attempt, outcome: Outcome) -> None:
-        variables = None
-        if part.variables and attempt.is_undo:
-            if names := ", ".join(first_items(sorted(part.variables.rows), 10)):
-                attempt.report.refused.append(f"{names}: only a rewind takes variables back")
-        elif part.variables:
-            variables = await part.variables.take_back(attempt)
-        result = await take_back(part.steps, attempt)
-        attempt.note_loss(result.loss)
-        outcome.loss = result.loss or outcome.loss
-        outcome.offers.extend(result.offers)
-        if reverse := Part(result.reverses, variables):
-            outcome.reverses.append(reverse)
-        if not attempt.dry_run:
-            part.steps[:] = result.left
-            if part.variables and not (attempt.is_undo or part.variables.has_more):
-                part.variables = None
 
     def _update_footer(
         self, attempt: Attempt, outcome: Outcome, left: list[str], *, is_redo: bool

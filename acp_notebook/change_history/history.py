@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from acp_notebook import limits
-from acp_notebook.change_history.change_set import Author, ChangeSet, Part
+from acp_notebook.change_history.change_set import Author, ChangeSet
+from acp_notebook.change_history.steps import Part
 from acp_notebook.errors import UsageError
 from acp_notebook.shapes import counted
 from acp_notebook.snapshots.report import Attempt
@@ -35,6 +36,8 @@ class _TakenBack:
         done = [await each.redo(self.reverses[each], attempt) for each in change_sets]
         if not any(done) and attempt.report.refused[refused_before:]:
             return None
+        if not self.is_undo:
+            attempt.report.prompts.extend(each.prompt for each in change_sets)
         self.was_redone = True
         self.reverses = {each: parts for each, parts in self.reverses.items() if any(parts)}
         return change_sets
@@ -131,10 +134,11 @@ class History:
             self._to_redo = [*(each for each in self._to_redo if each is not rewind), rewind]
             if attempt.force and not any(each.has_more for each in change_sets):
                 self._give_up_unfinished()
+        attempt.report.prompts.extend(each.prompt for each in change_sets)
         return change_sets
 
-    async def redo(self, attempt: Attempt, author: Author | None) -> tuple[list[ChangeSet], bool]:
-        """Takes back the latest undo or rewind. Returns its turns, and whether it was an undo.
+    async def redo(self, attempt: Attempt, author: Author | None) -> list[ChangeSet]:
+        """Takes back the latest undo or rewind. Returns its turns, oldest first.
 
         One that is refused stays the next to redo. The exception is the rest of one that has
         been redone in part, which must not keep the user from the earlier ones.
@@ -145,10 +149,10 @@ class History:
             change_sets = await taken_back.redo(replace(attempt, is_undo=taken_back.is_undo))
             if change_sets is not None:
                 self._note_redo(change_sets, is_undo=taken_back.is_undo)
-                return change_sets, taken_back.is_undo
+                return change_sets
             if not taken_back.was_redone:
                 break
-        return [], False
+        return []
 
     def _latest(self, count: int, author: Author | None) -> list[ChangeSet]:
         standing = self.standing(author)

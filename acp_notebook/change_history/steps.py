@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from acp_notebook.errors import Refused
+from acp_notebook.shapes import first_items
 from acp_notebook.snapshots.files.restoring import Restoring
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.report import Attempt
+from acp_notebook.snapshots.variables.tracking import VariablesStep
 
 
 class SingleStep(Protocol):
@@ -49,39 +51,70 @@ Step = SingleStep | RecordStep | FileStep
 
 
 @dataclass
-class TakenBack:
-    """What came of one attempt at some steps."""
+class Outcome:
+    """What one attempt at a change set did."""
 
-    left: list[Step] = field(default_factory=list)
-    """The steps that were refused, to be tried again."""
-    reverses: list[Step] = field(default_factory=list)
+    reverses: list[Part] = field(default_factory=list)
+    """The steps that reverse the attempt, in the order in which it went."""
     offers: list[FileStep] = field(default_factory=list)
-    """The files that were left, and that the user can ask for one by one."""
+    """The files that it left, and that the user can ask for one by one."""
     loss: str = ""
-    """The name of a file that may have been destroyed, and that is not back."""
+    """A file that the turn may have destroyed, and that is not back."""
 
 
-async def take_back(steps: list[Step], attempt: Attempt) -> TakenBack:
-    """Takes the files back together, and the other steps from last to first."""
-    report = attempt.report
-    result = TakenBack()
-    if files := [step for step in steps if isinstance(step, FileStep)]:
-        done = await asyncio.to_thread(lambda: Restoring(files, attempt).run())
-        result = TakenBack([*done.left], [*done.reverses], done.offers, done.loss)
-    restored = []
-    for step in reversed([step for step in steps if not isinstance(step, FileStep)]):
-        if attempt.is_undo and isinstance(step, RecordStep):
-            result.left.insert(0, step)
-            continue
-        try:
-            reverse = await step.take_back(attempt)
-        except Refused as why:
-            report.refused.append(f"{step.name}: {why}")
-            result.left.insert(0, step)
-            continue
+@dataclass(eq=False)
+class Part:
+    """Steps that are taken back together. It is false if it has none."""
+
+    steps: list[Step]
+    """For files, cells and a journal's record."""
+    variables: VariablesStep | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.steps or self.variables)
+
+    def forget(self) -> None:
+        """Frees the memory of its variables."""
+        if self.variables:
+            self.variables.forget()
+
+    async def take_back(self, attempt: Attempt, outcome: Outcome) -> None:
+        """Adds what it did to `outcome`. The steps that are refused stay, to be tried again."""
+        reverse = Part([], await self._take_back_variables(attempt))
+        left: list[Step] = []
+        if files := [step for step in self.steps if isinstance(step, FileStep)]:
+            done = await asyncio.to_thread(lambda: Restoring(files, attempt).run())
+            left += done.left
+            reverse.steps.extend(done.reverses)
+            outcome.offers.extend(done.offers)
+            outcome.loss = done.loss or outcome.loss
+            attempt.note_loss(done.loss)
+        restored = []
+        for step in reversed([step for step in self.steps if not isinstance(step, FileStep)]):
+            try:
+                if attempt.is_undo and isinstance(step, RecordStep):
+                    left.insert(0, step)
+                elif reversed_step := await step.take_back(attempt):
+                    reverse.steps.append(reversed_step)
+                    restored.append(step)
+            except Refused as why:
+                attempt.report.refused.append(f"{step.name}: {why}")
+                left.insert(0, step)
+        for step in reversed(restored):
+            attempt.report.note_restored(step.name, is_removed=step.removes)
         if reverse:
-            result.reverses.append(reverse)
-            restored.append(step)
-    for step in reversed(restored):
-        report.note_restored(step.name, is_removed=step.removes)
-    return result
+            outcome.reverses.append(reverse)
+        if not attempt.dry_run:
+            self.steps = left
+
+    async def _take_back_variables(self, attempt: Attempt) -> VariablesStep | None:
+        if self.variables is None:
+            return None
+        if attempt.is_undo:
+            if names := ", ".join(first_items(sorted(self.variables.rows), 10)):
+                attempt.report.refused.append(f"{names}: only a rewind takes variables back")
+            return None
+        reverse = await self.variables.take_back(attempt)
+        if not (attempt.dry_run or self.variables.has_more):
+            self.variables = None
+        return reverse

@@ -27,6 +27,3 @@ class Approval:
             return True
         are_all_on_files = all([*self.spent_on, action.path])
         return are_all_on_files and action.path not in self.spent_on
-
-    def spend_on(self, action: Action) -> None:
-        self.spent_on.append(action.path)

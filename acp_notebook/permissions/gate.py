@@ -179,7 +179,7 @@ class Gate:
         subject = subject or Subject()
         approval = self._find_approval(action, subject, approved) if approved else None
         if approval:
-            approval.spend_on(action)
+            approval.spent_on.append(action.path)
             return self._show(action, None if approval.call.action else approval.call)
         call = self._show(action, self._announced_call(about))
         question = _question_about(action)

@@ -74,12 +74,6 @@ class ShellLine:
     def mark_not_plain(self) -> None:
         self.is_plain = False
 
-    def break_chain(self) -> None:
-        self.is_a_chain = False
-
-    def add_here_document(self, text: str) -> None:
-        self.stdin += f"{text}\n"
-
 
 @cache
 def _language() -> Any:
@@ -161,7 +155,7 @@ def _read_redirect(node: Any, line: ShellLine) -> None:
         if text.startswith("<"):
             line.sources.extend(_word(each, line) for each in destinations)
         return
-    line.add_here_document(text)
+    line.stdin += f"{text}\n"
     quoted = _QUOTED_HEREDOC.fullmatch(text)
     # Inside `$(...)`, the bash of macOS takes a `)` in the text for the end of the substitution.
     if not quoted or re.search(r'[$`"]', quoted["body"].partition(")")[2]):
@@ -183,7 +177,7 @@ def _read_node(node: Any, line: ShellLine, source: bytes) -> None:
         line.give_up()
     is_link = node.type in ("command", "list", "&&", "redirected_statement", "file_redirect")
     if not (is_link or (node.type == "program" and node.child_count == 1)):
-        line.break_chain()
+        line.is_a_chain = False
 
 
 def read_line(text: str) -> ShellLine:

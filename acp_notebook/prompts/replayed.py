@@ -22,6 +22,6 @@ def set_apart_attachments(turn: Transcript) -> None:
     found = list(_ATTACHMENT.finditer(text))
     names = [next(filter(None, match.groups())) for match in found]
     named = dict.fromkeys([*turn.attachments, *names])
-    attachments = [name for name in named if name != HINT_ADDRESS]
+    turn.attachments = [name for name in named if name != HINT_ADDRESS]
     words = text[: found[0].start()] if found else text
-    turn.restate_prompt(words.partition(INSTRUCTION_START)[0], attachments)
+    turn.prompt = words.partition(INSTRUCTION_START)[0]

@@ -38,6 +38,8 @@ async def run_code(use: Use, code: str) -> Result:
 
 
 async def look(use: Use, title: str, read: Callable[[], Awaitable[Result]]) -> Result:
+    use.activity.kernel.require()
+
     async def work(show: Callable[[Event], None]) -> Result:
         result = await read()
         show(result.text)
@@ -47,11 +49,9 @@ async def look(use: Use, title: str, read: Callable[[], Awaitable[Result]]) -> R
 
 
 async def list_variables(use: Use) -> Result:
-    use.activity.kernel.require()
     return await look(use, "List variables", use.activity.kernel.list_variables)
 
 
 async def inspect_variable(use: Use) -> Result:
-    use.activity.kernel.require()
     name = use.arguments["name"]
     return await look(use, f"Inspect {name}", lambda: use.activity.kernel.inspect(name))

@@ -58,7 +58,7 @@ def build(dispatcher: Dispatcher) -> Server[Any]:
         list_tools,
         call_tool,
         schema_of=lambda name: TOOLS[name].schema if name in TOOLS else None,
-        observe=lambda outgoing, message: dispatcher.observe(outgoing, message),
+        observe=dispatcher.observe,
     )
     return make_server(handlers, name=SERVER_NAME, version=__version__, instructions=INSTRUCTIONS)
 

@@ -61,9 +61,6 @@ class Changes:
         self.left = left
         self.rewound |= is_rewind
 
-    def note_redone(self) -> None:
-        self.rewound = False
-
     def __bool__(self) -> bool:
         return bool(self.by_the_agent or self.other_files or self.not_kept)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from difflib import unified_diff
 
@@ -46,12 +47,7 @@ def hunks_of(patch: str, path: str) -> list[Json]:
 
 def _common_start(first: list[str], second: list[str]) -> int:
     """Returns how many lines at the start of the two lists are the same."""
-    count = 0
-    for one, other in zip(first, second, strict=False):
-        if one != other:
-            break
-        count += 1
-    return count
+    return len(os.path.commonprefix([first, second]))  # noqa: RUF071
 
 
 def trimmed(old: str, new: str) -> tuple[str, str, int]:

@@ -32,9 +32,6 @@ class Message(Entry):
     def text(self) -> str:
         return well_formed("".join(self.chunks))
 
-    def rewrite(self, chunks: list[str]) -> None:
-        self.chunks = chunks
-
     def append_to(self, start: Message) -> None:
         """Adds its text to the message of an earlier turn that it continues, and says so."""
         start.chunks.extend(self.chunks)
@@ -70,10 +67,6 @@ class Notice(Entry):
     severity: Severity | str
     title: str
     detail: str = ""
-
-    def reword(self, title: str, detail: str) -> None:
-        self.title = title
-        self.detail = detail
 
 
 class AskedAgain(Notice):

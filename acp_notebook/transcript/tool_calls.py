@@ -386,9 +386,6 @@ class ToolCall(Entry):
         if patch and not self.diffs:
             self.known_diffs = hunks_of(patch, next(iter(self.paths), ""))
 
-    def note_exit(self, code: object, signal: object) -> None:
-        self.exit = describe_exit(code, signal)
-
     def show_terminal(self, command: str, output: Stream, exit: str) -> None:
         """Shows a command that the agent runs itself."""
         self.outputs = [output]

@@ -173,11 +173,6 @@ class Transcript:
         self.attachments = list(attachments)
         self.usage = usage
 
-    def restate_prompt(self, prompt: str, attachments: list[str]) -> None:
-        """Replaces a loaded turn's prompt with what the user typed, and lists what was attached."""
-        self.prompt = prompt
-        self.attachments = attachments
-
     def set_state(self, state: str) -> None:
         self.state = state
         self.changed()

@@ -163,7 +163,6 @@ class Activity:
         """Withdraws its questions, and puts the kernel out of reach."""
         self.is_open = False
         self.stop_work()
-        self.running_tools.forget()
         self.late_announcements.forget()
         self.gate.end()
         self.changes.edits.close()

@@ -19,22 +19,11 @@ from acp_notebook.permissions.gate import Gate
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.transcript.requests import CreateTerminal
 from acp_notebook.transcript.states import Kind, ToolStatus
-from acp_notebook.transcript.tool_calls import (
-    Action,
-    ExitStatus,
-    ToolCall,
-    describe_exit,
-)
+from acp_notebook.transcript.tool_calls import Action, ExitStatus, ToolCall, describe_exit
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.wire.process import join_command, signal_name
 from acp_notebook.workspace.actor import Actor
-from acp_notebook.workspace.kernel import (
-    Event,
-    KernelAccess,
-    WatchFiles,
-    kernel_action,
-    record,
-)
+from acp_notebook.workspace.kernel import Event, KernelAccess, WatchFiles, kernel_action, record
 from acp_notebook.workspace.terminals import Terminal
 from acp_notebook.workspace.writes.naming import changed_by, in_command
 

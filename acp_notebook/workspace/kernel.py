@@ -315,7 +315,7 @@ class KernelAccess:
                     run.ok = kernel.run(code, emit, statements)
 
         variables = self._require_variables()
-        variables.use()
+        variables.is_used = True
         self._runs.append(run)
         try:
             async with self._watch_files() as files:

@@ -81,7 +81,3 @@ class RunningTools:
             if result.images:
                 parts.append("Its images were shown only to the user.")
         return "\n\n".join(parts)
-
-    def forget(self) -> None:
-        """Call when the turn ends, which stops the calls."""
-        self._calls.clear()

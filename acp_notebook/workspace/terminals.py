@@ -14,17 +14,9 @@ from acp_notebook.errors import RpcError, invalid
 from acp_notebook.masking import MaskedStream, secrets
 from acp_notebook.shapes import CUT_MARGIN
 from acp_notebook.transcript.requests import TerminalOutput
-from acp_notebook.transcript.tool_calls import (
-    Display,
-    ExitStatus,
-    Failure,
-    ToolCall,
-    output_text,
-)
+from acp_notebook.transcript.tool_calls import Display, ExitStatus, Failure, ToolCall, output_text
 from acp_notebook.wire.process import Process
-from acp_notebook.workspace.kernel import (
-    Event,
-)
+from acp_notebook.workspace.kernel import Event
 
 _KILL_SECONDS = 3
 """How long a kill waits for the command to end."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Coroutine
+from pathlib import Path
 from typing import Any, TypeVar
 
 from acp_notebook.change_history.change_set import ChangeSet
@@ -27,6 +28,10 @@ from acp_notebook.workspace.files.editors import Editors
 from acp_notebook.workspace.kernel import Kernel
 
 T = TypeVar("T")
+_UNDID = "undid your edits, so these are as they were before them"
+_REWOUND = "rewound your work on {prompts}, so these are as before it"
+_REDID_AN_UNDO = "took an undo back, so these have your edits again"
+_REDID_A_REWIND = "took a rewind back, so these have your work on {prompts} again"
 _SLOW_CHECKPOINT_SECONDS = 0.2
 """Past this, the turn says that it waits for its checkpoint."""
 
@@ -137,51 +142,41 @@ class Workspace:
     async def undo(self, actor: Actor | None = None) -> UndoReport:
         """Puts back the files and cells of the last turn, or of the actor's last."""
         attempt = Attempt(is_undo=True)
-
-        async def work() -> None:
-            change_sets = await self.history.undo(attempt, actor)
-            done = "undid your edits, so these are as they were before them"
-            await self._finish(attempt, change_sets, done)
-
-        await self.exclusively(work())
-        return attempt.report
+        return await self._restore(attempt, self.history.undo(attempt, actor))
 
     async def rewind(
         self, attempt: Attempt, turns: int = 1, to: int | None = None, actor: Actor | None = None
     ) -> UndoReport:
         """Puts back the variables, files and cells as they were before the last turns."""
-
-        async def work() -> None:
-            change_sets = await self.history.rewind(attempt, actor, turns, to)
-            attempt.report.prompts.extend(each.prompt for each in change_sets)
-            done = "rewound your work on {prompts}, so these are as before it"
-            await self._finish(attempt, change_sets, done)
-
-        await self.exclusively(work())
-        return attempt.report
+        return await self._restore(attempt, self.history.rewind(attempt, actor, turns, to))
 
     async def redo(self, actor: Actor | None = None) -> UndoReport:
         """Takes back the last undo or rewind."""
         attempt = Attempt()
+        return await self._restore(attempt, self.history.redo(attempt, actor), is_redo=True)
 
-        async def work() -> None:
-            change_sets, was_undo = await self.history.redo(attempt, actor)
-            done = "took an undo back, so these have your edits again"
-            if not was_undo:
-                attempt.report.prompts.extend(each.prompt for each in change_sets)
-                done = "took a rewind back, so these have your work on {prompts} again"
-            await self._finish(attempt, change_sets, done)
+    async def _restore(
+        self, attempt: Attempt, work: Awaitable[list[ChangeSet]], *, is_redo: bool = False
+    ) -> UndoReport:
+        async def restore() -> None:
+            await self._finish(attempt, await work, is_redo=is_redo)
 
-        await self.exclusively(work())
+        await self.exclusively(restore())
         return attempt.report
 
-    async def _finish(self, attempt: Attempt, change_sets: list[ChangeSet], done: str) -> None:
-        """Has the editors follow, and leaves each author a note of what the user has `done`."""
+    async def _finish(
+        self, attempt: Attempt, change_sets: list[ChangeSet], *, is_redo: bool
+    ) -> None:
+        """Has the editors follow, and leaves each author a note of what the user has done."""
         report = attempt.report
         report.drop_repeats()
         if attempt.dry_run:
             return
-        for path in await Editors(self._front_end).follow_undo(attempt.written):
+        clashes: list[Path] = []
+        editors = Editors(self._front_end, clashes.append)
+        editors.follow(attempt.written)
+        await editors.catch_up()
+        for path in clashes:
             why = "its editor keeps your unsaved changes, which clash with the restored file"
             report.refused.append(f"{attempt.written[path]}: {why}")
             for turn in attempt.footers[:1]:
@@ -189,6 +184,10 @@ class Workspace:
                 turn.changed()
         if not (report.restored or report.prompts):
             return
+        if is_redo:
+            done = _REDID_A_REWIND if report.prompts else _REDID_AN_UNDO
+        else:
+            done = _UNDID if attempt.is_undo else _REWOUND
         outcome = f"{', '.join(report.restored) or 'nothing changed'}."
         if report.prompts and (left := report.refused + report.irreversible):
             outcome += f" These were left: {'; '.join(left)}."

@@ -36,7 +36,7 @@ def relay_message(state: ConversationState, update: Json, child: str) -> None:
     id = as_text(update.get("messageId"))
     message = state.find_or_add(EntryKey(Role.RELAY, child, id), lambda: Message(Role.RELAY, id))
     if "content" in update:
-        message.rewrite([as_text(block.get("text")) for block in as_dicts(update["content"])])
+        message.chunks = [as_text(block.get("text")) for block in as_dicts(update["content"])]
     state.turn.changed(message)
 
 

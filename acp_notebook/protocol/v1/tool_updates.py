@@ -7,7 +7,7 @@ from typing import cast
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, dig
 from acp_notebook.transcript.conversation import ConversationState, EntryKey
 from acp_notebook.transcript.states import Kind, ToolStatus
-from acp_notebook.transcript.tool_calls import ToolCall
+from acp_notebook.transcript.tool_calls import ToolCall, describe_exit
 
 
 def announce(state: ConversationState, update: Json, child: str) -> ToolCall:
@@ -100,16 +100,11 @@ def _merge_into_running_turn(state: ConversationState, key: EntryKey, update: Js
     return call
 
 
-def add_weight(call: ToolCall, update: Json, size: int) -> int:
-    """Counts an update of `size` characters into the call's weight, and returns the increase."""
-    return call.add_weight(size, len(_streamed_output(update)))
-
-
 def _key_of(update: Json, child: str) -> EntryKey:
     return EntryKey("tool", child, as_text(update.get("toolCallId")))
 
 
-def _streamed_output(update: Json) -> str:
+def streamed_output(update: Json) -> str:
     """Agents that run commands themselves stream the output in `_meta`."""
     return as_text(dig(update, "_meta", "terminal_output", "data"))
 
@@ -136,10 +131,10 @@ def _merge(state: ConversationState, call: ToolCall, update: Json) -> None:
     # An empty input says nothing new, and must not erase what a question is about.
     if update.get("rawInput") or (call.raw_input is None and "rawInput" in update):
         call.take_input(update["rawInput"])
-    if meta and (output := _streamed_output(update)):
+    if meta and (output := streamed_output(update)):
         call.write(output)
     if ended := as_dict(meta.get("terminal_exit")):
-        call.note_exit(ended.get("exit_code"), ended.get("signal"))
+        call.exit = describe_exit(ended.get("exit_code"), ended.get("signal"))
     if call.as_asked and update.get("status") in (ToolStatus.COMPLETED, ToolStatus.FAILED):
         call.as_asked["content"] = call.content  # It is the result of what was asked.
     state.on_tool_call(call)

@@ -61,7 +61,7 @@ class Conversation(ConversationState):
         elif fold:
             call = fold.apply(self, update, child)
             if call is not None:
-                size = tool_updates.add_weight(call, update, size)
+                size = call.add_weight(size, len(tool_updates.streamed_output(update)))
         elif not kind.startswith("_"):  # An extension's update may be ignored.
             _unknown(self, kind, update)
         self.turn.weight += size
@@ -101,8 +101,8 @@ def _text_at(update: Json, key: str) -> str | None:
 
 def _unknown(state: ConversationState, kind: str, update: Json) -> None:
     notice = state.find_or_add(EntryKey("unknown", "", kind), lambda: Notice(Severity.INFO, ""))
-    title = f'The agent sent an update of unknown kind "{one_line(kind, 80)}".'
-    notice.reword(title, clip(pretty(update), 2000))
+    notice.title = f'The agent sent an update of unknown kind "{one_line(kind, 80)}".'
+    notice.detail = clip(pretty(update), 2000)
     state.turn.changed(notice)
 
 

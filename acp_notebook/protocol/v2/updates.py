@@ -61,7 +61,7 @@ def _message(state: ConversationState, update: Json, child: str) -> None:
     if EntryKey(role, child, id) in state.turn.index:
         for entry in state.turn.entries:
             if isinstance(entry, Message) and (entry.role, entry.id) == (role, id):
-                entry.rewrite([])
+                entry.chunks = []
                 state.turn.changed(entry)
     for block in as_dicts(update["content"]):
         add_chunk(state, {"messageId": id, "content": block}, child)

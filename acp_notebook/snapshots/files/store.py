@@ -189,9 +189,9 @@ class Saver:
             try:
                 version = self._copy(path, version, signature)
             except NotSaved as why:
-                version.note_not_saved(str(why))
+                version.problem = str(why)
             except OSError as error:
-                version.note_not_saved(f"it could not be copied ({error.strerror})")
+                version.problem = f"it could not be copied ({error.strerror})"
         if version.blob:
             version.blob.pack.note_needed(self._needed_at)
         return version

@@ -99,9 +99,6 @@ class Version:
         if clearly_before(changed_at, copied_at):
             self.read_at = changed_at
 
-    def note_not_saved(self, why: str) -> None:
-        self.problem = why
-
     def is_same(self, other: Version) -> bool:
         """Says whether the two are known to hold the same."""
         if self is other or (self.is_folder and other.is_folder):

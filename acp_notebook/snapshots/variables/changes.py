@@ -55,9 +55,6 @@ class Change:
         if not nodes:
             self.doubt = _NOT_COMPARED
 
-    def note_users_change(self) -> None:
-        self.doubt = "you changed it too, during the turn"
-
     def release(self) -> None:
         """Drops the references to the value that the turn left, which the user has replaced."""
         self.after = Binding(self.after.value, is_weak=True)
@@ -119,7 +116,7 @@ class VariableChanges:
         for name, change in self.by_name.items():
             is_rebound = not change.after.stands_for(checkpoint.namespace.get(name, MISSING))
             if is_rebound or changed & (change.watched | change.to_restore):
-                change.note_users_change()
+                change.doubt = "you changed it too, during the turn"
 
     def add_run(self, checkpoint: Checkpoint) -> list[Changed]:
         """Adds the changes since a checkpoint, and returns the descriptions of only those."""
@@ -235,7 +232,7 @@ class VariableChanges:
         self.not_kept |= checkpoint.not_kept
         for key, node in checkpoint.graph.nodes.items():
             if self.originals.get(key) is not node:
-                node.drop_copy()
+                node.copy = NOT_COPIED
         self.prune()
 
     def prune(self) -> None:

@@ -57,9 +57,6 @@ class Node:
         except Exception as error:  # MemoryError is one.
             self._give_up(error)
 
-    def drop_copy(self) -> None:
-        self.copy = NOT_COPIED
-
     def _give_up(self, error: Exception) -> None:
         log_failure("Keeping a value", error)
         self.keeper = RESOURCE

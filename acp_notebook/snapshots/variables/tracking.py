@@ -62,9 +62,6 @@ class VariablesStep:
     rows: dict[str, Changed] = field(default_factory=dict)
     """By name, each variable's line in the footer."""
 
-    def use(self) -> None:
-        self.is_used = True
-
     def describe(self) -> list[Changed]:
         """Returns the lines for the footer, once the turn has ended."""
         self.rows = dict(self.changes.described)

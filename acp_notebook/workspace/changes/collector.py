@@ -6,8 +6,8 @@ import asyncio
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from acp_notebook.change_history.change_set import ChangeSet, Part
-from acp_notebook.change_history.steps import Step
+from acp_notebook.change_history.change_set import ChangeSet
+from acp_notebook.change_history.steps import Part, Step
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.open_files import OpenForWriting
 from acp_notebook.shapes import first_items
@@ -53,7 +53,9 @@ class ChangeCollector:
         tell: Tell,
         front_end: FrontEnd,
     ) -> None:
-        self.edits = EditFollower(baseline.files, tell, editors.follow_edit, self._add_late_edits)
+        self.edits = EditFollower(
+            baseline.files, tell, lambda path: editors.follow([path]), self._add_late_edits
+        )
         self.runs = RunFollower(baseline.files, self._update_editors)
         self.change_set: ChangeSet | None = None
         """Its entry in the history, once the activity has been left."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from acp_notebook.permissions.rules import CHANGING_KINDS
 from acp_notebook.shapes import one_line
 from acp_notebook.snapshots.report import UndoReport
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.turn import Transcript
-from acp_notebook.workspace.files.proposals import EDITING_KINDS, named_paths
+from acp_notebook.workspace.files.proposals import named_paths
 from acp_notebook.workspace.roots import Roots
 
 
@@ -25,5 +26,5 @@ def add_what_is_out_of_reach(report: UndoReport, turn: Transcript, roots: Roots)
             report.irreversible.append(f"any other effect of the command: {what}")
         elif kind == Kind.FETCH:
             report.irreversible.append(f"the request: {what}")
-        elif kind in EDITING_KINDS and not (call.action or has_local_file):
+        elif kind in CHANGING_KINDS and not (call.action or has_local_file):
             report.refused.append(f"{what}: it names no file on this machine")

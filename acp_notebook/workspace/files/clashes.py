@@ -61,10 +61,10 @@ class Clashes:
         )
         return users
 
-    def with_an_editor(self, path: Path, agents: bytes) -> None:
+    def with_an_editor(self, path: Path) -> None:
         """Keeps a copy of the agent's version, since the user's editor will overwrite it."""
         name = self._roots.short(path)
-        copy = self._keep_agents_version(path, agents)
+        copy = self._keep_agents_version(path, textfiles.read_bytes(path) or b"")
         self._tell(
             Notice(
                 Severity.WARNING,

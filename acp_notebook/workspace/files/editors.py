@@ -61,14 +61,10 @@ class Editor:
 class Editors:
     """The open editors, as one activity meets them."""
 
-    def __init__(
-        self, front_end: FrontEnd, on_clash: Callable[[Path, bytes], None] = lambda path, data: None
-    ) -> None:
-        """`on_clash` is given a file that the agent wrote, if its editor cannot take that in."""
+    def __init__(self, front_end: FrontEnd, on_clash: Callable[[Path], None]) -> None:
+        """`on_clash` is given each changed file whose editor cannot take the change in."""
         self._on_clash = on_clash
         self._front_end = front_end
-        self._left_behind: list[Path] = []
-        """The files whose editors could not follow an undo."""
         self._read_unsaved: dict[Path, str] = {}
         self._known: dict[Path, str] = {}
         """What the agent takes each open file to say."""
@@ -140,7 +136,7 @@ class Editors:
             )
         return text
 
-    async def update(self, path: Path, basis: str | None = None, *, is_edit: bool = True) -> None:
+    async def update(self, path: Path, basis: str | None = None) -> None:
         """Brings an editor up to date with its file.
 
         If that cannot be done, it keeps its text, and Jupyter asks about it at the next save.
@@ -148,12 +144,8 @@ class Editors:
         self._read_unsaved.pop(path, None)
         async with self._updating:
             try:
-                if await self._keep_trying(path, basis):
-                    return
-                if is_edit:
-                    self._on_clash(path, textfiles.read_bytes(path) or b"")
-                else:
-                    self._left_behind.append(path)
+                if not await self._keep_trying(path, basis):
+                    self._on_clash(path)
             except (RpcError, OSError) as error:
                 log.warning("An editor could not be brought up to date: %s", type(error).__name__)
 
@@ -184,16 +176,16 @@ class Editors:
             UpdateDocument(editor.name, old=editor.shown, text=bom + text, saved=bom + saved)
         )
 
-    def follow_edit(self, path: Path) -> None:
-        """Starts to update the editor of a file that the agent has written by itself."""
-        self._start(self._follow([path], is_edit=True))
+    def follow(self, paths: Collection[Path]) -> None:
+        """Starts to update the editors of files that have been written or put back."""
 
-    async def follow_undo(self, paths: Collection[Path]) -> list[Path]:
-        """Updates the editors of files that were put back. Returns those that could not be."""
+        async def update_all() -> None:
+            for path in await self._open_documents():
+                if path in paths:
+                    await self.update(path)
+
         if paths:
-            self._start(self._follow(paths, is_edit=False))
-        await self.catch_up()
-        return self._left_behind
+            self._start(update_all())
 
     async def follow_run(self, paths: Collection[Path]) -> list[Path]:
         """Updates the editors of the files that changed while a command or code ran.
@@ -208,16 +200,11 @@ class Editors:
                 if path in paths and path.exists():
                     is_outdated = await self._front_end.ask(IsDocumentOutdated(name))
                     (outdated if is_outdated else saved).append(path)
-            self._start(self._follow(outdated, is_edit=True))
+            self.follow(outdated)
 
         if paths:
             await asyncio.wait([self._start(compare())], timeout=_COMPARE_SECONDS)
         return list(saved)
-
-    async def _follow(self, paths: Collection[Path], *, is_edit: bool) -> None:
-        for path in await self._open_documents() if paths else ():
-            if path in paths:
-                await self.update(path, is_edit=is_edit)
 
     def _start(self, work: Awaitable[None]) -> asyncio.Task[None]:
         """Does work in the background. `catch_up` waits for it."""

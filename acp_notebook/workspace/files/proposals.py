@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acp_notebook.masking import secrets
+from acp_notebook.permissions.rules import CHANGING_KINDS
 from acp_notebook.shapes import Json, as_dict, as_text
 from acp_notebook.textfiles import normalised
-from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import ToolCall
 
-EDITING_KINDS = (Kind.EDIT, Kind.DELETE, Kind.MOVE)
 # ACP leaves a call's raw input to the agent. These are the keys that real agents use.
 _PATH_KEYS = ("file_path", "filePath", "filepath", "path")
 _REPLACEMENT_KEYS = (("old_string", "new_string"), ("oldString", "newString"))
@@ -21,7 +20,7 @@ _REPLACEMENT_KEYS = (("old_string", "new_string"), ("oldString", "newString"))
 
 def is_edit(call: ToolCall) -> bool:
     """Says whether the call says that it changes files."""
-    return call.kind in EDITING_KINDS or bool(call.diffs)
+    return call.kind in CHANGING_KINDS or bool(call.diffs)
 
 
 def _real_path(named: str, cwd: Path) -> Path | None:
