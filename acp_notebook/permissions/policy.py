@@ -159,7 +159,7 @@ class Policy:
             return "; ".join(parts)
         allowed = sorted(map(str, self.allow - self.deny))
         if self.judge(Kind.READ).verdict is Verdict.ASK:
-            allowed.append("reading inside the roots")
+            allowed.append("reading in its folders")
         if allowed:
             parts.append(f"allows {', '.join(allowed)}")
         parts.append(otherwise)

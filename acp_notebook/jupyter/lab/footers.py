@@ -21,11 +21,11 @@ def _offers(history: History) -> list[tuple[FooterAction, ChangeSet]]:
     offers: list[tuple[FooterAction, ChangeSet]] = [
         ("keep", each) for each in standing if each.turn and to_keep(each.turn)
     ]
-    latest: dict[FooterAction, ChangeSet | None] = {
-        "rewind": next(reversed(standing), None),
-        "redo": history.next_to_redo,
-    }
-    return offers + [(act, each) for act, each in latest.items() if each and each.changes]
+    if standing and standing[-1].changes:
+        offers.append(("rewind", standing[-1]))
+    if (rewound := history.next_to_redo) and rewound.is_rewound and rewound.changes:
+        offers.append(("redo", rewound))
+    return offers
 
 
 def _files_on_offer(history: History) -> dict[tuple[int, str], tuple[ChangeSet, str]]:
