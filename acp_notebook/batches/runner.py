@@ -98,12 +98,9 @@ class BatchRunner(TurnRunner):
                 self._tally.skipped(position, error)
             else:
                 self._warn_of_stand_ins(row)
+                if self._tally.records:  # Also as it is sent, since its files may have changed.
+                    self._tally.records.identify(position, row.prompt, row.attachments)
                 yield row
-
-    def _rows_to_send(self, positions: Iterable[int]) -> Iterator[Row]:
-        for row in self._rows_at(positions):
-            self._tally.sending(row)
-            yield row
 
     def _warn_of_stand_ins(self, row: Row) -> None:
         for attachment in row.attachments:
@@ -118,19 +115,17 @@ class BatchRunner(TurnRunner):
         tally = self._tally
         job = self._plan.job
         connector = self._session.connector
-        records = RowRecords(journal.file, PortablePaths(self.turn.cwd), tally.stop)
         options = job.choices.as_typed | {"instructions": digest(connector.options.instructions)}
         schema = job.answer.json_schema if job.answer else ""
-        records.begin(connector.name, schema, options, job.attachments)
-        tally.records = records
+        settings = connector.name, schema, sorted(options.items())
+        paths = PortablePaths(self.turn.cwd)
+        tally.records = RowRecords(journal.file, paths, settings, job.attachments, tally.stop)
         for row in self._rows_at(range(len(self._plan.batch))):
-            key = records.key_for(row.prompt, row.attachments)
-            text = None if self._plan.fresh else records.find(key)
-            if text is None or not tally.replayed(row.position, text):
-                tally.keys[row.position] = key
+            if not self._plan.fresh and (text := tally.records.find(row.position)) is not None:
+                tally.replayed(row.position, text)
             if row.attachments or row.position % 1000 == 999:
                 await asyncio.sleep(0)  # Lets Stop and other turns in.
-        journal.check_unrecorded_rows(len(tally.keys))
+        journal.check_unrecorded_rows(len(self._plan.batch.unfinished))
 
     async def _send(self, positions: list[int]) -> None:
         """If the rows may change things, all of them together are one activity of the session."""
@@ -150,7 +145,7 @@ class BatchRunner(TurnRunner):
             else:
                 self._sender = Lanes(session.connector, plan.job, self._tally, activity)
             if not (self._control.stopped_by or self._tally.stopped_by):
-                await self._sender.run(self._rows_to_send(positions))
+                await self._sender.run(self._rows_at(positions))
 
     async def wind_down(self, work: asyncio.Task[str]) -> None:
         self._stop_sending(at_once=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import math
 import time
 from collections.abc import Callable
@@ -11,7 +12,6 @@ from itertools import islice
 
 from acp_notebook.batches.batch import Batch
 from acp_notebook.batches.job import Job
-from acp_notebook.batches.template import Row
 from acp_notebook.engine.spending import add_usage
 from acp_notebook.errors import AcpError, LimitExceeded, SchemaError
 from acp_notebook.replay.rows import RowRecords
@@ -38,8 +38,6 @@ class Tally:
         on_stop: Callable[[], None],
     ) -> None:
         self.records: RowRecords | None = None
-        self.keys: dict[int, str] = {}
-        """For each row that is still to be answered, its key in the journal."""
         self._on_stop = on_stop
         self.stopped_by: AcpError | None = None
         self._batch = batch
@@ -62,27 +60,18 @@ class Tally:
         self._progress.done += 1
         self._redraw_soon()
 
-    def replayed(self, position: int, text: str) -> bool:
-        """Says whether a recorded answer could be taken. The schema's own checks may differ now."""
-        try:
+    def replayed(self, position: int, text: str) -> None:
+        """Takes a recorded answer, unless the schema's own checks now reject it."""
+        with contextlib.suppress(ValueError):
             self._take(position, text)
-        except ValueError:
-            return False
-        self._batch.replayed += 1
-        self._started = time.monotonic()
-        return True
-
-    def sending(self, row: Row) -> None:
-        """Takes a row as it goes out. Its files may have changed since it was looked up."""
-        if self.records:
-            key = self.keys[row.position]
-            self.keys[row.position] = self.records.key_for(row.prompt, row.attachments, key)
+            self._batch.replayed += 1
+            self._started = time.monotonic()
 
     def answered(self, position: int, text: str) -> None:
         self._take(position, text)
         self._same_failures = 0
         if self.records:
-            self.records.add(self.keys.pop(position), text)
+            self.records.add(position, text)
 
     def skipped(self, position: int, error: Exception) -> None:
         """Takes a row that cannot be sent."""

@@ -115,7 +115,7 @@ _agents: dict[tuple[int, str], _Started] = {}
 async def end_agent(recipe: Recipe) -> None:
     """Ends the agent that this process has started from the recipe, if it has."""
     if started := _agents.pop((os.getpid(), recipe.id), None):
-        started.connector.mark_closed()
+        started.connector.closed = True
         await started.connector.disconnect()
 
 

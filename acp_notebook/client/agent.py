@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from types import TracebackType
 from typing import Self
 
 from acp_notebook.client.actions import SessionActions
@@ -129,10 +128,10 @@ class Agent(SessionActions):
             self.configure("model", model)
         elif model:
             state.choices.defer("model", model)
-        self._connector.reconfigure(plan.options)
+        self._connector.options = plan.options
         if self.journal and plan.journal and self.journal.typed == plan.journal.typed:
             self.journal.start_over(replay_only=plan.journal.replay_only)
-            self.recipient.recorded.expect_a_run_from_the_top()
+            self.recipient.recorded.is_from_the_top = True
         else:
             self.journal = plan.journal
             if state.has_history:
@@ -166,7 +165,7 @@ class Agent(SessionActions):
     def session(self, session: Session) -> None:
         if not isinstance(session, Session):
             raise UsageError(f"{session!r} is no Session. Use one from new_session() or load().")
-        self.engine.switch_to(session.engine)
+        self.engine.current = session.engine
 
     @property
     def name(self) -> str:
@@ -175,7 +174,7 @@ class Agent(SessionActions):
 
     @name.setter
     def name(self, name: str) -> None:
-        self._connector.reconfigure(replace(self._connector.options, name=name))
+        self._connector.options = replace(self._connector.options, name=name)
 
     @property
     def title(self) -> str:
@@ -292,15 +291,13 @@ class Agent(SessionActions):
         In a forked worker this does nothing, since the agent is the parent's.
         """
         if not self._connector.is_inherited:
-            self._connector.mark_closed()
+            self._connector.closed = True
             self._block(self.engine.close)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
     def __repr__(self) -> str:

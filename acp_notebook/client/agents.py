@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
+from typing import Any
 
 from acp_notebook.client.agent import Agent
 from acp_notebook.client.connecting import Plan, confirmed
@@ -15,15 +16,13 @@ from acp_notebook.errors import AuthRequired, UsageError, did_you_mean
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.changes import Changes
 
-Run = Callable[[Callable[[Progress], Awaitable[object]]], object]
+Starting = Callable[[Progress], Coroutine[Any, Any, None]]
+Run = Callable[[Starting], object]
 """Runs work that starts an agent, and may show its progress."""
 
 
-def run_silently(work: Callable[[Progress], Awaitable[object]]) -> None:
-    async def run() -> None:
-        await work(ignore_progress)
-
-    event_loop.block(run)
+def run_silently(work: Starting) -> None:
+    event_loop.block(lambda: work(ignore_progress))
 
 
 @dataclass(frozen=True)
@@ -131,9 +130,6 @@ class Agents:
             raise
         return Connected(agent, replaced=self._add(agent, line))
 
-    def restart(self, agent: Agent, run: Run) -> None:
-        run(agent.engine.restart)
-
     def _connected_by(self, line: Line, plan: Plan) -> Agent | None:
         same = (agent for agent, typed in self._all.items() if typed == line)
         return next((agent for agent in same if plan.can_keep(agent.engine.connector)), None)
@@ -147,7 +143,7 @@ class Agents:
         self._resize_budget()
         is_down = not (plan.journal or (agent.connected and agent.session.id))
         if is_down:
-            self.restart(agent, run)
+            run(agent.engine.restart)
         return Connected(agent, True, is_down, has_new_policy)
 
     def _add(self, agent: Agent, line: Line | None) -> list[str]:

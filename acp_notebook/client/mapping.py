@@ -86,35 +86,29 @@ def plan_batch(
 
 
 @contextlib.contextmanager
-def _with_the_batch_on_errors(plan: Plan) -> Iterator[None]:
+def _as_a_turn(
+    recipient: Recipient, plan: Plan, *, alone: bool = False
+) -> Iterator[tuple[RunningTurn, Callable[[], None]]]:
+    """Gives the batch's turn and the function that starts it. Any error gets the `batch`."""
+    session = recipient.session
+    turn = session.new_turn(plan.job.template, TurnOptions(alone=alone, is_a_batch=True))
     try:
-        yield
+        with named_in_errors(Turn(turn)):
+            yield turn, session.starter(BatchRunner(session, turn, plan, recipient.journal))
     except BaseException as error:
         vars(error)["batch"] = plan.batch
         raise
 
 
-def _prepare(
-    recipient: Recipient, plan: Plan, *, alone: bool
-) -> tuple[RunningTurn, Callable[[], None]]:
-    session = recipient.session
-    turn = session.new_turn(plan.job.template, TurnOptions(alone=alone, is_a_batch=True))
-    return turn, session.starter(BatchRunner(session, turn, plan, recipient.journal))
-
-
 def run_batch(recipient: Recipient, plan: Plan, *, alone: bool = False) -> Batch:
     """`alone` says that it is all that its cell shows."""
-    with _with_the_batch_on_errors(plan):
-        turn, start = _prepare(recipient, plan, alone=alone)
-        with named_in_errors(Turn(turn)):
-            wait_for(turn, start)
+    with _as_a_turn(recipient, plan, alone=alone) as (turn, start):
+        wait_for(turn, start)
     return plan.batch
 
 
 async def run_batch_async(recipient: Recipient, plan: Plan) -> Batch:
-    with _with_the_batch_on_errors(plan):
-        turn, start = _prepare(recipient, plan, alone=False)
+    with _as_a_turn(recipient, plan) as (turn, start):
         start()
-        with named_in_errors(Turn(turn)):
-            await wait_for_async(turn, turn.view.in_its_cell)
+        await wait_for_async(turn, turn.view.in_its_cell)
     return plan.batch

@@ -9,7 +9,6 @@ from acp_notebook.client.turn import Turn, named_in_errors
 from acp_notebook.engine.options import TurnOptions
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.prompting import Prompting
-from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn, wait_for, wait_for_async
 from acp_notebook.replay.conversation import RecordedConversation
@@ -58,7 +57,7 @@ class Recipient:
         self, request: Request, options: TurnOptions
     ) -> tuple[RunningTurn, Callable[[], None]]:
         turn = self.session.new_turn(request.text, options)
-        runner: TurnRunner
+        runner: Prompting
         if self.journal:
             runner = JournalRunner(self.session, turn, request, self.journal, self.recorded)
         else:

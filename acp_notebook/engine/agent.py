@@ -47,9 +47,6 @@ class AgentState:
         """Returns a new session with the options that the user chose for the current one."""
         return SessionState(self, self.current.choices.copy())
 
-    def switch_to(self, session: SessionState) -> None:
-        self.current = session
-
     def remember(self, session: SessionState) -> None:
         if session not in self.open_sessions:
             self.open_sessions.append(session)
@@ -128,7 +125,7 @@ class AgentState:
         session = already_open[0] if already_open else self.new_session()
         session.require_idle()
         await session.attach(connection, method, session_id)
-        session.count_loaded_prompts()
+        session.told.prompts = session.told.prompts or len(session.history)
         return session
 
     async def delete_session(self, session_id: str) -> str:

@@ -29,8 +29,7 @@ class Choices:
     def for_a_fork(self, values: Mapping[str, str | bool]) -> Choices:
         """Returns the choices of a session that begins with these values of all the options."""
         twin = Choices(values)
-        twin.as_typed.clear()
-        twin.as_typed.update(self.as_typed)
+        twin.as_typed = dict(self.as_typed)
         return twin
 
     def defer(self, key: str, value: str | bool) -> None:

@@ -6,7 +6,7 @@ import asyncio
 import os
 import sys
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -111,11 +111,6 @@ class Connection:
     def _sessions(self) -> set[RoutedSession]:
         return {route.session for route in self.routes.values()}
 
-    def take_hello(self, hello: Hello, dialect: Dialect | None = None) -> None:
-        """Takes the agent's answer to `initialize`."""
-        self.hello = hello
-        self.dialect = dialect or self.dialect
-
     def recognise_agent(self) -> None:
         """Takes the preset of an agent that was started in a way that did not give it away."""
         if self.preset is presets.GENERIC:
@@ -123,12 +118,6 @@ class Connection:
             if self.preset.unprepared:
                 self.warnings.append(self.preset.unprepared)
         self.stragglers = Stragglers(is_known=self.preset is not presets.GENERIC)
-
-    def verify_meanwhile(self, check: Coroutine[Any, Any, bool]) -> None:
-        self.verifying = asyncio.create_task(check)
-
-    def note_signed_in(self) -> None:
-        self.has_signed_in = True
 
     def require(self, method: Method, what: str) -> None:
         """Raises if the agent lacks an optional method. `what` names it for the user."""
@@ -230,7 +219,7 @@ class Connection:
             conversation.apply(update, route.child, size, self.dialect.folds)
             self.dialect.on_update(session_id, update)
             if conversation.turn.done and is_answer_text(update) and not self.preset.name:
-                self.stragglers.note_late()
+                self.stragglers.is_late = True
             if not route.child and self.preset.says_model_failed(update):
                 conversation.turn.model_failed = True
             if child := subagent_in(update):

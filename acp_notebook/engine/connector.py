@@ -44,11 +44,9 @@ class Connector:
         """The keys that the user typed to sign in. They go into the agent's environment."""
         self.connection: Connection | None = None
         self.closed = False
+        """Refuses all further use. Any thread may set it."""
         self._connecting = asyncio.Lock()
         self._process_id = os.getpid()
-
-    def reconfigure(self, options: AgentOptions) -> None:
-        self.options = options
 
     @property
     def name(self) -> str:
@@ -115,10 +113,6 @@ class Connector:
         if launch.kernel and self.host.kernel and not launch.remote:
             asyncio.get_running_loop().run_in_executor(None, preload)
         return await handshake.connect(verify=verify)
-
-    def mark_closed(self) -> None:
-        """Refuses all further use. Any thread may call it."""
-        self.closed = True
 
     async def disconnect(self) -> None:
         if self.connection:

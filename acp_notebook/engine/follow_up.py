@@ -93,4 +93,4 @@ def expect_follow_up(session: SessionState, ended: RunningTurn, policy: Policy) 
             session.starter(started, watch)()
         return started.can_ask.wait() if started and not started.can_ask.is_set() else None
 
-    session.expect_follow_up(begin if watch and not ended.control.stopped_by else None)
+    session.open_follow_up = begin if watch and not ended.control.stopped_by else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 from dataclasses import dataclass, field
 
@@ -92,7 +93,7 @@ class Handshake:
             return are_right
 
         if verify:
-            connection.verify_meanwhile(verified())
+            connection.verifying = asyncio.create_task(verified())
         return connection
 
     async def open_by_hand(self) -> Connection:
@@ -157,13 +158,12 @@ class Handshake:
     async def _initialize(self, dialect: Dialect) -> Connection:
         connection = await self._open(dialect)
         try:
-            hello = await self._greet(connection)
+            connection.hello = await self._greet(connection)
         except BaseException as error:
             await connection.close()
             if explained := self._explained(error, connection.log):
                 raise explained from None
             raise
-        connection.take_hello(hello)
         connection.recognise_agent()
         return connection
 

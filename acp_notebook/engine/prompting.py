@@ -197,15 +197,15 @@ class Prompting(TurnRunner):
         if is_whole:
             del session.actor.notes_for_agent[: self._notes_attached]
             self._notes_attached = 0
-            instructions = session.connector.options.instructions
-            session.note_told(instructions=instructions, of_the_kernel=True)
+            session.told.instructions = session.connector.options.instructions
+            session.told.of_the_kernel = True
         entries_before = len(self.turn.entries)
         result = await connection.prompt(agent_requests.prompt(session.id, blocks))
         if not self._control.stopped_by:
             is_empty = len(self.turn.entries) == entries_before
             await connection.stragglers.wait_after_turn(self.turn, is_empty=is_empty)
         if is_whole and self._request.context_mark > session.told.context_mark:
-            session.note_told(context_mark=self._request.context_mark)
+            session.told.context_mark = self._request.context_mark
         tokens = agent_requests.read_tokens(result)
         add_usage(self.turn.usage, tokens)
         add_usage(session.conversation.usage, tokens)

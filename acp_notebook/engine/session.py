@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 from acp_notebook.agents.launch import Launch
 from acp_notebook.agents.presets import Preset
@@ -42,7 +42,7 @@ OpenFollowUp = Callable[[], Awaitable[object] | None]
 _KEEPS_THE_ID = (Method.LOAD_SESSION, Method.RESUME_SESSION)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Told:
     """What the agent's session has been sent so far."""
 
@@ -101,7 +101,8 @@ class SessionState:
         self.told = Told()
         self.times_lost = 0
         """How often the agent has lost the conversation, and begun a new one."""
-        self._open_follow_up: OpenFollowUp | None = None
+        self.open_follow_up: OpenFollowUp | None = None
+        """Set by each turn as it ends, if a late question can be shown where it was."""
         self.is_closed = False
         self._busy = asyncio.Lock()
         self._opening = asyncio.Lock()
@@ -132,15 +133,9 @@ class SessionState:
     def _trace_decision(self, call: ToolCall, question: Question) -> None:
         self.connector.memory.trace.decision(self.id, call, question)
 
-    def note_told(self, **changes: Any) -> None:
-        self.told = replace(self.told, **changes)
-
     def note_prompt(self) -> None:
         self.has_history = True
-        self.note_told(prompts=self.told.prompts + 1)
-
-    def count_loaded_prompts(self) -> None:
-        self.note_told(prompts=self.told.prompts or len(self.history))
+        self.told.prompts += 1
 
     def new_turn(self, prompt: str = "", options: TurnOptions | None = None) -> RunningTurn:
         return RunningTurn(prompt, self.connector.title, self.launch.roots.named[0], options)
@@ -148,7 +143,7 @@ class SessionState:
     def starter(self, runner: TurnRunner, watch: Watch | None = None) -> Callable[[], None]:
         """Prepares a turn's view on the caller's thread. Returns the function that starts it."""
         turn = runner.turn
-        turn.show_in(watch or self.connector.host.watch)
+        turn.view = (watch or self.connector.host.watch)(turn, turn.control)
 
         async def run() -> None:
             turn.start_view()
@@ -188,12 +183,9 @@ class SessionState:
             turn.name_session(self.id, self.connector.title)
             yield activity
 
-    def expect_follow_up(self, open_follow_up: OpenFollowUp | None) -> None:
-        self._open_follow_up = open_follow_up
-
     def before_a_question(self) -> Awaitable[object] | None:
         """Opens a turn for a question that comes outside any, and returns what to wait for."""
-        return self._open_follow_up() if self._open_follow_up else None
+        return self.open_follow_up() if self.open_follow_up else None
 
     def require_idle(self) -> None:
         if self.running:
@@ -223,14 +215,14 @@ class SessionState:
         return OptionSetter(connection, self.id, self.conversation.settings, self.connector.timeout)
 
     async def fork(self) -> SessionState:
-        if self.is_dormant:
-            twin = SessionState(self.owner, self.choices.copy())
-        else:
-            connection = await self.ready()
+        connection = None if self.is_dormant else await self.ready()
+        choices = (
+            self.choices.for_a_fork(self.option_values()) if connection else self.choices.copy()
+        )
+        twin = SessionState(self.owner, choices)
+        twin.told = replace(self.told)
+        if connection:
             connection.require(Method.FORK_SESSION, "forking a session")
-            twin = SessionState(self.owner, self.choices.for_a_fork(self.option_values()))
-        twin.note_told(**vars(self.told))
-        if not self.is_dormant:
             await twin.attach(connection, Method.FORK_SESSION, self.id)
         twin.actor.notes_for_agent.extend(self.actor.notes_for_agent)
         self.workspace.history.share(self.actor, twin.actor)
@@ -248,7 +240,7 @@ class SessionState:
         self.has_history = bool(id)
         await self.ready(progress)
         if self.has_history:
-            self.note_told(prompts=max(1, len(self.history)))
+            self.told.prompts = max(1, len(self.history))
         elif not self.warnings:
             self.warnings.append("There is no earlier session to continue, so this is a new one.")
 

@@ -104,7 +104,7 @@ def login(agent: AgentState, wanted: str | None) -> None:
         connection = event_loop.block(agent.reconnect)
     turn = agent.current.new_turn()
     wait_for(turn, agent.current.starter(_Authenticate(turn, connection, method.id)))
-    connection.note_signed_in()
+    connection.has_signed_in = True
     event_loop.block(agent.current.ready)
 
 

@@ -31,9 +31,6 @@ class Stragglers:
         self.is_late = False
         self.is_known = is_known
 
-    def note_late(self) -> None:
-        self.is_late = True
-
     async def wait_after_turn(self, turn: Transcript, *, is_empty: bool) -> None:
         if not (self.is_known or self.is_late or is_empty):
             text = turn.text

@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from acp_notebook.engine.control import Control
-from acp_notebook.engine.host import View, Watch
+from acp_notebook.engine.host import View
 from acp_notebook.engine.options import TurnOptions
 from acp_notebook.errors import UsageError
 from acp_notebook.permissions.policy import Policy
@@ -34,9 +34,6 @@ class RunningTurn(Transcript):
         self.view = View()
         self.process_id = os.getpid()
         self._warning = ""
-
-    def show_in(self, watch: Watch) -> None:
-        self.view = watch(self, self.control)
 
     def start_view(self) -> None:
         """If the view fails to start, the turn goes on with nobody to ask, and says so."""

@@ -61,7 +61,7 @@ class PromptKernel(IPythonKernel):
         elif state.current is None and state.host.saved_answers:  # They need no particular agent.
             commands.run(state, "connect demo")
         elif state.current is None:
-            state.host.display()(reports.agents_card(None).bundle(), True)
+            state.show(reports.agents_card(None))
             raise UsageError(
                 'No agent is connected, so the prompt was not sent. Run "%acp connect NAME" with '
                 'a name from the list, and then the prompt again. "demo" needs no key.'

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from acp_notebook.client.agent import Agent
     from acp_notebook.client.agents import Agents
     from acp_notebook.jupyter.hosts import ShellHost
+    from acp_notebook.views.cards import Card
 
 
 class State:
@@ -41,6 +42,14 @@ class State:
 
     def agent(self, name: str | None = None) -> Agent:
         return self.agents.find(name)
+
+    def show(self, card: Card) -> None:
+        self.host.display()(card.bundle(), True)
+
+    def store(self, name: str | None, value: object) -> None:
+        """Sets the variable that a magic's -o names, if it names one."""
+        if name:
+            self.shell.user_ns[name] = value
 
     def freeze_selectors(self, next_ones: Callable[[], None] = lambda: None) -> None:
         """Turns the selectors of `%acp config` into a table. `next_ones` does so for new ones."""

@@ -151,9 +151,6 @@ class RecordedConversation:
         self.untold = {}
         return self._told_end
 
-    def expect_a_run_from_the_top(self) -> None:
-        self.is_from_the_top = True
-
     def note_losses(self, times_lost: int) -> None:
         """If the agent has lost its session since the last call, it must be told all again."""
         if times_lost == self._times_lost:

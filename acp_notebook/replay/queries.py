@@ -92,17 +92,11 @@ def identify(attachment: Attachment, paths: PortablePaths) -> Attached:
     elif attachment.path is None:
         text = _ADDRESS.sub("", attachment.text or "")
         parts = [portable(text), attachment.media, _digest_of_whole_value(value)]
-    elif attachment.is_excerpt:
-        parts = [name, _digest_of_link(attachment)]
-    elif attachment.text is not None or attachment.media:
+    elif not attachment.is_excerpt and (attachment.text is not None or attachment.media):
         parts = [name, portable(attachment.text or ""), attachment.media]
     else:
         parts = [name, _digest_of_link(attachment)]
     return Attached(name, digest(*parts), is_table_or_array(value))
-
-
-def typed_prompt(request: Request) -> str:
-    return request.text.replace("\r\n", "\n").strip()
 
 
 def options_of(session: SessionState, request: Request) -> dict[str, str]:
@@ -118,7 +112,7 @@ def options_of(session: SessionState, request: Request) -> dict[str, str]:
 def query_of(
     request: Request, agent: str, options: Mapping[str, str], paths: PortablePaths
 ) -> Query:
-    typed = typed_prompt(request)
+    typed = request.text.replace("\r\n", "\n").strip()
     prompt = paths.stored(typed)
     unmasked = ""
     if secrets.occur_in(typed):

@@ -134,7 +134,7 @@ async def _continue_recorded(
         log.info("The recorded session could not be opened: %s", error)
         return ""
     conversation.mark_all_told()
-    session.note_told(prompts=len(asked))
+    session.told.prompts = len(asked)
     return how
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 
 from acp_notebook.errors import JournalError
 from acp_notebook.masking import secrets
@@ -20,49 +20,51 @@ class RowRecords:
     """The records of one batch. Use it on the event loop."""
 
     def __init__(
-        self, file: JournalFile, paths: PortablePaths, on_failure: Callable[[JournalError], None]
+        self,
+        file: JournalFile,
+        paths: PortablePaths,
+        settings: Sequence[object],
+        attachments: list[Attachment],
+        on_failure: Callable[[JournalError], None],
     ) -> None:
+        """`settings` and `attachments` are the part of the key that all rows share."""
+        file.refresh()
         self._file = file
         self._paths = paths
         self._on_failure = on_failure
-        self._shared = ""
+        self._shared = digest(*settings, self._digests(attachments))
+        self._keys: dict[int, str] = {}
+        """By a row's position."""
         self._asked: Counter[str] = Counter()
         self._unwritten: dict[str, str] = {}
         self._writing: asyncio.Task[None] | None = None
 
-    def begin(
-        self, agent: str, schema: str, options: Mapping[str, str], attachments: list[Attachment]
-    ) -> None:
-        """Sets the part of the key that all rows share."""
-        self._file.refresh()
-        self._shared = digest(agent, schema, sorted(options.items()), self._digests(attachments))
-
     def _digests(self, attachments: list[Attachment]) -> list[str]:
         return [identify(each, self._paths).digest for each in attachments]
 
-    def key_for(self, prompt: str, attachments: list[Attachment], earlier: str = "") -> str:
-        """Rows that ask the very same each have their own answer, as samples do.
+    def identify(self, position: int, prompt: str, attachments: list[Attachment]) -> None:
+        """Gives a row its key. Rows that ask the very same each have their own, as samples do.
 
-        `earlier` is a key that this row was given before. It keeps it, if it still asks the same.
+        A row that has a key keeps it, if it still asks the same.
         """
         question = digest(
             self._shared, self._paths.without_root(prompt), self._digests(attachments)
         )
-        if earlier.startswith(question):
-            return earlier
+        if self._keys.get(position, "").startswith(question):
+            return
         repeat = self._asked[question]
         self._asked[question] += 1
-        return f"{question}-{repeat}" if repeat else question
+        self._keys[position] = f"{question}-{repeat}" if repeat else question
 
-    def find(self, key: str) -> str | None:
-        text = self._file.rows.get(key)
+    def find(self, position: int) -> str | None:
+        text = self._file.rows.get(self._keys[position])
         return None if text is None else self._paths.restored(text)
 
-    def add(self, key: str, text: str) -> None:
+    def add(self, position: int, text: str) -> None:
         """Queues an answer. Those that arrive during one write are batched into the next."""
         if secrets.occur_in(text):
             return  # With the secret masked, it would be replayed as another answer.
-        self._unwritten[key] = self._paths.without_root(well_formed(text))
+        self._unwritten[self._keys[position]] = self._paths.without_root(well_formed(text))
         if self._writing is None or self._writing.done():
             self._writing = asyncio.create_task(self._write())
 

@@ -6,7 +6,6 @@ import asyncio
 
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.prompting import Prompting
-from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import JournalError
@@ -28,7 +27,7 @@ from acp_notebook.workspace.activity import Activity
 _NOT_REPLAYED = "An earlier release's answer could not be checked, so the agent was asked again."
 
 
-class JournalRunner(TurnRunner):
+class JournalRunner(Prompting):
     """Make it on the thread that prompts, since that looks at the user's values."""
 
     def __init__(
@@ -39,13 +38,10 @@ class JournalRunner(TurnRunner):
         journal: Journal,
         conversation: RecordedConversation,
     ) -> None:
-        super().__init__(turn, request.timeout)
+        super().__init__(session, turn, request)
         connector = session.connector
-        self._session = session
-        self._request = request
         self._journal = journal
         self._conversation = conversation
-        self._live = Prompting(session, turn, request)
         self._paths = PortablePaths(session.launch.roots.named[0])
         self._cell = journal.running_cell()
         self._query = query_of(request, connector.name, options_of(session, request), self._paths)
@@ -93,9 +89,6 @@ class JournalRunner(TurnRunner):
             return await self._replay(match)
         except AnswerDoesNotFit:
             raise NotAnswered("The prompt's saved answer does not fit its schema.") from None
-
-    async def wind_down(self, work: asyncio.Task[str]) -> None:
-        await self._live.wind_down(work)
 
     def _asking(self) -> Asking:
         conversation = self._conversation
@@ -158,10 +151,9 @@ class JournalRunner(TurnRunner):
             session, self._journal, conversation, self.turn, self._paths
         )
         try:
-            reason = await self._live.ask_the_agent(earlier, notices)
+            reason = await self.ask_the_agent(earlier, notices)
         finally:
-            self.reason = self._live.reason
-            if self._live.was_sent:
+            if self.was_sent:
                 before = conversation.mark_all_told()
         if self._control.stopped_by or reason == StopReason.CANCELLED:
             return reason

@@ -67,7 +67,7 @@ class _Prompt(Prompting):
     def __init__(
         self, session: SessionState, turn: RunningTurn, send: Callable[[], asyncio.Future[Json]]
     ):
-        super().__init__(session, turn, Request("", main_thread=True))
+        super().__init__(session, turn, Request(""))
         self._send = send
 
     async def _open(self) -> Connection:
@@ -218,8 +218,8 @@ class ByHand:
             sessions = self._sessions()
             id = session_id_in(result) or named
             if method == Method.INITIALIZE:
-                dialect = DialectV2() if is_v2(result) else Dialect()
-                self.connection.take_hello(dialect.read_hello(result), dialect)
+                self.connection.dialect = DialectV2() if is_v2(result) else Dialect()
+                self.connection.hello = self.connection.dialect.read_hello(result)
             elif method in OPENING_METHODS and id:
                 session = offered[0] if offered else sessions.get(id) or self._agent.new_session()
                 self._adopt(session, offered[1] if offered else session.toolbox, id, result)
@@ -242,7 +242,7 @@ class ByHand:
         session.bind(self.connection, id, toolbox, self.connection.dialect.read_result(result))
         session.conversation.end_history()
         self._agent.remember(session)
-        self._agent.switch_to(session)
+        self._agent.current = session
 
 
 _hands: WeakKeyDictionary[Agent, ByHand] = WeakKeyDictionary()

@@ -22,10 +22,6 @@ from acp_notebook.views.text import bundle
 HISTORY_TURNS = 100
 
 
-def _show(state: State, card: Card) -> None:
-    state.host.display()(card.bundle(), True)
-
-
 def _activity(agent: Agent) -> str:
     if not agent.connected:
         return "not running"
@@ -47,7 +43,7 @@ def status(state: State, options: Namespace) -> Card | None:
         if agent.session.id:
             card.rows.append(["Session id", agent.session.id])
         card.rows.extend(front_end)
-        _show(state, card)
+        state.show(card)
     return None
 
 
@@ -251,4 +247,4 @@ def run(state: State, line: str) -> None:
     if _is_skipped_by_verify(state, name, options):
         return
     if card := COMMANDS[name](state, options):
-        _show(state, card)
+        state.show(card)

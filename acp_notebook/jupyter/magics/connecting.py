@@ -6,13 +6,11 @@ import asyncio
 import importlib
 import time
 from argparse import Namespace
-from collections.abc import Awaitable, Callable
 
 from acp_notebook.client.agent import Agent
-from acp_notebook.client.agents import Connected, Line
+from acp_notebook.client.agents import Connected, Line, Starting
 from acp_notebook.client.connecting import plan_connection
 from acp_notebook.client.status import status_of
-from acp_notebook.engine.connector import Progress
 from acp_notebook.errors import AuthRequired
 from acp_notebook.jupyter.hosts import KernelHost
 from acp_notebook.jupyter.magics.arguments import launch_of
@@ -48,7 +46,7 @@ class _Progress:
         self._show = state.host.display()
         self._stage = TurnState.STARTING
 
-    def run(self, work: Callable[[Progress], Awaitable[object]]) -> None:
+    def run(self, work: Starting) -> None:
         try:
             event_loop.block(lambda: self._follow(work))
         except BaseException as error:
@@ -63,9 +61,9 @@ class _Progress:
     def _note(self, stage: TurnState) -> None:
         self._stage = stage
 
-    async def _follow(self, work: Callable[[Progress], Awaitable[object]]) -> None:
+    async def _follow(self, work: Starting) -> None:
         started = time.monotonic()
-        task = asyncio.ensure_future(work(self._note))
+        task = asyncio.create_task(work(self._note))
         try:
             self._show(Card(f"Connecting to {self._label} ...").bundle(), False)
             while (await asyncio.wait([task], timeout=1))[1]:
@@ -87,7 +85,7 @@ def _restarted_card(agent: Agent) -> Card:
 def restart(state: State, options: Namespace) -> None:
     agent = state.agent(options.name)
     progress = _Progress(state, status_of(agent).launch.label)
-    state.agents.restart(agent, progress.run)
+    progress.run(agent.engine.restart)
     progress.finish(_restarted_card(agent))
 
 
@@ -116,5 +114,4 @@ def connect(state: State, options: Namespace) -> None:
     line = Line(options.name, (options.cwd, *options.add_dir))
     connected = state.agents.connect(plan, line, progress.run)
     progress.finish(_connected_card(connected, options))
-    if options.output:
-        state.shell.user_ns[options.output] = connected.agent
+    state.store(options.output, connected.agent)

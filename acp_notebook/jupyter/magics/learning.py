@@ -8,7 +8,7 @@ import re
 from argparse import Namespace
 from dataclasses import replace
 from secrets import token_urlsafe
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from acp_notebook import limits
 from acp_notebook.check import conformance
@@ -36,11 +36,6 @@ LIVE_STEPS = 60
 REDRAW_SECONDS = 0.5
 
 _servers: dict[str, Server] = {}
-
-
-def _store(state: State, options: Namespace, value: Any) -> None:
-    if options.output:
-        state.shell.user_ns[options.output] = value
 
 
 def _picture(title: str, trace: Trace, steps: Steps, opened: int = 0) -> dict[str, str]:
@@ -84,7 +79,7 @@ def trace(state: State, options: Namespace) -> Card | None:
     agent = None if options.file else state.agent()
     found = agent.trace if agent else Trace.load(options.file)
     chosen = filtered(found, options.filter) if options.filter else found
-    _store(state, options, chosen)
+    state.store(options.output, chosen)
     if options.save:
         chosen.save(options.save)
         return Card(f"Saved {counted(len(chosen), 'message')} to {options.save}.")
@@ -137,7 +132,7 @@ def send(state: State, options: Namespace) -> None:
     hand = by_hand.hand_of(agent)
     wait = not options.no_wait
     sent = hand.send(options.method, params, notification=_is_notification(options), wait=wait)
-    _store(state, options, sent.reply)
+    state.store(options.output, sent.reply)
     first, last = hand.take_undrawn(sent, has_waited=wait)
     steps = list(Steps(STEPS, start=first).follow(agent.trace, until=last).kept)
     replies = _replies_to(steps, sent)
@@ -161,7 +156,7 @@ def check(state: State, options: Namespace) -> None:
 
     checking = conformance.Check(launch, timeout, prompt=options.prompt)
     rows = event_loop.block(lambda: checking.run(progress))
-    _store(state, options, {row.name: row.verdict for row in rows})
+    state.store(options.output, {row.name: row.verdict for row in rows})
     show(conformance.report(launch.name, rows).bundle(), True)
 
 
@@ -195,7 +190,7 @@ def serve(state: State, options: Namespace) -> Card:
 
     server = event_loop.block(start)
     _servers[launch.name] = server
-    _store(state, options, server)
+    state.store(options.output, server)
     notes = []
     if token:
         if not server.public:
@@ -209,4 +204,4 @@ def agent_cell(state: State, line: str, cell: str) -> None:
     name = line.strip()
     cell_agents.define(name, cell)
     card = Card(f"Defined the agent {name}.", notes=[f'"%acp connect {name}" starts it.'])
-    state.host.display()(card.bundle(), True)
+    state.show(card)

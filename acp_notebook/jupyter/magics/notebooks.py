@@ -38,8 +38,7 @@ def verify(state: State, options: Namespace) -> None:
     except KeyboardInterrupt:
         show(Card("The notebook was not verified.").bundle(), True)
         raise event_loop.interrupted("Stopped, and ended the fresh kernel.") from None
-    if options.output:
-        state.shell.user_ns[options.output] = found
+    state.store(options.output, found)
     show(_verification_card(found, whole.note).bundle(), True)
 
 

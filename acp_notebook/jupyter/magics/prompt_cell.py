@@ -63,7 +63,7 @@ def _run_for_each(state: State, recipient: Recipient, text: str, options: Namesp
     variables = state.host.executor.mentionable()
     plan = plan_cell(recipient.session, text, variables, rows, schema=schema, **given)
     if options.dry_run:
-        state.host.display()(_dry_run_of_rows(plan).bundle(), True)
+        state.show(_dry_run_of_rows(plan))
         return
     state.freeze_selectors()
     # Stored first, so that it holds the finished rows however the batch ends.
@@ -112,7 +112,7 @@ def run(state: State, line: str, cell: str) -> None:
         quiet=options.quiet,
     )
     if options.dry_run:
-        state.host.display()(_dry_run(recipient, request).bundle(), True)
+        state.show(_dry_run(recipient, request))
         return
     state.freeze_selectors()
     turns: list[Turn] = []
