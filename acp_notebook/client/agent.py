@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from typing import Self
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from acp_notebook.client.actions import SessionActions
 from acp_notebook.client.connecting import Plan
@@ -93,7 +94,8 @@ class Session(SessionActions):
 
     def fork(self) -> Session:
         """Returns a new session that starts with this one's history and options."""
-        return self.agent.handle_for(self._block(self.engine.fork), self._recorded.copy())
+        twin = self._block(self.engine.fork)
+        return self.agent.handle_for(twin, self._recorded.for_a_fork(self.engine.times_lost))
 
     def close(self) -> None:
         """Ends the session in the agent. It can still be loaded or resumed later."""
@@ -115,7 +117,8 @@ class Agent(SessionActions):
 
     def __init__(self, plan: Plan, host: Host) -> None:
         self._connector = Connector(plan.launch, host, plan.options)
-        self._sessions: dict[SessionState, Session] = {}
+        self._sessions: WeakValueDictionary[SessionState, Session] = WeakValueDictionary()
+        self._recorded: WeakKeyDictionary[SessionState, RecordedConversation] = WeakKeyDictionary()
         self.engine = AgentState(self._connector)
         self.journal = plan.journal
         if plan.options.model:
@@ -145,10 +148,8 @@ class Agent(SessionActions):
         self, state: SessionState, recorded: RecordedConversation | None = None
     ) -> Session:
         """Returns the same `Session` each time for the same state. It is internal."""
-        if state not in self._sessions:
-            self._sessions = {s: each for s, each in self._sessions.items() if not s.is_closed}
-            self._sessions[state] = Session(self, state, recorded or RecordedConversation())
-        return self._sessions[state]
+        recorded = self._recorded.setdefault(state, recorded or RecordedConversation())
+        return self._sessions.setdefault(state, Session(self, state, recorded))
 
     def _reopen(self, session_id: str, method: Method) -> Session:
         state = self._block(lambda: self.engine.reopen(session_id, method))
@@ -165,6 +166,8 @@ class Agent(SessionActions):
     def session(self, session: Session) -> None:
         if not isinstance(session, Session):
             raise UsageError(f"{session!r} is no Session. Use one from new_session() or load().")
+        if session.agent is not self:
+            raise UsageError(f"{session!r} belongs to another agent. Prompt it directly instead.")
         self.engine.current = session.engine
 
     @property

@@ -6,11 +6,12 @@ import contextlib
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakSet
 
 from acp_notebook.client.agent import Agent
 from acp_notebook.client.connecting import Plan, confirmed
 from acp_notebook.client.restoring import Restorer
-from acp_notebook.engine.connector import Progress, ignore_progress
+from acp_notebook.engine.connector import Connector, Progress, ignore_progress
 from acp_notebook.engine.host import Host
 from acp_notebook.errors import AuthRequired, UsageError, did_you_mean
 from acp_notebook.threads import event_loop
@@ -64,6 +65,8 @@ class Agents:
         """The oldest is first. One that a program connected has no line."""
         self._chosen: list[Agent] = []
         """The agents that a magic has made current. The latest is last."""
+        self._connectors: WeakSet[Connector] = WeakSet()
+        """Also those of closed agents, which a program may restart. Use it on the event loop."""
 
     @property
     def by_name(self) -> dict[str, Agent]:
@@ -157,6 +160,7 @@ class Agents:
             elif other.engine.connector.closed and other not in self._chosen:
                 self._all.pop(other, None)  # Another thread may be connecting too.
         self._all[agent] = line
+        event_loop.soon(self._connectors.add, agent.engine.connector)
         if line:
             self.use(agent)
         self._resize_budget()
@@ -170,10 +174,10 @@ class Agents:
             self.host.workspace.budget.resize(size)
 
     def require_idle(self) -> None:
-        for agent in list(self._all):
-            if agent.engine.connector.running:
+        for connector in self._connectors:
+            if connector.running:
                 raise UsageError(
-                    f"A turn of {agent.name} is still running. Stop it, or wait for it."
+                    f"A turn of {connector.name} is still running. Stop it, or wait for it."
                 )
 
     def history(self) -> list[HistoryEntry]:

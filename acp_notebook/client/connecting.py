@@ -29,6 +29,8 @@ class Plan:
 
     def can_keep(self, running: Connector) -> bool:
         """Says whether a running agent is the same program. A lesson begins anew each time."""
+        if running.closed and self.journal:  # Only a restart opens it, and a journal makes none.
+            return False
         is_manual = running.options.is_manual or self.options.is_manual
         is_same = replace(self.launch, roots=running.launch.roots) == running.launch
         return is_same and running.name == self.options.name and not is_manual

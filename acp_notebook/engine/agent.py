@@ -17,6 +17,7 @@ from acp_notebook.permissions.policy import Policy
 from acp_notebook.protocol.v1 import agent_requests
 from acp_notebook.protocol.v1.agent_requests import SessionInfo
 from acp_notebook.protocol.v1.methods import Method
+from acp_notebook.transcript.states import StopCause
 from acp_notebook.workspace.activity import Activity, ActivityOptions
 
 
@@ -142,10 +143,12 @@ class AgentState:
         return session_id
 
     async def _disconnect(self) -> None:
-        for session in {self.current, *self.open_sessions}:
-            for turn in list(session.running):
-                turn.control.giving_up.set()
-            await session.cancel_and_wait()
+        controls = [turn.control for turn in list(self.connector.running)]
+        for control in controls:
+            control.giving_up.set()
+            control.stop_now(StopCause.CANCEL)
+        for control in controls:
+            await asyncio.shield(asyncio.wrap_future(control.future))
         await self.connector.disconnect()
 
     async def close(self) -> None:

@@ -103,7 +103,7 @@ class SessionState:
         """How often the agent has lost the conversation, and begun a new one."""
         self.open_follow_up: OpenFollowUp | None = None
         """Set by each turn as it ends, if a late question can be shown where it was."""
-        self.is_closed = False
+        self._is_closed = False
         self._busy = asyncio.Lock()
         self._opening = asyncio.Lock()
 
@@ -255,14 +255,14 @@ class SessionState:
 
     async def release(self) -> None:
         """Gives up all that the session holds here. It cannot be used again."""
-        self.is_closed = True
+        self._is_closed = True
         self.owner.forget(self)
         await self.actor.terminals.close()
         await self.detach()
 
     async def ready(self, progress: Progress = ignore_progress) -> Connection:
         """Returns the connection, with this session open on it: afresh, or after a restart."""
-        if self.is_closed:
+        if self._is_closed:
             raise UsageError('This session is closed. Start another with "%acp new".')
         async with self._opening:
             while True:

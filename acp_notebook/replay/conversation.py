@@ -161,7 +161,9 @@ class RecordedConversation:
         self._told_ids = set()
         self._told_end = Position()
 
-    def copy(self) -> RecordedConversation:
+    def for_a_fork(self, times_lost: int) -> RecordedConversation:
+        """Returns a copy for a fork of the session, which lacks what the agent has lost."""
+        self.note_losses(times_lost)
         return replace(
             self,
             untold=dict(self.untold),
