@@ -6,4 +6,5 @@ def test_an_agent_with_a_journal_that_a_program_closed_is_connected_again(start_
     kernel.connect("--journal a.acp.jsonl -o agent")
     kernel.run("agent.close()")
     kernel.connect("--journal a.acp.jsonl -o agent")
-    assert "here again" in kernel.do("say('here again')").text
+    kernel.run("%%prompt -o turn\ndo say('here again')")
+    assert kernel.value("turn.text") == "here again"
