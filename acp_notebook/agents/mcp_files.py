@@ -56,19 +56,16 @@ class McpFile:
         excluded = as_list(dig(document, "mcp", "excluded"))
         for name, entry in entries.items():
             if name in as_list(allowed) and name not in excluded and not is_turned_off(entry):
-                self._add(name, entry)
+                try:
+                    self.servers.append(self._described(name, entry))
+                except UsageError as problem:
+                    self.warnings.append(f'The MCP server "{name}" was left out. {problem}')
 
     def _project_folder(self) -> Path:
         folder = self._path.parent
         if folder.name in _PROJECT_FOLDERS and folder.parent != Path.home():
             return folder.parent.resolve()
         return folder.resolve() if self._path.name == ".mcp.json" else self._cwd
-
-    def _add(self, name: str, entry: Any) -> None:
-        try:
-            self.servers.append(self._described(name, entry))
-        except UsageError as problem:
-            self.warnings.append(f'The MCP server "{name}" was left out. {problem}')
 
     def _described(self, name: str, entry: Any) -> Json:
         if name == SERVER_NAME:

@@ -65,7 +65,7 @@ class BatchRunner(TurnRunner):
     async def work(self) -> str:
         tally = self._tally
         batch = self._plan.batch
-        tally.begin()
+        self.turn.add(tally.progress)
         for warning in self._plan.warnings:
             tally.warn(warning)
         for attachment in self._plan.job.attachments:

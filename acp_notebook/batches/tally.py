@@ -44,20 +44,17 @@ class Tally:
         self._job = job
         self._turn = turn
         self._max_cost = max_cost
-        self._progress = RowProgress(len(batch))
+        self.progress = RowProgress(len(batch))
         self._warnings: set[str] = set()
         self._last_failure = ""
         self._same_failures = 0
         self._started = time.monotonic()
         self._timer: asyncio.TimerHandle | None = None
 
-    def begin(self) -> None:
-        self._turn.add(self._progress)
-
     def _take(self, position: int, text: str) -> None:
         answer = self._job.answer
         self._batch.settle(position, answer.read(text) if answer else text)
-        self._progress.done += 1
+        self.progress.done += 1
         self._redraw_soon()
 
     def replayed(self, position: int, text: str) -> None:
@@ -82,7 +79,7 @@ class Tally:
         self.skipped(position, error)
         self._same_failures = self._same_failures + 1 if str(error) == self._last_failure else 1
         self._last_failure = str(error)
-        enough = SAME_FAILURES_LATER if self._progress.done else SAME_FAILURES_AT_THE_START
+        enough = SAME_FAILURES_LATER if self.progress.done else SAME_FAILURES_AT_THE_START
         # The rows of a group fail together, and a schema error is about its own row.
         if self._same_failures >= enough * self._job.batch_size and not isinstance(
             error, SchemaError
@@ -118,7 +115,7 @@ class Tally:
     def _redraw(self) -> None:
         self._timer = None
         batch = self._batch
-        progress = self._progress
+        progress = self.progress
         progress.failed = len(batch.errors)
         progress.replayed = batch.replayed
         progress.cost = batch.usage.cost
@@ -137,7 +134,7 @@ class Tally:
         batch = self._batch
         batch.errors = dict(sorted(batch.errors.items()))
         answered = (pair for pair in enumerate(batch.values) if pair[1] is not None)
-        self._progress.samples = [
+        self.progress.samples = [
             *(
                 (position, one_line(repr(value), 100))
                 for position, value in islice(answered, SHOWN_ROWS)
@@ -147,7 +144,7 @@ class Tally:
                 for position, error in islice(batch.errors.items(), SHOWN_ROWS)
             ),
         ]
-        self._progress.has_ended = True
+        self.progress.has_ended = True
         self._turn.usage = replace(batch.usage, cost=None)
         self._redraw()
         if (unseen := len(self._warnings) - SHOWN_WARNINGS) > 0:

@@ -26,7 +26,7 @@ from acp_notebook.protocol.v1.methods import Method
 from acp_notebook.replay.conversation import RecordedConversation
 from acp_notebook.shapes import Json
 from acp_notebook.transcript.options import Setting, Settings
-from acp_notebook.transcript.turn import Transcript, Usage
+from acp_notebook.transcript.turn import Usage
 from acp_notebook.wire.trace import Trace
 
 
@@ -81,11 +81,6 @@ class Session(SessionActions):
     def warnings(self) -> list[str]:
         """What did not go as asked when the session was opened."""
         return self.engine.warnings
-
-    @property
-    def transcripts(self) -> list[Transcript]:
-        """The turns of `history`, for a view. It is internal."""
-        return self.engine.history
 
     def open_settings(self) -> Settings:
         """Opens the session if it is dormant, and returns its options. It is internal."""

@@ -157,7 +157,9 @@ class AgentState:
     async def reconnect(self, progress: Progress = ignore_progress) -> Connection:
         """Ends the agent and starts it again. Each session opens again when it is next used."""
         await self._disconnect()
-        return await self.connector.connect_again(progress)
+        self.connector.connection = None
+        self.connector.closed = False
+        return await self.connector.connect(progress)
 
     async def restart(self, progress: Progress = ignore_progress) -> None:
         await self.reconnect(progress)

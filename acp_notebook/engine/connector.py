@@ -118,12 +118,6 @@ class Connector:
         if self.connection:
             await self.connection.close()
 
-    async def connect_again(self, progress: Progress) -> Connection:
-        """Starts the agent anew, once it has been disconnected."""
-        self.connection = None
-        self.closed = False
-        return await self.connect(progress)
-
     async def has_right_settings(self, connection: Connection) -> bool:
         """Waits for the check of the agent's settings. If they were wrong, starts it again."""
         check = connection.verifying

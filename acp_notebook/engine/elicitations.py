@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from acp_notebook.engine.forms import elicit, form_of
+from acp_notebook.engine.forms import elicit
 from acp_notebook.engine.requests import Route
 from acp_notebook.engine.turn import RunningTurn
-from acp_notebook.permissions.open_questions import OpenQuestions
-from acp_notebook.protocol.v1.client_requests import read_elicitation_id
+from acp_notebook.permissions.open_questions import OpenQuestions, new_question_id
+from acp_notebook.protocol.v1.client_requests import CreateElicitation, read_elicitation_id
 from acp_notebook.shapes import Json
 from acp_notebook.transcript.entries import Form
 from acp_notebook.transcript.states import FormOutcome
@@ -35,7 +35,8 @@ class Elicitations:
             self._sign_in_turn = None
 
     def ask(self, params: Json, route: Route | None) -> Reply:
-        form = form_of(params)
+        request = CreateElicitation.read(params)
+        form = Form(new_question_id(), request.message, request.schema, request.url)
         turn = Transcript()
         questions = OpenQuestions()
         opening = route.session.before_a_question() if route else None

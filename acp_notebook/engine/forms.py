@@ -2,24 +2,13 @@
 
 from __future__ import annotations
 
-from acp_notebook.permissions.open_questions import (
-    NobodyToAsk,
-    OpenQuestions,
-    Withdrawn,
-    new_question_id,
-)
-from acp_notebook.protocol.v1.client_requests import CreateElicitation, elicitation_response
+from acp_notebook.permissions.open_questions import NobodyToAsk, OpenQuestions, Withdrawn
+from acp_notebook.protocol.v1.client_requests import elicitation_response
 from acp_notebook.protocol.v1.form_fields import fields_of
 from acp_notebook.shapes import Json, as_dict
 from acp_notebook.transcript.entries import Form
 from acp_notebook.transcript.states import FormOutcome
 from acp_notebook.transcript.turn import Transcript
-
-
-def form_of(params: Json) -> Form:
-    """Returns the entry that shows an agent's request, or raises the error for the agent."""
-    request = CreateElicitation.read(params)
-    return Form(new_question_id(), request.message, request.schema, request.url)
 
 
 async def elicit(form: Form, turn: Transcript, questions: OpenQuestions) -> Json:

@@ -95,9 +95,10 @@ def load(state: State, options: Namespace) -> Card:
     agent = state.agent()
     session = agent.load(options.id)
     agent.session = session
-    for turn in session.transcripts[-HISTORY_TURNS:]:
+    turns = session.engine.history
+    for turn in turns[-HISTORY_TURNS:]:
         state.host.display()(bundle(turn, with_prompt=True), True)
-    count = len(session.history)
+    count = len(turns)
     card = Card(f"Loaded the session, with {counted(count, 'turn')}.", warnings=session.warnings)
     if count > HISTORY_TURNS:
         card.notes.append(f"The last {HISTORY_TURNS} are shown.")

@@ -110,13 +110,6 @@ def split_send(line: str) -> tuple[str, str]:
     return match[1], line[match.end() :]
 
 
-def _is_notification(options: Namespace) -> bool | None:
-    """Returns None if the user has left that to the method."""
-    if options.notify:
-        return True
-    return False if options.request else None
-
-
 def _replies_to(steps: list[Step], sent: by_hand.Sent) -> list[int]:
     """Returns the numbers of the messages that answer the one that was typed."""
     messages = [step.message for step in steps]
@@ -131,7 +124,8 @@ def send(state: State, options: Namespace) -> None:
     params = by_hand.parse(options.json)
     hand = by_hand.hand_of(agent)
     wait = not options.no_wait
-    sent = hand.send(options.method, params, notification=_is_notification(options), wait=wait)
+    notification = options.notify if options.notify or options.request else None
+    sent = hand.send(options.method, params, notification=notification, wait=wait)
     state.store(options.output, sent.reply)
     first, last = hand.take_undrawn(sent, has_waited=wait)
     steps = list(Steps(STEPS, start=first).follow(agent.trace, until=last).kept)
