@@ -59,6 +59,21 @@ def test_a_broken_agent_fails_just_its_row(name):
     assert row.evidence or name == "Exit when stdin closes"
 
 
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        ("A new session", "handlers['session/new'] = lambda p: {}"),
+        ("Load replays before it answers", "handlers['session/load'] = lambda p: {}"),
+        ("Advertised: session/list", "handlers['session/list'] = lambda p: {'sessions': []}"),
+        ("Advertised: session/list", "handlers['session/list'] = lambda p: {'sessions': 's1'}"),
+        ("Advertised: session/fork", "handlers['session/fork'] = lambda p: {'sessionId': 's1'}"),
+    ],
+)
+def test_a_wrong_answer_fails_its_row_as_an_error_does(name, fault):
+    (row,) = (row for row in check(GOOD, fault) if row.name == name)
+    assert row.verdict == "fail" and row.evidence
+
+
 def test_no_tokens_are_spent_unasked(sent):
     rows = {row.name: row.verdict for row in check(GOOD, prompt=False)}
     assert [name for name in rows if rows[name] != "pass"] == ["Streaming", "Stop reason", "Cancel"]
