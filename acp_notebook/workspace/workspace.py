@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from acp_notebook.change_history.change_set import ChangeSet
 from acp_notebook.change_history.history import History
+from acp_notebook.change_history.steps import Part
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.shapes import clip, one_line
 from acp_notebook.snapshots.files.taking import checkpointer_of
@@ -112,18 +113,18 @@ class Workspace:
         return Baseline(files, VariablesStep(kernel, self.budget) if kernel else None)
 
     async def _add_to_history(self, activity: Activity) -> None:
-        part = await activity.changes.collect(activity.kernel, activity.notebook)
-        change_set = ChangeSet(
-            self.history.count + 1,
-            activity.actor.name,
-            activity.actor,
-            activity.turn,
-            activity.front_end,
-            part,
-            activity.baseline.out_of_reach,
+        def add(turn: Transcript, part: Part, out_of_reach: UndoReport) -> ChangeSet:
+            actor = activity.actor
+            number = self.history.count + 1
+            entry = ChangeSet(
+                number, actor.name, actor, turn, activity.front_end, part, out_of_reach
+            )
+            self.history.add(entry)
+            return entry
+
+        activity.changes.enter(
+            await activity.changes.collect(activity.kernel, activity.notebook), add
         )
-        self.history.add(change_set)
-        activity.changes.add_late_edits_to(change_set)
 
     @property
     def is_restoring(self) -> bool:

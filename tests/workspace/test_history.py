@@ -65,3 +65,12 @@ def test_force_after_a_rewind_that_left_something_never_goes_on_to_an_earlier_tu
     assert agent.rewind().refused == ["edit: it names no file on this machine"]
     assert agent.rewind(force=True).prompts == ["do report('edit')"]
     assert (work / "a").read_text() == "mine"
+
+
+def test_an_edit_after_a_rewind_is_a_turn_of_its_own(agent, work):
+    agent.prompt("do write('a', 'x'); later(lambda: (wait_for_the_user(), write('b', 'late')))")
+    until((work.parent / "waiting").exists)
+    agent.rewind()
+    (work.parent / "waiting").unlink()
+    until(lambda: [each.name for each in acp_notebook.history()[-1].changes.files] == ["b"])
+    assert agent.rewind().removed == ["b"] and not list(work.iterdir())

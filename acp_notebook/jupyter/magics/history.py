@@ -13,7 +13,8 @@ from acp_notebook.views.changes import state_of_changes
 
 _REPORT_ROWS = 50
 _SHOWN_TURNS = 100
-_TOLD = 'The agent is told with your next prompt. "%acp {}" takes this back.'
+_TOLD = "The agent is told with your next prompt."
+_REDO = f'{_TOLD} "%acp redo" takes this back.'
 
 
 def _changed(changes: Changes) -> str:
@@ -70,7 +71,7 @@ def undo(state: State, options: Namespace) -> Card:
     report = state.agents.restorer.undo()
     rows = _rows(report)
     if report.restored:
-        return Card("Undid the last turn's edits", rows, notes=[_TOLD.format("redo")])
+        return Card("Undid the last turn's edits", rows, notes=[_REDO])
     return Card("Nothing was undone" if rows else "The last turn left no edits to undo.", rows)
 
 
@@ -89,7 +90,7 @@ def rewind(state: State, options: Namespace) -> Card:
             '"%acp rewind --force" now also takes back the changes that may be yours. '
             "Add --dry-run to see them first."
         )
-    card.notes.append(_TOLD.format("redo"))
+    card.notes.append(_REDO)
     return card
 
 
@@ -97,7 +98,7 @@ def redo(state: State, options: Namespace) -> Card:
     report = state.agents.restorer.redo()
     rows = _rows(report)
     if report.prompts:
-        return Card("Took the rewind back", rows, notes=[_TOLD.format("rewind")])
+        return Card("Took the rewind back", rows, notes=[_TOLD])
     if report.restored:
-        return Card("Took the undo back", rows, notes=[_TOLD.format("undo")])
+        return Card("Took the undo back", rows, notes=[f'{_TOLD} "%acp undo" takes this back.'])
     return Card("Nothing was redone" if rows else "There is no undo or rewind to take back.", rows)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +28,8 @@ from acp_notebook.workspace.changes.runs import RunFollower
 from acp_notebook.workspace.files.clashes import Tell
 from acp_notebook.workspace.files.editors import Editors
 from acp_notebook.workspace.kernel import KernelAccess
+
+AddEntry = Callable[[Transcript, Part, UndoReport], ChangeSet]
 
 _STOPPING_SECONDS = 2.0
 """How long the end of a turn waits for code that was stopped. Past it, the footer comes later."""
@@ -59,6 +62,7 @@ class ChangeCollector:
         self.runs = RunFollower(baseline.files, self._update_editors)
         self.change_set: ChangeSet | None = None
         """Its entry in the history, once the activity has been left."""
+        self._add_entry: AddEntry | None = None
         self._baseline = baseline
         self._file_log = baseline.files
         self._turn = turn
@@ -108,13 +112,14 @@ class ChangeCollector:
                     job.add_done_callback(lambda _: self._add_variables(variables))
         return Part([*steps, *cells], variables)
 
-    def add_late_edits_to(self, change_set: ChangeSet) -> None:
-        """Has the edits that the agent goes on to make count as this entry's."""
-        self.change_set = change_set
+    def enter(self, part: Part, add_entry: AddEntry) -> None:
+        """Makes the entry in the history. Edits that the agent goes on to make count as its."""
+        self._add_entry = add_entry
+        self.change_set = add_entry(self._turn, part, self._baseline.out_of_reach)
         self._add_late_edits()
 
     def _add_late_edits(self) -> None:
-        if self.change_set is None or self.change_set.is_rewound:
+        if not (self.change_set and self._add_entry):
             return
         late = self._file_log.changes[self._collected :]
         new = [
@@ -122,6 +127,9 @@ class ChangeCollector:
         ]
         self._late.update(new)
         if files := file_steps(self._file_log, new):
+            if self.change_set.is_rewound:  # What comes after a rewind is a turn of its own.
+                self._turn = Transcript(self._turn.prompt)
+                self.change_set = self._add_entry(self._turn, Part([]), UndoReport())
             self.change_set.add_steps(files)
             self.change_set.hold_turn(self._turn, self._front_end)
             self._turn.changes.files.extend(describe(files))
