@@ -8,9 +8,12 @@ from weakref import WeakSet
 
 from acp_notebook.change_history.steps import Outcome, Part, RecordStep, Step
 from acp_notebook.messages.front_end import FrontEnd
+from acp_notebook.shapes import clip
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.report import Attempt, UndoReport
 from acp_notebook.transcript.turn import Transcript
+
+_PROMPT_CHARACTERS = 100_000
 
 
 class Author(Protocol):
@@ -36,7 +39,9 @@ class ChangeSet:
         """`out_of_reach` is what a report has to say, though no step can take it back."""
         self.number = number
         self.agent = agent
-        self.prompt = turn.prompt
+        self.changed_at = part.changed_at
+        """Turns that overlap are taken back in this order, since their numbers go by their ends."""
+        self.prompt = clip(turn.prompt, _PROMPT_CHARACTERS, known_only=True)
         self.changes = turn.changes
         self.authors: WeakSet[Author] = WeakSet([author])
         """The session that made it, and that session's later forks."""
@@ -57,9 +62,13 @@ class ChangeSet:
         return self.changes.rewound
 
     @property
+    def has_steps(self) -> bool:
+        return any(self._parts)
+
+    @property
     def has_leftovers(self) -> bool:
         """Whether its rewind left something, so that --force means this turn and no earlier one."""
-        return any(self._parts) or bool(self.changes.left)
+        return self.has_steps or bool(self.changes.left)
 
     @property
     def has_more(self) -> bool:

@@ -14,6 +14,7 @@ from acp_notebook.shapes import counted
 from acp_notebook.snapshots.report import Attempt
 
 _NUMBER = attrgetter("number")
+_CHANGED_AT = attrgetter("changed_at", "number")
 
 
 @dataclass(eq=False)
@@ -27,7 +28,7 @@ class _TakenBack:
     @property
     def change_sets(self) -> list[ChangeSet]:
         """The oldest is first."""
-        return sorted(self.reverses, key=_NUMBER)
+        return sorted(self.reverses, key=_CHANGED_AT)
 
     async def redo(self, attempt: Attempt) -> list[ChangeSet] | None:
         """Returns the change sets that it brings back, or None if all was refused."""
@@ -78,7 +79,7 @@ class History:
 
     def add(self, change_set: ChangeSet) -> None:
         self.count = change_set.number
-        self._give_up_unfinished()
+        self._close_last_rewind()
         self._change_sets.append(change_set)
         self._touched[change_set] = None
         self._keep_to_the_limits()
@@ -89,13 +90,14 @@ class History:
             if author in each.authors:
                 each.authors.add(fork)
 
-    def count_from(self, number: int) -> int:
-        """Returns how many turns a rewind to just before that one takes back."""
+    def _from(self, number: int) -> list[ChangeSet]:
+        """Returns the turns from that one on, with those of which a rewind has left something."""
         numbers = [each.number for each in self._change_sets]
         if number not in numbers:
             there = f"Its turns are {numbers[0]} to {numbers[-1]}" if numbers else "It is empty"
             raise UsageError(f'The history has no turn {number}. {there}: see "%acp history".')
-        return sum(each.number >= number for each in self.standing())
+        later = self._change_sets[numbers.index(number) :]
+        return [each for each in later if each.has_steps or not each.is_rewound]
 
     async def undo(self, attempt: Attempt, author: Author | None) -> list[ChangeSet]:
         """Takes back the files and cells of the turn that was last made or redone."""
@@ -120,12 +122,13 @@ class History:
         ]
         if not (is_insistent and any(each.has_leftovers for each in unfinished)):
             unfinished = []
-        count = max(0, turns - len(unfinished)) if to is None else self.count_from(to)
-        if to is not None and not (count or unfinished):
+        more = (
+            self._latest(max(0, turns - len(unfinished)), author) if to is None else self._from(to)
+        )
+        if not (change_sets := sorted({*unfinished, *more}, key=_NUMBER)):
             raise UsageError(f"Turn {to} and all after it are rewound already.")
-        change_sets = sorted([*unfinished, *self._latest(count, author)], key=_NUMBER)
         if not (attempt.dry_run or unfinished):
-            self._give_up_unfinished()
+            self._close_last_rewind()
         rewind = self._last_rewind
         reverses = await self._take_back(change_sets, attempt)
         if not attempt.dry_run:
@@ -133,7 +136,7 @@ class History:
                 rewind.reverses.setdefault(each, []).extend(parts)
             self._to_redo = [*(each for each in self._to_redo if each is not rewind), rewind]
             if attempt.force and not any(each.has_more for each in change_sets):
-                self._give_up_unfinished()
+                self._close_last_rewind()
         attempt.report.prompts.extend(each.prompt for each in change_sets)
         return change_sets
 
@@ -171,7 +174,7 @@ class History:
     ) -> dict[ChangeSet, list[Part]]:
         """Goes from the latest turn to the oldest, and returns the reverses of each."""
         reverses = {}
-        for each in self._change_sets[::-1]:
+        for each in sorted(self._change_sets, key=_CHANGED_AT)[::-1]:
             if each in change_sets:
                 reverses[each] = (await each.take_back(attempt)).reverses
             else:  # An earlier turn's new file may be all that is left of what this one destroyed.
@@ -180,17 +183,17 @@ class History:
 
     def _note_redo(self, change_sets: list[ChangeSet], *, is_undo: bool) -> None:
         self._to_redo = [each for each in self._to_redo if each.reverses]
+        pending = [each for each in self._to_redo if not (each.is_undo or each.was_redone)]
         for each in change_sets:
             self._touched[each] = self._touched.pop(each)
-            if not is_undo:
+            is_still_rewound = any(each in rewind.reverses for rewind in pending)
+            if not (is_undo or is_still_rewound):
                 each.stand_again()
         if not is_undo:
-            self._give_up_unfinished()
+            self._close_last_rewind()
 
-    def _give_up_unfinished(self) -> None:
-        for each in self.unfinished:
-            if each.is_rewound:
-                each.forget_steps()
+    def _close_last_rewind(self) -> None:
+        """From now on --force means the next turn. Only `to` still reaches what was left."""
         self._last_rewind = _TakenBack({}, is_undo=False)
 
     def _keep_to_the_limits(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -69,6 +70,8 @@ class Part:
     steps: list[Step]
     """For files, cells and a journal's record."""
     variables: VariablesStep | None = None
+    changed_at: float = field(default_factory=time.monotonic)
+    """When the last of its changes was made."""
 
     def __bool__(self) -> bool:
         return bool(self.steps or self.variables)
@@ -98,7 +101,8 @@ class Part:
                     reverse.steps.append(reversed_step)
                     restored.append(step)
             except Refused as why:
-                attempt.report.refused.append(f"{step.name}: {why}")
+                is_a_cell = not isinstance(step, RecordStep)
+                attempt.report.refuse(step.name, why, can_be_forced=is_a_cell)
                 left.insert(0, step)
         for step in reversed(restored):
             attempt.report.note_restored(step.name, is_removed=step.removes)

@@ -9,6 +9,9 @@ from typing import Any
 from acp_notebook.transcript.changes import Changed
 from acp_notebook.transcript.turn import Transcript
 
+HOLDS_LATER_CHANGES = "it also holds changes that were made after the turn"
+"""Why a step needs --force again, once a redo has brought back what --force had taken."""
+
 
 @dataclass
 class UndoReport:
@@ -26,6 +29,8 @@ class UndoReport:
     """The files that were removed or replaced, and whose last versions are in the trash."""
     removed: list[str] = field(default_factory=list)
     """The names of those in `restored` that the turns had made, and that are gone again."""
+    can_be_forced: bool = field(default=False, repr=False)
+    """Whether --force would take back some of what was refused."""
 
     @property
     def put_back(self) -> list[str]:
@@ -38,9 +43,13 @@ class UndoReport:
         if is_removed:
             self.removed.append(name)
 
+    def refuse(self, name: str, why: object, *, can_be_forced: bool) -> None:
+        self.refused.append(f"{name}: {why}")
+        self.can_be_forced |= can_be_forced
+
     def drop_repeats(self) -> None:
         """Names each thing once, though several turns changed it."""
-        for lines in (self.restored, self.removed, self.irreversible):
+        for lines in (self.restored, self.removed, self.refused, self.irreversible):
             lines[:] = dict.fromkeys(lines)
 
 

@@ -121,3 +121,55 @@ def test_the_magics_know_an_agent_that_a_program_connected(kernel, sent):
     assert "own" not in kernel.run("%acp status").text.replace("owns", "").split()
     kernel.run("%acp rewind")
     assert names(kernel) == ""
+
+
+def test_what_force_took_and_a_redo_brought_back_needs_force_again(kernel, work):
+    kernel.run("z = 0")
+    kernel.connect("--allow all")
+    kernel.run("""%%prompt\ndo python("z = y = 1; open('z', 'w').close()")""")
+    kernel.run("z = 99; open('z', 'w').write('mine')")
+    for command in ("rewind --force", "redo", "rewind"):
+        card = kernel.run(f"%acp {command}").text
+    assert "--force" in card and names(kernel) == "z"
+    assert (kernel.value("z"), (work / "z").read_text()) == (99, "mine")
+    assert "--force" not in kernel.run("%acp rewind --force").text
+    assert kernel.value("z") == 0 and not (work / "z").exists()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "commands"),
+    [("v = 1; open('v', 'w').write('1')", "pass", ["2"]), ("other = 1", "python('v += 1000')", ["", ""])],
+)
+def test_turns_that_overlap_are_rewound_to_the_start(kernel, work, before, after, commands):
+    kernel.run("v = 0")
+    kernel.connect("--name slow --allow all")
+    kernel.connect("--name quick --allow all")
+    wait = "open('../waiting', 'w').close()\nwhile os.path.exists('../waiting'): time.sleep(0.01)"
+    script = f"do\npython({before!r})\n{wait}\n{after}"
+    kernel.run(f"%%prompt -a slow --background -o turn\n{script}")
+    kernel.until((work.parent / "waiting").exists)
+    kernel.run("""%%prompt\ndo python("v = 50; open('v', 'w').write('50')")""")
+    (work.parent / "waiting").unlink()
+    kernel.run("turn.wait();")
+    for count in commands:
+        kernel.run(f"%acp rewind {count}")
+    assert kernel.value("v") == 0 and not (work / "v").exists()
+
+
+def test_rewinding_to_a_turn_takes_what_its_own_rewind_had_to_leave(two):
+    two.run("%%prompt -a b\ndo python('y = 2')")
+    two.run("agent = get_ipython().meta['acp_notebook'].current")
+    assert two.value("agent.rewind().refused") == ["y: it has changed since"]
+    two.run("%acp rewind --to 2")
+    assert names(two) == "x"
+    two.run("%acp redo")
+    assert two.value("y") == 2
+    assert [rewound for *_, rewound in two.value(NUMBERS)] == [False, True, False, False]
+
+
+def test_the_history_and_a_report_show_no_secret(kernel):
+    kernel.run("import acp_notebook; api_key = 'sk-' + 'x7Qp2Lm9Zt4Rw8Yb3Nc6' * 2")
+    kernel.connect("-o agent")
+    kernel.run("agent.prompt('Use ' + api_key, quiet=True);")
+    shown = kernel.run("print(acp_notebook.history(), acp_notebook.rewind())").text
+    assert shown.count("Use [secret:") == 2 and "x7Qp2" not in shown

@@ -101,7 +101,7 @@ def test_what_the_user_changed_since_is_left_unless_forced():
     step = space.turns[-1]
     report = space.rewind()
     assert report.restored == ["b"]
-    assert report.refused == ["a: you have changed it since", "c: you have changed it since"]
+    assert report.refused == ["a: it has changed since", "c: it has changed since"]
     assert space["a, b, c"] == ([1, 2, "mine"], [1], 3)
     space.turns.append(step)
     assert space.rewind(force=True).restored == ["a", "c"]

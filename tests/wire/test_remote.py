@@ -77,5 +77,5 @@ def test_a_remote_agent_without_mcp_over_acp_is_told_of_no_tools(serve, kernel):
     url = f"ws://127.0.0.1:{serve('typescript')[1]}/acp"
     kernel.run("%env REMOTE=right-token")
     card = kernel.run(f"%acp connect {url} --header 'Authorization: Bearer $REMOTE'")
-    assert "not offered" in card.text and "does not offer MCP over ACP" in card.text
+    assert "Can use your variables  no" in card.text and "does not offer MCP over ACP" in card.text
     assert "right-token" not in card.html

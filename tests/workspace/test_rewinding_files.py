@@ -74,7 +74,9 @@ def test_force_finishes_the_same_rewind_and_one_redo_takes_both_back(agent, work
     assert files(work) == {"a": "one\ntwo\n", "earlier": "x"}
     agent.redo()
     assert files(work) == {"a": "mine", "b": "x", "earlier": "x"}
-    agent.rewind(2)
+    assert agent.rewind(2).refused == ["a: it also holds changes that were made after the turn"]
+    assert files(work) == {"a": "mine"}
+    agent.rewind(force=True)
     assert files(work) == {"a": "one\ntwo\n"}
 
 

@@ -72,7 +72,12 @@ def undo(state: State, options: Namespace) -> Card:
     rows = _rows(report)
     if report.restored:
         return Card("Undid the last turn's edits", rows, notes=[_REDO])
-    return Card("Nothing was undone" if rows else "The last turn left no edits to undo.", rows)
+    if rows:
+        return Card("Nothing was undone", rows)
+    if not state.agents.history():
+        return Card("This kernel has had no turns.")
+    hint = '"%acp history" lists the earlier turns, which "%acp rewind --to" takes back.'
+    return Card("The last turn left no edits to undo.", notes=[hint])
 
 
 def rewind(state: State, options: Namespace) -> Card:
@@ -83,9 +88,9 @@ def rewind(state: State, options: Namespace) -> Card:
     if options.dry_run:
         return Card(f"Would rewind {turns}", rows, notes=["Nothing was changed."])
     card = Card(f"Rewound {turns}", rows)
-    if not (report.restored or report.refused):
+    if not report.restored:
         card.notes.append("Nothing was restored.")
-    if report.refused and not options.force:
+    if report.can_be_forced and not options.force:
         card.notes.append(
             '"%acp rewind --force" now also takes back the changes that may be yours. '
             "Add --dry-run to see them first."

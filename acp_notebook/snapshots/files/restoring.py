@@ -125,9 +125,9 @@ class Restoring:
         elif now is UNKNOWN or (now.is_folder and not step.after.is_folder):
             self._refuse(step, "it has changed since")
         elif step.doubt and not (step.is_redo or is_forced):
-            self._refuse(step, step.doubt, can_be_chosen=True)
+            self._refuse(step, step.doubt, can_be_chosen=True, can_be_forced=True)
         elif not (now.is_same(step.after) or is_forced):
-            self._refuse(step, "it has changed since", can_be_chosen=True)
+            self._refuse(step, "it has changed since", can_be_chosen=True, can_be_forced=True)
         else:
             return True
         return False
@@ -138,12 +138,14 @@ class Restoring:
     def _is_chosen(self, step: FileStep) -> bool:
         return self._attempt.chosen in (step.name, step.moved_from, step.moved_to)
 
-    def _refuse(self, step: FileStep, why: str, *, can_be_chosen: bool = False) -> None:
+    def _refuse(
+        self, step: FileStep, why: str, *, can_be_chosen: bool = False, can_be_forced: bool = False
+    ) -> None:
         self._to_do.pop(step, None)
         if can_be_chosen and not step.why_not_kept:
             self.offers.append(step)
         if not step.is_of_a_folder:
-            self._report.refused.append(f"{step.name}: {why}")
+            self._report.refuse(step.name, why, can_be_forced=can_be_forced)
 
     def _give_up(self, step: FileStep, why: str) -> None:
         self._to_do.pop(step, None)

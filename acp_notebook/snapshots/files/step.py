@@ -8,6 +8,7 @@ from pathlib import Path
 from acp_notebook.snapshots.files.git import Head
 from acp_notebook.snapshots.files.store import Store
 from acp_notebook.snapshots.files.versions import Version
+from acp_notebook.snapshots.report import HOLDS_LATER_CHANGES
 from acp_notebook.transcript.changes import Changed
 
 UNSEEN_INSIDE = "it is a folder whose files we do not look at"
@@ -42,7 +43,9 @@ class FileStep:
     def reversed_from(self, now: Version) -> FileStep:
         """Returns the step that brings back `now`, once this one has replaced it."""
         moved = replace(self, moved_from=self.moved_to, moved_to=self.moved_from)
-        return replace(moved, before=now, after=self.before, is_redo=not self.is_redo)
+        is_as_left = self.is_redo or now.is_same(self.after)
+        doubt = self.doubt or ("" if is_as_left else HOLDS_LATER_CHANGES)
+        return replace(moved, before=now, after=self.before, is_redo=not self.is_redo, doubt=doubt)
 
     @property
     def is_of_a_folder(self) -> bool:

@@ -28,8 +28,8 @@ from acp_notebook.snapshots.variables.keepers.choosing import CONSTANT, PLAIN_TY
 from acp_notebook.snapshots.variables.outlines import Outline
 from acp_notebook.transcript.changes import Changed, How
 
-CHANGED_SINCE = "you have changed it since"
-_NOT_COMPARED = "it is not known whether you have changed it since"
+CHANGED_SINCE = "it has changed since"
+_NOT_COMPARED = "it is not known whether it has changed since"
 
 
 @dataclass(eq=False)
@@ -116,7 +116,7 @@ class VariableChanges:
         for name, change in self.by_name.items():
             is_rebound = not change.after.stands_for(checkpoint.namespace.get(name, MISSING))
             if is_rebound or changed & (change.watched | change.to_restore):
-                change.doubt = "you changed it too, during the turn"
+                change.doubt = "something else changed it too, during the turn"
 
     def add_run(self, checkpoint: Checkpoint) -> list[Changed]:
         """Adds the changes since a checkpoint, and returns the descriptions of only those."""

@@ -30,6 +30,8 @@ class Restoring:
         self._attempt = attempt
         self._report = attempt.report
         self.tried = set(changes.by_name)
+        self.forced: set[str] = set()
+        """The variables that only --force restored."""
         self.restored: set[str] = set()
         """The variables that are as they were."""
         self._now = Checkpoint(namespace, max(0, free_memory() - limits.MEMORY_RESERVE_BYTES))
@@ -42,8 +44,11 @@ class Restoring:
         for name, change in changes.by_name.items():
             now.add(name, (changes.originals[key].value for key in change.to_restore))
         now.graph.mark(now.graph.nodes)
-        left = {} if self._attempt.force else self._to_leave(imported_since)
-        self._report.refused += [f"{name}: {why}" for name, why in left.items()]
+        left = self._to_leave(imported_since)
+        if self._attempt.force:
+            self.forced, left = set(left), {}
+        for name, why in left.items():
+            self._report.refuse(name, why, can_be_forced=True)
         names = [name for name in changes.by_name if name not in left]
         keys = set[int]().union(*(changes.by_name[name].to_restore for name in names))
         originals = [node for key, node in changes.originals.items() if key in keys]

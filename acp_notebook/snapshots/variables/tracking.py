@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from acp_notebook.log import log_failure
-from acp_notebook.snapshots.report import Attempt
+from acp_notebook.snapshots.report import HOLDS_LATER_CHANGES, Attempt
 from acp_notebook.snapshots.variables.changes import VariableChanges
 from acp_notebook.snapshots.variables.checkpoint import MISSING, TOO_LARGE, Checkpoint
 from acp_notebook.snapshots.variables.memory import Budget
@@ -37,15 +38,17 @@ class Interpreter(Protocol):
 def free_what_the_user_replaced(budget: Budget, namespace: dict[str, Any]) -> None:
     """Lets go of values that turns made and the user has since deleted. Call after each cell."""
     with budget.lock:
-        seen: set[str] = set()
-        for changes in reversed(budget.holders):
-            if not isinstance(changes, VariableChanges):
-                continue
-            for name in changes.by_name.keys() - seen:
-                change = changes.by_name[name]
-                if change.watched and not change.after.stands_for(namespace.get(name, MISSING)):
-                    changes.let_go_of(name)
-            seen |= changes.by_name.keys()
+        latest: dict[str, VariableChanges] = {}
+        still_held: set[str] = set()  # Turns may overlap, so any of them may have made the value.
+        for changes in budget.holders:
+            if isinstance(changes, VariableChanges):
+                for name, change in changes.by_name.items():
+                    latest[name] = changes
+                    if change.after.stands_for(namespace.get(name, MISSING)):
+                        still_held.add(name)
+        for name, changes in latest.items():
+            if name not in still_held and changes.by_name[name].watched:
+                changes.let_go_of(name)
 
 
 @dataclass
@@ -61,6 +64,10 @@ class VariablesStep:
     """Code ran while checkpoints were turned off."""
     rows: dict[str, Changed] = field(default_factory=dict)
     """By name, each variable's line in the footer."""
+    forced: set[str] = field(default_factory=set)
+    """For the step of a redo, the variables that the rewind took only with --force."""
+    changed_at: float = 0
+    """When its code last changed a variable, on the monotonic clock."""
 
     def describe(self) -> list[Changed]:
         """Returns the lines for the footer, once the turn has ended."""
@@ -125,6 +132,8 @@ class VariablesStep:
             changes.add_unfinished_run(checkpoint)
         except Exception as error:
             changes.not_kept.update(self._failed(error))
+        if changed:
+            self.changed_at = time.monotonic()
         self._hold(changes)
         return changed
 
@@ -179,4 +188,7 @@ class VariablesStep:
             self._hold(reverse)
         has_reverse = reverse.by_name or reverse.not_kept
         rows = {name: row for name, row in self.rows.items() if name in whole}
-        return VariablesStep(self.kernel, self.budget, reverse, rows=rows) if has_reverse else None
+        for name in self.forced & reverse.by_name.keys():
+            reverse.by_name[name].doubt = HOLDS_LATER_CHANGES
+        step = VariablesStep(self.kernel, self.budget, reverse, rows=rows, forced=restoring.forced)
+        return step if has_reverse else None

@@ -8,7 +8,7 @@ from acp_notebook.errors import Refused
 from acp_notebook.messages.cells import DeleteCell, Deleted, EditCell, InsertCell, Mark, ReadCells
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.shapes import one_line
-from acp_notebook.snapshots.report import Attempt
+from acp_notebook.snapshots.report import HOLDS_LATER_CHANGES, Attempt
 from acp_notebook.transcript.changes import Changed
 from acp_notebook.workspace.changes.describing import text_change
 
@@ -28,6 +28,9 @@ class CellStep:
     """The mark that the cell had before an edit replaced it."""
     row: Changed | None = None
     """Its line in the footer."""
+    is_redo: bool = False
+    was_forced: bool = False
+    """A rewind has taken a later change of the cell with it."""
 
     @property
     def removes(self) -> bool:
@@ -45,6 +48,8 @@ class CellStep:
         now = attempt.pretended.get(("cell", self.id), await self._source_now())
         old = now if attempt.force else self.after
         reverse = None
+        if now != self.before and self.was_forced and not (self.is_redo or attempt.force):
+            raise Refused(HOLDS_LATER_CHANGES)
         if now != self.before and attempt.dry_run:
             if now != old:
                 raise Refused("The cell has changed since.")
@@ -58,7 +63,14 @@ class CellStep:
     async def _restore(self, old: str | None) -> CellStep:
         """The window refuses the request unless the cell's source is `old`."""
         ask = self.front_end.ask
-        reverse = replace(self, before=old, after=self.before, deleted=None)
+        reverse = replace(
+            self,
+            before=old,
+            after=self.before,
+            deleted=None,
+            is_redo=not self.is_redo,
+            was_forced=self.was_forced or old != self.after,
+        )
         if old is None:
             if self.deleted is None:
                 raise Refused("The cell is no longer in the notebook.")

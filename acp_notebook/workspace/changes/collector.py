@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,7 +22,7 @@ from acp_notebook.workspace.cells.notebook import Notebook
 from acp_notebook.workspace.cells.steps import net_changes
 from acp_notebook.workspace.changes.describing import describe
 from acp_notebook.workspace.changes.file_log import Author, Change, FileLog
-from acp_notebook.workspace.changes.netting import file_steps
+from acp_notebook.workspace.changes.netting import THE_AGENTS, file_steps
 from acp_notebook.workspace.changes.out_of_reach import add_what_is_out_of_reach
 from acp_notebook.workspace.changes.reported import EditFollower
 from acp_notebook.workspace.changes.runs import RunFollower
@@ -110,7 +111,11 @@ class ChangeCollector:
             for job in stopping:
                 if not job.done():
                     job.add_done_callback(lambda _: self._add_variables(variables))
-        return Part([*steps, *cells], variables)
+        times = [c.noticed_at for c in self._file_log.changes if c.author in THE_AGENTS]
+        changed_at = max([*times, variables.changed_at if variables else 0])
+        if notebook.steps or not changed_at:
+            changed_at = time.monotonic()
+        return Part([*steps, *cells], variables, changed_at)
 
     def enter(self, part: Part, add_entry: AddEntry) -> None:
         """Makes the entry in the history. Edits that the agent goes on to make count as its."""

@@ -11,7 +11,7 @@ import os
 import threading
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
@@ -59,6 +59,7 @@ class Change:
     """Why it takes --force to take it back."""
     was_foreseen: bool = True
     """False if we heard of the edit or the command only when it may have been done."""
+    noticed_at: float = field(default_factory=time.monotonic)
 
     @property
     def is_unclaimed(self) -> bool:

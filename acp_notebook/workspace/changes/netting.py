@@ -13,7 +13,7 @@ from acp_notebook.snapshots.files.versions import UNKNOWN, Version, clearly_befo
 from acp_notebook.workspace.changes.file_log import Author, Change, FileLog
 from acp_notebook.workspace.files.merging import merge
 
-_THE_AGENTS = (Author.EDIT, Author.RUN)
+THE_AGENTS = (Author.EDIT, Author.RUN)
 _NOT_THE_AGENTS = "it changed during the turn, but that is not known to be the agent's doing"
 _IN_BETWEEN = "something else changed it too, between two changes of the agent's"
 _MOVED_HERE = "it may have been moved here, from a place that we had not looked at"
@@ -21,7 +21,7 @@ _MOVED_AWAY = "it was moved without a copy being made, and cannot be moved back"
 
 
 def file_steps(
-    file_log: FileLog, changes: Iterable[Change], agents: Container[Author] = _THE_AGENTS
+    file_log: FileLog, changes: Iterable[Change], agents: Container[Author] = THE_AGENTS
 ) -> list[FileStep]:
     """Returns a step for each path that differs. `agents` are the authors that count as its."""
     by_path: dict[Path, list[Change]] = {}
