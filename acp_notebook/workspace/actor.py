@@ -12,7 +12,7 @@ from acp_notebook.workspace.terminals import Terminals
 
 @dataclass(frozen=True, eq=False)
 class Actor:
-    """Today an actor is always one session of an agent."""
+    """Each session of an agent has one."""
 
     name: str
     roots: Roots
