@@ -72,7 +72,9 @@ def _names_read_by(node: ast.AST) -> set[str]:
         names |= _names_bound_by(node.target)
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
         names -= {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
-        names -= set().union(*map(_names_bound_by, ast.iter_child_nodes(node)))
+        declared = (each.names for each in ast.walk(node) if isinstance(each, ast.Global))
+        bound: set[str] = set().union(*map(_names_bound_by, ast.iter_child_nodes(node)))
+        names -= bound.difference(*declared)
     for loop in getattr(node, "generators", []):
         names -= _names_bound_by(loop.target) - _names_read_by(loop.iter)
     return names
@@ -84,6 +86,27 @@ def _awaits(statement: ast.stmt) -> bool:
     except SyntaxError:
         return True
     return False
+
+
+def _split_lines(statements: list[ast.stmt], lines: list[str]) -> dict[int, str]:
+    """Returns, by position, each line that holds several statements, with a line for each.
+
+    An import of this package among others counts as several.
+    """
+    split: dict[int, bytes] = {}
+
+    def put(number: int, start: int, end: int | None, text: str) -> None:
+        line = split.get(number - 1, lines[number - 1].encode())  # ast counts columns in bytes.
+        split[number - 1] = line[:start] + text.encode() + line[end:]
+
+    for before, each in reversed(list(zip([None, *statements], statements, strict=False))):
+        is_one_line = each.lineno == each.end_lineno
+        if isinstance(each, ast.Import) and each.names[1:] and is_one_line and _imports_us(each):
+            imports = "\n".join(f"import {ast.unparse(alias)}" for alias in each.names)
+            put(each.lineno, each.col_offset, each.end_col_offset, imports)
+        if before and before.end_lineno == each.lineno:
+            put(each.lineno, before.end_col_offset or 0, each.col_offset, "\n")
+    return {position: line.decode() for position, line in split.items()}
 
 
 @dataclass
@@ -113,6 +136,11 @@ class Cleaner:
             typed = [source]  # It has become one line of Python.
         elif len(typed) != len(lines):
             typed = list(lines)
+        if split := _split_lines(statements, lines):  # A comment takes out a whole line.
+            same = typed if all(typed[at] == lines[at] for at in split) else lines
+            spread = "\n".join(split.get(at, line) for at, line in enumerate(same))
+            cleaned = self.clean(spread, note)
+            return "\n".join(same) if cleaned == spread else cleaned
         result: dict[int, str] = dict(enumerate(lines if self.for_a_script else typed))
         for statement in statements:
             self._clean_statement(statement, typed, result, note)

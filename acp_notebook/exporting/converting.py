@@ -65,6 +65,8 @@ class Converter:
         if re.search(r"(?:^|\s)--each\b", flags):
             self._pieces.append(as_markdown(prompt, None))
             self._note("The answers for the rows are not saved in the notebook, and are missing.")
+            if re.search(r"(?:^|\s)--allow\b", flags):
+                self._note("Any code that the rows ran is missing too, with all that they changed.")
             self._cleaner.missing.add(name or "_batch")
             return
         if turn is None:
