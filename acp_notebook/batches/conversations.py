@@ -39,6 +39,8 @@ class Conversations:
         self._batch = batch
         self.notices: list[str] = []
         """What the agent has remarked since this was last emptied."""
+        self.changed_kernel: set[int] = set()
+        """The positions of the rows whose kernel code did more than look, in any attempt."""
         self._job = job
         self._outcomes = outcomes
         self._turns: set[RunningTurn] = set()
@@ -73,13 +75,13 @@ class Conversations:
         job = self._job
         if len(rows) > 1:
             group = Group(job, rows)
-            return group.read(await self._answer_to(Request(group.prompt, group.attachments)))
+            return group.read(await self._answer_to(Request(group.prompt, group.attachments), rows))
         (row,) = rows
         request = Request(row.prompt, [*job.attachments, *row.attachments], answer=job.answer)
-        text = await self._answer_to(request)
+        text = await self._answer_to(request, rows)
         return {row.position: job.answer.json_in(text) if job.answer else text}
 
-    async def _answer_to(self, request: Request) -> str:
+    async def _answer_to(self, request: Request, rows: list[Row]) -> str:
         accepts = (await self.connector.connect()).hello.prompt_content
         for each in request.attachments:
             if each.media and not accepts_media(accepts, each.mime):
@@ -93,6 +95,8 @@ class Conversations:
             self._take_remarks(session, turn)
         finally:
             self._turns.discard(turn)
+            if any(run.began and not run.only_looked for run in turn.runs):
+                self.changed_kernel.update(row.position for row in rows)
             await self._close(session)
         if turn.error:
             raise turn.error

@@ -32,7 +32,7 @@ class Job:
 
 
 class Outcomes(Protocol):
-    def answered(self, position: int, text: str) -> None:
+    def answered(self, position: int, text: str, *, changed_kernel: bool = False) -> None:
         """With a schema, the text is JSON that fits it."""
 
     def failed(self, position: int, error: Exception) -> None: ...

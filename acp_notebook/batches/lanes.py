@@ -91,7 +91,8 @@ class Lanes:
         errors = {}
         for position, result in results.items():
             if isinstance(result, str):
-                self._outcomes.answered(position, result)
+                changed_kernel = position in self.conversations.changed_kernel
+                self._outcomes.answered(position, result, changed_kernel=changed_kernel)
             else:
                 errors[position] = result
         return errors

@@ -64,10 +64,16 @@ class Tally:
             self._batch.replayed += 1
             self._started = time.monotonic()
 
-    def answered(self, position: int, text: str) -> None:
+    def answered(self, position: int, text: str, *, changed_kernel: bool = False) -> None:
         self._take(position, text)
         self._same_failures = 0
-        if self.records:
+        if self.records and changed_kernel:
+            self.records.leave_out(position)
+            self.warn(
+                "Rows whose code changed the kernel are not recorded, since a journal holds only a "
+                "row's answer. The next run asks them again."
+            )
+        elif self.records:
             self.records.add(position, text)
 
     def skipped(self, position: int, error: Exception) -> None:

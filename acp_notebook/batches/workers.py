@@ -87,7 +87,8 @@ class Chunk:
     failure: AcpError | None = None
     """A failure that every row would share."""
 
-    def answered(self, position: int, text: str) -> None:
+    def answered(self, position: int, text: str, *, changed_kernel: bool = False) -> None:
+        assert not changed_kernel, "A worker offers no kernel."
         self.answers[position] = text
 
     def failed(self, position: int, error: Exception) -> None:

@@ -8,7 +8,7 @@ import errno
 import json
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from acp_notebook import limits, open_files
@@ -198,7 +198,7 @@ class JournalFile:
         try:
             with self._writing():
                 if self._needs_rewriting(record.id):
-                    self._rewrite(record.id, lines)
+                    self._rewrite(record.id, lines, self.rows)
                     return
                 span = self._append(lines)
                 if old := self._spans.get(record.id):
@@ -215,7 +215,7 @@ class JournalFile:
         try:
             with self._writing():
                 if not self._whole or self._version < FORMAT:
-                    self._rewrite("", [])
+                    self._rewrite("", [], self.rows)
                 self._append(_row_lines(rows))
                 self.rows |= rows
         except OSError as error:
@@ -224,13 +224,22 @@ class JournalFile:
                 "run it again. The answers so far are in this error's batch."
             ) from None
 
+    def swap_rows(self, old: Mapping[str, str | None], new: Mapping[str, str | None]) -> None:
+        """Gives each row that still has its old answer the new one. None stands for no answer."""
+        try:
+            with self._writing():
+                rows = self.rows | {key: new[key] for key in old if self.rows.get(key) == old[key]}
+                self._rewrite("", [], {key: text for key, text in rows.items() if text is not None})
+        except OSError as error:
+            raise JournalError(f"{self.path} cannot be changed: {error.strerror}.") from None
+
     def remove(self, id: str) -> TurnRecord | None:
         """Takes a turn out, and returns it if it was there."""
         try:
             with self._writing():
                 record = self.index.by_id.get(id)
                 if record:
-                    self._rewrite(id, [])
+                    self._rewrite(id, [], self.rows)
                 return record
         except OSError as error:
             raise JournalError(f"{self.path} cannot be changed: {error.strerror}.") from None
@@ -245,12 +254,12 @@ class JournalFile:
         is_half_dead = 2 * self._replaced_bytes > self._whole
         return id in self.index.by_id and (self._whole < SMALL_BYTES or is_half_dead)
 
-    def _rewrite(self, changed_id: str, lines: list[Json]) -> None:
+    def _rewrite(self, changed_id: str, lines: list[Json], rows: dict[str, str]) -> None:
         data = open_files.read_bytes(self.path) if self._whole else b""
         turns = {id: data[span].rstrip(b"\r\n") + self._newline for id, span in self._spans.items()}
         turns[changed_id] = _encode(lines, self._newline)
-        rows = _encode(_row_lines(self.rows), self._newline)
-        data = b"".join([_encode([HEADER], self._newline), *turns.values(), rows])
+        row_lines = _encode(_row_lines(rows), self._newline)
+        data = b"".join([_encode([HEADER], self._newline), *turns.values(), row_lines])
         write_bytes(self.path, data)
         self._parse(data)
         self._seen = self._signature()

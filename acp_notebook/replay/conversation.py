@@ -174,3 +174,22 @@ class RecordedConversation:
             _told_ids=set(self._told_ids),
             _cells={id: list(steps) for id, steps in self._cells.items()},
         )
+
+
+@dataclass(eq=False)
+class Use:
+    """One turn's use of a record. The runs of a cell that is run again can share a record."""
+
+    conversation: RecordedConversation
+    cell: Cell
+    step: Step
+    record: TurnRecord
+    """The step's record as it last was in the journal, with any cells that were kept since."""
+    stands: bool = True
+
+    def rewind(self, in_journal: TurnRecord | None) -> None:
+        self.stands = False
+        self.record = in_journal or self.record
+
+    def redo(self) -> None:
+        self.stands = True

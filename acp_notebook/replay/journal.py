@@ -12,7 +12,7 @@ from acp_notebook.engine.host import Host
 from acp_notebook.errors import JournalError, UsageError, did_you_mean
 from acp_notebook.notebooks.saved_answers import NotAnswered
 from acp_notebook.records.file import JournalFile
-from acp_notebook.replay.conversation import Cell
+from acp_notebook.replay.conversation import Cell, Use
 from acp_notebook.replay.matching import Matcher
 from acp_notebook.shapes import counted
 from acp_notebook.snapshots.files.taking import leave_out
@@ -33,6 +33,8 @@ class Journal:
         self.file = JournalFile(Path(path).expanduser().resolve())
         self.file.refresh()
         self.matcher = Matcher(self._saved_cells)
+        self.uses: list[Use] = []
+        """Each turn that a record has answered or was made of, oldest first."""
         self.saved_answers = host.saved_answers
         """While a notebook is verified, these answer the prompts that the file does not."""
         self._host = host
@@ -90,10 +92,13 @@ class Journal:
     def check_unrecorded_rows(self, count: int) -> None:
         """Raises if a batch has rows with no recorded answer, and the agent may not be asked."""
         lack = f"No answer is recorded for {counted(count, 'row')}"
+        never = "A row whose code changed the kernel is never recorded."
         if count and self.saved_answers:
-            raise NotAnswered(f"{lack}. Only a journal keeps the rows' answers.")
+            raise NotAnswered(f"{lack}. Only a journal keeps the rows' answers. {never}")
         if count and self.replay_only:
-            raise JournalError(f"{lack}. Run the notebook without --replay-only to record them.")
+            raise JournalError(
+                f"{lack}. Run the notebook without --replay-only to record them. {never}"
+            )
 
     def check_option(self, agent: str, key: str) -> None:
         """Refuses an option that the agent did not have when it was last recorded."""

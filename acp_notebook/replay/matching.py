@@ -95,10 +95,6 @@ class Matcher:
     def has_run(self, cell: Cell) -> bool:
         return cell.id in self._runs
 
-    def has_run_again(self, cell: Cell) -> bool:
-        """Says whether a later run of that cell has prompted."""
-        return cell.id in self._runs and self._runs[cell.id].cell != cell
-
     def start_over(self) -> None:
         self._claims.clear()
         self._runs.pop("", None)

@@ -6,6 +6,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from acp_notebook.change_history.change_set import ChangeSet
 from acp_notebook.errors import JournalError
 from acp_notebook.masking import secrets
 from acp_notebook.prompts.attachments import Attachment
@@ -13,6 +14,7 @@ from acp_notebook.records.file import JournalFile
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import digest
 from acp_notebook.replay.queries import identify
+from acp_notebook.replay.rewinding import RowsStep
 from acp_notebook.shapes import well_formed
 
 
@@ -37,6 +39,9 @@ class RowRecords:
         """By a row's position."""
         self._asked: Counter[str] = Counter()
         self._unwritten: dict[str, str] = {}
+        self._before: dict[str, str | None] = {}
+        """By key, what the journal held for each row that this batch has asked."""
+        self._after: dict[str, str | None] = {}
         self._writing: asyncio.Task[None] | None = None
 
     def _digests(self, attachments: list[Attachment]) -> list[str]:
@@ -60,11 +65,21 @@ class RowRecords:
         text = self._file.rows.get(self._keys[position])
         return None if text is None else self._paths.restored(text)
 
+    def leave_out(self, position: int) -> None:
+        """Notes that a row's new answer is not recorded. `flush` removes any older one."""
+        key = self._keys[position]
+        if key in self._file.rows:
+            self._before[key] = self._file.rows[key]
+            self._after[key] = None
+
     def add(self, position: int, text: str) -> None:
         """Queues an answer. Those that arrive during one write are batched into the next."""
-        if secrets.occur_in(text):
-            return  # With the secret masked, it would be replayed as another answer.
-        self._unwritten[self._keys[position]] = self._paths.without_root(well_formed(text))
+        if secrets.occur_in(text):  # With the secret masked, it would replay as another answer.
+            self.leave_out(position)
+            return
+        key = self._keys[position]
+        self._before[key] = self._file.rows.get(key)
+        self._after[key] = self._unwritten[key] = self._paths.without_root(well_formed(text))
         if self._writing is None or self._writing.done():
             self._writing = asyncio.create_task(self._write())
 
@@ -80,3 +95,13 @@ class RowRecords:
     async def flush(self) -> None:
         if self._writing:
             await self._writing
+        if outdated := {key: self._before[key] for key, new in self._after.items() if new is None}:
+            try:
+                await asyncio.to_thread(self._file.swap_rows, outdated, self._after)
+            except JournalError as error:
+                self._on_failure(error)
+
+    def let_a_rewind_remove(self, change_set: ChangeSet) -> None:
+        """Has a rewind of the batch put the rows that it asked back as they were."""
+        if self._after:
+            change_set.add_record(RowsStep(self._file, self._after, self._before))

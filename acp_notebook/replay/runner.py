@@ -12,7 +12,7 @@ from acp_notebook.errors import JournalError
 from acp_notebook.notebooks.saved_answers import NotAnswered, SavedAnswers
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.replay import recording
-from acp_notebook.replay.conversation import RecordedConversation, Step
+from acp_notebook.replay.conversation import RecordedConversation, Step, Use
 from acp_notebook.replay.journal import Journal
 from acp_notebook.replay.matching import Ambiguous, Asking, Match
 from acp_notebook.replay.queries import options_of, query_of
@@ -139,7 +139,9 @@ class JournalRunner(Prompting):
 
     def _let_a_rewind_remove(self, step: Step, activity: Activity | None) -> None:
         if activity and (change_set := activity.changes.change_set):
-            change_set.add_record(JournalStep(self._journal, self._conversation, step, self._cell))
+            use = Use(self._conversation, self._cell, step, step.record)
+            self._journal.uses.append(use)
+            change_set.add_record(JournalStep(self._journal, use))
 
     async def _record(self, asking: Asking, repeat: int, *, replacing: str) -> str:
         session = self._session

@@ -138,7 +138,10 @@ def test_what_force_took_and_a_redo_brought_back_needs_force_again(kernel, work)
 
 @pytest.mark.parametrize(
     ("before", "after", "commands"),
-    [("v = 1; open('v', 'w').write('1')", "pass", ["2"]), ("other = 1", "python('v += 1000')", ["", ""])],
+    [
+        ("v = 1; open('v', 'w').write('1')", "pass", ["2"]),
+        ("other = 1", "python('v += 1000')", ["", ""]),
+    ],
 )
 def test_turns_that_overlap_are_rewound_to_the_start(kernel, work, before, after, commands):
     kernel.run("v = 0")
