@@ -129,3 +129,11 @@ def test_asking_about_cells_connecting_and_inserting_in_order(server, new_tab):
     until(lambda: tab.sources()[6:] == ["%%prompt\nAbout @cell:c2 @cell:c3\n"])
     tab.command("notebook:run-cell")
     expect(tab.output(6)).to_contain_text(re.compile("output.*KeyError"))
+
+
+def test_brackets_among_the_flags_are_not_drawn_as_a_link(server, new_tab):
+    source = "%%prompt --schema dict[str, int]\nSee [the docs](docs.md)"
+    tab = new_tab().open(server.notebook([source], {}))
+    spans = tab.cell(0).locator(".cm-line span")
+    expect(spans.filter(has_text="the docs")).to_have_css("text-decoration-line", "underline")
+    expect(spans.filter(has_text="str, int")).to_have_css("text-decoration-line", "none")
