@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -110,7 +111,8 @@ class Agent(SessionActions):
         engine: The state behind it, which is internal.
     """
 
-    def __init__(self, plan: Plan, host: Host) -> None:
+    def __init__(self, plan: Plan, host: Host, on_close: Callable[[Agent], None]) -> None:
+        self._on_close = on_close
         self._connector = Connector(plan.launch, host, plan.options)
         self._sessions: WeakValueDictionary[SessionState, Session] = WeakValueDictionary()
         self._recorded: WeakKeyDictionary[SessionState, RecordedConversation] = WeakKeyDictionary()
@@ -289,6 +291,7 @@ class Agent(SessionActions):
         In a forked worker this does nothing, since the agent is the parent's.
         """
         if not self._connector.is_inherited:
+            self._on_close(self)
             self._connector.closed = True
             self._block(self.engine.close)
 

@@ -74,9 +74,8 @@ class Agents:
         named: dict[str, Agent] = {}
         latest_first = list(self._all.items())[::-1]
         for agent, _ in sorted(latest_first, key=lambda each: each[1] is None):
-            if agent in self._chosen or not agent.engine.connector.closed:
-                names = (agent.name, *(f"{agent.name}-{n}" for n in range(2, len(named) + 3)))
-                named[next(name for name in names if name not in named)] = agent
+            names = (agent.name, *(f"{agent.name}-{n}" for n in range(2, len(named) + 3)))
+            named[next(name for name in names if name not in named)] = agent
         return named
 
     @property
@@ -109,8 +108,12 @@ class Agents:
     def disconnect(self, agent: Agent) -> None:
         """Ends the agent. Its turns stay in the history, and can still be rewound."""
         self._chosen = [each for each in self._chosen if each is not agent]
-        del self._all[agent]
         agent.close()
+
+    def _on_close(self, agent: Agent) -> None:
+        """A chosen agent stays, so that the prompts that were meant for it go to no other."""
+        if agent not in self._chosen:
+            self._all.pop(agent, None)
 
     def connect(self, plan: Plan, line: Line | None = None, run: Run = run_silently) -> Connected:
         """Connects an agent. With the `line` of a magic, it also becomes the current one.
@@ -120,7 +123,7 @@ class Agents:
         if line and (kept := self._connected_by(line, plan)):
             return self._keep(kept, plan, run)
         plan = confirmed(plan, self.host)
-        agent = Agent(plan, self.host)
+        agent = Agent(plan, self.host, self._on_close)
         try:
             if not plan.options.is_lazy:
                 run(agent.engine.start)
@@ -157,8 +160,6 @@ class Agents:
                 with contextlib.suppress(KeyboardInterrupt):
                     self.disconnect(other)
                 replaced.append(other.name)
-            elif other.engine.connector.closed and other not in self._chosen:
-                self._all.pop(other, None)  # Another thread may be connecting too.
         self._all[agent] = line
         event_loop.soon(self._connectors.add, agent.engine.connector)
         if line:

@@ -62,9 +62,9 @@ def trace_context() -> dict[str, str]:
         inject(carrier)
     keys = ("traceparent", "tracestate", "baggage")
     if "traceparent" not in carrier:
+        if not os.environ.get("TRACEPARENT"):
+            return {}
         carrier = {key: os.environ.get(key.upper(), "") for key in keys}
-    if not carrier["traceparent"]:
-        return {}
     return {key: carrier[key] for key in keys if carrier.get(key)}
 
 

@@ -27,8 +27,9 @@ class RoutedSession(Protocol):
     """What a connection needs of a session."""
 
     conversation: Conversation
-    activity: Activity
 
+    @property
+    def activity(self) -> Activity: ...
     @property
     def preset(self) -> Preset: ...
     def before_a_question(self) -> Awaitable[object] | None: ...

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 from acp_notebook.agents.launch import Launch
@@ -89,8 +90,6 @@ class SessionState:
             lambda call: self.activity.observe(call),
             self._add_cost,
         )
-        self.activity = self.workspace.idle(self.actor, self.conversation.turn)
-        """The one that is open, or else the last. The agent's requests go to it."""
         self.connection: Connection | None = None
         """The connection on which it is open. After a restart, that is no longer the agent's."""
         self.toolbox: Toolbox | None = None
@@ -106,6 +105,11 @@ class SessionState:
         self._is_closed = False
         self._busy = asyncio.Lock()
         self._opening = asyncio.Lock()
+
+    @cached_property
+    def activity(self) -> Activity:
+        """The one that is open, or else the last. The agent's requests go to it."""
+        return self.workspace.idle(self.actor, self.conversation.turn)
 
     @property
     def is_dormant(self) -> bool:
@@ -328,7 +332,7 @@ class SessionState:
     async def _attach(self, connection: Connection, method: Method, source: str) -> None:
         # An agent that has the session open already may keep the servers that it was first given.
         kept = self.toolbox if self.connection is connection else None
-        toolbox = kept or Toolbox(connection, self.launch, self)
+        toolbox = kept or Toolbox(connection, self.launch, self, self.workspace.kernel)
         if source:
             self.conversation.start_history()
         try:

@@ -9,6 +9,7 @@ from acp_notebook.errors import RpcError
 from acp_notebook.shapes import Json, pretty
 from acp_notebook.tools.catalog import SERVER_NAME
 from acp_notebook.tools.dispatch import Caller, Dispatcher
+from acp_notebook.workspace.kernel import Kernel
 
 NO_WAY_IN = (
     "This agent cannot use the kernel: it is remote, so it cannot reach a local port, "
@@ -32,7 +33,9 @@ def refuses_a_second_server(connection: Connection, error: RpcError) -> bool:
 class Toolbox:
     """The MCP servers that one session is offered."""
 
-    def __init__(self, connection: Connection, launch: Launch, caller: Caller) -> None:
+    def __init__(
+        self, connection: Connection, launch: Launch, caller: Caller, kernel: Kernel | None
+    ) -> None:
         self._connection = connection
         self._caller = caller
         self.servers: list[Json] = []
@@ -45,7 +48,7 @@ class Toolbox:
             # Naming a server again would cut off the calls that other sessions have in flight.
             self.endpoint = connection.endpoints[0]
         else:
-            self._offer(launch)
+            self._offer(launch, kernel)
         if self.endpoint:
             self.endpoint.dispatcher.sessions.append(caller)
 
@@ -53,7 +56,7 @@ class Toolbox:
     def dispatcher(self) -> Dispatcher | None:
         return self.endpoint.dispatcher if self.endpoint else None
 
-    def _offer(self, launch: Launch) -> None:
+    def _offer(self, launch: Launch, kernel: Kernel | None) -> None:
         connection = self._connection
         offers = connection.hello.offers_mcp_over
         for server in launch.mcp_servers:
@@ -62,7 +65,7 @@ class Toolbox:
             else:
                 why = f"the agent does not offer MCP over {transport.upper()}"
                 self.warnings.append(f'The MCP server "{server["name"]}" was left out: {why}.')
-        if self._caller.activity.kernel.kernel is None:
+        if kernel is None or not launch.kernel:
             return
         if connection.sharing.is_shared and connection.endpoints:
             self.endpoint = connection.endpoints[-1]

@@ -130,7 +130,7 @@ class ByHand:
             return f"{self._known['cwd']}{value[4:]}"
         if value == "$mcpServers":
             session = self._agent.new_session()
-            toolbox = Toolbox(self.connection, session.launch, session)
+            toolbox = Toolbox(self.connection, session.launch, session, session.workspace.kernel)
             self._offered = session, toolbox
             return toolbox.servers
         found: Any = self._known

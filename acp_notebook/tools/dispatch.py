@@ -33,8 +33,9 @@ def _for_the_agent(result: Result) -> Result:
 class Caller(Protocol):
     """A session whose agent calls the tools."""
 
-    activity: Activity
-    """The one that is open, or else the last."""
+    @property
+    def activity(self) -> Activity:
+        """The one that is open, or else the last."""
 
 
 @dataclass

@@ -7,7 +7,8 @@ import pytest
 
 import acp_notebook
 from acp_notebook import UsageError
-from tests.support import until
+from acp_notebook.snapshots.files.taking import checkpointer_of
+from tests.support import PUPPET, until
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -65,3 +66,12 @@ def test_a_rewind_waits_for_an_agent_that_was_closed_and_restarted(puppet):
     until(lambda: turn.text)
     with pytest.raises(UsageError, match="still running"):
         acp_notebook.undo()
+
+
+def test_a_closed_agent_is_freed_with_its_copies_of_files(work):
+    (work / "a").write_text("x")
+    with acp_notebook.connect(PUPPET) as agent:
+        agent.prompt("hello")
+    held = weakref.ref(agent), weakref.ref(checkpointer_of((work,)))
+    del agent
+    until(lambda: gc.collect() is not None and not any(each() for each in held))

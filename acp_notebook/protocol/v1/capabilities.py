@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from acp_notebook import searching
@@ -87,7 +88,7 @@ class Hello:
         """The agent's name for programs."""
         return as_text(self.about.get("name"))
 
-    @property
+    @cached_property
     def title(self) -> str:
         """The agent's name for people."""
         return one_line(as_text(self.about.get("title")) or self.name, 60)
