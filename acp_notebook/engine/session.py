@@ -155,9 +155,12 @@ class SessionState:
             if turn.control.options.background:  # It may never be waited for.
                 turn.give_warning()
 
+        # The history keeps the turn and so `on_end`, which must not keep a closed session alive.
+        of_session, of_agent = self.running, self.connector.running
+
         def on_end(_: object) -> None:
-            self.running.discard(turn)
-            self.connector.running.discard(turn)
+            of_session.discard(turn)
+            of_agent.discard(turn)
 
         def start() -> None:
             self.running.add(turn)

@@ -70,8 +70,9 @@ def test_a_rewind_waits_for_an_agent_that_was_closed_and_restarted(puppet):
 
 def test_a_closed_agent_is_freed_with_its_copies_of_files(work):
     (work / "a").write_text("x")
-    with acp_notebook.connect(PUPPET) as agent:
-        agent.prompt("hello")
+    with acp_notebook.connect(PUPPET, allow="edit") as agent:
+        turn = agent.prompt("do call('fs/write_text_file', path=os.path.abspath('a'), content='y')")
+        assert turn.changes.files
     held = weakref.ref(agent), weakref.ref(checkpointer_of((work,)))
     del agent
     until(lambda: gc.collect() is not None and not any(each() for each in held))
