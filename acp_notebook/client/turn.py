@@ -87,7 +87,7 @@ class Turn:
     @property
     def stale(self) -> bool:
         """Whether it was replayed although something that the agent was given has changed."""
-        return self._turn.stale
+        return bool(self._turn.out_of_date)
 
     def cancel(self) -> None:
         """Asks the agent to stop. The turn then ends with the stop reason "cancelled"."""

@@ -110,6 +110,8 @@ class TurnRecord:
     value_json: str = ""
     """Any other `turn.value`, as JSON."""
     was_rewound: bool = False
+    out_of_date: tuple[str, ...] = ()
+    """Why the answer no longer held when the output was saved."""
 
     @property
     def tool_calls(self) -> list[ToolCall]:

@@ -12,7 +12,7 @@ from acp_notebook.records import codec
 from acp_notebook.records.capturing import recorded_entries
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import Query, TurnRecord
-from acp_notebook.shapes import Json, as_dicts, as_text, dig
+from acp_notebook.shapes import Json, as_dicts, as_list, as_text, dig
 from acp_notebook.transcript.entries import AskedAgain, Entry, Message
 from acp_notebook.transcript.states import Kind, Role, StopReason
 from acp_notebook.transcript.tool_calls import ToolCall
@@ -60,6 +60,7 @@ def to_save(turn: Transcript) -> Json:
         value_literal=literal,
         value_json=as_json,
         was_rewound=bool(turn.changes.rewound),
+        out_of_date=tuple(turn.out_of_date),
     )
     return to_metadata(PATHS.store(record))
 
@@ -73,6 +74,8 @@ def to_metadata(record: TurnRecord) -> Json:
         saved["value"] = {"json": record.value_json}
     if record.was_rewound:
         saved["rewound"] = True
+    if record.out_of_date:
+        saved["out_of_date"] = list(record.out_of_date)
     return saved
 
 
@@ -86,6 +89,7 @@ def from_metadata(saved: Json) -> list[TurnRecord]:
             value_literal=as_text(dig(turn, "value", "literal")),
             value_json=as_text(dig(turn, "value", "json")),
             was_rewound=bool(turn.get("rewound")),
+            out_of_date=tuple(map(as_text, as_list(turn.get("out_of_date")))),
         )
         for turn in as_dicts(saved.get("turns", [saved]))
         if (lines := as_dicts(turn.get("lines")))

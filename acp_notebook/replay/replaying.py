@@ -121,7 +121,6 @@ class Replay:
         recorded = self._record
         turn.begin_replay(
             recorded.date[:10] or "earlier",
-            stale=bool(self._why_stale),
             agent=recorded.agent_title,
             session_id=recorded.session,
             title=recorded.title,
@@ -136,6 +135,7 @@ class Replay:
     def _warn_of_staleness(self) -> None:
         turn = self._turn
         why = self._why_stale
+        turn.mark_out_of_date(why)
         advice = "Add --fresh to ask again."
         if self._record.is_migrated:
             advice = "Run it without --replay-only to ask again."

@@ -71,8 +71,8 @@ class Transcript:
         """What a running turn is doing, in a word or two."""
         self.replayed: str | None = None
         """For a turn that came from a journal, the day on which it was recorded."""
-        self.stale = False
-        """It was replayed, though something that the agent was given has changed, or may have."""
+        self.out_of_date: list[str] = []
+        """Why its answer may no longer hold, each as a clause such as "sales has changed"."""
         self.model_failed = False
         """The agent has signalled that its text is an error of the model's, and no answer."""
         self.error: BaseException | None = None
@@ -156,7 +156,6 @@ class Transcript:
         self,
         day: str,
         *,
-        stale: bool,
         agent: str,
         session_id: str,
         title: str,
@@ -166,12 +165,16 @@ class Transcript:
         """Takes the facts of the recorded turn that it is about to show."""
         self.state = TurnState.REPLAYING
         self.replayed = day
-        self.stale = stale
         self.agent = agent or self.agent
         self.session_id = session_id
         self.title = title
         self.attachments = list(attachments)
         self.usage = usage
+
+    def mark_out_of_date(self, reason: str) -> None:
+        if reason not in self.out_of_date:
+            self.out_of_date.append(reason)
+            self.changed()
 
     def set_state(self, state: str) -> None:
         self.state = state
