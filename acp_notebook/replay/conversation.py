@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from acp_notebook.records.record import TurnRecord, digest
-from acp_notebook.replay.waiting import WaitingCode
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,6 @@ class RecordedConversation:
     """The ids of the records that this session has made."""
     is_from_the_top: bool = False
     """The cell that connects has been run again, so the rest of the notebook may follow."""
-    waiting: WaitingCode = field(default_factory=WaitingCode)
     _start: Position = field(default_factory=Position)
     _told: list[Step] = field(default_factory=list)
     _told_ids: set[str] = field(default_factory=set)
@@ -167,7 +165,6 @@ class RecordedConversation:
         return replace(
             self,
             untold=dict(self.untold),
-            waiting=WaitingCode(),
             _times_lost=0,
             recorded_here=set(self.recorded_here),
             _told=list(self._told),

@@ -11,7 +11,6 @@ from acp_notebook.errors import JournalError
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.records.record import RecordedRun, TurnRecord
 from acp_notebook.replay.matching import Match
-from acp_notebook.replay.waiting import WaitingCode
 from acp_notebook.shapes import one_line
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.runs import Run
@@ -71,7 +70,6 @@ class Replay:
         request: Request,
         match: Match,
         restored: TurnRecord,
-        waiting: WaitingCode,
     ) -> None:
         """Takes a restored copy of the match's record, whose entries become the turn's.
 
@@ -82,7 +80,6 @@ class Replay:
         self._why_stale = _why_stale(match)
         self._record = restored
         self._runs = restored.runs
-        self._waiting = waiting
         self.activity: Activity | None = None
         self._value = self._read_value()
 
@@ -162,11 +159,8 @@ class Replay:
             for run in runs:
                 code = self._with_secrets(run.code)
                 left.remove(run)
-                if run.follows and run.outcome.only_looked:
-                    self._skip([run], "it only looked at what the turn's cells make")
-                elif run.follows:
-                    self._waiting.add(kernel, run, code)
-                    run.call.write("It runs again after the cell that it followed.")
+                if run.follows:
+                    self._skip([run], "it came after one of the turn's cells, and no cell holds it")
                 else:
                     await self._run_again(activity, run, code)
         finally:

@@ -70,7 +70,6 @@ class JournalStep(RecordStep):
     async def _rewind(self) -> JournalStep:
         use = self.use
         file = self.journal.file
-        use.conversation.waiting.give_up()
         in_journal = file.index.by_id.get(use.record.id)
         if others := self._other_uses():
             await self._write(others[-1].record)

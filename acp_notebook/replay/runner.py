@@ -55,8 +55,6 @@ class JournalRunner(Prompting):
         # Which record fits depends on the turns before this one, so they must have ended.
         async with self._session.one_at_a_time(self.turn):
             self._conversation.note_losses(self._session.times_lost)
-            for notice in self._conversation.waiting.give_up():
-                self.turn.add(notice)
             asking = self._asking()
             repeat = self._journal.matcher.count(asking)
             if answers := self._journal.saved_answers:
@@ -128,8 +126,7 @@ class JournalRunner(Prompting):
     async def _replay(self, match: Match) -> str:
         record = match.record
         restored = (self._unchecked if record.is_migrated else self._paths).restore(record)
-        waiting = self._conversation.waiting
-        replay = Replay(self.turn, self._request, match, restored, waiting)
+        replay = Replay(self.turn, self._request, match, restored)
         step = Step(self._query.digest, record)
         self._conversation.add_replayed(step)
         try:

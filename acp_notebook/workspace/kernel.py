@@ -72,9 +72,6 @@ class Kernel(Interpreter, Protocol):
     def run_as_cell(self, code: str, emit: Callable[[Event], None], run: Run) -> bool:
         """Does what `run` does, as a cell of the user's history. It sets `run.count` first."""
 
-    def after_cell(self, id: str, source: str, work: Callable[[], None]) -> Callable[[], None]:
-        """Has `work` called once that cell has next run well. Returns what calls that off."""
-
     def list_variables(self) -> str:
         """Returns the name, type and shape of each variable."""
 

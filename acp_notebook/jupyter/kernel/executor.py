@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import asyncio
-import contextlib
 import hashlib
 import inspect
 import linecache
@@ -160,23 +159,6 @@ class Executor:
         shell.execution_count += 1
         run.count = count
         return self._run(code, emit, None, count)
-
-    def after_cell(self, id: str, source: str, work: Callable[[], None]) -> Callable[[], None]:
-        def check(result: Any) -> None:
-            if result is None or not result.success:
-                return
-            # IPython 7.34, which Colab pins, has no `cell_id`.
-            ran_id = getattr(result.info, "cell_id", None)
-            if ran_id == id or result.info.raw_cell.strip() == source.strip():
-                call_off()
-                work()
-
-        def call_off() -> None:
-            with contextlib.suppress(ValueError):
-                self._shell.events.unregister("post_run_cell", check)
-
-        self._shell.events.register("post_run_cell", check)
-        return call_off
 
     def _run(
         self, code: str, emit: Callable[[Event], None], statements: int | None, count: int | None
