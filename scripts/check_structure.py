@@ -44,6 +44,8 @@ MAY_MASK = {
     # These compare an agent's edit with the masked text that it saw.
     "workspace/files/proposals",
     "workspace/cells/notebook",
+    # This compares new output with output that was stored masked.
+    "transcript/comparing",
 }
 """The exits. Other code hands its text to one of them, and cuts it with a function of `shapes`."""
 CUTTING = {"clip", "one_line", "split_at", "end_of"}
