@@ -81,6 +81,8 @@ def with_text(record: TurnRecord, change: Callable[[str], str]) -> TurnRecord:
         value_literal=change(record.value_literal),
         value_json=change(record.value_json),
         was_rewound=record.was_rewound,
+        effects=record.effects.with_text(change),
+        out_of_date=tuple(map(change, record.out_of_date)),
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from acp_notebook.records.effects import Effects
 from acp_notebook.transcript.entries import Entry, Message
 from acp_notebook.transcript.states import Kind, Role, StopReason
 from acp_notebook.transcript.tool_calls import RunOutcome, ToolCall
@@ -110,6 +111,7 @@ class TurnRecord:
     value_json: str = ""
     """Any other `turn.value`, as JSON."""
     was_rewound: bool = False
+    effects: Effects = field(default_factory=Effects)
     out_of_date: tuple[str, ...] = ()
     """Why the answer no longer held when the output was saved."""
 

@@ -10,9 +10,10 @@ from typing import Any
 from acp_notebook.errors import UsageError
 from acp_notebook.records import codec
 from acp_notebook.records.capturing import recorded_entries
+from acp_notebook.records.effects import effects_from, effects_of
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import Query, TurnRecord
-from acp_notebook.shapes import Json, as_dicts, as_list, as_text, dig
+from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text, dig
 from acp_notebook.transcript.entries import AskedAgain, Entry, Message
 from acp_notebook.transcript.states import Kind, Role, StopReason
 from acp_notebook.transcript.tool_calls import ToolCall
@@ -60,6 +61,7 @@ def to_save(turn: Transcript) -> Json:
         value_literal=literal,
         value_json=as_json,
         was_rewound=bool(turn.changes.rewound),
+        effects=effects_of(turn),
         out_of_date=tuple(turn.out_of_date),
     )
     return to_metadata(PATHS.store(record))
@@ -74,6 +76,8 @@ def to_metadata(record: TurnRecord) -> Json:
         saved["value"] = {"json": record.value_json}
     if record.was_rewound:
         saved["rewound"] = True
+    if effects := record.effects.to_json():
+        saved["effects"] = effects
     if record.out_of_date:
         saved["out_of_date"] = list(record.out_of_date)
     return saved
@@ -89,6 +93,7 @@ def from_metadata(saved: Json) -> list[TurnRecord]:
             value_literal=as_text(dig(turn, "value", "literal")),
             value_json=as_text(dig(turn, "value", "json")),
             was_rewound=bool(turn.get("rewound")),
+            effects=effects_from(as_dict(turn.get("effects"))),
             out_of_date=tuple(map(as_text, as_list(turn.get("out_of_date")))),
         )
         for turn in as_dicts(saved.get("turns", [saved]))

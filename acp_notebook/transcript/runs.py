@@ -19,6 +19,10 @@ class Run:
     """What it raised. A run that began, and neither worked nor raised, was stopped."""
     changed: list[Changed] = field(default_factory=list)
     """The variables and files that it changed."""
+    unseen: list[str] = field(default_factory=list)
+    """The variables that it could reach, and whose changes no checkpoint can see."""
+    finished: int = 0
+    """If it was stopped, how many of its statements had ended."""
     only_looked: bool = False
     """It is known to have changed no variable and no file."""
     cell_id: str = ""

@@ -299,12 +299,14 @@ class KernelAccess:
                 event = _as_plain_data(event)
             elif isinstance(event, Failure) and event.signature:
                 run.failure = event
+            elif isinstance(event, Failure):
+                run.finished = event.completed or 0
             queue.put(event)
 
         def work(kernel: Kernel) -> None:
             named = _named_in(code, kernel)
             main_thread.breakable(lambda: files.expect(named))
-            with variables.around(code, run.changed), hearing(files.hear):
+            with variables.around(code, run.changed, run.unseen), hearing(files.hear):
                 run.began = True
                 if run.cell_id:
                     run.ok = kernel.run_as_cell(code, emit, run)

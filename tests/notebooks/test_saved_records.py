@@ -52,3 +52,10 @@ def test_keeping_code_as_a_cell_makes_a_new_record_with_the_same_digest():
     assert [run.outcome.cell_id for run in kept.runs] == ["old", "kept"]
     assert [run.outcome.cell_id for run in record.runs] == ["old", ""]
     assert kept.answer_digest == record.answer_digest
+
+
+def test_why_an_answer_is_out_of_date_is_saved():
+    turn = Transcript("Count", "puppet")
+    turn.mark_out_of_date("sales has changed")
+    (record,) = from_metadata(to_save(turn))
+    assert record.out_of_date == ("sales has changed",)

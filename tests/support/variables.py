@@ -38,7 +38,7 @@ class Space:
         """Runs each piece of code as an agent's, and returns the lines of the footer."""
         self.turns.append(step := VariablesStep(self, self.budget))
         for code in runs:
-            with step.around(code, []):
+            with step.around(code, [], []):
                 exec(code, self.names)
         return [str(each) for each in step.changes.described.values()]
 

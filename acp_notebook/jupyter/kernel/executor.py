@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from acp_notebook.errors import did_you_mean, invalid
 from acp_notebook.jupyter.kernel.capture import IS_RESULT, captured
-from acp_notebook.jupyter.kernel.failures import failure_of
+from acp_notebook.jupyter.kernel.failures import failure_of, stop_of
 from acp_notebook.jupyter.kernel.history import History
 from acp_notebook.prompts.values import summaries
 from acp_notebook.prompts.values.parts import find_part
@@ -169,8 +169,8 @@ class Executor:
             for step in (partial(self._execute, code, statements, count), self._flush_figures):
                 try:
                     step()
-                except (KeyboardInterrupt, asyncio.CancelledError):
-                    failure = Failure("KeyboardInterrupt: the code was stopped.")
+                except (KeyboardInterrupt, asyncio.CancelledError) as stop:
+                    failure = stop_of(stop, _FILE)
                 except BaseException as error:
                     failure = failure or failure_of(error, _FILE)
                 sys.settrace(tracer)

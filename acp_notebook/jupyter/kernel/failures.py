@@ -33,12 +33,16 @@ def _did_nothing(statement: ast.stmt, error: BaseException) -> bool:
     return all(isinstance(node, ast.Call) and _reads(node, name) == uses for node in effects)
 
 
+def _statements(frame: traceback.FrameSummary) -> list[ast.stmt]:
+    return ast.parse("".join(linecache.getlines(frame.filename))).body
+
+
 def _completed(frames: list[traceback.FrameSummary], error: BaseException) -> int | None:
     """Returns how many statements ran, if the one that failed did nothing."""
     first = frames[0]
     if isinstance(error, NameError) and len(frames) > 1:
         return None  # It was raised inside a function, which may have done anything before.
-    body = ast.parse("".join(linecache.getlines(first.filename))).body
+    body = _statements(first)
     line = first.lineno or 0
     on_the_line = [s for s in body if s.lineno <= line <= (s.end_lineno or s.lineno)]
     if len(on_the_line) == 1 and _did_nothing(on_the_line[0], error):
@@ -46,11 +50,25 @@ def _completed(frames: list[traceback.FrameSummary], error: BaseException) -> in
     return None
 
 
-def failure_of(error: BaseException, file_prefix: str) -> Failure:
-    """`file_prefix` is the start of the name that the agent's code was compiled under."""
+def _frames(error: BaseException, file_prefix: str) -> list[traceback.FrameSummary]:
     frames = list(traceback.extract_tb(error.__traceback__))
     while frames and not frames[0].filename.startswith(file_prefix):
         del frames[0]
+    return frames
+
+
+def stop_of(interrupt: BaseException, file_prefix: str) -> Failure:
+    """Describes code that was stopped, with the number of its statements that had ended."""
+    ended = 0
+    for frame in _frames(interrupt, file_prefix)[:1]:
+        if frame.name == "<module>":
+            ended = sum((s.end_lineno or 0) < (frame.lineno or 0) for s in _statements(frame))
+    return Failure("KeyboardInterrupt: the code was stopped.", completed=ended)
+
+
+def failure_of(error: BaseException, file_prefix: str) -> Failure:
+    """`file_prefix` is the start of the name that the agent's code was compiled under."""
+    frames = _frames(error, file_prefix)
     text, kind = format_error(error, start=file_prefix), type(error).__name__
     if not frames:
         return Failure(text, kind)

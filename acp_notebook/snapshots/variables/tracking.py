@@ -104,8 +104,11 @@ class VariablesStep:
         return checkpoint
 
     @contextlib.contextmanager
-    def around(self, code: str, changed: list[Changed]) -> Iterator[None]:
-        """Spans a run of the code, inside a job. What it changed is then added to `changed`."""
+    def around(self, code: str, changed: list[Changed], unseen: list[str]) -> Iterator[None]:
+        """Spans a run of the code, inside a job.
+
+        What it changed is then added to `changed`, and what it may have changed to `unseen`.
+        """
         checkpoint = None
         self.was_off |= self.budget.size == 0
         try:
@@ -120,6 +123,8 @@ class VariablesStep:
             if checkpoint:
                 with self.budget.lock:
                     changed += self._compare(checkpoint)
+            is_compared = ALL_VARIABLES not in self.changes.not_kept
+            unseen += checkpoint.not_kept if checkpoint and is_compared else [ALL_VARIABLES]
 
     def _compare(self, checkpoint: Checkpoint) -> list[Changed]:
         changes = self.changes
@@ -181,6 +186,7 @@ class VariablesStep:
             # A row with no change of its own is a view of an array, and is back when all else is.
             views = () if changes.by_name else self.rows.keys() - restoring.tried
             whole = {*restoring.restored, *views} - changes.not_kept.keys()
+            whole |= restoring.restored - self.kernel.namespace().keys()  # These were removed.
             attempt.done.update(map(self.rows.get, whole))
             reverse.cells_run = len(cells)
             if not changes.by_name:
