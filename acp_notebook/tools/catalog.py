@@ -13,9 +13,10 @@ from acp_notebook.tools.cell_tools import (
     insert_cell,
     read_notebook,
     run_cell,
+    run_python,
     verify_notebook,
 )
-from acp_notebook.tools.kernel_tools import inspect_variable, list_variables, run_python
+from acp_notebook.tools.kernel_tools import inspect_variable, list_variables
 from acp_notebook.tools.using import Use
 from acp_notebook.workspace.kernel import Result
 
@@ -67,7 +68,8 @@ TOOLS = {
         "Run Python in the live kernel of the user's Jupyter notebook, where their variables "
         "are. Works like a cell: magics and top-level await run, and the last expression is "
         "shown. You and the user both see the output and figures. Use it to look around: code "
-        "that the user should keep belongs in insert_cell with run=true.",
+        "that the user should keep belongs in insert_cell with run=true. Once you have run a "
+        "cell, code that sets a variable or may have another effect becomes a cell too.",
         run_python,
         {"code": text_parameter("The code to run.")},
         ("code",),

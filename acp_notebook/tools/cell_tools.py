@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -61,6 +62,16 @@ async def _apply(use: Use, change: Change, *, run: bool) -> Result:
 
     can_be_corrected = change.source and change.action.kind == Kind.CELLS
     return await use.perform(action, work, amend if can_be_corrected else None)
+
+
+async def run_python(use: Use) -> Result:
+    """Code that this prompt has put in a cell before runs there, or Run All would run it twice."""
+    notebook = use.activity.notebook
+    code = use.arguments["code"]
+    if id := notebook.holding(code):
+        with contextlib.suppress(NoWindow):
+            return await _apply(use, await notebook.as_it_is(id), run=True)
+    return await run_code(use, code)
 
 
 async def _run_without_a_cell(use: Use, source: str, why: NoWindow) -> Result:

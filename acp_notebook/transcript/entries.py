@@ -73,8 +73,12 @@ class AskedAgain(Notice):
     """Marks the point at which the agent was asked for an answer that fits the schema."""
 
 
-class ViewFailure(Notice):
-    """Says that one of our views raised an error. It is about this run, so no journal holds it."""
+class Remark(Notice):
+    """A notice about this run of the turn alone, which no record holds."""
+
+
+class ViewFailure(Remark):
+    """Says that one of our views raised an error."""
 
 
 @dataclass(eq=False)

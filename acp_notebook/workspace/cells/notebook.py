@@ -197,6 +197,12 @@ class Notebook:
         action = _action(f"Insert a {kind} cell under {above}", "", source)
         return Change(action, apply, source, kind, f"{action.title}, and run it")
 
+    def holding(self, code: str) -> str:
+        """Returns the id of a cell from an earlier run of the prompt that has just this code."""
+        same = (self._front_end.as_python(code).strip(), "code")
+        cells = self._earlier.values()
+        return next((c["id"] for c in cells if (c["source"].strip(), c["cell_type"]) == same), "")
+
     def _made_before(self, source: str, kind: str, after: str | None) -> str:
         """Returns the id of the very same cell from an earlier run. Refuses what may repeat one."""
         for id, cell in self._earlier.items():
