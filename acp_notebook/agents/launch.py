@@ -32,12 +32,17 @@ from acp_notebook.workspace.roots import Roots
 PathLike = str | os.PathLike[str]
 Target = PathLike | Sequence[str]
 
+MODEL_VARIABLE = "ACP_NOTEBOOK_MODEL"
 _ELSEWHERE = {"ssh", "docker", "podman", "nerdctl", "kubectl", "wsl"}
 """Programs that run the agent where our ports and files are out of its reach."""
 
 CELL_RUNNER = (sys.executable, "-P", "-m", "acp_notebook.teaching.cell_runner")
 cell_agents: dict[str, Path] = {}
 """The source of each agent that an `%%agent` cell has defined."""
+CODE = "%%agent"
+"""The key under which that source counts among the options of a question."""
+_BUILTIN = re.compile(r"(?:^|[ /\\])acp[-_]notebook(?:\.builtin|(?:\.exe)? agent)(?= |$)(.*)")
+_MODEL_FLAG = re.compile(r" --model[= ](\S+)")
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,12 @@ class Launch:
         if self.argv[:4] == CELL_RUNNER and self.argv[4] in cell_agents:
             return (*self.argv[:5], str(cell_agents[self.argv[4]]))
         return self.argv
+
+    @property
+    def code(self) -> dict[str, str]:
+        """For a cell's agent, a digest of the code that it would start with now."""
+        is_a_cell = self.argv[:4] == CELL_RUNNER
+        return {CODE: Path(self._current_argv[-1]).stem} if is_a_cell else {}
 
     def transport(self, cookies: dict[str, str]) -> Transport:
         """Returns a transport to the agent, not yet open."""
@@ -180,6 +191,16 @@ def _roots(folders: list[PathLike], *, shares_files: bool, remote: bool) -> Root
     return Roots(paths[0], tuple(paths[1:]), local=False)
 
 
+def _default_model(argv: Sequence[str], env: Mapping[str, str]) -> str | None:
+    """Returns the model that the built-in agent would begin with, or None for another agent."""
+    if not (command := _BUILTIN.search(" ".join(argv))):
+        return None
+    if named := _MODEL_FLAG.findall(command[1]):
+        return str(named[-1])
+    is_here = presets.program_name(argv[0]) not in _ELSEWHERE
+    return env.get(MODEL_VARIABLE, os.environ.get(MODEL_VARIABLE, "")) if is_here else None
+
+
 def resolve(
     target: Target,
     *,
@@ -219,6 +240,13 @@ def resolve(
         shares_files=is_loopback(server.url),
         remote=bool(server.url) or program in _ELSEWHERE,
     )
+    settings = dict(server.settings)
+    # A default is read once and then chosen like any model, so that a journal knows who answered.
+    model = _default_model(server.argv, env)
+    if model and "model" not in map(str.lower, settings):
+        settings["model"] = model
+    elif model == "":
+        env[MODEL_VARIABLE] = ""
     listed = None
     if mcp:
         folder = roots.cwd if roots.local else Path.cwd()
@@ -231,7 +259,7 @@ def resolve(
         headers,
         roots,
         preset,
-        server.settings,
+        settings,
         listed.servers if listed else [],
         kernel,
         downloads,

@@ -119,7 +119,8 @@ class BatchRunner(TurnRunner):
         tally = self._tally
         job = self._plan.job
         connector = self._session.connector
-        options = job.choices.as_typed | {"instructions": digest(connector.options.instructions)}
+        options = job.choices.as_typed | connector.code
+        options["instructions"] = digest(connector.options.instructions)
         schema = job.answer.json_schema if job.answer else ""
         settings = connector.name, schema, sorted(options.items())
         paths = PortablePaths(self.turn.cwd)

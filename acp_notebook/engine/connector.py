@@ -45,6 +45,7 @@ class Connector:
         self.connection: Connection | None = None
         self.closed = False
         """Refuses all further use. Any thread may set it."""
+        self._started_code: dict[str, str] = {}
         self._connecting = asyncio.Lock()
         self._process_id = os.getpid()
 
@@ -65,6 +66,11 @@ class Connector:
     @property
     def is_connected(self) -> bool:
         return self.connection is not None and self.connection.peer.error is None
+
+    @property
+    def code(self) -> dict[str, str]:
+        """Identifies the `%%agent` code that answers. A running agent keeps its older code."""
+        return self._started_code if self.is_connected else self.launch.code
 
     @property
     def is_inherited(self) -> bool:
@@ -107,6 +113,7 @@ class Connector:
         progress(TurnState.STARTING)
         secrets.refresh()
         launch = replace(self.launch, env={**self.launch.env, **self.keys})
+        self._started_code = launch.code
         handshake = Handshake(launch, self.timeout, self.memory)
         if self.options.is_manual:
             return await handshake.open_by_hand()

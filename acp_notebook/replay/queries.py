@@ -4,26 +4,28 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import pickle
-import re
-import sys
-from collections.abc import Mapping
-from functools import lru_cache
+import uuid
+import warnings
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
 from acp_notebook import open_files
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.session import SessionState
-from acp_notebook.errors import UsageError
 from acp_notebook.masking import PLACEHOLDER, secrets
 from acp_notebook.prompts.attachments import Attachment
-from acp_notebook.prompts.values.kinds import as_frame, frame_library, is_from, is_table_or_array
+from acp_notebook.prompts.values.kinds import is_table_or_array
+from acp_notebook.records.index import RecordIndex
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import Attached, Query, digest
+from acp_notebook.replay.slow_digests import slow_digest
+from acp_notebook.replay.value_digests import ADDRESS, ValueDigest, holds_data
 
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-_BLOCK = 2**20
+Recorded = Callable[[], set[str]]
+"""Returns the digests that the records of a prompt have for one of its attachments."""
+_WHOLE = "w"
+"""Begins a digest that `ValueDigest` made, which tells it from a slow one."""
 
 
 @lru_cache(maxsize=64)
@@ -32,76 +34,72 @@ def _file_digest(path: Path, signature: tuple[int, ...]) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _unknown() -> str:
+    """Returns a digest that matches no record, for what cannot be read and so may have changed."""
+    return uuid.uuid4().hex
+
+
 def _digest_of_link(attachment: Attachment) -> str:
     """Returns a digest of the whole file, since the agent reads such a file by itself."""
     path = attachment.path
-    if path is None or not path.is_file():
-        return ""
     try:
+        if path is None or not path.is_file():
+            return ""
         status = path.stat()
         return _file_digest(path, (status.st_ino, status.st_size, status.st_ctime_ns))
-    except OSError as error:
-        raise UsageError(f"{attachment.name} cannot be read: {error.strerror}.") from None
+    except OSError:
+        return _unknown()
 
 
-def _hash_pandas(value: Any, hasher: Any) -> None:
-    pandas = sys.modules["pandas"]
-    frame = as_frame(value)
-    hasher.update(pandas.util.hash_pandas_object(frame.index).to_numpy().tobytes())
-    for position in range(frame.shape[1]):
-        column = frame.iloc[:, position]
-        try:
-            hashes = pandas.util.hash_pandas_object(column, index=False)
-        except TypeError:  # It holds lists or dicts.
-            hashes = pandas.util.hash_pandas_object(column.map(repr), index=False)
-        hasher.update(hashes.to_numpy().tobytes())
+def _identify_value(attachment: Attachment, paths: PortablePaths, recorded: Recorded | None) -> str:
+    """Returns the digest of a value that goes only as a summary."""
+    value = attachment.value
+    summary = _portable(ADDRESS.sub("", attachment.text or ""), paths)
+    if not holds_data(value):
+        return digest(summary, attachment.media, hashlib.sha256().hexdigest())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            whole = ValueDigest(value, paths.stored)
+    except Exception:  # Any object's own methods may raise anything.
+        return _WHOLE + _unknown()
+    earlier = None if recorded is None else recorded()
+    is_wanted = earlier is None or not all(each.startswith(_WHOLE) for each in earlier)
+    if is_wanted and not whole.holds_objects:
+        with contextlib.suppress(Exception):
+            slow = slow_digest(value)
+            slow = slow and digest(summary, attachment.media, slow)
+            if slow and (earlier is None or slow in earlier):
+                return slow
+    return _WHOLE + digest(attachment.name, attachment.media, whole.digest)
 
 
-def _hash_array(array: Any, hasher: Any) -> None:
-    flags = ["external_loop", "buffered", "zerosize_ok", "refs_ok"]
-    for block in sys.modules["numpy"].nditer(array, flags=flags, buffersize=_BLOCK, order="C"):
-        hasher.update(repr(block.tolist()).encode() if array.dtype.hasobject else block.tobytes())
+def _portable(text: str, paths: PortablePaths) -> str:
+    # The tag of a placeholder differs from one process to the next.
+    return paths.without_root(PLACEHOLDER.sub(r"[secret:\g<name>]", text))
 
 
-def _digest_of_whole_value(value: Any) -> str:
-    """Returns a digest of all of a summarised value, since the agent can read all of it."""
-    hasher = hashlib.sha256()
-    with contextlib.suppress(Exception):  # Then the summary is all that identifies it.
-        if frame_library(value) == "pandas":
-            _hash_pandas(value, hasher)
-        elif frame_library(value) == "polars":
-            hasher.update(pickle.dumps(as_frame(value).hash_rows().to_list()))
-        elif is_from(value, "numpy", "ndarray"):
-            _hash_array(value, hasher)
-        elif isinstance(value, str | bytes | list | tuple | dict):
-            hasher.update(_ADDRESS.sub("", repr(value)).encode(errors="replace"))
-    return hasher.hexdigest()
-
-
-def identify(attachment: Attachment, paths: PortablePaths) -> Attached:
-    def portable(text: str) -> str:
-        # The tag of a placeholder differs from one process to the next.
-        return paths.without_root(PLACEHOLDER.sub(r"[secret:\g<name>]", text))
-
+def identify(
+    attachment: Attachment, paths: PortablePaths, recorded: Recorded | None = None
+) -> Attached:
+    """A value keeps its slow digest if a record has it, or if no records can be looked at."""
     name = paths.stored(attachment.name)
     value = attachment.value
     if attachment.contents is not None:
         # Which variable happens to hold a text or a number is chance.
         is_simple = isinstance(value, str | int | float)
-        parts = ["" if is_simple else attachment.label, portable(attachment.contents)]
+        found = digest("" if is_simple else attachment.label, _portable(attachment.contents, paths))
     elif attachment.path is None:
-        text = _ADDRESS.sub("", attachment.text or "")
-        parts = [portable(text), attachment.media, _digest_of_whole_value(value)]
+        found = _identify_value(attachment, paths, recorded)
     elif not attachment.is_excerpt and (attachment.text is not None or attachment.media):
-        parts = [name, portable(attachment.text or ""), attachment.media]
+        found = digest(name, _portable(attachment.text or "", paths), attachment.media)
     else:
-        parts = [name, _digest_of_link(attachment)]
-    return Attached(name, digest(*parts), is_table_or_array(value))
+        found = digest(name, _digest_of_link(attachment))
+    return Attached(name, found, is_table_or_array(value))
 
 
 def options_of(session: SessionState, request: Request) -> dict[str, str]:
     """Returns the user's choices that bear on the answer."""
-    options = dict(session.choices.as_typed)
+    options = session.choices.as_typed | session.connector.code
     if request.model:
         options["model"] = request.model
     if session.connector.options.instructions:
@@ -110,8 +108,13 @@ def options_of(session: SessionState, request: Request) -> dict[str, str]:
 
 
 def query_of(
-    request: Request, agent: str, options: Mapping[str, str], paths: PortablePaths
+    request: Request,
+    agent: str,
+    options: Mapping[str, str],
+    paths: PortablePaths,
+    *indexes: RecordIndex,
 ) -> Query:
+    """`indexes` hold the records that the query will be compared with."""
     typed = request.text.replace("\r\n", "\n").strip()
     prompt = paths.stored(typed)
     unmasked = ""
@@ -119,10 +122,16 @@ def query_of(
         # Slow and short, so that it is no help in guessing the secret.
         slow = hashlib.pbkdf2_hmac("sha256", typed.encode(errors="replace"), prompt.encode(), 10**5)
         unmasked = slow.hex()[:6]
+
+    def recorded_at(position: int) -> set[str]:
+        records = (each for index in indexes for each in index.with_prompt(Query(agent, prompt)))
+        return {each.digest for r in records for each in r.query.attached[position : position + 1]}
+
+    attachments = enumerate(request.attachments)
     return Query(
         agent,
         prompt,
-        tuple(identify(attachment, paths) for attachment in request.attachments),
+        tuple(identify(each, paths, partial(recorded_at, n)) for n, each in attachments),
         digest(request.answer.json_schema) if request.answer else "",
         tuple(sorted(options.items())),
         unmasked,

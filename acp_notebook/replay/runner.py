@@ -44,8 +44,9 @@ class JournalRunner(Prompting):
         self._conversation = conversation
         self._paths = PortablePaths(session.launch.roots.named[0])
         self._cell = journal.running_cell()
-        self._query = query_of(request, connector.name, options_of(session, request), self._paths)
         journal.file.refresh()
+        options = options_of(session, request)
+        self._query = query_of(request, connector.name, options, self._paths, journal.file.index)
         variables = connector.host.kernel.variables() if connector.host.kernel else {}
         self._unchecked = UncheckedRecords(
             journal.file.index, self._query, self._paths, [variables, session.launch.env]

@@ -55,3 +55,20 @@ def test_a_validation_error_has_its_line_and_a_restart_runs_the_new_code(kernel)
     kernel.run(ECHO)
     kernel.run("%acp restart")
     assert kernel.run(HELLO).text == "HELLO"
+
+
+def test_a_journal_answers_only_for_the_code_that_is_running(kernel):
+    connect = "%acp connect echo --journal a.acp.jsonl"
+    rows = "%%prompt --each ['Row'] -o rows\n{value}"
+    answers = []
+    for method in ("upper", "lower", "upper"):
+        kernel.run(ECHO.replace("upper", method).replace('"1"', "__import__('uuid').uuid4().hex"))
+        kernel.run(connect)
+        kernel.run("%%prompt --no-context -o turn\nHello")
+        kernel.run(rows)
+        answers.append(kernel.value("[turn.text, bool(turn.replayed), list(rows.values)]"))
+    assert answers == [
+        ["HELLO", False, ["ROW"]],
+        ["hello", False, ["row"]],
+        ["HELLO", True, ["ROW"]],
+    ]
