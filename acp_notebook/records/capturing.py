@@ -57,13 +57,14 @@ def _outcome(order: int, run: Run) -> RunOutcome:
         only_looked=run.only_looked,
         cell_id=run.cell_id,
         is_above=run.is_above,
+        shown=run.shown,
     )
 
 
 def _action(action: Action) -> Action:
     title = secrets.mask_source(action.title)
     code = secrets.mask_source(action.code)
-    return Action(action.kind, title, code, action.language, action.path)
+    return replace(action, title=title, code=code, old=None, new=None)
 
 
 def _call(call: ToolCall, runs: dict[int, tuple[int, Run]]) -> ToolCall:

@@ -36,6 +36,7 @@ from acp_notebook.transcript.tool_calls import (
     Action,
     Question,
     RunOutcome,
+    Shown,
     Stream,
     ToolCall,
     Unsaved,
@@ -83,12 +84,19 @@ def with_text(record: TurnRecord, change: Callable[[str], str]) -> TurnRecord:
         was_rewound=record.was_rewound,
         effects=record.effects.with_text(change),
         out_of_date=tuple(map(change, record.out_of_date)),
+        changed_since=tuple(map(change, record.changed_since)),
     )
 
 
 def _without_empty(line: Json) -> Json:
     needed = LINES.get(kind_of(line), {})
     return {key: value for key, value in line.items() if value or key in needed}
+
+
+def _encode_shown(shown: Shown) -> Json:
+    texts = {"digest": shown.digest, "start": shown.start, "cut": shown.is_cut}
+    pictures = {"figures": shown.figures, "renderer": shown.renderer}
+    return _without_empty(texts | {"error": shown.error} | pictures)
 
 
 def _encode_outcome(outcome: RunOutcome) -> Json:
@@ -102,13 +110,14 @@ def _encode_outcome(outcome: RunOutcome) -> Json:
         "looked": outcome.only_looked,
         "cell": outcome.cell_id,
         "above": outcome.is_above,
+        "shown": outcome.shown and _encode_shown(outcome.shown),
     }
     return ran | _without_empty(marks)
 
 
 def _encode_call(call: ToolCall) -> Json:
     action = call.action
-    action_fields = ("kind", "title", "code", "language", "path")
+    action_fields = ("kind", "title", "code", "language", "path", "in_a_cell", "variable")
     return {
         "tool": call.title,
         "id": call.id,
@@ -217,6 +226,14 @@ class _Fields:
         return [_Fields(each) for each in as_dicts(self.get(key))]
 
 
+def _decode_shown(shown: _Fields) -> Shown | None:
+    names = ("digest", "start", "error", "figures", "renderer")
+    digest, start, error, figures, renderer = map(shown.text, names)
+    return (
+        Shown(digest, start, bool(shown.get("cut")), error, figures, renderer) if digest else None
+    )
+
+
 def _decode_outcome(ran: _Fields) -> RunOutcome:
     return RunOutcome(
         order=ran.integer("order"),
@@ -228,6 +245,7 @@ def _decode_outcome(ran: _Fields) -> RunOutcome:
         only_looked=bool(ran.get("looked")),
         cell_id=ran.text("cell"),
         is_above=bool(ran.get("above")),
+        shown=_decode_shown(_Fields(ran.get("shown"))),
     )
 
 
@@ -237,7 +255,10 @@ def _decode_action(action: _Fields) -> Action:
     kind = Kind.read(action.text("kind"))
     if kind == Kind.EDIT and not path:  # How a cell's change was stored before it had a kind.
         kind = Kind.CELLS
-    return Action(kind, title, code, language, path)
+    # Before this was stored, only code that ran in a cell had a title of its own.
+    in_a_cell = bool(action.get("in_a_cell")) or (kind == Kind.KERNEL and "cell" in title.lower())
+    variable = action.text("variable")
+    return Action(kind, title, code, language, path, in_a_cell=in_a_cell, variable=variable)
 
 
 def _decode_decision(decision: _Fields) -> Question:

@@ -114,6 +114,8 @@ class TurnRecord:
     effects: Effects = field(default_factory=Effects)
     out_of_date: tuple[str, ...] = ()
     """Why the answer no longer held when the output was saved."""
+    changed_since: tuple[str, ...] = ()
+    """What cells further down had changed of the variables that it read. It holds at its place."""
 
     @property
     def tool_calls(self) -> list[ToolCall]:

@@ -16,7 +16,7 @@ from acp_notebook.records.record import Query, TurnRecord
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text, dig
 from acp_notebook.transcript.entries import AskedAgain, Entry, Message
 from acp_notebook.transcript.states import Kind, Role, StopReason
-from acp_notebook.transcript.tool_calls import ToolCall
+from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.transcript.turn import Transcript
 
 VERSION = 1
@@ -31,10 +31,21 @@ def _essence(entry: Entry) -> Entry | None:
     match entry:
         case Message(role=Role.AGENT, source="") | AskedAgain():
             return entry
+        case ToolCall(action=Action(variable=name)) if name and entry.unsaved:
+            inspection = ToolCall("", entry.title, kind=entry.kind, status=entry.status)
+            return replace(inspection, action=entry.action, unsaved=entry.unsaved)
         case ToolCall(action=action, kind=kind, status=status, ran=ran) if entry.was_permitted:
             if (action.kind if action else kind) not in _DOES_NOTHING:
                 return ToolCall("", entry.title, kind=kind, status=status, action=action, ran=ran)
     return None
+
+
+def _without_quotes(entry: Entry) -> Entry:
+    """Leaves only the digest of what code showed."""
+    if isinstance(entry, ToolCall) and entry.ran and (shown := entry.ran.shown) and shown.start:
+        shown = replace(shown, start="", is_cut=True)
+        return replace(entry, ran=replace(entry.ran, shown=shown))
+    return entry
 
 
 def _literal_or_json(value: Any) -> tuple[str, str]:
@@ -50,19 +61,21 @@ def _literal_or_json(value: Any) -> tuple[str, str]:
     return "", json.dumps(to_jsonable_python(value, fallback=repr))
 
 
-def to_save(turn: Transcript) -> Json:
-    """Returns the metadata for a turn's output."""
+def to_save(turn: Transcript, *, is_displayed: bool = True) -> Json:
+    """Returns the metadata for a turn's output. A quiet or a folded turn is not displayed."""
+    entries = filter(None, map(_essence, recorded_entries(turn)))
     literal, as_json = ("", "") if turn.value is None else _literal_or_json(turn.value)
     record = TurnRecord(
         id="saved",
         query=Query(turn.agent, turn.prompt),
-        entries=tuple(filter(None, map(_essence, recorded_entries(turn)))),
+        entries=tuple(entries if is_displayed else map(_without_quotes, entries)),
         stop_reason=turn.stop_reason or StopReason.END_TURN,
         value_literal=literal,
         value_json=as_json,
         was_rewound=bool(turn.changes.rewound),
         effects=effects_of(turn),
-        out_of_date=tuple(turn.out_of_date),
+        out_of_date=tuple(turn.reasons_out_of_date),
+        changed_since=tuple(each.clause for each in turn.later_changes if not each.outdates),
     )
     return to_metadata(PATHS.store(record))
 
@@ -80,6 +93,8 @@ def to_metadata(record: TurnRecord) -> Json:
         saved["effects"] = effects
     if record.out_of_date:
         saved["out_of_date"] = list(record.out_of_date)
+    if record.changed_since:
+        saved["changed_since"] = list(record.changed_since)
     return saved
 
 
@@ -95,6 +110,7 @@ def from_metadata(saved: Json) -> list[TurnRecord]:
             was_rewound=bool(turn.get("rewound")),
             effects=effects_from(as_dict(turn.get("effects"))),
             out_of_date=tuple(map(as_text, as_list(turn.get("out_of_date")))),
+            changed_since=tuple(map(as_text, as_list(turn.get("changed_since")))),
         )
         for turn in as_dicts(saved.get("turns", [saved]))
         if (lines := as_dicts(turn.get("lines")))

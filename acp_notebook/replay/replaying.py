@@ -9,16 +9,17 @@ from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import JournalError
 from acp_notebook.masking import Unresolved, secrets
+from acp_notebook.records.portable import ROOT
 from acp_notebook.records.record import RecordedRun, TurnRecord
+from acp_notebook.replay.checking import Checks
 from acp_notebook.replay.matching import Match
 from acp_notebook.shapes import one_line
-from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.runs import Run
-from acp_notebook.transcript.states import Kind, Severity, ToolStatus
+from acp_notebook.transcript.states import Kind, ToolStatus
 from acp_notebook.transcript.tool_calls import Failure, RunOutcome
 from acp_notebook.transcript.turn import final_answer
 from acp_notebook.workspace.activity import Activity
-from acp_notebook.workspace.kernel import Event, record
+from acp_notebook.workspace.kernel import Clear, Event, record
 
 _ASK_AGAIN = "add --fresh to ask the agent again"
 
@@ -52,15 +53,15 @@ def _difference(recorded: RunOutcome, run: Run) -> str:
     )
 
 
-def _why_stale(match: Match) -> str:
-    """Returns the reasons as one clause, which is empty if the replay is not stale."""
+def _why_out_of_date(match: Match) -> list[str]:
     reasons = []
     if match.changed:
-        reasons.append(f"{', '.join(match.changed)} changed since it was recorded")
+        changed = ", ".join(match.changed).replace(f"{ROOT}/", "")
+        reasons.append(f"{changed} changed since it was recorded")
     if match.unchecked:
         unchecked = ", ".join(match.unchecked)
         reasons.append(f"an earlier release recorded it, so {unchecked} could not be checked")
-    return "; ".join(reasons)
+    return reasons
 
 
 class Replay:
@@ -77,7 +78,8 @@ class Replay:
         """
         self._turn = turn
         self._request = request
-        self._why_stale = _why_stale(match)
+        self._match = match
+        self._checks = Checks(turn, restored)
         self._record = restored
         self._runs = restored.runs
         self.activity: Activity | None = None
@@ -108,7 +110,13 @@ class Replay:
             session.actor, turn, options, checkpoint=bool(self._runs)
         )
         async with opening as self.activity:
+            await self._checks.inspect_before_the_code(self.activity.kernel)
             await self._run_code(self.activity)
+            await self._checks.inspect_after_the_code(self.activity.kernel)
+        if turn.out_of_date and request.goes_to_a_program:
+            prompt = one_line(self._record.query.prompt, 60)
+            why = "; ".join(turn.out_of_date)
+            turn.warn(f'The replayed answer to "{prompt}" is out of date: {why}.')
         turn.elapsed = self._record.seconds
         turn.value = self._value
         return self._record.stop_reason
@@ -124,27 +132,19 @@ class Replay:
             attachments=recorded.labels,
             usage=recorded.usage,
         )
-        if self._why_stale:
-            self._warn_of_staleness()
+        for reason in _why_out_of_date(self._match):
+            turn.mark_out_of_date(reason)
+        self._checks.note_what_cannot_be_checked()
         for entry in recorded.entries:
             turn.add(entry)
-
-    def _warn_of_staleness(self) -> None:
-        turn = self._turn
-        why = self._why_stale
-        turn.mark_out_of_date(why)
-        advice = "Add --fresh to ask again."
-        if self._record.is_migrated:
-            advice = "Run it without --replay-only to ask again."
-        turn.add(Notice(Severity.WARNING, f"This replay is stale: {why}.", advice))
-        if self._request.goes_to_a_program:
-            prompt = one_line(self._record.query.prompt, 60)
-            turn.warn(f'The replayed answer to "{prompt}" is stale: {why}.')
 
     async def _run_code(self, activity: Activity) -> None:
         runs = [run for run in self._runs if not run.outcome.cell_id]
         kernel = activity.kernel.kernel
-        self._skip([run for run in self._runs if run.outcome.cell_id], "its cell runs it")
+        for run in self._runs:
+            if run.outcome.cell_id:
+                run.call.leave_to_cell()
+                self._turn.changed(run.call)
         if activity.gate.policy.denies(Kind.KERNEL):
             return self._skip(runs, "--deny kernel")
         if kernel is None:
@@ -191,6 +191,7 @@ class Replay:
 
         status = call.status
         call.status = ToolStatus.IN_PROGRESS
+        record(call, Clear())  # A record may hold the old output.
         run = await activity.kernel.run_code(call.action, code, show, outcome.completed)
         difference = _difference(outcome, run)
         if difference:
@@ -198,6 +199,7 @@ class Replay:
             self._turn.changed(call)
             raise JournalError(difference)
         call.status = status
+        self._checks.compare_run(outcome, run)
         if outcome.completed is not None:
             show(Failure(outcome.traceback))
         self._turn.changed(call)

@@ -37,7 +37,9 @@ async def run_code(use: Use, code: str) -> Result:
     return await use.perform(action, work, amend)
 
 
-async def look(use: Use, title: str, read: Callable[[], Awaitable[Result]]) -> Result:
+async def look(
+    use: Use, title: str, read: Callable[[], Awaitable[Result]], variable: str = ""
+) -> Result:
     use.activity.kernel.require()
 
     async def work(show: Callable[[Event], None]) -> Result:
@@ -45,7 +47,7 @@ async def look(use: Use, title: str, read: Callable[[], Awaitable[Result]]) -> R
         show(result.text)
         return result
 
-    return await use.perform(Action(Kind.READ, title), work)
+    return await use.perform(Action(Kind.READ, title, variable=variable), work)
 
 
 async def list_variables(use: Use) -> Result:
@@ -54,4 +56,4 @@ async def list_variables(use: Use) -> Result:
 
 async def inspect_variable(use: Use) -> Result:
     name = use.arguments["name"]
-    return await look(use, f"Inspect {name}", lambda: use.activity.kernel.inspect(name))
+    return await look(use, f"Inspect {name}", lambda: use.activity.kernel.inspect(name), name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from acp_notebook.transcript.changes import Changed
-from acp_notebook.transcript.tool_calls import Action, Failure
+from acp_notebook.transcript.tool_calls import Action, Failure, Shown
 
 
 @dataclass
@@ -17,6 +17,8 @@ class Run:
     ok: bool = False
     failure: Failure | None = None
     """What it raised. A run that began, and neither worked nor raised, was stopped."""
+    shown: Shown | None = None
+    """What it showed, once it has ended."""
     changed: list[Changed] = field(default_factory=list)
     """The variables and files that it changed."""
     unseen: list[str] = field(default_factory=list)

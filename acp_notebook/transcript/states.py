@@ -102,6 +102,8 @@ class ToolStatus(Word):
     CANCELLED = "cancelled"
     SKIPPED = "skipped"
     """Its code was not run again in a replay."""
+    LEFT_TO_CELL = "its cell runs it"
+    """The same, because a cell of the notebook holds that code."""
 
 
 class OptionKind(Word):

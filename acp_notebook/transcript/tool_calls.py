@@ -117,6 +117,8 @@ class Action:
     """Why the user is asked even if the policy allows it, as a sentence."""
     in_a_cell: bool = False
     """The code runs as a cell of the notebook, which shows its output."""
+    variable: str = ""
+    """The variable that it inspects, or the part of one."""
 
 
 def describe_exit(code: object, signal: object) -> str:
@@ -231,6 +233,22 @@ class Unsaved:
 
 
 @dataclass(frozen=True)
+class Shown:
+    """What a run of code showed, masked and without addresses and timings. See `showing.py`."""
+
+    digest: str = ""
+    """The digest of all its text."""
+    start: str = ""
+    is_cut: bool = False
+    """`start` is not all of the text."""
+    error: str = ""
+    figures: str = ""
+    """The digest of its pictures."""
+    renderer: str = ""
+    """Pictures are compared only if the same renderer drew them."""
+
+
+@dataclass(frozen=True)
 class RunOutcome:
     """How a tool call's kernel code ended when it was recorded."""
 
@@ -248,6 +266,8 @@ class RunOutcome:
     """The cell that holds the code. That cell runs it, so a replay does not."""
     is_above: bool = False
     """That cell comes before the prompt."""
+    shown: Shown | None = None
+    """None in a record of an earlier release."""
 
 
 _META_KEYS = 50
@@ -435,6 +455,11 @@ class ToolCall(Entry):
         """Notes that a replay does not run its code. `why` is a clause."""
         self.status = ToolStatus.SKIPPED
         self.write(f"Not run again: {why}.")
+
+    def leave_to_cell(self) -> None:
+        """Notes that a cell runs its code in a replay, and so shows the output."""
+        self.status = ToolStatus.LEFT_TO_CELL
+        self.outputs = []
 
     def write(self, text: str) -> None:
         """Adds printed text to its outputs."""

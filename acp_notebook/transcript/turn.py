@@ -33,6 +33,15 @@ class Usage:
     currency: str | None = None
 
 
+@dataclass(frozen=True)
+class LaterChange:
+    """Something that happened to what a turn rests on, after that turn had ended."""
+
+    clause: str
+    outdates: bool = False
+    """It did not come from further down the notebook, so the answer is wrong where it stands."""
+
+
 def answer_text(entries: Sequence[Entry]) -> str:
     messages = (entry for entry in entries if isinstance(entry, Message))
     texts = [m.text for m in messages if m.role == Role.AGENT and not m.source]
@@ -73,6 +82,8 @@ class Transcript:
         """For a turn that came from a journal, the day on which it was recorded."""
         self.out_of_date: list[str] = []
         """Why its answer may no longer hold, each as a clause such as "sales has changed"."""
+        self.later_changes: list[LaterChange] = []
+        """What the user's work has changed since. It is shown, and never withholds `value`."""
         self.model_failed = False
         """The agent has signalled that its text is an error of the model's, and no answer."""
         self.error: BaseException | None = None
@@ -175,6 +186,22 @@ class Transcript:
         if reason not in self.out_of_date:
             self.out_of_date.append(reason)
             self.changed()
+
+    def withdraw_out_of_date(self, reason: str) -> None:
+        if reason in self.out_of_date:
+            self.out_of_date.remove(reason)
+            self.changed()
+
+    def note_later_changes(self, changes: list[LaterChange]) -> None:
+        """Replaces those that were noted before."""
+        if changes != self.later_changes:
+            self.later_changes = changes
+            self.changed()
+
+    @property
+    def reasons_out_of_date(self) -> list[str]:
+        """All that a reader is told under "Out of date"."""
+        return self.out_of_date + [each.clause for each in self.later_changes if each.outdates]
 
     def set_state(self, state: str) -> None:
         self.state = state

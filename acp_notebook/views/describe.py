@@ -36,6 +36,12 @@ from acp_notebook.transcript.turn import Transcript
 
 INPUT_LIMIT = 200_000
 _STATUS: dict[str, str] = {ToolStatus.IN_PROGRESS: "running", ToolStatus.COMPLETED: "done"}
+_SETTLED = (ToolStatus.COMPLETED, ToolStatus.FAILED, ToolStatus.SKIPPED, ToolStatus.LEFT_TO_CELL)
+_TONES: dict[str, str] = {
+    "done": "good",
+    **dict.fromkeys(["running", "pending", "needs permission"], "busy"),
+    **dict.fromkeys([ToolStatus.SKIPPED, ToolStatus.LEFT_TO_CELL], "muted"),
+}
 _STOP_REASONS: dict[str, str] = {
     StopReason.CANCELLED: "Cancelled.",
     StopReason.MAX_TOKENS: "Stopped: the model reached its limit of tokens (max_tokens).",
@@ -188,6 +194,11 @@ class CallView:
         return ended or _STATUS.get(self.call.status, one_line(self.call.status, 20))
 
     @property
+    def tone(self) -> str:
+        """How the status is coloured."""
+        return _TONES.get(self.status, "bad")
+
+    @property
     def source(self) -> tuple[str, str]:
         """The code, command or arguments, and their language."""
         action = self.call.action
@@ -248,7 +259,7 @@ class CallView:
         displays = (output for output in call.outputs if isinstance(output, Display))
         has_display = any(mime.startswith("image/") for each in displays for mime in each.data)
         has_picture = any(block.get("type") != "text" for block in self.blocks)
-        is_over = call.status in (ToolStatus.COMPLETED, ToolStatus.FAILED) and call.was_permitted
+        is_over = call.status in _SETTLED and call.was_permitted
         return is_over and not (has_display or has_picture)
 
     @property

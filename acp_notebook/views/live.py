@@ -19,7 +19,7 @@ from acp_notebook.transcript.entries import Entry, Message
 from acp_notebook.transcript.states import Role
 from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
-from acp_notebook.views import markdown, turns
+from acp_notebook.views import markdown, out_of_date, turns
 from acp_notebook.views.fragments import clean
 from acp_notebook.views.toolcalls import button
 
@@ -109,6 +109,8 @@ class LiveTurn:
         self._drawn: dict[Entry, tuple[float, int, object]] = {}
         self._dirty: dict[Entry, None] = {}
         self._head = ""
+        self._reasons = ""
+        """Why the turn is out of date, as the browser has it."""
         self._ops = list[Op]()
         self._timer: asyncio.TimerHandle | None = None
         self._last = 0.0
@@ -117,14 +119,19 @@ class LiveTurn:
 
     def sync(self) -> None:
         """Sends the whole picture, and from now on each change."""
+        self._start_over()
+        self._watched = True
+        self._flush()
+
+    def _start_over(self) -> None:
         self._numbers = {}
         self._texts = {}
         self._drawn = {}
         self._head = ""
+        self._reasons = out_of_date.reasons(self._turn)
         self._dirty = dict.fromkeys(self._turn.entries)
-        self._ops = [("reset",), ("foot", _STEERING_BOX if self.can_be_steered else "")]
-        self._watched = True
-        self._flush()
+        box = _STEERING_BOX if self.can_be_steered else ""
+        self._ops = [("reset",), ("foot", turns.marks(self._turn) + box)]
 
     def changed(self, entry: Entry | None) -> None:
         if self._watched:
@@ -152,6 +159,8 @@ class LiveTurn:
 
     def _send_changes(self) -> None:
         turn = self._turn
+        if out_of_date.reasons(turn) != self._reasons:  # The words move into their fold.
+            self._start_over()
         ops = self._ops
         self._ops = []
         self._soon = False
@@ -170,6 +179,8 @@ class LiveTurn:
 
     def _draw(self, entry: Entry, ops: list[Op]) -> bool:
         """Returns whether the entry is now up to date."""
+        if out_of_date.is_old_words(self._turn, entry):
+            return True
         number = self._numbers.setdefault(entry, len(self._numbers))
         if isinstance(entry, Message) and entry.role != Role.RELAY:
             if entry not in self._texts or self._texts[entry].chunks is not entry.chunks:

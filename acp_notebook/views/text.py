@@ -22,7 +22,7 @@ from acp_notebook.transcript.states import Kind, Role, ToolStatus
 from acp_notebook.transcript.tool_calls import ToolCall, output_text
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.transcript.unsaved import saves_diff
-from acp_notebook.views import describe, forms, markdown, turns
+from acp_notebook.views import describe, forms, markdown, out_of_date, turns
 from acp_notebook.views.batches import progress_text
 from acp_notebook.views.changes import footer_text
 from acp_notebook.views.describe import CallView
@@ -97,6 +97,16 @@ def _is_answer(entry: Entry) -> bool:
     return isinstance(entry, Message) and entry.role == Role.AGENT and not entry.source
 
 
+def _is_old_answer(turn: Transcript, entry: Entry) -> bool:
+    return _is_answer(entry) and out_of_date.is_old_words(turn, entry)
+
+
+def _old_words(turn: Transcript) -> str:
+    """Plain text has no folds, so the words are indented under the reasons."""
+    words = excerpt(turn.text, limits.SHOWN_MESSAGE_CHARACTERS).strip("\n")
+    return _indented(f"Out of date: {out_of_date.reasons(turn)}.", words)
+
+
 def turn_text(turn: Transcript, *, with_prompt: bool = False) -> tuple[str, str]:
     """Returns the turn as plain text, and as Markdown."""
     notes = []
@@ -110,7 +120,7 @@ def turn_text(turn: Transcript, *, with_prompt: bool = False) -> tuple[str, str]
     marked = [markdown.literal(" ".join(text.split())) for text in texts]
     size = 0
     for entry in turn.entries:
-        if size > TEXT_LIMIT and entry is not turn.entries[-1]:
+        if (size > TEXT_LIMIT and entry is not turn.entries[-1]) or _is_old_answer(turn, entry):
             continue
         if isinstance(entry, Message) and _is_answer(entry):
             text = excerpt(entry.text, limits.SHOWN_MESSAGE_CHARACTERS)
@@ -125,8 +135,13 @@ def turn_text(turn: Transcript, *, with_prompt: bool = False) -> tuple[str, str]
         else:
             continue
         size += len(texts[-1])
+    if why := out_of_date.reasons(turn):
+        texts.append(_old_words(turn))
+        marked.append(f"**Out of date:** {markdown.literal(plain(why))}.")
+        old = markdown.to_safe_markdown(excerpt(turn.text, limits.SHOWN_MESSAGE_CHARACTERS))
+        marked.append("\n".join(f"> {line}" for line in old.splitlines()))
     cut = "(Some of this large turn is left out.)" if size > TEXT_LIMIT else ""
-    for note in (cut, describe.ending(turn)):
+    for note in (out_of_date.later_note(turn), cut, describe.ending(turn)):
         if note:
             texts.append(plain(note))
             marked.append(markdown.literal(" ".join(texts[-1].split())))
@@ -150,7 +165,7 @@ def bundle(turn: Transcript, *, with_prompt: bool = False) -> dict[str, str]:
 
 def _bare_text(turn: Transcript) -> str:
     """Returns the turn's words, with as little of the views' code as can be."""
-    parts = []
+    parts = [f"Out of date: {reason}." for reason in turn.reasons_out_of_date]
     for entry in turn.entries:
         if isinstance(entry, Message) and _is_answer(entry):
             parts.append(entry.text)
@@ -186,6 +201,12 @@ class Printer:
         self._put("" if self._at_line_start else "\n")
 
     def show(self, entry: Entry) -> None:
+        """A replay is printed at its end, when it is known whether its words still hold."""
+        is_running = isinstance(entry, ToolCall) and entry.status == ToolStatus.IN_PROGRESS
+        if is_running or not self._turn.replayed:
+            self._show(entry)
+
+    def _show(self, entry: Entry) -> None:
         if isinstance(entry, Message):
             return self._message(entry) if _is_answer(entry) else None
         if isinstance(entry, ToolCall) and entry.active and not entry.open_questions:
@@ -213,8 +234,14 @@ class Printer:
         self._put(revealed(self._mask.feed(well_formed(piece.removesuffix(self._half)))))
 
     def end(self) -> None:
+        turn = self._turn
+        for entry in turn.entries if turn.replayed and not self._ended else ():
+            if not _is_old_answer(turn, entry):
+                self._show(entry)
         self.new_line()
         if not self._ended:
+            if turn.reasons_out_of_date:
+                self._put(_old_words(turn) + "\n")
             for note in filter(
                 None, [describe.replay_mark(self._turn), describe.ending(self._turn)]
             ):

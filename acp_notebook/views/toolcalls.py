@@ -161,11 +161,10 @@ def tool_call(call: ToolCall, cwd: str, *, live: bool = False, brief: bool = Fal
     asking = bool(call.open_questions)
     status = view.status
     title = revealed(view.title)
-    tone = {"done": "good", "running": "busy", "pending": "busy", "needs permission": "busy"}
     summary = (
         f'<span class="acp-kind">{escape(view.kind)}</span> '
         f'<span class="acp-title">{escape(title)}</span> '
-        f'<span class="acp-status acp-{tone.get(status, "bad")}">({escape(status)})</span>'
+        f'<span class="acp-status acp-{view.tone}">({escape(status)})</span>'
     )
     allowed = [question for question in call.questions if question.outcome == Outcome.ALLOWED]
     for question in allowed:

@@ -23,7 +23,7 @@ from acp_notebook.transcript.entries import (
 from acp_notebook.transcript.states import Role, Severity
 from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
-from acp_notebook.views import describe, forms, markdown
+from acp_notebook.views import describe, forms, markdown, out_of_date
 from acp_notebook.views.batches import progress_html
 from acp_notebook.views.changes import footer_html
 from acp_notebook.views.fragments import content_block, details, escape, excerpt, tag
@@ -148,14 +148,21 @@ def _steps(run: list[tuple[Entry, str]]) -> str:
     calls = [entry for entry, _ in run if isinstance(entry, ToolCall) and not entry.merged]
     if len(calls) < FOLDED_RUN:
         return body
-    failed = sum(describe.CallView(call, "").status != "done" for call in calls)
+    failed = sum(describe.CallView(call, "").tone == "bad" for call in calls)
     label = f"{len(calls):,} steps, {failed:,} failed" if failed else f"{len(calls):,} steps"
     return details(label, body, "acp-fold acp-steps")
+
+
+def marks(turn: Transcript) -> str:
+    """Returns what a running turn shows of being out of date."""
+    old = (entry for entry in turn.entries if out_of_date.is_old_words(turn, entry))
+    return out_of_date.marks_html(turn, "".join(entry_html(entry, turn.cwd) for entry in old))
 
 
 def turn_html(turn: Transcript, *, with_prompt: bool = False) -> str:
     parts = [head(turn)]
     drawn = []
+    old_words = []
     size = 0
     if with_prompt:
         parts.insert(0, tag("blockquote", escape(excerpt(turn.prompt, 20_000)), "acp-prompt"))
@@ -164,11 +171,15 @@ def turn_html(turn: Transcript, *, with_prompt: bool = False) -> str:
             isinstance(entry, Message) and entry is turn.entries[-1]
         )
         html = entry_html(entry, turn.cwd, brief=brief)
-        drawn.append((entry, html))
+        if out_of_date.is_old_words(turn, entry):
+            old_words.append(html)
+        else:
+            drawn.append((entry, html))
         size += len(html)
     for is_foldable, group in groupby(drawn, lambda pair: _is_foldable(pair[0])):
         run = list(group)
         parts.append(_steps(run) if is_foldable else "".join(html for _, html in run))
+    parts.append(out_of_date.marks_html(turn, "".join(old_words)))
     if size > limits.SAVED_TURN_CHARACTERS:
         parts.append(tag("p", "This turn is large, so detail is left out of its end.", "acp-muted"))
     parts.append(tag("p", tag("b", escape(describe.ending(turn))), "acp-ending"))

@@ -22,6 +22,7 @@ from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import Job, JobCancelled, main_thread
 from acp_notebook.transcript.changes import Changed
 from acp_notebook.transcript.runs import Run
+from acp_notebook.transcript.showing import Showing
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import (
     Action,
@@ -165,6 +166,17 @@ def record(call: ToolCall, event: Event) -> None:
         call.write(f"[Displays after the first {limits.SHOWN_OUTPUTS} outputs are left out.]\n")
 
 
+def _collect(showing: Showing, event: Event) -> None:
+    if isinstance(event, str):
+        showing.write(event, is_stderr=isinstance(event, ErrorText))
+    elif isinstance(event, Display):
+        showing.display(event.data, event.id)
+    elif isinstance(event, Failure):
+        showing.fail(event.traceback)
+    else:
+        showing.clear()
+
+
 def _as_plain_data(display: Display) -> Display:
     """Returns a display that holds only JSON, since code can put any object in a MIME bundle."""
     data = {}
@@ -293,6 +305,7 @@ class KernelAccess:
         """Runs `code`, which already has its secrets, and adds the run to `runs`."""
         run = run or Run(action)
         queue = _EventQueue(on_event)
+        showing = Showing(code)
 
         def emit(event: Event) -> None:
             if isinstance(event, Display):
@@ -301,6 +314,7 @@ class KernelAccess:
                 run.failure = event
             elif isinstance(event, Failure):
                 run.finished = event.completed or 0
+            _collect(showing, event)
             queue.put(event)
 
         def work(kernel: Kernel) -> None:
@@ -321,6 +335,7 @@ class KernelAccess:
                 await self._on_main_thread(work)
         finally:
             queue.deliver()
+            run.shown = showing.shown()
         run.changed.extend(files.changed)
         changed_nothing = files.saw_no_change and not run.changed
         run.only_looked = changed_nothing and variables.sees_all_effects_of(code)

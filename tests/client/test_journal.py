@@ -130,7 +130,7 @@ def test_a_file_counts_as_changed_only_if_its_text_has(puppet, path, work):
     notes.write_bytes(b"\xef\xbb\xbfone\r\n")
     assert puppet(journal=path).prompt("Read", notes, [1]).replayed
     notes.write_text("two")
-    with pytest.warns(UserWarning, match="is stale: .*notes.md changed"):
+    with pytest.warns(UserWarning, match="is out of date: notes.md changed"):
         turn = puppet(journal=path, replay_only=True).prompt("Read", notes, [1])
     assert turn.stale and "notes.md changed" in bundle(turn._turn)["text/plain"]
     assert not puppet(journal=path).prompt("Read", notes, [1]).replayed

@@ -38,7 +38,7 @@ def test_a_cell_replays_its_own_answers_until_an_earlier_prompt_is_edited(restar
     for each in (kernel, restart(), restart(widgets=False, stdin=False)):
         assert run(each, prompt("a, reworded"), "a") == (edited, "replayed")
         text = each.start(prompt("b"), "b").wait().text
-        assert "This replay is stale: the earlier turns changed" in text and answers["b"] in text
+        assert "Out of date: the earlier turns changed" in text and answers["b"] in text
         assert "UserWarning: The replayed answer" in text
         assert run(each, prompt("c"), "c") == (answers["c"], "stale")
 
@@ -73,7 +73,7 @@ def test_a_changed_table_replays_as_stale_and_a_changed_parameter_asks(restart):
     first, _ = with_value(SALES.format(1), "sales", "a")
     assert with_value(SALES.format(2), "sales", "a") == (first, "stale")
     quiet = kernel.start(prompt("@sales").replace("-o r", ""), "a").wait().text
-    assert "stale: sales changed" in quiet and "UserWarning" not in quiet
+    assert "Out of date: sales changed" in quiet and "UserWarning" not in quiet
 
     for name, source in [
         ("region", "region = {!r}"),

@@ -1,0 +1,70 @@
+"""Checks that a replay meets what the agent met, and marks the turn out of date where it does not.
+
+Code that lives in a cell runs after the replay has ended, so `jupyter/outdating` checks that.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from acp_notebook.errors import Refused, RpcError
+from acp_notebook.records.record import TurnRecord
+from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.runs import Run
+from acp_notebook.transcript.showing import what_differs
+from acp_notebook.transcript.states import Severity, ToolStatus
+from acp_notebook.transcript.tool_calls import RunOutcome, ToolCall
+from acp_notebook.transcript.turn import Transcript
+from acp_notebook.transcript.unsaved import unsaved
+from acp_notebook.workspace.kernel import KernelAccess
+
+_NOT_CHECKED = "Not checked: an earlier release recorded this turn, without what its code showed."
+
+
+class Checks:
+    """The checks of one replay."""
+
+    def __init__(self, turn: Transcript, record: TurnRecord) -> None:
+        self._turn = turn
+        self._record = record
+        self._has_differed = False
+
+    def note_what_cannot_be_checked(self) -> None:
+        if any(run.outcome.shown is None for run in self._record.runs):
+            self._turn.add(Notice(Severity.INFO, _NOT_CHECKED, "The answer may no longer hold."))
+
+    def compare_run(self, recorded: RunOutcome, run: Run) -> None:
+        """Only the first difference is named, since those after it mostly follow from it."""
+        then = recorded.shown
+        if then is None or run.shown is None or self._has_differed:
+            return
+        if recorded.completed is not None:  # The statement that failed was not run again.
+            then = replace(then, error="")
+        if difference := what_differs(then, run.shown):
+            self._has_differed = True
+            self._turn.mark_out_of_date(f"its code {difference}")
+
+    async def inspect_before_the_code(self, kernel: KernelAccess) -> None:
+        await self._inspect_until_code(kernel, self._record.tool_calls)
+
+    async def inspect_after_the_code(self, kernel: KernelAccess) -> None:
+        """The variables are as the agent left them only if all of the code has run again."""
+        if self._turn.runs and len(self._turn.runs) == len(self._record.runs):
+            await self._inspect_until_code(kernel, self._record.tool_calls[::-1])
+
+    async def _inspect_until_code(self, kernel: KernelAccess, calls: list[ToolCall]) -> None:
+        for call in calls:
+            if call.ran:
+                return
+            name = call.action.variable if call.action else ""
+            if not (name and call.unsaved and call.status == ToolStatus.COMPLETED):
+                continue
+            try:
+                summary = (await kernel.inspect(name)).text
+            except Refused:  # This turn has no kernel.
+                return
+            except RpcError:
+                self._turn.mark_out_of_date(f"{name}, which it inspected, is not defined")
+                continue
+            if unsaved(summary) != call.unsaved and " at 0x" not in summary:
+                self._turn.mark_out_of_date(f"{name}, which it inspected, has changed")
