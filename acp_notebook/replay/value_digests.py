@@ -72,7 +72,7 @@ def _is_flat(items: Collection[Any]) -> bool:
 
 def holds_data(value: object) -> bool:
     """Says whether the value has contents that a summary may leave out."""
-    containers = (str, bytes, bytearray, *_MAPPINGS, *_SETS, *_SEQUENCES)
+    containers: tuple[type[Any], ...] = (str, bytes, bytearray, *_MAPPINGS, *_SETS, *_SEQUENCES)
     return isinstance(value, containers) or bool(reader_of(type(value))) or _is_record(type(value))
 
 
