@@ -177,7 +177,7 @@ def _place_cells(runs: Sequence[RecordedRun], layout: Layout | None) -> dict[int
         if not (id := run.outcome.cell_id):
             continue
         own = layout.index.get(id) if layout else None
-        if last[id] != number:
+        if last[id] != number or run.outcome.was_replaced:
             placed[number] = Placed(run, Fate.REPLACED, own)
         elif layout is None or not _texts(run.code):
             placed[number] = Placed(run, Fate.CELL, own)

@@ -10,7 +10,7 @@ from acp_notebook.masking import secrets
 from acp_notebook.records.codec import map_text
 from acp_notebook.shapes import Json, as_dict, as_number, as_text, clip, dig
 from acp_notebook.transcript.diffs import UNKNOWN_PLACE, trimmed
-from acp_notebook.transcript.entries import Entry, Form, Media, Plan, RowProgress, ViewFailure
+from acp_notebook.transcript.entries import Entry, Form, Media, Plan, Remark, RowProgress
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import Action, RunOutcome, Stream, ToolCall, output_text
@@ -82,7 +82,7 @@ def _call(call: ToolCall, runs: dict[int, tuple[int, Run]]) -> ToolCall:
     ran = call.ran
     if run:  # Replayed code keeps its recorded outcome, but may have been put in a cell since.
         ran = replace(ran, cell_id=run.cell_id) if ran else _outcome(order, run)
-    # A replay leaves code to its cell, or has it wait for one, and then shows the stored output.
+    # A replay does not run code that came after a cell, and shows the stored output.
     follows_a_cell = any(other.cell_id and earlier <= order for earlier, other in runs.values())
     is_made_again = ran and not ran.was_stopped and not follows_a_cell
     output = "" if is_made_again or unsaved else _brief("".join(map(output_text, call.outputs)))
@@ -111,7 +111,7 @@ def recorded_entries(turn: Transcript) -> tuple[Entry, ...]:
     entries: list[Entry] = []
     for entry in turn.entries:
         match entry:
-            case ToolCall(merged=True) | Plan(removed=True) | ViewFailure() | RowProgress():
+            case ToolCall(merged=True) | Plan(removed=True) | Remark() | RowProgress():
                 pass
             case ToolCall():
                 entries.append(_call(entry, runs))

@@ -110,6 +110,7 @@ def _encode_outcome(outcome: RunOutcome) -> Json:
         "looked": outcome.only_looked,
         "cell": outcome.cell_id,
         "above": outcome.is_above,
+        "replaced": outcome.was_replaced,
         "shown": outcome.shown and _encode_shown(outcome.shown),
     }
     return ran | _without_empty(marks)
@@ -245,6 +246,7 @@ def _decode_outcome(ran: _Fields) -> RunOutcome:
         only_looked=bool(ran.get("looked")),
         cell_id=ran.text("cell"),
         is_above=bool(ran.get("above")),
+        was_replaced=bool(ran.get("replaced")),
         shown=_decode_shown(_Fields(ran.get("shown"))),
     )
 

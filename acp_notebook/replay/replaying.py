@@ -10,7 +10,9 @@ from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import JournalError
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.records.portable import ROOT
+from acp_notebook.notebooks.placing import Fate, place
 from acp_notebook.records.record import RecordedRun, TurnRecord
+from acp_notebook.replay import in_cells
 from acp_notebook.replay.checking import Checks
 from acp_notebook.replay.matching import Match
 from acp_notebook.shapes import one_line
@@ -19,6 +21,7 @@ from acp_notebook.transcript.states import Kind, ToolStatus
 from acp_notebook.transcript.tool_calls import Failure, RunOutcome
 from acp_notebook.transcript.turn import final_answer
 from acp_notebook.workspace.activity import Activity
+from acp_notebook.workspace.cells.layout import layout_of
 from acp_notebook.workspace.kernel import Clear, Event, record
 
 _ASK_AGAIN = "add --fresh to ask the agent again"
@@ -139,30 +142,27 @@ class Replay:
             turn.add(entry)
 
     async def _run_code(self, activity: Activity) -> None:
-        runs = [run for run in self._runs if not run.outcome.cell_id]
-        kernel = activity.kernel.kernel
-        for run in self._runs:
-            if run.outcome.cell_id:
-                run.call.leave_to_cell()
-                self._turn.changed(run.call)
+        has_cells = any(run.outcome.cell_id for run in self._runs)
+        layout = await layout_of(activity.front_end) if has_cells else None
+        placed = place(self._runs, layout)
+        in_cells.show_the_rest(self._turn, placed, layout)
+        runs = [each.run for each in placed if each.fate is Fate.PROMPT]
         if activity.gate.policy.denies(Kind.KERNEL):
             return self._skip(runs, "--deny kernel")
-        if kernel is None:
+        if activity.kernel.kernel is None:
             return self._skip(runs, "no kernel is offered")
         left = list(runs)
         try:
-            if any(run.outcome.was_stopped for run in runs):
+            if any(run.outcome.was_stopped and not run.outcome.cell_id for run in self._runs):
                 raise JournalError(
                     "Some of this turn's code was stopped halfway when it was recorded, so the "
                     f"same variables cannot be made again. No code was run. To go on, {_ASK_AGAIN}."
                 )
+            in_cells.require_cells(placed, layout)
             for run in runs:
                 code = self._with_secrets(run.code)
                 left.remove(run)
-                if run.follows:
-                    self._skip([run], "it came after one of the turn's cells, and no cell holds it")
-                else:
-                    await self._run_again(activity, run, code)
+                await self._run_again(activity, run, code)
         finally:
             self._skip(left, "the replay ended before it")
 

@@ -266,6 +266,8 @@ class RunOutcome:
     """The cell that holds the code. That cell runs it, so a replay does not."""
     is_above: bool = False
     """That cell comes before the prompt."""
+    was_replaced: bool = False
+    """The agent changed or deleted that cell later in the turn."""
     shown: Shown | None = None
     """None in a record of an earlier release."""
 
