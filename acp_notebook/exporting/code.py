@@ -4,20 +4,29 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from IPython.core.inputtransformer2 import TransformerManager
-
+from acp_notebook.exporting.names import names_bound_by, names_read_by
 from acp_notebook.exporting.pieces import commented
+from acp_notebook.exporting.script import captured_in, without_magic
+from acp_notebook.exporting.syntax import (
+    Magic,
+    as_python,
+    magic_in,
+    parse,
+    without_timing,
+    wrapping_magic,
+)
 from acp_notebook.masking import PLACEHOLDER
 from acp_notebook.notebooks.magic_line import take_expressions
 from acp_notebook.shapes import one_line
 
 PACKAGE = "acp_notebook"
 _OUTPUT_FLAG = re.compile(r"(?:^|\s)(?:-o\s*|--output[ =]\s*)(\w+)")
-_TIMED = re.compile(r"\A\s*%%time[ \t]*\n|^([ \t]*)%time[ \t]+", re.MULTILINE)
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_HISTORY = re.compile(r"In|Out|_{2,3}|_i{1,3}|_[iod]h|_i?\d+")
+"""The names under which IPython keeps earlier cells and their results."""
 
 
 def output_name(flags: str) -> str:
@@ -26,23 +35,13 @@ def output_name(flags: str) -> str:
     return match[1] if match else ""
 
 
-def as_python(source: str) -> str:
-    """Returns the code with IPython's syntax turned into calls of `get_ipython()`."""
-    return str(TransformerManager().transform_cell(source))
-
-
 def _our_magic(statement: ast.AST) -> str | None:
     """Returns the rest of the line if the statement is one of our magics."""
-    match statement:
-        case ast.Expr(
-            ast.Call(
-                ast.Attribute(ast.Call(ast.Name("get_ipython"))),
-                [ast.Constant(str(name)), ast.Constant(str(rest)), *_],
-            )
-        ):
-            loads_us = name.endswith("load_ext") and rest.partition("#")[0].strip() == PACKAGE
-            return rest if loads_us or name in ("acp", "agent", "prompt") else None
-    return None
+    magic = magic_in(statement) if isinstance(statement, ast.stmt) else None
+    if magic is None:
+        return None
+    loads_us = magic.name.endswith("load_ext") and magic.line.partition("#")[0].strip() == PACKAGE
+    return magic.line if loads_us or magic.name in ("acp", "agent", "prompt") else None
 
 
 def _imports_us(node: ast.AST) -> bool:
@@ -51,41 +50,15 @@ def _imports_us(node: ast.AST) -> bool:
     return isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] == PACKAGE
 
 
-def _names_bound_by(node: ast.AST) -> set[str]:
-    if isinstance(node, _SCOPES):
-        return {node.name}
-    if isinstance(node, ast.alias):
-        return {node.asname or node.name.partition(".")[0]}
-    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-        return {node.id}
-    if isinstance(node, ast.comprehension):
-        return set()
-    return set().union(*map(_names_bound_by, ast.iter_child_nodes(node)))
-
-
-def _names_read_by(node: ast.AST) -> set[str]:
-    """Returns the notebook's names that it reads, without a function's own."""
-    if isinstance(node, ast.Name):
-        return {node.id} if not isinstance(node.ctx, ast.Store) else set()
-    names: set[str] = set().union(*map(_names_read_by, ast.iter_child_nodes(node)))
-    if isinstance(node, ast.AugAssign):
-        names |= _names_bound_by(node.target)
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-        names -= {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
-        declared = (each.names for each in ast.walk(node) if isinstance(each, ast.Global))
-        bound: set[str] = set().union(*map(_names_bound_by, ast.iter_child_nodes(node)))
-        names -= bound.difference(*declared)
-    for loop in getattr(node, "generators", []):
-        names -= _names_bound_by(loop.target) - _names_read_by(loop.iter)
-    return names
-
-
-def _awaits(statement: ast.stmt) -> bool:
+def _why_not_in_a_script(statement: ast.stmt) -> str:
     try:
-        compile(ast.Module([statement], []), "", "exec", dont_inherit=True)
-    except SyntaxError:
-        return True
-    return False
+        with warnings.catch_warnings(action="ignore"):
+            compile(ast.Module([statement], []), "", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        if "await" in error.msg or "async" in error.msg:
+            return "a script cannot await outside a function"
+        return f"it is not valid Python: {error.msg}"
+    return ""
 
 
 def _split_lines(statements: list[ast.stmt], lines: list[str]) -> dict[int, str]:
@@ -114,22 +87,44 @@ class Cleaner:
     """Cleans the code of one export. Give it the cells in their order."""
 
     for_a_script: bool
+    for_a_report: bool
+    """A report leaves out, and does not comment out, the code that talks to an agent."""
     missing: set[str] = field(default_factory=set)
     """The names that code which was left out would have made."""
     answers: dict[str, set[str]] = field(default_factory=dict)
     """For each name that holds a saved answer, the attributes that it has."""
 
+    _own: set[str] = field(default_factory=set)
+    """The names that the code has set."""
+
+    def lose(self, names: Iterable[str]) -> None:
+        """Notes that the export cannot give these names the values that they had."""
+        self.missing.update(names)
+
+    def _found(self, names: set[str]) -> None:
+        self.missing -= names
+        self._own |= names
+        for name in names:
+            self.answers.pop(name, None)
+
+    def _clean_under(self, magic: Magic, first_line: str, note: Callable[[str], None]) -> str:
+        """Cleans the body of a `%%time` or a `%%capture`."""
+        body = self.clean(magic.body or "", note)
+        self._found({captured_in(magic)})
+        if not body:
+            return ""
+        return without_magic(magic, body) if self.for_a_script else f"{first_line}\n{body}"
+
     def clean(self, source: str, note: Callable[[str], None]) -> str:
         """Returns the code without our magics, and with what cannot run commented out."""
         source = re.sub(r"\A\s*\n", "", source.replace("\r\n", "\n"))
-        if self.for_a_script:
-            source = _TIMED.sub(r"\1", source)
-        python = as_python(source)
-        try:
-            statements = ast.parse(python).body
-        except (SyntaxError, ValueError):
+        if (magic := wrapping_magic(source)) and magic.body is not None:
+            return self._clean_under(magic, source.partition("\n")[0], note)
+        python = without_timing(as_python(source))
+        if (tree := parse(python)) is None:
             note(f'"{one_line(source, 60)}" is commented out, since it is not valid Python.')
             return commented(source)
+        statements = tree.body
         typed = source.rstrip("\n").split("\n")
         lines = python.rstrip("\n").split("\n")
         if source.lstrip().startswith("%%"):
@@ -158,13 +153,16 @@ class Cleaner:
         span = range(first - 1, statement.end_lineno or first)
         text = "\n".join(typed[position] for position in span)
         if why := self._obstacle(statement, text):
-            note(f'"{one_line(text, 60)}" is commented out, since {why}.')
-            self.missing |= _names_bound_by(statement)
-            result.update({position: commented(typed[position]) for position in span})
+            is_dropped = self.for_a_report and bool(self._lacks(statement))
+            fate = "left out" if is_dropped else "commented out"
+            note(f'"{one_line(text, 60)}" is {fate}, since {why}.')
+            self.missing |= names_bound_by(statement)
+            for position in span:
+                result[position] = commented(typed[position])
+                if is_dropped:
+                    del result[position]
             return
-        for name in _names_bound_by(statement):
-            self.missing.discard(name)
-            self.answers.pop(name, None)
+        self._found(names_bound_by(statement))
         for node in ast.walk(statement):
             if isinstance(node, ast.stmt) and (flags := _our_magic(node)) is not None:
                 self.missing.add(output_name(flags))
@@ -173,16 +171,21 @@ class Cleaner:
                 else:
                     result[node.lineno - 1] = result[node.lineno - 1][: node.col_offset] + "pass"
 
+    def _lacks(self, statement: ast.stmt) -> str:
+        """Returns this package, or else a name that was left out, if the statement needs one."""
+        if any(map(_imports_us, ast.walk(statement))):
+            return "acp-notebook"
+        lacking = names_read_by(statement) & self.missing
+        return f"{min(lacking)}, which was left out" if lacking else ""
+
     def _obstacle(self, statement: ast.stmt, text: str) -> str:
         """Says why the statement cannot run in the export, as a clause. Empty if it can."""
         nodes = list(ast.walk(statement))
         if _our_magic(statement) is not None:
             return ""
-        if any(map(_imports_us, nodes)):
-            return "it needs acp-notebook"
-        read = _names_read_by(statement)
-        if lacking := sorted(read & self.missing):
-            return f"it needs {lacking[0]}, which was left out"
+        if lacking := self._lacks(statement):
+            return f"it needs {lacking}"
+        read = names_read_by(statement)
         for node in nodes:
             match node:
                 case ast.Attribute(ast.Name(name), attribute) if name in read & self.answers.keys():
@@ -195,4 +198,6 @@ class Cleaner:
         calls = sum(isinstance(node, ast.Name) and node.id == "get_ipython" for node in nodes)
         if calls > sum(_our_magic(node) is not None for node in nodes):
             return "it needs IPython"
-        return "a script cannot await outside a function" if _awaits(statement) else ""
+        if any(map(_HISTORY.fullmatch, read - self._own - names_bound_by(statement))):
+            return "it needs IPython's history"
+        return _why_not_in_a_script(statement)

@@ -1,88 +1,100 @@
-"""A saved turn as Markdown and code."""
+"""The code that leaves the kernel and the files as a saved turn left them."""
 
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from acp_notebook.exporting.code import as_python
-from acp_notebook.exporting.pieces import Piece
+from acp_notebook.exporting.names import names_bound_by
+from acp_notebook.exporting.syntax import as_python, wrapping_magic
+from acp_notebook.notebooks.placing import Fate, Placed
+from acp_notebook.notebooks.statements import in_a_try, statements_of, what_ran
+from acp_notebook.records.effects import RunEffects
 from acp_notebook.records.record import RecordedRun, TurnRecord
-from acp_notebook.shapes import one_line
+from acp_notebook.shapes import first_items, one_line
 from acp_notebook.transcript.states import Kind, ToolStatus
-from acp_notebook.transcript.turn import answer_text
-from acp_notebook.views.markdown import to_safe_markdown
 
-_SCHEMA_FLAG = re.compile(r"""--schema[ =]\s*(?:'([^']*)'|"([^"]*)"|([\w.]+(?:\[.*\])?))""")
-_ANSWER = '''\
-class SavedAnswer(str):
-    """An agent's answer, as it was saved."""
+Note = Callable[[str], None]
 
 
-{name} = SavedAnswer({text!r})
-{name}.text = str({name})'''
-
-
-def as_markdown(prompt: str, turn: TurnRecord | None) -> Piece:
-    asked = to_safe_markdown("\n".join(prompt.strip().splitlines()))
-    quoted = "\n".join(f"> {line}".rstrip() for line in asked.split("\n"))
-    parts = [f"**Prompt**\n\n{quoted}"]
-    if turn and (text := answer_text(turn.entries).strip()):
-        parts.append(f"**Answer**\n\n{to_safe_markdown(text)}")
-    if turn and turn.was_rewound:
-        parts.append("*This turn was rewound, so its code is not here.*")
-    return Piece("markdown", "\n\n".join(parts))
-
-
-def note_actions(turn: TurnRecord, note: Callable[[str], None]) -> None:
+def note_actions(turn: TurnRecord, note: Note) -> None:
     """Lists what the agent did outside the kernel and the cells."""
     for call in turn.tool_calls:
         action = call.action
-        is_exported = action and action.kind in (Kind.KERNEL, Kind.CELLS)
+        is_exported = action and action.kind in (Kind.KERNEL, Kind.CELLS, Kind.READ)
         if call.status == ToolStatus.COMPLETED and not is_exported:
             title = one_line((action and action.title) or call.title, 80)
             note(f'The agent\'s action "{title}" is not done again.')
 
 
-def code_of(run: RecordedRun, note: Callable[[str], None]) -> str:
+def effects_of(run: RecordedRun, turn: TurnRecord) -> RunEffects:
+    return turn.effects.runs.get(run.outcome.order, RunEffects())
+
+
+def named(names: Sequence[str]) -> str:
+    return ", ".join(first_items(names, 10))
+
+
+def runs_to_export(turn: TurnRecord, placed: Sequence[Placed]) -> list[Placed]:
+    """Returns the runs that no cell holds, up to the last one whose changes may still stand."""
+    effects = turn.effects
+    fates = [Fate.PROMPT, Fate.STRAY, Fate.LOOKED]
+    if not (turn.was_rewound or effects.was_taken_back):
+        return [each for each in placed if each.fate in fates]
+    back = {*effects.variables_back, *effects.files_back}
+    left = {*effects.variables, *effects.files}
+
+    def stands(run: RecordedRun) -> bool:
+        seen = effects_of(run, turn)
+        if left.intersection(seen.changed) or not back.issuperset(seen.unseen):
+            return True
+        # An undo leaves the state of libraries alone, and a rewind is meant to take back all.
+        return not (turn.was_rewound or back.intersection(seen.changed))
+
+    # Taking a turn back removes its cells, though their variables may stay.
+    runs = [each for each in placed if each.fate in (*fates, Fate.GONE)]
+    while runs and not stands(runs[-1].run):
+        runs.pop()
+    return runs
+
+
+def taking_back(turn: TurnRecord, runs: Sequence[Placed]) -> tuple[str, str] | None:
+    """Returns the code for before and after runs that also change what has been taken back."""
+    changed = {name for each in runs for name in effects_of(each.run, turn).changed}
+    variables = [name for name in turn.effects.variables_back if name in changed]
+    files = [name for name in turn.effects.files_back if name in changed]
+    if not (variables or files):
+        return None
+    why = "# Some of the changes that the next code makes were taken back in the notebook."
+    return f"{why}\n_put_back = _remember({variables=}, {files=})", "_put_back()"
+
+
+def half_made(run: RecordedRun, effects: RunEffects) -> set[str]:
+    """Returns the variables that the statement at which a run was stopped had begun to set."""
+    statements = (statements_of(run.code) or []) if run.outcome.was_stopped else []
+    stopped = statements[effects.finished : effects.finished + 1]
+    return {name for each in stopped for name in names_bound_by(each)} & {*effects.changed}
+
+
+def code_of(placed: Placed, effects: RunEffects, note: Note, *, lists_looks: bool) -> str:
     """Returns code that leaves the kernel as the run did."""
-    outcome = run.outcome
-    if outcome.ok:
+    run = placed.run
+    label = f"The agent's code {placed.name}"
+    if run.outcome.ok:
         return run.code
-    label = f'The agent\'s code "{one_line(run.code, 60)}"'
-    if outcome.was_stopped:
-        note(f"{label} is left out, since it was stopped halfway. Its effects are missing.")
+    if run.outcome.was_stopped:
+        ended = (statements_of(run.code) or [])[: effects.finished]
+        kept = "Only the statements that had ended are here" if ended else "It is left out"
+        differ = (
+            f"{named(effects.changed)} may differ" if effects.changed else "its effects are lost"
+        )
+        note(f"{label} was stopped halfway. {kept}, so {differ}.")
+        return ast.unparse(ast.Module(ended, []))
+    if not placed.has_effects:
+        if lists_looks:
+            note(f"{label} is left out, since it failed and changed nothing.")
         return ""
-    python = as_python(run.code)
-    try:
-        statements = ast.parse(python).body
-    except (SyntaxError, ValueError):
-        statements = []
-    if outcome.only_looked or outcome.completed == 0 or not statements:
-        note(f"{label} is left out, since it failed and changed nothing.")
-        return ""
-    if outcome.completed is not None:
-        return ast.unparse(ast.Module(statements[: outcome.completed], []))
-    handler = ast.parse("try: pass\nexcept Exception as error: print(repr(error))").body[0]
-    assert isinstance(handler, ast.Try)
-    handler.body = statements
-    why = "This failed partway when the agent ran it, and may have changed something by then."
-    return f"# {why}\n{ast.unparse(handler)}"
-
-
-def answer_as_code(name: str, flags: str, turn: TurnRecord) -> tuple[str, set[str]]:
-    """Returns code that puts the answer in a variable, and the attributes that it then has."""
-    lines = [_ANSWER.format(name=name, text=answer_text(turn.entries))]
-    schema = _SCHEMA_FLAG.search(flags)
-    if not schema:
-        lines.append(f"{name}.value = None")
-    elif turn.value_literal:
-        lines.append(f"{name}.value = {ast.literal_eval(turn.value_literal)!r}")
-    elif turn.value_json:
-        adapter = f"TypeAdapter({next(filter(None, schema.groups()))})"
-        lines.insert(0, "from pydantic import TypeAdapter\n\n")
-        lines.append(f"{name}.value = {adapter}.validate_json({turn.value_json!r})")
-    else:
-        return lines[0], {"text"}
-    return "\n".join(lines), {"text", "value"}
+    magic = wrapping_magic(run.code)
+    if magic and (statements := statements_of(as_python(magic.body or ""))):
+        return in_a_try(statements)
+    return what_ran(run)

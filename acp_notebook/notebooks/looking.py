@@ -55,6 +55,7 @@ _DATA_PACKAGES = ("datetime", "decimal", "fractions", "numpy", "pandas", "polars
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, range)
 _CONTAINERS = (list, tuple, set, frozenset)
 _WRITING_KEYWORDS = ("inplace", "out", "file", "buf", None)
+_PURE_STATEMENTS = (ast.Expr, ast.Assign, ast.For, ast.If, ast.Pass)
 _ITEMS = 100_000
 """A container with more items than this, at all depths, is not searched for other objects."""
 
@@ -146,6 +147,12 @@ def only_looks(code: str, namespace: Mapping[str, object] | None = None) -> bool
             isinstance(statement, ast.Expr) or _is_imported_already(statement, namespace or {})
         ):
             return False
+    return _uses_only_plain_data(statements, methods, namespace)
+
+
+def _uses_only_plain_data(
+    statements: list[ast.stmt], methods: frozenset[str], namespace: Mapping[str, object] | None
+) -> bool:
     nodes = [node for statement in statements for node in ast.walk(statement)]
     if not all(_has_no_effect(node, methods) for node in nodes):
         return False
@@ -153,4 +160,30 @@ def only_looks(code: str, namespace: Mapping[str, object] | None = None) -> bool
     return namespace is None or all(
         _is_harmless(namespace[name]) if name in namespace else name not in _OTHER_BUILTINS
         for name in names
+    )
+
+
+def only_sets_names(code: str, namespace: Mapping[str, object]) -> bool:
+    """Says whether all that the code can do is to import, to look, and to set variables.
+
+    A report drops such code, apart from its imports, if nothing reads those variables.
+    """
+    statements = statements_of(code) or []
+    others = [each for each in statements if not isinstance(each, ast.Import | ast.ImportFrom)]
+    nodes = [node for statement in others for node in ast.walk(statement)]
+    if not all(isinstance(each, _PURE_STATEMENTS) for each in nodes if isinstance(each, ast.stmt)):
+        return False
+    unknown = {  # What these will hold cannot be looked up before the code has run.
+        alias.asname or alias.name.partition(".")[0]
+        for each in statements
+        if isinstance(each, ast.Import | ast.ImportFrom)
+        for alias in each.names
+        if isinstance(each, ast.ImportFrom) or alias.name not in _LIBRARIES
+    }
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    return (
+        "*" not in unknown
+        and not any(name.id in unknown for name in names)
+        and not any(name.id in _FUNCTIONS and isinstance(name.ctx, ast.Store) for name in names)
+        and _uses_only_plain_data(others, _METHODS, namespace)
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import warnings
 
 from acp_notebook.records.record import RecordedRun
@@ -42,7 +43,24 @@ def what_ran(run: RecordedRun) -> str:
         return ""
     if outcome.completed is not None:
         return ast.unparse(ast.Module(statements[: outcome.completed], []))
-    handler = ast.parse("try: pass\nexcept Exception as error: print(repr(error))").body[0]
+    # What came after the failure never ran, and must not run if the error has gone away since.
+    line = int(found[1]) if (found := re.search(r" on line (\d+)$", outcome.error)) else 0
+    failed = [each for each in statements if _first_line(each) <= line <= (each.end_lineno or 0)]
+    if not failed:
+        return "" if outcome.error == "SyntaxError" else in_a_try(statements)
+    before = ast.unparse(ast.Module(statements[: statements.index(failed[0])], []))
+    return f"{before}\n{in_a_try(failed)}".lstrip()
+
+
+def _first_line(statement: ast.stmt) -> int:
+    return min(each.lineno for each in [statement, *getattr(statement, "decorator_list", [])])
+
+
+def in_a_try(statements: list[ast.stmt]) -> str:
+    """Returns code that runs the statements as far as they go, also to a `sys.exit()`."""
+    handler = ast.parse(
+        "try: pass\nexcept (Exception, SystemExit) as _error: print(repr(_error))"
+    ).body[0]
     assert isinstance(handler, ast.Try)
     handler.body = statements
     return f"{_FAILED_PARTWAY}\n{ast.unparse(handler)}"

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from acp_notebook.shapes import Json, as_dict, as_list, as_number, as_text
+from acp_notebook.shapes import Json, as_dict, as_list, as_number, as_text, dig
 from acp_notebook.transcript.turn import Transcript
 
 
@@ -20,6 +20,8 @@ class RunEffects:
     """The variables that it could reach, and whose changes no checkpoint can see."""
     finished: int = 0
     """If it was stopped, how many of its statements had ended."""
+    is_pure: bool = False
+    """It could do nothing but import modules, look at plain data and set variables."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Effects:
     variables_back: tuple[str, ...] = ()
     """The variables that a rewind has taken back."""
     files_back: tuple[str, ...] = ()
+    was_taken_back: bool = False
+    """An undo or a rewind has taken back any of its changes, also to cells and by edits."""
 
     def to_json(self) -> Json:
         runs = {str(order): _filled(vars(run)) for order, run in self.runs.items()}
@@ -58,9 +62,13 @@ def effects_from(saved: Json, change: Callable[[str], str] = str) -> Effects:
     for order, run in as_dict(saved.get("runs")).items():
         if order.isdecimal():
             changed, unseen = names(run, "changed", "unseen")
-            finished = int(as_number(as_dict(run).get("finished")) or 0)
-            runs[int(order)] = RunEffects(changed, unseen, finished)
-    return Effects(runs, *names(saved, "variables", "files", "variables_back", "files_back"))
+            finished = int(as_number(dig(run, "finished")) or 0)
+            runs[int(order)] = RunEffects(changed, unseen, finished, bool(dig(run, "is_pure")))
+    variables, files, variables_back, files_back = names(
+        saved, "variables", "files", "variables_back", "files_back"
+    )
+    was_taken_back = bool(saved.get("was_taken_back"))
+    return Effects(runs, variables, files, variables_back, files_back, was_taken_back)
 
 
 def effects_of(turn: Transcript) -> Effects:
@@ -74,7 +82,7 @@ def effects_of(turn: Transcript) -> Effects:
     recorded = {id(call.action): call.ran.order for call in turn.tool_calls if call.ran}
     runs = {
         recorded.get(id(run.action), order): RunEffects(
-            named(each.name for each in run.changed), named(run.unseen), run.finished
+            named(each.name for each in run.changed), named(run.unseen), run.finished, run.is_pure
         )
         for order, run in enumerate(turn.runs, 1)
         if run.began
@@ -87,6 +95,7 @@ def effects_of(turn: Transcript) -> Effects:
         files=named(each.name for each in files if each not in changes.taken_back),
         variables_back=named(each.name for each in changes.variables if each in changes.taken_back),
         files_back=named(each.name for each in files if each in changes.taken_back),
+        was_taken_back=bool(changes.taken_back),
     )
 
 

@@ -23,6 +23,8 @@ class Run:
     """The variables and files that it changed."""
     unseen: list[str] = field(default_factory=list)
     """The variables that it could reach, and whose changes no checkpoint can see."""
+    is_pure: bool = False
+    """It could do nothing but import modules, look at plain data and set variables."""
     finished: int = 0
     """If it was stopped, how many of its statements had ended."""
     only_looked: bool = False

@@ -16,6 +16,7 @@ from acp_notebook import limits
 from acp_notebook.errors import Refused, invalid
 from acp_notebook.log import log
 from acp_notebook.masking import Unresolved, secrets
+from acp_notebook.notebooks.looking import only_sets_names
 from acp_notebook.shapes import as_text, clip, first_items
 from acp_notebook.snapshots.variables.tracking import Interpreter, VariablesStep
 from acp_notebook.threads import event_loop
@@ -318,6 +319,7 @@ class KernelAccess:
             queue.put(event)
 
         def work(kernel: Kernel) -> None:
+            run.is_pure = main_thread.breakable(lambda: only_sets_names(code, kernel.namespace()))
             named = _named_in(code, kernel)
             main_thread.breakable(lambda: files.expect(named))
             with variables.around(code, run.changed, run.unseen), hearing(files.hear):

@@ -29,8 +29,12 @@ def is_made_by(cell: Cell, prompt_id: str) -> bool:
     return bool(prompt_id) and as_dict(cell["mark"]).get("prompt") == prompt_id
 
 
+def is_as_written(mark: object, source: str) -> bool:
+    return as_dict(mark).get("wrote") == _digest(source)
+
+
 def is_edited_by_the_user(cell: Cell) -> bool:
-    return as_dict(cell["mark"]).get("wrote") != _digest(cell["source"])
+    return not is_as_written(cell["mark"], cell["source"])
 
 
 def told(cells: list[Cell]) -> str:
