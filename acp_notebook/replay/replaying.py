@@ -9,8 +9,8 @@ from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import JournalError
 from acp_notebook.masking import Unresolved, secrets
-from acp_notebook.records.portable import ROOT
 from acp_notebook.notebooks.placing import Fate, place
+from acp_notebook.records.portable import ROOT
 from acp_notebook.records.record import RecordedRun, TurnRecord
 from acp_notebook.replay import in_cells
 from acp_notebook.replay.checking import Checks

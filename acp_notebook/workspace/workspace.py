@@ -18,10 +18,11 @@ from acp_notebook.snapshots.report import Attempt, UndoReport
 from acp_notebook.snapshots.variables.memory import Budget
 from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.threads import event_loop
-from acp_notebook.transcript.states import TurnState
+from acp_notebook.transcript.states import Kind, TurnState
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.activity import Activity, ActivityOptions
 from acp_notebook.workspace.actor import Actor
+from acp_notebook.workspace.cells.keeping import keep_the_order
 from acp_notebook.workspace.changes.collector import Baseline
 from acp_notebook.workspace.changes.file_log import FileLog
 from acp_notebook.workspace.changes.out_of_reach import add_what_is_out_of_reach
@@ -122,6 +123,14 @@ class Workspace:
             self.history.add(entry)
             return entry
 
+        activity.actor.notes_for_agent.extend(
+            await keep_the_order(
+                activity.turn,
+                activity.front_end,
+                activity.notebook.steps,
+                may_add_cells=not activity.gate.policy.denies(Kind.CELLS),
+            )
+        )
         activity.changes.enter(
             await activity.changes.collect(activity.kernel, activity.notebook), add
         )
