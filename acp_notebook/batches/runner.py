@@ -118,6 +118,8 @@ class BatchRunner(TurnRunner):
     async def _replay(self, journal: Journal) -> None:
         tally = self._tally
         job = self._plan.job
+        if journal.saved_answers:
+            journal.saved_answers.follow(self.turn)
         connector = self._session.connector
         options = job.choices.as_typed | connector.code
         options["instructions"] = digest(connector.options.instructions)

@@ -12,62 +12,40 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from acp_notebook.errors import UsageError
-from acp_notebook.notebooks.reading import ipython_source, saved_turns, takes_prompts
-from acp_notebook.notebooks.saved_answers import NotAnswered, SavedAnswers
+from acp_notebook.notebooks.output_texts import difference_of_outputs
+from acp_notebook.notebooks.placing import Layout
+from acp_notebook.notebooks.reading import PROMPT_CELL, ipython_source, takes_prompts
+from acp_notebook.notebooks.saved_answers import Note, SavedAnswers
+from acp_notebook.notebooks.unanswered import (
+    EXPECTS_AN_ERROR,
+    is_run,
+    may_be,
+    replayable_turns,
+    tags_of,
+    unanswered_prompts,
+)
+from acp_notebook.notebooks.verification import Verification
 from acp_notebook.records.saved import from_metadata
-from acp_notebook.shapes import Json, as_text, clip, counted, dig, one_line
+from acp_notebook.shapes import Json, as_text, clip, dig, one_line
 from acp_notebook.threads import event_loop
 
+__all__ = ["Verification", "Verifier"]
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_ENDS_THE_RUN = ("Timeout", "DeadKernel")
 
 
 @dataclass(frozen=True)
-class Verification:
-    """How a notebook ran in a fresh kernel. It is true if no cell failed."""
+class _Saved:
+    """What the notebook holds of a cell's last run."""
 
-    cells_run: int = 0
-    cell: int | None = None
-    """The number of the first cell that failed, counting all cells from 1."""
-    cell_id: str = ""
-    source: str = ""
-    error: str = ""
-    traceback: str = field(default="", repr=False)
-    skipped: list[str] = field(default_factory=list)
-    """The prompts and commands that need an agent and were not replayed, each as a sentence."""
-
-    @property
-    def ok(self) -> bool:
-        return self.cell is None
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    @property
-    def headline(self) -> str:
-        if self.ok:
-            return f"The notebook runs from the top: {counted(self.cells_run, 'code cell')}."
-        named = f" (id {self.cell_id})" if self.cell_id else ""
-        return f"Cell {self.cell}{named} fails in a fresh kernel: {self.error}"
-
-    @property
-    def advice(self) -> str:
-        missing = re.match(r"NameError: name '(\w+)'", self.error)
-        if not missing:
-            return ""
-        return (
-            f"Nothing above that cell defines {missing[1]}. If it exists in the live kernel, it "
-            "was made by code that is no longer in the notebook, or that comes later. Add a cell "
-            "that defines it above this one."
-        )
-
-    def __str__(self) -> str:
-        parts = [self.headline, self.advice, self.traceback, *self.skipped]
-        return "\n\n".join(filter(None, parts))
+    outputs: list[Json] | None
+    """None if it has not run, or its outputs were cleared."""
+    out_of_date: list[str]
 
 
 @dataclass
@@ -110,8 +88,14 @@ class Verifier:
         import psutil
         from nbclient import NotebookClient
 
-        self.on_progress("starting a fresh kernel")
         manager = self._manager()
+        running = self._index_of_running_cell()
+        if found := await asyncio.to_thread(
+            unanswered_prompts, self.notebook, self.folder, running
+        ):
+            first = min(found)
+            return self._failed(Verification(unanswered=found), first, found[first])
+        self.on_progress("starting a fresh kernel")
         client = NotebookClient(self.notebook, km=manager, allow_errors=True, timeout=None)
         with tempfile.TemporaryDirectory(prefix="acp-notebook-") as scratch:
             answers = SavedAnswers(Path(scratch, "turns.json"))
@@ -121,7 +105,7 @@ class Verifier:
             try:
                 await client.async_start_new_kernel(cwd=str(self.folder), env=env, **quiet)
                 await client.async_start_new_kernel_client()
-                return await self._run_cells(client, answers)
+                return await self._run_cells(client, answers, running)
             except (RuntimeError, OSError) as error:
                 raise UsageError(f"A fresh kernel could not be started: {error}.") from None
             finally:
@@ -130,38 +114,90 @@ class Verifier:
                 if manager.has_kernel:
                     await event_loop.to_the_end(manager.shutdown_kernel(now=True))
 
-    async def _run_cells(self, client: Any, answers: SavedAnswers) -> Verification:
+    def _index_of_running_cell(self) -> int | None:
+        """Where the front end gives no ids, it is the last cell with the running prompt's text."""
+        if not self.running:
+            return None
+        id, saved = self.running
+        texts = [turn.query.prompt for turn in from_metadata(saved)]
+        found = None
+        for index, cell in enumerate(self.notebook.cells):
+            if id and id == cell.get("id"):
+                return index
+            prompt = is_run(cell) and PROMPT_CELL.fullmatch(ipython_source(self.notebook, cell))
+            if prompt and any(may_be(text, prompt[2]) for text in texts):
+                found = index
+        return found
+
+    def _failed(self, found: Verification, number: int, error: str) -> Verification:
+        cell = self.notebook.cells[number - 1]
+        source = clip(cell.source, 100_000)
+        error = one_line(error, 500)
+        return replace(found, cell=number, cell_id=cell.get("id", ""), source=source, error=error)
+
+    async def _run_cells(
+        self, client: Any, answers: SavedAnswers, running: int | None
+    ) -> Verification:
         cells = self.notebook.cells
-        count = 0
-        skipped: list[str] = []
+        described = ((cell.get("id", ""), cell.cell_type, cell.source) for cell in cells)
+        answers.lay_out(Layout.of(described, 0, prompt_kernel=takes_prompts(self.notebook)))
+        saved: dict[int, _Saved] = {}
+        failure: Json = {}
+        unanswered: dict[int, str] = {}
         deadline = asyncio.get_running_loop().time() + self.timeout
         for index, cell in enumerate(cells):
-            if cell.cell_type != "code" or not cell.source.strip():
+            if not is_run(cell):
                 continue
-            number = index + 1
-            self.on_progress(f"cell {number} of {len(cells)}")
-            if self.running and self.running[0] == cell.get("id"):
-                answers.offer(index, from_metadata(self.running[1]), is_running=True)
-            else:
-                turns = saved_turns(cell, ipython_source(self.notebook, cell))
-                answers.offer(index, turns, is_running=False)
+            self.on_progress(f"cell {index + 1} of {len(cells)}")
+            turns = replayable_turns(self.notebook, cell)
+            if self.running and index == running:
+                turns = from_metadata(self.running[1])
+            answers.offer(index, turns, is_running=index == running)
+            has_run = bool(cell.get("execution_count") or cell.outputs) and index != running
+            reasons = [reason for turn in turns for reason in turn.out_of_date]
+            saved[index + 1] = _Saved(cell.outputs if has_run else None, reasons)
             failure = await self._run_cell(client, index, deadline)
-            count += 1
-            skipped += [f"Cell {number}: {sentence}" for sentence in answers.skipped]
-            if failure.get("ename") == NotAnswered.__name__:
-                skipped.append(f"Cell {number} was not run to its end. {failure['evalue']}")
-            elif failure and "raises-exception" not in cell.metadata.get("tags", []):
-                traceback = _COLOURS.sub("", "\n".join(failure.get("traceback", [])))
-                return Verification(
-                    cells_run=count,
-                    cell=number,
-                    cell_id=cell.get("id", ""),
-                    source=clip(cell.source, 100_000),
-                    error=one_line(f"{failure['ename']}: {failure['evalue']}", 500),
-                    traceback=clip(traceback, 4000),
-                    skipped=skipped,
-                )
-        return Verification(count, skipped=skipped)
+            if EXPECTS_AN_ERROR in tags_of(cell) and failure.get("ename") not in _ENDS_THE_RUN:
+                failure = {}
+            # A prompt's error also counts if the cell caught it, or did not wait for the turn.
+            unanswered = {
+                note.cell + 1: note.error
+                for note in answers.notes()
+                if note.error and EXPECTS_AN_ERROR not in tags_of(cells[note.cell])
+            }
+            if failure or unanswered:
+                break
+        found = self._findings(saved, answers.notes(), failed=bool(failure or unanswered))
+        if unanswered:
+            first = min(unanswered)
+            return self._failed(replace(found, unanswered=unanswered), first, unanswered[first])
+        if not failure:
+            return found
+        traceback = clip(_COLOURS.sub("", "\n".join(failure.get("traceback", []))), 4000)
+        error = f"{failure['ename']}: {failure['evalue']}"
+        return self._failed(replace(found, traceback=traceback), max(saved), error)
+
+    def _findings(
+        self, saved: dict[int, _Saved], notes: list[Note], *, failed: bool
+    ) -> Verification:
+        """Compares only at the end, since a later cell may update an earlier one's display."""
+        changed = {}
+        for number, then in list(saved.items())[: -1 if failed else None]:
+            cell = self.notebook.cells[number - 1]
+            if then.outputs is not None and (
+                how := difference_of_outputs(then.outputs, cell.outputs, cell.source)
+            ):
+                changed[number] = how
+        now: dict[int, list[str]] = {}
+        for note in notes:
+            now.setdefault(note.cell + 1, []).extend(note.out_of_date)
+        reasons = {number: now.get(number) or then.out_of_date for number, then in saved.items()}
+        return Verification(
+            len(saved),
+            skipped=[f"Cell {note.cell + 1}: {each}" for note in notes for each in note.warnings],
+            changed=changed,
+            out_of_date={n: "; ".join(dict.fromkeys(each)) for n, each in reasons.items() if each},
+        )
 
     async def _run_cell(self, client: Any, index: int, deadline: float) -> Json:
         """Returns the cell's error as a notebook holds one, or nothing."""
@@ -186,5 +222,4 @@ class Verifier:
             task.cancel()
             with contextlib.suppress(DeadKernelError, asyncio.CancelledError):
                 await task
-            cell.outputs = []
         return replies[0] if replies and replies[0]["status"] == "error" else {}

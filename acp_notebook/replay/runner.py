@@ -77,6 +77,7 @@ class JournalRunner(Prompting):
 
     async def _verify(self, answers: SavedAnswers, asking: Asking) -> str:
         """Replays the turn for `verify`, from the journal or else from its saved output."""
+        answers.follow(self.turn)
         try:
             match = None if self._request.fresh else self._find(asking)
         except JournalError:

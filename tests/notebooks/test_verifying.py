@@ -35,14 +35,15 @@ def test_prompts_are_replayed_and_a_deleted_turn_is_caught(work, sent, journal):
     assert "Nothing above that cell defines x" in done.stdout
 
 
-def test_what_needs_an_agent_is_passed_over_and_named(work, sent):
-    cells = [CONNECT, "%%prompt\nnever run", "%acp sessions\n%acp verify\nopen('ran', 'w')"]
+def test_a_command_that_needs_an_agent_is_passed_over_and_named(work, sent):
+    cells = [
+        CONNECT,
+        "%%prompt --dry-run\nnever run",
+        "%acp sessions\n%acp verify\nopen('ran', 'w')",
+    ]
     found = acp_notebook.verify(written(work / "a.ipynb", cells))
     assert found.ok and (work / "ran").exists() and sent() == []
-    assert found.skipped == [
-        'Cell 2 was not run to its end. The prompt "never run" has no saved answer to replay.',
-        'Cell 3: "%acp sessions" was not run, since it needs the agent.',
-    ]
+    assert found.skipped == ['Cell 3: "%acp sessions" was not run, since it needs the agent.']
 
 
 def test_the_prompt_kernel_and_prompts_in_a_loop(work):

@@ -8,7 +8,8 @@ from pathlib import Path
 from acp_notebook import limits
 from acp_notebook.engine.options import seconds
 from acp_notebook.jupyter.state import State
-from acp_notebook.notebooks.verifying import Verification, Verifier
+from acp_notebook.notebooks.verification import Verification
+from acp_notebook.notebooks.verifying import Verifier
 from acp_notebook.threads import event_loop
 from acp_notebook.views.cards import Card
 from acp_notebook.workspace.cells.whole import WholeNotebook, whole_notebook
@@ -21,7 +22,7 @@ def _this_notebook(state: State) -> WholeNotebook:
 
 def _verification_card(found: Verification, note: str) -> Card:
     notes = list(filter(None, [found.advice, note]))
-    return Card(found.headline, text=found.traceback, notes=notes, warnings=found.skipped)
+    return Card(found.headline, text=found.traceback, notes=notes, warnings=found.details)
 
 
 def verify(state: State, options: Namespace) -> None:
