@@ -109,6 +109,8 @@ CHANGE_DIFF_LINES = 200
 """The lines of one diff in the footer of a turn."""
 CHANGE_DIFF_BYTES = 4 * 2**20
 """The files that one footer has diffs of. The rest have only their counts of lines."""
+HELD_OUTPUT_CHARACTERS = 16_000_000
+"""The outputs of turns that changed after they ended, for a page that shows an earlier save."""
 HELD_DETAIL_CHARACTERS = 32_000_000
 """The latest results and diffs that are not saved, and that the kernel can still show."""
 SHOWN_CHANGES = 50

@@ -24,6 +24,7 @@ from acp_notebook.jupyter.kernel.queue import RequestQueue
 from acp_notebook.jupyter.kernel.tap import Origin, Tap, keep_output_on_its_thread
 from acp_notebook.jupyter.lab.front_ends import NotebookTurn, ShellFrontEnd, notebook_file
 from acp_notebook.jupyter.lab.link import Link
+from acp_notebook.jupyter.lab.redrawing import Drawing, Drawings
 from acp_notebook.jupyter.lab.statusbar import StatusBar
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.saved_answers import answers_for_this_process
@@ -170,16 +171,23 @@ class KernelHost(ShellHost):
         self._folded: FoldedTurns | None = None
         shell.events.register("post_run_cell", lambda result: self._end_folding())
         self._link = Link(self.tap)
+        self._drawings = Drawings(self._link)
+        shell.events.register("pre_run_cell", lambda info: self._note_use())
         self._queue = RequestQueue(shell.kernel)
         self.executor.before_counting = self._queue.keep_the_running_cells_count
         self._bar = StatusBar(self._link, self.agents, lambda: history.running is not None)
         shell.events.register("post_run_cell", lambda result: self._send_status())
         self._send_status()
 
+    def _note_use(self) -> None:
+        origin = Origin(self.shell.kernel)
+        if origin.is_in_a_notebook:
+            event_loop.soon(self._drawings.note_use, origin.client)
+
     def _send_status(self) -> str:
         """Sends the status if a notebook has run this cell, and returns that front end's id."""
         origin = Origin(self.shell.kernel)
-        if origin.attended and origin.cell_id:
+        if origin.is_in_a_notebook:
             event_loop.soon(self._bar.announce_to, origin.client)
         return origin.client
 
@@ -213,10 +221,18 @@ class KernelHost(ShellHost):
 
     def front_end(self) -> FrontEnd:
         self._send_status()
-        origin = Origin(self.shell.kernel)
+        return self._front_end(Origin(self.shell.kernel), Transcript(), Control(), lambda: True)
+
+    def _front_end(
+        self, origin: Origin, turn: Transcript, control: Control, in_its_cell: Callable[[], bool]
+    ) -> NotebookTurn:
+        drawing = self._drawing(origin)
         return NotebookTurn(
-            self.shell, self._link, self._queue, origin, Transcript(), Control(), lambda: True
+            self.shell, self._link, self._queue, origin, drawing, turn, control, in_its_cell
         )
+
+    def _drawing(self, origin: Origin) -> Drawing:
+        return Drawing(self._drawings, is_in_a_notebook=origin.is_in_a_notebook)
 
     def slot(self) -> Slot:
         return Slot(Origin(self.shell.kernel))
@@ -225,7 +241,7 @@ class KernelHost(ShellHost):
         slot = self.slot()
         if control.options.alone or control.options.background or self._history.running is None:
             return slot, None
-        self._folded = self._folded or FoldedTurns(slot.origin)
+        self._folded = self._folded or FoldedTurns(slot.origin, self._drawing(slot.origin))
         slot, is_folded = self._folded.next_slot()
         return slot, self._folded if is_folded else None
 
@@ -249,18 +265,15 @@ class KernelHost(ShellHost):
         control: Control,
     ) -> View:
         origin = slot.origin
-        is_in_a_notebook = bool(origin.attended and origin.cell_id)
-        front_end = NotebookTurn(
-            self.shell, self._link, self._queue, origin, turn, control, in_its_cell
-        )
+        front_end = self._front_end(origin, turn, control, in_its_cell)
         view = CellView(front_end, slot, self.tap, folding, ask=self._can_ask(control))
 
         def start() -> None:
             view.start()
-            if is_in_a_notebook:
+            if origin.is_in_a_notebook:
                 self._bar.follow(front_end)
 
-        follow_up = partial(self._watch_follow_up, origin) if is_in_a_notebook else None
+        follow_up = partial(self._watch_follow_up, origin) if origin.is_in_a_notebook else None
         return View(start, front_end, in_its_cell, follow_up)
 
     def display(self) -> Callable[[Mapping[str, object], bool], None]:

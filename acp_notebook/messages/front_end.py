@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from acp_notebook.errors import Refused
-from acp_notebook.messages.base import Command, Reply, Request
+from acp_notebook.messages.base import Command, Output, Reply, Request
 from acp_notebook.shapes import Json
 
 NO_EXTENSION = "the acp-notebook extension for JupyterLab is not running in the user's front end"
@@ -18,6 +18,8 @@ class NoWindow(Refused):
 class FrontEnd:
     """The port to the notebook. This base class has no window or file. Use it on the loop."""
 
+    id = ""
+    """The id of the output that shows the turn."""
     cell_id = ""
     """The id of the cell that holds the prompt."""
     prompt_kernel = False
@@ -32,6 +34,13 @@ class FrontEnd:
 
     def tell(self, command: Command) -> None:
         """Sends the command to the window that last answered, and waits for nothing."""
+
+    def note_cell(self, id: str) -> None:
+        """Notes the cell that shows the turn now, which after a reload can have another id."""
+        self.cell_id = id
+
+    def show_beside(self, id: str, output: Output) -> None:
+        """Gives an interactive output to the windows that Jupyter itself will not give it to."""
 
     def amend_queued(self, queued: list[str], source: str, count: int | None = None) -> None:
         """Has the execute requests with these ids, which Run All queued, run `source` instead."""

@@ -46,12 +46,11 @@ FooterAction = Literal["rewind", "redo", "keep", "take"]
 
 
 class Footer(TypedDict):
-    """A button of a finished turn. `key` finds the turn's footer, or for `take` a file's row."""
+    """A button of a finished turn. `turn` is its output's id. `row` is a file's key, for `take`."""
 
     action: FooterAction
-    number: int
-    cell: str
-    key: str
+    turn: str
+    row: str
 
 
 class Status(Command):
@@ -79,13 +78,19 @@ class ShowDetail(Command):
 
 
 class TurnPlace(TypedDict):
-    """Where a turn is shown. `alone` says that its cell shows nothing else."""
+    """Where a turn is shown. `alone` says that its cell shows nothing else.
+
+    `source` is the text that the cell had when it was run, `started` seconds after the epoch.
+    `beside` has the interactive outputs of the turn's code, which only the cell can draw.
+    """
 
     turn: str
     cell: str
     source: str
+    started: float
     alone: bool
     fallback: str
+    beside: list[Output]
 
 
 class AdoptTurn(Command):
@@ -99,6 +104,13 @@ class PatchTurn(Command):
     patch: Patch
 
 
+class ShowBeside(Command):
+    """Adds an interactive output to an adopted turn's cell, or replaces the one with its id."""
+
+    turn: str
+    output: Output
+
+
 class FinishTurn(Command):
     """`count` and `error` are given only if Jupyter will not send them to this window."""
 
@@ -109,10 +121,10 @@ class FinishTurn(Command):
 
 
 class RedrawTurn(Command):
-    """Replaces the output of a finished turn, whose footer has changed."""
+    """Replaces each output that has this id and an earlier revision."""
 
-    cell: str
-    key: str
+    turn: str
+    revision: int
     output: Output
 
 
@@ -150,6 +162,12 @@ class TurnLost(Event):
     turn: str
 
 
+class TurnsShown(Event):
+    """The revision of each finished turn that the page has loaded or pasted, by its id."""
+
+    revisions: dict[str, int]
+
+
 class StopClicked(Event):
     pass
 
@@ -164,7 +182,10 @@ class OptionChosen(Event):
 
 
 class FooterClicked(Event):
+    """`cell` is the one that shows the turn now."""
+
     button: Footer
+    cell: str
 
 
 class DetailOpened(Event):
@@ -175,6 +196,7 @@ WindowEvent = (
     Hello
     | CanvasEvent
     | TurnLost
+    | TurnsShown
     | StopClicked
     | RestartClicked
     | OptionChosen

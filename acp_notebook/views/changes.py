@@ -68,23 +68,15 @@ def _notes(changes: Changes) -> list[str]:
     return first_items(notes, limits.SHOWN_CHANGES)
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:8]
-
-
-def key_of(turn: Transcript) -> str:
-    """Returns a short digest, by which the extension tells the turns of one cell apart."""
-    return _digest([turn.prompt, turn.changes.variables, [run.action.code for run in turn.runs]])
-
-
 def key_of_row(turn: Transcript, item: Changed) -> str:
     """Returns the digest by which the extension identifies one changed file of a turn."""
-    return _digest([turn.prompt, item])
+    return hashlib.sha256(ascii([turn.prompt, item]).encode()).hexdigest()[:8]
 
 
-def _place(key: str) -> str:
-    """Returns an empty element that the extension fills with buttons."""
-    return f'<div class="acp-buttons acp-key-{key}"></div>'
+def _place(row: str = "") -> str:
+    """Returns an empty element that the extension fills with the buttons of a row, or the turn."""
+    key = f" acp-key-{row}" if row else ""
+    return f'<div class="acp-buttons{key}"></div>'
 
 
 def _detail(noun: str, item: Changed) -> str:
@@ -117,8 +109,7 @@ def footer_html(turn: Transcript) -> str:
     """Returns the footer, and after it an empty place for the extension's buttons."""
     if not (turn.changes or turn.runs):
         return ""
-    state = " acp-was-rewound" if turn.changes.rewound else ""
-    return tag("div", _changes_html(turn) + _place(key_of(turn)), f"acp-footer{state}")
+    return tag("div", _changes_html(turn) + _place(), "acp-footer")
 
 
 def _changes_html(turn: Transcript) -> str:

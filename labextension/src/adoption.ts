@@ -3,18 +3,24 @@
 // Jupyter gives a cell's outputs only to the page that ran it, and cannot restore a widget while
 // the kernel is busy. So the turn's patches, and then its final output, come over our link.
 
-import { CodeCell } from "@jupyterlab/cells";
+import { Notification } from "@jupyterlab/apputils";
+import { Cell, CodeCell } from "@jupyterlab/cells";
 import { IRenderMime } from "@jupyterlab/rendermime";
 import { Widget } from "@lumino/widgets";
 
 import canvas from "../../acp_notebook/views/static/canvas.js";
-import { findCell, insertCell } from "./cells";
+import { findCell, indexOf, insertCell } from "./cells";
 import { Link } from "./link";
 import { FinishTurn, Handlers, TurnPlace } from "./messages";
+import { stampedOutputs, stampOf } from "./redrawing";
+import { replaceText } from "./text";
 
 export const TURN = "application/vnd.acp-notebook.turn+json";
 export const WIDGET = "application/vnd.jupyter.widget-view+json";
 
+const EDITED = "The prompt was edited while it ran. Its answer is in a cell of its own, above yours.";
+
+type Output = FinishTurn["output"];
 type Model = Parameters<typeof canvas.render>[0]["model"];
 type Listener = Parameters<Model["on"]>[1];
 
@@ -38,6 +44,22 @@ class TurnView extends Widget implements IRenderMime.IRenderer {
   }
 }
 
+/** Clears a cell that was saved while it showed the running turn. */
+function clearIfLive(cell: CodeCell, turn: string): void {
+  const outputs = cell.model.outputs.toJSON();
+  const isLive = ({ data }: Output) => {
+    const bundle = (data ?? {}) as Record<string, { turn: string }>;
+    return WIDGET in bundle || bundle[TURN]?.turn === turn;
+  };
+  if (outputs.some(isLive)) cell.model.clearExecution();
+}
+
+function showBeside(cell: CodeCell, output: Output): void {
+  const shown = stampedOutputs([cell]).find(({ id }) => id === stampOf(output.metadata)?.id);
+  if (shown) cell.model.outputs.set(shown.index, output);
+  else cell.model.outputs.add(output);
+}
+
 export class Adoptions {
   private turns = new Map<string, { cell: CodeCell; listeners: Set<Listener> }>();
 
@@ -51,6 +73,10 @@ export class Adoptions {
       AdoptTurn: ({ place }) => this.adopt(place),
       PatchTurn: ({ turn, patch }) => {
         this.turns.get(turn)?.listeners.forEach((listener) => listener(patch));
+      },
+      ShowBeside: ({ turn, output }) => {
+        const cell = this.cellOf(turn);
+        if (cell) showBeside(cell, output);
       },
       FinishTurn: (ending) => {
         if (!this.turns.has(ending.place.turn)) this.adopt(ending.place);
@@ -76,14 +102,39 @@ export class Adoptions {
     );
   }
 
-  private adopt({ turn, cell: id, source, alone, fallback }: TurnPlace): void {
+  /** Whether the cell's text is what the file had before the turn, and so has been typed over. */
+  private isFromAnEarlierSave(cell: CodeCell, started: number): boolean {
+    const saved = Date.parse(this.link.context.contentsModel?.last_modified ?? "");
+    const { undoManager } = cell.model.sharedModel as { undoManager?: { canUndo(): boolean } };
+    return saved < started * 1000 && !cell.outputArea.future && !undoManager?.canUndo();
+  }
+
+  /** A cell with the text that the turn answers. Text that the user has typed since is kept. */
+  private cellFor({ turn, cell: id, source, started }: TurnPlace) {
     const panel = this.link.panel;
     const cells = panel.content.widgets;
+    const hasTheText = (cell?: Cell) => cell instanceof CodeCell && cell.model.sharedModel.source === source;
+    const original = findCell(panel, id);
     // A cell that was never saved is gone after a reload, and an old format saves no ids.
-    const cell =
-      findCell(panel, id) ??
-      cells.find((each) => each instanceof CodeCell && each.model.sharedModel.source === source) ??
-      insertCell(panel, cells.length, { cell_type: "code", id, source });
+    const found = (original ? [this.cellOf(turn), findCell(panel, turn), original] : cells).find(hasTheText);
+    if (found) return found;
+    if (!original) return insertCell(panel, cells.length, { cell_type: "code", id, source });
+    if (original instanceof CodeCell) {
+      if (this.isFromAnEarlierSave(original, started)) {
+        replaceText(original.model.sharedModel, source);
+        original.model.clearExecution();
+        return original;
+      }
+      if (!original.outputArea.future) clearIfLive(original, turn);
+    }
+    Notification.info(EDITED, { autoClose: 10_000 });
+    const free = findCell(panel, turn) ? undefined : turn;
+    return insertCell(panel, indexOf(panel, id), { cell_type: "code", id: free, source });
+  }
+
+  private adopt(place: TurnPlace): void {
+    const { turn, alone, fallback, beside } = place;
+    const cell = this.cellFor(place);
     if (!(cell instanceof CodeCell)) return;
     this.turns.set(turn, { cell, listeners: new Set() });
     const outputs = cell.model.outputs;
@@ -97,6 +148,7 @@ export class Adoptions {
     const data = { [TURN]: { turn }, "text/plain": fallback };
     for (const output of kept) outputs.add(output);
     outputs.add({ output_type: "display_data", data, metadata: {} });
+    for (const output of beside) showBeside(cell, output);
   }
 
   private finish({ place: { turn }, output, count, error }: FinishTurn): void {

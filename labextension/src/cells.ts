@@ -10,7 +10,7 @@ import { ownStep, replaceText } from "./text";
 type NewCell = Parameters<INotebookModel["sharedModel"]["insertCell"]>[1];
 
 /** Our key in the metadata of cells. */
-const MARK = "acp_notebook";
+export const MARK = "acp_notebook";
 const OUTPUTS = 20;
 const TEXT_TYPES = ["text/markdown", "text/plain"];
 const IMAGE_TYPES = ["image/png", "image/jpeg"];

@@ -1,12 +1,11 @@
 // Puts Rewind, Redo and "Keep as cells" at the end of the turns that the kernel names, and
 // "Take back" beside each file that a rewind has left.
 
-import { CodeCell } from "@jupyterlab/cells";
 import { NotebookPanel } from "@jupyterlab/notebook";
 
-import { findCell } from "./cells";
 import { Link } from "./link";
-import { Footer, RedrawTurn } from "./messages";
+import { Footer } from "./messages";
+import { Stamped, stampedOutputs } from "./redrawing";
 
 const LABELS = { rewind: "Rewind", redo: "Redo", keep: "Keep as cells", take: "Take back" };
 const HINTS = {
@@ -16,47 +15,43 @@ const HINTS = {
   take: "Put this file back as it was before the turn too. What it holds now goes to the trash",
 };
 
-function placeOf(panel: NotebookPanel, { action, cell, key }: Footer): Element | undefined {
-  const isRewound = action === "redo" || action === "take";
-  const state = isRewound ? ".acp-was-rewound" : ":not(.acp-was-rewound)";
-  const selector = `.acp-footer${state} .acp-key-${key}`;
-  const places = Array.from(findCell(panel, cell)?.node.querySelectorAll(selector) ?? []);
-  return isRewound ? places[0] : places.at(-1);
+function placeOf({ cell, index }: Stamped, { row }: Footer): Element | null | undefined {
+  const selector = row ? `.acp-footer .acp-key-${row}` : ".acp-footer > .acp-buttons";
+  return cell.outputArea.widgets[index]?.node.querySelector(selector);
 }
 
-function button(link: Link, footer: Footer): HTMLElement {
+/** A button for the output of a finished turn. */
+export function turnButton(label: string, hint: string, act: () => void): HTMLElement {
   const made = document.createElement("button");
   made.type = "button";
   made.className = "acp-button";
-  made.textContent = LABELS[footer.action];
-  made.title = HINTS[footer.action];
+  made.textContent = label;
+  made.title = hint;
   made.dataset.lmSuppressShortcuts = "true";
   made.onmousedown = (event) => event.preventDefault(); // The notebook keeps the focus.
   made.onclick = (event) => {
-    // The second half of a double click would land on Redo.
-    if (event.detail <= 1) link.send("FooterClicked", { button: footer });
+    // The second half of a double click would land on the button that replaces it.
+    if (event.detail <= 1) act();
   };
   return made;
 }
 
-/** Replaces the output of a finished turn, whose footer has changed. */
-export function redrawTurn(panel: NotebookPanel, { cell, key, output }: RedrawTurn): void {
-  const found = findCell(panel, cell);
-  if (!(found instanceof CodeCell)) return;
-  const outputs = found.model.outputs;
-  for (let index = outputs.length - 1; index >= 0; index--) {
-    if (String(outputs.get(index).data["text/html"]).includes(`acp-key-${key}`)) {
-      return outputs.set(index, output);
-    }
-  }
-}
-
 export function watchFooters(link: Link, panel: NotebookPanel): void {
   let drawn = new Map<Element, string>();
+  const button = (place: Element, footer: Footer) =>
+    turnButton(LABELS[footer.action], HINTS[footer.action], () => {
+      const cell = panel.content.widgets.find((each) => each.node.contains(place));
+      if (cell) link.send("FooterClicked", { button: footer, cell: cell.model.id });
+    });
   const refresh = () => {
     const wanted = new Map<Element, Footer[]>();
-    for (const footer of link.status?.footers ?? []) {
-      const place = placeOf(panel, footer);
+    const offered = link.status?.footers ?? [];
+    // Reversed, so that of a cell and its copy the upper one gets the buttons.
+    const outputs = offered.length ? stampedOutputs(panel.content.widgets).reverse() : [];
+    const byId = new Map(outputs.map((output) => [output.id, output]));
+    for (const footer of offered) {
+      const output = byId.get(footer.turn);
+      const place = output && placeOf(output, footer);
       if (place) wanted.set(place, [...(wanted.get(place) ?? []), footer]);
     }
     for (const place of drawn.keys()) if (!wanted.has(place)) place.replaceChildren();
@@ -65,7 +60,7 @@ export function watchFooters(link: Link, panel: NotebookPanel): void {
     for (const [place, footers] of wanted) {
       drawn.set(place, JSON.stringify(footers));
       if (before.get(place) === drawn.get(place)) continue;
-      place.replaceChildren(...footers.map((footer) => button(link, footer)));
+      place.replaceChildren(...footers.map((footer) => button(place, footer)));
     }
   };
   // A turn may be drawn after the status that names it, or drawn again.

@@ -14,11 +14,12 @@ import { cellHandlers } from "./cells";
 import { addCommands, COMMANDS, offerToConnect } from "./commands";
 import { showDetail, watchDetails } from "./details";
 import { Editors } from "./editors";
-import { redrawTurn, watchFooters } from "./footers";
+import { watchFooters } from "./footers";
 import { Link } from "./link";
 import { Notify } from "./messages";
 import { canPrompt, watchPrompts } from "./prompts";
 import { watchQuestions } from "./questions";
+import { redrawTurn, reportTurns } from "./redrawing";
 import { watchRunningTurns } from "./rescuing";
 import { runHandlers } from "./runs";
 import { StatusItem } from "./status";
@@ -80,6 +81,7 @@ function activate(
       const adoptions = new Adoptions(link);
       watchQuestions(app, link, adoptions);
       watchRunningTurns(link, adoptions);
+      reportTurns(link);
       return {
         ...cellHandlers(link),
         ...runHandlers(link),

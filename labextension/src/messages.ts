@@ -5,7 +5,7 @@ import type * as nbformat from "@jupyterlab/nbformat";
 import type { CanvasMessage, Patch } from "./canvas-messages";
 
 export const COMM = "acp-notebook";
-export const PROTOCOL = 2;
+export const PROTOCOL = 3;
 
 export type Mark = {
   version: number;
@@ -172,9 +172,8 @@ export type TurnStatus = {
 
 export type Footer = {
   action: "rewind" | "redo" | "keep" | "take";
-  number: number;
-  cell: string;
-  key: string;
+  turn: string;
+  row: string;
 };
 
 export type Status = {
@@ -201,8 +200,10 @@ export type TurnPlace = {
   turn: string;
   cell: string;
   source: string;
+  started: number;
   alone: boolean;
   fallback: string;
+  beside: Array<nbformat.IOutput>;
 };
 
 export type AdoptTurn = {
@@ -214,6 +215,11 @@ export type PatchTurn = {
   patch: Patch;
 };
 
+export type ShowBeside = {
+  turn: string;
+  output: nbformat.IOutput;
+};
+
 export type FinishTurn = {
   place: TurnPlace;
   output: nbformat.IOutput;
@@ -222,8 +228,8 @@ export type FinishTurn = {
 };
 
 export type RedrawTurn = {
-  cell: string;
-  key: string;
+  turn: string;
+  revision: number;
   output: nbformat.IOutput;
 };
 
@@ -251,6 +257,10 @@ export type TurnLost = {
   turn: string;
 };
 
+export type TurnsShown = {
+  revisions: Record<string, number>;
+};
+
 export type StopClicked = Record<string, never>;
 
 export type RestartClicked = Record<string, never>;
@@ -262,6 +272,7 @@ export type OptionChosen = {
 
 export type FooterClicked = {
   button: Footer;
+  cell: string;
 };
 
 export type DetailOpened = {
@@ -290,6 +301,7 @@ export interface Handlers {
   ShowDetail(args: ShowDetail): void | Promise<void>;
   AdoptTurn(args: AdoptTurn): void | Promise<void>;
   PatchTurn(args: PatchTurn): void | Promise<void>;
+  ShowBeside(args: ShowBeside): void | Promise<void>;
   FinishTurn(args: FinishTurn): void | Promise<void>;
   RedrawTurn(args: RedrawTurn): void | Promise<void>;
 }
@@ -299,6 +311,7 @@ export interface Events {
   Hello: Hello;
   CanvasEvent: CanvasEvent;
   TurnLost: TurnLost;
+  TurnsShown: TurnsShown;
   StopClicked: StopClicked;
   RestartClicked: RestartClicked;
   OptionChosen: OptionChosen;

@@ -166,6 +166,10 @@ class Tab:
     def run_all(self):
         self.command("notebook:run-all-cells")
 
+    def restart(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        self.ready()
+
     def cell(self, index):
         return self.page.locator(f'.jp-Notebook:visible [data-windowed-list-index="{index}"]')
 

@@ -12,7 +12,6 @@ from acp_notebook.jupyter.display.outputs import Slot, Widget
 from acp_notebook.jupyter.kernel.tap import Tap
 from acp_notebook.jupyter.lab.front_ends import NotebookTurn
 from acp_notebook.messages.canvas import CanvasMessage, Patch
-from acp_notebook.notebooks.reading import MARK
 from acp_notebook.permissions.deciding import Answer
 from acp_notebook.records.saved import to_save
 from acp_notebook.transcript.entries import Entry
@@ -28,7 +27,7 @@ NOTEBOOK_PATIENCE = 12.0
 CONSOLE_PATIENCE = 2.0
 """How long a front end with no cells has to show a widget."""
 LATE_SECONDS = 0.2
-"""How long changes to a finished turn are collected before it is drawn again."""
+"""How long changes to a finished turn's entries are collected before it is drawn again."""
 
 _has_widgets: dict[str, bool] = {}
 """Whether a front end can show widgets, by its session id."""
@@ -173,6 +172,8 @@ class CellView:
                 self._later(0, self._go_live)
         elif not self._ended:
             self._end()
+        elif entry is None:  # At once, since a save or an export may be the next thing.
+            self._redraw()
         elif self._timer is None:
             self._later(LATE_SECONDS, self._redraw)
 
@@ -215,13 +216,15 @@ class CellView:
             widget.close()
 
     def _redraw(self) -> None:
+        if self._timer:
+            self._timer.cancel()
         self._timer = None
         data = self._final_output()
         self._slot.show(data, late=True)
-        self._front_end.redraw(data, self._slot.metadata)
+        self._front_end.drawing.redraw(data, self._slot.metadata)
 
     def _final_output(self) -> dict[str, str]:
-        self._slot.metadata = {MARK: to_save(self._turn)}
+        self._slot.metadata = self._front_end.drawing.next_metadata(to_save(self._turn))
         if self._options.quiet and not needs_attention(self._turn):
             return {"text/plain": ""}
         return bundle(self._turn)

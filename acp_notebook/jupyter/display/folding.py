@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import threading
 import time
+import weakref
 from collections import deque
+from functools import partial
 
 from acp_notebook.engine.spending import add_usage
 from acp_notebook.jupyter.display.outputs import Slot
 from acp_notebook.jupyter.kernel.tap import Origin
-from acp_notebook.notebooks.reading import MARK
+from acp_notebook.jupyter.lab.redrawing import Drawing
 from acp_notebook.records.saved import VERSION, to_save
 from acp_notebook.shapes import Json, counted, one_line
+from acp_notebook.transcript.entries import Entry
 from acp_notebook.transcript.turn import Transcript, Usage
 from acp_notebook.views.cards import Card
 from acp_notebook.views.describe import needs_attention
@@ -26,8 +29,9 @@ REDRAW_SECONDS = 0.5
 class FoldedTurns:
     """The turns of one run of a cell. Any thread may use it."""
 
-    def __init__(self, origin: Origin) -> None:
+    def __init__(self, origin: Origin, drawing: Drawing) -> None:
         self.origin = origin
+        self._drawing = drawing
         self._lock = threading.Lock()
         self._started = 0
         self._left_unfolded = 0
@@ -64,6 +68,8 @@ class FoldedTurns:
             if failed or not quiet:
                 self._latest.append([one_line(turn.prompt, 60), one_line(turn.text, 80)])
             if len(self._saved) < SAVED_TURNS:
+                follow = partial(self._changed_later, len(self._saved), weakref.ref(turn))
+                turn.listeners = [*turn.listeners, follow]
                 self._saved.append(to_save(turn))
             if slot.shown:
                 slot.show({"text/plain": ""})
@@ -77,19 +83,37 @@ class FoldedTurns:
         with self._lock:
             self._is_closed = True
             if self._count:
-                unsaved = self._count - len(self._saved)
-                saved = {"version": VERSION, "turns": self._saved, "unsaved": unsaved}
-                self._summary.metadata = {MARK: saved}
                 self._draw()
 
-    def _draw(self) -> None:
+    def _changed_later(
+        self, position: int, folded: weakref.ref[Transcript], entry: Entry | None
+    ) -> None:
+        """Follows a folded turn that is rewound, redone or found to be out of date."""
+        turn = folded()
+        with self._lock:
+            if turn and entry is None and (saved := to_save(turn)) != self._saved[position]:
+                self._saved[position] = saved
+                if self._is_closed:
+                    self._drawing.redraw(self._draw(late=True), self._summary.metadata)
+
+    def _draw(self, *, late: bool = False) -> Json:
+        """Shows the summary, and returns its data. It holds the turns once the cell has ended."""
         self._drawn = time.monotonic()
+        if self._is_closed:
+            unsaved = self._count - len(self._saved)
+            saved = {"version": VERSION, "turns": self._saved[:], "unsaved": unsaved}
+            self._summary.metadata = self._drawing.next_metadata(saved)
         facts = [counted(self._count, "more turn")]
-        if self._failed:
-            facts.append(f"{self._failed:,} failed")
-        if self._changed:
-            facts.append(f"{self._changed:,} changed something")
+        counts = {
+            "failed": self._failed,
+            "changed something": self._changed,
+            "rewound": sum("rewound" in each for each in self._saved),
+            "out of date": sum("out_of_date" in each for each in self._saved),
+        }
+        facts += [f"{count:,} {what}" for what, count in counts.items() if count]
         if self._usage.input_tokens is not None:
             facts.append(f"{self._usage.input_tokens:,.0f} tokens in")
         card = Card(", ".join(facts), list(self._latest), ["Latest prompts", "Answers"])
-        self._summary.show(card.bundle() if self._latest else {"text/plain": ""})
+        data: Json = card.bundle() if self._latest else {"text/plain": ""}
+        self._summary.show(data, late=late)
+        return data

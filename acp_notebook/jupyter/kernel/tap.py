@@ -37,6 +37,10 @@ class Origin:
         self.has_made_cells = bool(dig(self._parent, "metadata", MARK, "has_cells"))
         """JupyterLab sends a cell's metadata along, where the extension has noted this."""
 
+    @property
+    def is_in_a_notebook(self) -> bool:
+        return bool(self.attended and self.cell_id)
+
     def publish(self, kind: str, content: Json, *, late: bool = False) -> None:
         """`late` output goes with the newest request, since some clients read no other's."""
         kernel = self._kernel

@@ -11,7 +11,7 @@ from acp_notebook.messages.turns import Footer, FooterAction, Notify
 from acp_notebook.shapes import counted, one_line
 from acp_notebook.snapshots.report import Attempt, UndoReport
 from acp_notebook.transcript.changes import Changes
-from acp_notebook.views.changes import key_of, key_of_row
+from acp_notebook.views.changes import key_of_row
 from acp_notebook.workspace.cells.keeping import keep_as_cells, to_keep
 from acp_notebook.workspace.workspace import Workspace
 
@@ -28,10 +28,10 @@ def _offers(history: History) -> list[tuple[FooterAction, ChangeSet]]:
     return offers
 
 
-def _files_on_offer(history: History) -> dict[tuple[int, str], tuple[ChangeSet, str]]:
-    """Returns each file that the last rewind left, by its turn's number and its row's key."""
+def _files_on_offer(history: History) -> dict[tuple[str, str], tuple[ChangeSet, str]]:
+    """Returns each file that the last rewind left, by its turn's id and its row's key."""
     return {
-        (each.number, key_of_row(each.turn, step.row)): (each, step.name)
+        (each.front_end.id, key_of_row(each.turn, step.row)): (each, step.name)
         for each in history.unfinished
         for step in each.last_outcome.offers[: 2 * limits.SHOWN_CHANGES]
         if each.turn and step.row
@@ -40,12 +40,9 @@ def _files_on_offer(history: History) -> dict[tuple[int, str], tuple[ChangeSet, 
 
 def buttons(history: History) -> list[Footer]:
     """Returns each button, with what the extension needs to find its place."""
-    places = [(act, each, key_of(each.turn)) for act, each in _offers(history) if each.turn]
-    places += [("take", each, key) for (_, key), (each, _) in _files_on_offer(history).items()]
-    return [
-        {"action": act, "number": each.number, "cell": each.front_end.cell_id, "key": key}
-        for act, each, key in places
-    ]
+    places = [(act, each.front_end.id, "") for act, each in _offers(history)]
+    places += [("take", turn, row) for turn, row in _files_on_offer(history)]
+    return [{"action": act, "turn": turn, "row": row} for act, turn, row in places if turn]
 
 
 async def _outcome(changes: Changes, verb: str, work: Awaitable[UndoReport]) -> Notify:
@@ -64,18 +61,19 @@ async def _outcome(changes: Changes, verb: str, work: Awaitable[UndoReport]) -> 
     return Notify(message, "success")
 
 
-async def act_on(workspace: Workspace, click: Footer) -> Notify | None:
-    """Does what was clicked, and returns a notification. A second click does nothing."""
-    for (number, key), (each, name) in _files_on_offer(workspace.history).items():
-        if (number, key) == (click["number"], click["key"]):
-            return await _outcome(each.changes, "Took back", workspace.rewind(Attempt(chosen=name)))
+async def act_on(workspace: Workspace, click: Footer, cell: str) -> Notify | None:
+    """Does what was clicked in `cell`, and returns a notification. A second click does nothing."""
+    if file := _files_on_offer(workspace.history).get((click["turn"], click["row"])):
+        each, name = file
+        return await _outcome(each.changes, "Took back", workspace.rewind(Attempt(chosen=name)))
     for act, each in _offers(workspace.history):
-        if (act, each.number) != (click["action"], click["number"]):
+        if (act, each.front_end.id) != (click["action"], click["turn"]):
             continue
         if act == "redo":
             return await _outcome(each.changes, "Redid", workspace.redo())
         if act == "rewind":
             return await _outcome(each.changes, "Took back", workspace.rewind(Attempt()))
+        each.front_end.note_cell(cell)
         count = await workspace.exclusively(keep_as_cells(each))
         return Notify(f"Added {counted(count, 'cell')}.", "success")
     return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-import uuid
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -14,15 +14,15 @@ from acp_notebook.engine.control import Control
 from acp_notebook.jupyter.kernel.queue import RequestQueue
 from acp_notebook.jupyter.kernel.tap import Origin
 from acp_notebook.jupyter.lab.link import Link, Window
-from acp_notebook.messages.base import Command, Reply, Request
+from acp_notebook.jupyter.lab.redrawing import Drawing, display_data
+from acp_notebook.messages.base import Command, Output, Reply, Request
 from acp_notebook.messages.canvas import CanvasMessage, Patch
 from acp_notebook.messages.front_end import NO_EXTENSION, FrontEnd, NoWindow
-from acp_notebook.messages.turns import AdoptTurn, FinishTurn, PatchTurn, RedrawTurn, TurnPlace
+from acp_notebook.messages.turns import AdoptTurn, FinishTurn, PatchTurn, ShowBeside, TurnPlace
 from acp_notebook.notebooks.cell_kinds import as_python
 from acp_notebook.records.saved import to_save
 from acp_notebook.shapes import Json, as_text
 from acp_notebook.transcript.turn import Transcript
-from acp_notebook.views.changes import key_of
 from acp_notebook.views.fragments import clean
 
 
@@ -50,10 +50,6 @@ def root_of(window: Window) -> Path | None:
     ):
         return Path(*started.parts[:above]).resolve()
     return Path(os.path.realpath(os.path.expanduser(window.root))) if window.root else None
-
-
-def _display(data: Json, metadata: Json) -> Json:
-    return {"output_type": "display_data", "data": data, "metadata": metadata}
 
 
 class ShellFrontEnd(FrontEnd):
@@ -93,6 +89,7 @@ class NotebookTurn(ShellFrontEnd):
         link: Link,
         queue: RequestQueue,
         origin: Origin,
+        drawing: Drawing,
         turn: Transcript,
         control: Control,
         in_its_cell: Callable[[], bool],
@@ -103,13 +100,17 @@ class NotebookTurn(ShellFrontEnd):
         self._queue = queue
         self.origin = origin
         self.has_made_cells = origin.has_made_cells
-        self.id = uuid.uuid4().hex
+        self.drawing = drawing
+        self.id = drawing.id
         self.cell_id = origin.cell_id
         self.window = origin.client
         self.on_message: Callable[[CanvasMessage], None] | None = None
         """Handles the clicks in a window that took over. Set once there is a live view."""
         self._successors: list[str] = []
         """The windows that have taken the turn over."""
+        self._beside: dict[str, Output] = {}
+        """The interactive outputs of its code, by their ids, until it ends."""
+        self._started = time.time()
         self._checking: asyncio.Task[str] | None = None
         self._delivering: asyncio.Task[None] | None = None
         self.widget_id = ""
@@ -156,7 +157,9 @@ class NotebookTurn(ShellFrontEnd):
             self._checking = asyncio.create_task(self._find())
 
     async def _find(self) -> str:
-        client = await self._link.find(self.origin.client, self.window)
+        # A finished turn's cells are kept and rewound in the window in which the user asks for it.
+        choices = self.drawing.window_in_use, self.origin.client, self.window
+        client = await self._link.find(self.origin.client, choices)
         self.window = client or self.window
         if self.on_message and client not in ("", self.origin.client, *self._successors):
             self._successors.append(client)
@@ -168,13 +171,20 @@ class NotebookTurn(ShellFrontEnd):
             "turn": self.id,
             "cell": self.cell_id,
             "source": self.origin.code,
+            "started": self._started,
             "alone": self.control.options.alone,
             "fallback": f"{self.turn.agent} is working.",
+            "beside": list(self._beside.values()),
         }
 
     def patch(self, patch: Patch) -> None:
         for client in self._successors:
             self._link.send(PatchTurn(self.id, patch), to=client)
+
+    def show_beside(self, id: str, output: Output) -> None:
+        self._beside[id] = output
+        for client in self._successors:
+            self._link.send(ShowBeside(self.id, output), to=client)
 
     def show_again(self, client: str) -> None:
         """Has a window draw the turn, after its output or its cell was removed there."""
@@ -185,30 +195,16 @@ class NotebookTurn(ShellFrontEnd):
 
     def finish(self, data: Json, metadata: Json) -> None:
         """Gives the final output to the windows that Jupyter itself will not give it to."""
-        self._link.last_turn_in_cell[self.cell_id] = self.id
         was_live = self.on_message is not None
         self.on_message = None
-        ending = FinishTurn(self._place(), _display(data, metadata))
+        ending = FinishTurn(self._place(), display_data(data, metadata))
+        self._beside = {}
         # Jupyter sends the count and the error only to the window that ran the cell.
         for_others = replace(ending, count=self.origin.execution_count, error=self._error())
         for client in self._successors:
             self._link.send(ending if client == self.origin.client else for_others, to=client)
         if was_live and self.origin.client in self._link.windows:
             self._delivering = asyncio.create_task(self._deliver(for_others))
-
-    def redraw(self, data: Json, metadata: Json) -> None:
-        """Updates the finished turn in a reloaded page, which ignores Jupyter's updates."""
-
-        async def deliver() -> None:
-            client = await self._link.find(self.origin.client, self.window)
-            if client not in ("", self.origin.client):
-                output = _display(data, metadata)
-                self._link.send(RedrawTurn(self.cell_id, key_of(self.turn), output), to=client)
-
-        # An earlier run of the cell may have the same key.
-        is_shown = self._link.last_turn_in_cell.get(self.cell_id) == self.id
-        if is_shown and self.origin.client in self._link.windows:
-            self._delivering = asyncio.create_task(deliver())
 
     def _error(self) -> Json | None:
         """Returns the output for the exception with which a prompt cell ends."""
@@ -221,7 +217,7 @@ class NotebookTurn(ShellFrontEnd):
         return {"output_type": "error", "ename": name, "evalue": message, "traceback": traceback}
 
     async def _deliver(self, ending: FinishTurn) -> None:
-        client = await self._link.find(self.origin.client, self.window)
+        client = await self._link.find(self.origin.client, (self.origin.client, self.window))
         if not client:
             self._link.send_later(self.origin.client, ending)
         elif client not in (self.origin.client, *self._successors):

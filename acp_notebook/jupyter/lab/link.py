@@ -10,7 +10,7 @@ import asyncio
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast, get_args
 
@@ -54,8 +54,6 @@ class Link:
         """By the session id of their requests."""
         self._listeners: list[Callable[[str, WindowEvent], None]] = []
         self._undelivered: deque[tuple[str, FinishTurn]] = deque(maxlen=KEPT_ENDINGS)
-        self.last_turn_in_cell: dict[str, str] = {}
-        """By the id of a cell, the id of the turn that ended in it last."""
         self._deadlines: dict[str, float] = {}
         self._replies: dict[str, asyncio.Future[Replied]] = {}
         if tap.installed:
@@ -122,13 +120,13 @@ class Link:
         shown = self.windows[origin].notebook if origin in self.windows else None
         return [id for id, each in self.windows.items() if each.notebook == shown and not each.gone]
 
-    async def find(self, origin: str, successor: str) -> str:
-        """Returns the window that acts for `origin`: itself, `successor`, any other, or none."""
+    async def find(self, origin: str, choices: Sequence[str]) -> str:
+        """Returns the window that acts for `origin`: the first of `choices`, any other, or none."""
         asked = time.monotonic()
         self._broadcast(Ping(), None, "ping")  # An answer counts by updating `heard`.
         while candidates := self.windows_beside(origin):
             answered = [client for client in candidates if self.windows[client].heard >= asked]
-            preferred = next((client for client in (origin, successor) if client in candidates), "")
+            preferred = next((client for client in choices if client in candidates), "")
             if preferred in answered:
                 return preferred
             if answered and not preferred:

@@ -26,6 +26,7 @@ from acp_notebook.messages.turns import (
     Status,
     StopClicked,
     TurnLost,
+    TurnsShown,
     TurnStatus,
     WindowEvent,
 )
@@ -201,18 +202,20 @@ class StatusBar:
                 self._attempt(client, self._restart())
             case OptionChosen(key, value):
                 self._attempt(client, self._choose(key, str(value)))
-            case FooterClicked(button):
-                self._attempt(client, self._on_footer(client, button))
+            case FooterClicked(button, cell):
+                self._attempt(client, self._on_footer(client, button, cell))
+            case TurnsShown():
+                pass  # `Drawings` answers it.
             case _:
                 assert_never(event)
 
-    async def _on_footer(self, client: str, button: Footer) -> None:
+    async def _on_footer(self, client: str, button: Footer, cell: str) -> None:
         if self._is_busy():
             raise AcpError("A cell is running. Try again when it has ended.")
         self._agents.require_idle()
         if self._workspace.is_restoring:  # It is a second click, or one that was meant before.
             return
-        if notice := await footers.act_on(self._workspace, button):
+        if notice := await footers.act_on(self._workspace, button, cell):
             self._link.send(notice, to=client)
 
     async def _choose(self, key: str, value: str) -> None:
