@@ -95,7 +95,7 @@ class Conversations:
             self._take_remarks(session, turn)
         finally:
             self._turns.discard(turn)
-            if any(run.began and not run.only_looked for run in turn.runs):
+            if any(run.began and not run.changed_nothing for run in turn.runs):
                 self.changed_kernel.update(row.position for row in rows)
             await self._close(session)
         if turn.error:

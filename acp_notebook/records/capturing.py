@@ -57,6 +57,7 @@ def _outcome(order: int, run: Run) -> RunOutcome:
         only_looked=run.only_looked,
         cell_id=run.cell_id,
         is_above=run.is_above,
+        was_replaced=run.was_replaced,
         shown=run.shown,
     )
 

@@ -53,13 +53,11 @@ class Query:
 
 @dataclass(frozen=True)
 class RecordedRun:
-    """Kernel code that ran, and where it belongs when it is run again."""
+    """Kernel code that ran. `notebooks/placing.py` says where it runs again."""
 
     call: ToolCall
     code: str
     outcome: RunOutcome
-    follows: tuple[str, str] | None
-    """The id and the source of the last cell under the prompt that ran before it."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -136,19 +134,11 @@ class TurnRecord:
     def runs(self) -> list[RecordedRun]:
         """Its kernel code, in the order in which it ran."""
         found = [
-            RecordedRun(call, call.action.code, call.ran, None)
+            RecordedRun(call, call.action.code, call.ran)
             for call in self.tool_calls
             if call.ran and call.action and call.action.kind == Kind.KERNEL
         ]
-        found.sort(key=lambda run: run.outcome.order)
-        final_sources = {run.outcome.cell_id: run.code for run in found}
-        runs = []
-        follows = None
-        for run in found:
-            runs.append(replace(run, follows=follows))
-            if run.outcome.cell_id and not run.outcome.is_above:
-                follows = run.outcome.cell_id, final_sources[run.outcome.cell_id]
-        return runs
+        return sorted(found, key=lambda run: run.outcome.order)
 
     def with_cells(self, cell_ids: Mapping[int, str]) -> TurnRecord:
         """Returns the record with the cells that now hold its code, by the order of the runs."""

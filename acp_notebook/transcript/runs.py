@@ -27,11 +27,21 @@ class Run:
     """It could do nothing but import modules, look at plain data and set variables."""
     finished: int = 0
     """If it was stopped, how many of its statements had ended."""
+    changed_nothing: bool = False
+    """It is known to have changed no variable and no file. It may have changed a module."""
     only_looked: bool = False
-    """It is known to have changed no variable and no file."""
+    """It is known to have had no effect at all."""
     cell_id: str = ""
     """The notebook's cell that holds the code, if one does."""
     is_above: bool = False
     """That cell comes before the prompt."""
+    was_replaced: bool = False
+    """The agent changed or deleted that cell later in the turn."""
     count: int | None = None
     """The execution count that it got as a cell."""
+
+    def put_in(self, cell_id: str) -> None:
+        self.cell_id = cell_id
+
+    def note_replaced(self) -> None:
+        self.was_replaced = True

@@ -16,7 +16,7 @@ from acp_notebook import limits
 from acp_notebook.errors import Refused, invalid
 from acp_notebook.log import log
 from acp_notebook.masking import Unresolved, secrets
-from acp_notebook.notebooks.looking import only_sets_names
+from acp_notebook.notebooks.looking import only_looks, only_sets_names
 from acp_notebook.shapes import as_text, clip, first_items
 from acp_notebook.snapshots.variables.tracking import Interpreter, VariablesStep
 from acp_notebook.threads import event_loop
@@ -307,6 +307,7 @@ class KernelAccess:
         run = run or Run(action)
         queue = _EventQueue(on_event)
         showing = Showing(code)
+        can_only_look = False
 
         def emit(event: Event) -> None:
             if isinstance(event, Display):
@@ -319,6 +320,8 @@ class KernelAccess:
             queue.put(event)
 
         def work(kernel: Kernel) -> None:
+            nonlocal can_only_look
+            can_only_look = main_thread.breakable(lambda: only_looks(code, kernel.namespace()))
             run.is_pure = main_thread.breakable(lambda: only_sets_names(code, kernel.namespace()))
             named = _named_in(code, kernel)
             main_thread.breakable(lambda: files.expect(named))
@@ -339,8 +342,9 @@ class KernelAccess:
             queue.deliver()
             run.shown = showing.shown()
         run.changed.extend(files.changed)
-        changed_nothing = files.saw_no_change and not run.changed
-        run.only_looked = changed_nothing and variables.sees_all_effects_of(code)
+        is_unchanged = files.saw_no_change and not run.changed
+        run.changed_nothing = is_unchanged and variables.sees_all_effects_of(code)
+        run.only_looked = can_only_look and not run.changed
         return run
 
     async def list_variables(self) -> Result:

@@ -73,7 +73,7 @@ class _Keeper:
         shown = [cell_output(each, None) for each in outputs if not isinstance(each, Failure)]
         cell = {"cell_type": "code", "source": source, "outputs": shown}
         mark = mark_for(front_end.cell_id, source)
-        run.cell_id = await front_end.ask(InsertCell(cell, [after], mark))
+        run.put_in(await front_end.ask(InsertCell(cell, [after], mark)))
         self.cell_ids[placed.run.outcome.order] = run.cell_id
         name = f"the new cell {placed.name}"
         self._steps.append(CellStep(front_end, name, run.cell_id, None, source))
@@ -115,6 +115,10 @@ async def keep_the_order(
         return []
     keeper = _Keeper(turn, front_end, steps)
     layout = await layout_of(front_end)
+    changed = {step.id for step in steps}
+    for each in keeper.place(layout):
+        if each.fate in (Fate.EDITED, Fate.GONE) and each.run.outcome.cell_id in changed:
+            keeper.runs[each.run.outcome.order].note_replaced()
     why_not = "Your policy denies changes to cells."
     try:
         if may_add_cells and any(map(_is_stray, keeper.place(layout))):
