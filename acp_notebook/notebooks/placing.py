@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from acp_notebook.masking import PLACEHOLDER
 from acp_notebook.notebooks.cell_kinds import for_ipython
@@ -89,20 +89,20 @@ class _Finder:
     """Finds code in the cells, also after they were merged or split. Each place is found once."""
 
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+        self.layout = layout
         self._read: dict[int, list[str]] = {}
         self._taken: set[Spot] = set()
 
     def _statements(self, cell: int) -> list[str]:
         if cell not in self._read:
-            self._read[cell] = _texts(self._layout.codes[cell])
+            self._read[cell] = _texts(self.layout.codes[cell])
         return self._read[cell]
 
     def spots(self, cells: Iterable[int]) -> Iterable[Spot]:
         return ((cell, n) for cell in cells for n in range(len(self._statements(cell))))
 
     def spots_from(self, start: Spot) -> Iterable[Spot]:
-        rest = self.spots(range(start[0], len(self._layout.codes)))
+        rest = self.spots(range(start[0], len(self.layout.codes)))
         return (spot for spot in rest if spot >= start)
 
     def take(self, run: RecordedRun, starts: Iterable[Spot]) -> list[Spot]:
@@ -136,6 +136,11 @@ class Placed:
     def name(self) -> str:
         return f'"{one_line(self.run.code, 60)}"'
 
+    @property
+    def ran_under_the_prompt(self) -> bool:
+        """Whether it ran in a cell that was under the prompt then."""
+        return bool(self.run.outcome.cell_id) and not self.run.outcome.is_above
+
     @cached_property
     def has_effects(self) -> bool:
         outcome = self.run.outcome
@@ -168,8 +173,9 @@ def _names(code: str, *, bound: bool) -> set[str]:
     return names
 
 
-def _place_cells(runs: Sequence[RecordedRun], layout: Layout | None) -> dict[int, Placed]:
+def _place_cells(runs: Sequence[RecordedRun], finder: _Finder | None) -> dict[int, Placed]:
     """Places the runs that were in cells, by their position in `runs`."""
+    layout = finder.layout if finder else None
     last = {run.outcome.cell_id: number for number, run in enumerate(runs)}
     placed = {}
     sought = {}
@@ -184,9 +190,8 @@ def _place_cells(runs: Sequence[RecordedRun], layout: Layout | None) -> dict[int
         else:
             placed[number] = Placed(run, Fate.GONE if own is None else Fate.EDITED, own)
             sought[number] = own
-    if layout is None:
+    if not (finder and layout):
         return placed
-    finder = _Finder(layout)
     # Two cells may have the same code, so each run is first looked for in its own.
     nearest_first = [*range(layout.prompt + 1, len(layout.codes)), *reversed(range(layout.prompt))]
     for anywhere in (False, True):
@@ -201,7 +206,7 @@ def _place_cells(runs: Sequence[RecordedRun], layout: Layout | None) -> dict[int
 def _comes_first(earlier: Placed, later: Placed, layout: Layout | None) -> bool:
     """Says whether a cell under the prompt has to run before code that the agent ran after it."""
     if layout is None:
-        is_below = bool(earlier.run.outcome.cell_id) and not earlier.run.outcome.is_above
+        is_below = earlier.ran_under_the_prompt
     else:
         is_below = earlier.cell is not None and earlier.cell > layout.prompt
     if is_below and earlier.fate is Fate.REPLACED:
@@ -210,33 +215,33 @@ def _comes_first(earlier: Placed, later: Placed, layout: Layout | None) -> bool:
     return is_below
 
 
-def _place_loose(run: RecordedRun, before: Sequence[Placed], layout: Layout | None) -> Placed:
+def _place_loose(run: RecordedRun, before: Sequence[Placed], finder: _Finder | None) -> Placed:
     """Places a run that was in no cell."""
+    layout = finder.layout if finder else None
     loose = Placed(run, Fate.STRAY)
     firsts = [each for each in before if _comes_first(each, loose, layout)]
     after = max((each.cell for each in firsts if each.cell is not None), default=None)
-    was_after_a_cell = any(e.run.outcome.cell_id and not e.run.outcome.is_above for e in before)
+    was_after_a_cell = any(each.ran_under_the_prompt for each in before)
     if (firsts or was_after_a_cell) and not loose.has_effects:
         return Placed(run, Fate.LOOKED, after)
     if not firsts:
         return Placed(run, Fate.PROMPT, spot=(layout.prompt, len(before)) if layout else None)
-    if layout and (held := [each.spot for each in firsts if each.spot]):
-        # The user may have put it in a cell, right after the code that it followed.
-        finder = _Finder(layout)
-        cell, statement = max(held)
-        next_spot = next(iter(finder.spots_from((cell, statement + 1))), None)
-        is_free = all(each.spot != next_spot for each in before)
-        if next_spot and is_free and (spots := finder.take(run, [next_spot])):
+    if finder and after is not None:
+        # It may have been put in a cell since: at the end of that one, or at the start of the next.
+        last = max((each.spot for each in firsts if each.spot), default=(0, -1))
+        starts = [*finder.spots([after]), *islice(finder.spots_from((after + 1, 0)), 1)]
+        if spots := finder.take(run, (spot for spot in starts if spot > last)):
             return Placed(run, Fate.CELL, spots[-1][0], spots[-1])
     return Placed(run, Fate.STRAY, after)
 
 
 def place(runs: Sequence[RecordedRun], layout: Layout | None) -> list[Placed]:
     """Without a layout, as under nbclient, the cells are taken to be as the turn left them."""
-    in_cells = _place_cells(runs, layout)
+    finder = _Finder(layout) if layout else None
+    in_cells = _place_cells(runs, finder)
     placed: list[Placed] = []
     for number, run in enumerate(runs):
-        placed.append(in_cells.get(number) or _place_loose(run, placed, layout))
+        placed.append(in_cells.get(number) or _place_loose(run, placed, finder))
     return placed
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from acp_notebook.change_history.change_set import ChangeSet
 from acp_notebook.errors import Refused
@@ -32,6 +33,13 @@ def to_keep(turn: Transcript) -> list[Run]:
     return [run for run in turn.runs if run.ok and not run.cell_id and id(run.action) not in failed]
 
 
+def _source_for(placed: Placed) -> str:
+    try:
+        return secrets.unmask(what_ran(placed.run))
+    except Unresolved as why:
+        raise Refused(f"The code {placed.name} cannot be put in a cell: {why}.") from None
+
+
 class _Keeper:
     """Adds cells for one turn's code. Each has the output that its code gave."""
 
@@ -53,6 +61,13 @@ class _Keeper:
         record = TurnRecord(query=Query("", ""), entries=recorded_entries(self._turn))
         return place(record.runs, layout)
 
+    def note_replaced_cells(self, layout: Layout | None) -> None:
+        """Tells the cells that the agent has changed or deleted from those that the user has."""
+        changed = {step.id for step in self._steps}
+        for each in self.place(layout):
+            if each.fate in (Fate.EDITED, Fate.GONE) and each.run.outcome.cell_id in changed:
+                self.runs[each.run.outcome.order].note_replaced()
+
     async def keep(self, layout: Layout | None, is_wanted: Callable[[Placed], bool]) -> None:
         if layout is None:
             raise Refused("The prompt's cell is not in a notebook that is open.")
@@ -65,10 +80,7 @@ class _Keeper:
 
     async def _add(self, placed: Placed, run: Run, after: str) -> str:
         front_end = self._front_end
-        try:
-            source = front_end.as_python(secrets.unmask(what_ran(placed.run)))
-        except Unresolved as why:
-            raise Refused(f"The code {placed.name} cannot be put in a cell: {why}.") from None
+        source = front_end.as_python(_source_for(placed))
         outputs = self._calls[id(run.action)].outputs
         shown = [cell_output(each, None) for each in outputs if not isinstance(each, Failure)]
         cell = {"cell_type": "code", "source": source, "outputs": shown}
@@ -103,6 +115,22 @@ def _is_stray(placed: Placed) -> bool:
     return placed.fate is Fate.STRAY and not placed.run.outcome.was_stopped
 
 
+async def add_code_to_come(
+    notebook: Any, turn: Transcript, front_end: FrontEnd, steps: list[CellStep]
+) -> None:
+    """Adds to a copy of the notebook the code that will get a cell when the running turn ends.
+
+    It goes at the end of the cell that it followed, so that the cells keep their numbers.
+    """
+    keeper = _Keeper(turn, front_end, steps)
+    layout = await layout_of(front_end)
+    if layout is None or list(layout.ids) != [cell.get("id") for cell in notebook.cells]:
+        return
+    keeper.note_replaced_cells(layout)
+    for each in filter(_is_stray, keeper.place(layout)):
+        notebook.cells[each.cell].source += f"\n{_source_for(each)}"
+
+
 async def keep_the_order(
     turn: Transcript, front_end: FrontEnd, steps: list[CellStep], *, may_add_cells: bool
 ) -> list[str]:
@@ -115,10 +143,7 @@ async def keep_the_order(
         return []
     keeper = _Keeper(turn, front_end, steps)
     layout = await layout_of(front_end)
-    changed = {step.id for step in steps}
-    for each in keeper.place(layout):
-        if each.fate in (Fate.EDITED, Fate.GONE) and each.run.outcome.cell_id in changed:
-            keeper.runs[each.run.outcome.order].note_replaced()
+    keeper.note_replaced_cells(layout)
     why_not = "Your policy denies changes to cells."
     try:
         if may_add_cells and any(map(_is_stray, keeper.place(layout))):
