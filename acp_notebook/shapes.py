@@ -9,7 +9,7 @@ them, and not a slice, on any text that may be shown, sent or stored.
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from acp_notebook.masking import secrets, withhold_spelled_out
@@ -101,6 +101,14 @@ def first_items(items: Sequence[str], limit: int) -> list[str]:
     if len(items) > limit:
         kept.append(f"and {len(items) - limit:,} more")
     return kept
+
+
+def numbered(noun: str, numbers: Iterable[int]) -> str:
+    """Returns, for example, `cell 3` or `cells 3, 5 and 8`. It counts those after the tenth."""
+    *others, last = first_items([str(number) for number in numbers], 10)
+    if not others:
+        return f"{noun} {last}"
+    return f"{noun}s {', '.join(others)} and {last.removeprefix('and ')}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -3,20 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from acp_notebook.shapes import counted, first_items
-
-_NAMED_CELLS = 10
-
-
-def _cells(numbers: Iterable[int]) -> str:
-    """Returns `cell 3`, or `cells 3, 5 and 8`."""
-    *others, last = first_items([str(number) for number in sorted(numbers)], _NAMED_CELLS)
-    return (
-        f"cells {', '.join(others)} and {last.removeprefix('and ')}" if others else f"cell {last}"
-    )
+from acp_notebook.shapes import counted, numbered
 
 
 @dataclass(frozen=True)
@@ -64,11 +53,13 @@ class Verification:
         findings = []
         if self.changed:
             verb = "gives" if len(self.changed) == 1 else "give"
-            cells = _cells(self.changed).capitalize()
+            cells = numbered("cell", self.changed).capitalize()
             findings.append(f"{cells} now {verb} other text than the saved one.")
         if self.out_of_date:
             noun, verb = ("answer", "is") if len(self.out_of_date) == 1 else ("answers", "are")
-            findings.append(f"The {noun} in {_cells(self.out_of_date)} {verb} out of date.")
+            findings.append(
+                f"The {noun} in {numbered('cell', self.out_of_date)} {verb} out of date."
+            )
         # An error's own words may end in anything, so they come last.
         return " ".join([self._verdict, *findings] if self.ok else [*findings, self._verdict])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -167,6 +167,7 @@ class Gate:
         approved: Match | None = None,
         subject: Subject | None = None,
         amend: Callable[[str], Action] | None = None,
+        parts: Sequence[Action] = (),
     ) -> ToolCall:
         """Returns the tool call that shows an action of ours, or raises Refused.
 
@@ -175,6 +176,7 @@ class Gate:
             approved: Says whether a request that was allowed was for exactly this action.
             subject: Its command or its file, for rules that have a pattern.
             amend: Lets the user correct its code, and returns the action with that code.
+            parts: The actions that it sums up, if one question is asked for several.
         """
         subject = subject or Subject()
         approval = self._find_approval(action, subject, approved) if approved else None
@@ -189,7 +191,7 @@ class Gate:
         status = ToolStatus.CANCELLED
         try:
             whole_kinds = [Rule(kind) for kind in question.kinds]
-            cautions = partial(self._cautions_about, action)
+            cautions = partial(self._cautions_about_all, parts or [action])
             await self._settle(call, decision, cautions, otherwise_offer=whole_kinds)
             if question.outcome != Outcome.CANCELLED:
                 status = ToolStatus.FAILED
@@ -201,6 +203,14 @@ class Gate:
             self.finish(call, status)
             raise
         return call
+
+    async def _cautions_about_all(self, actions: Sequence[Action]) -> tuple[str, ...]:
+        cautions = [line for action in actions for line in await self._cautions_about(action)]
+        return tuple(dict.fromkeys(cautions))
+
+    def begin_part(self, action: Action, call: ToolCall | None) -> ToolCall:
+        """Shows one part of what `permit` has allowed, in `call` or else in a new stand-in."""
+        return self._show(action, call)
 
     def finish(self, call: ToolCall, status: ToolStatus | str) -> None:
         """Ends an action. A call that the agent announced, and still updates, is its to end."""

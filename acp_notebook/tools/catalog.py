@@ -123,10 +123,17 @@ TOOLS = {
         ("id", "source"),
     ),
     "run_cell": Tool(
-        "Run a cell of the user's open notebook. Its output goes into that cell, and to you.",
+        "Run one cell of the user's open notebook, or several. Each output goes into its cell, "
+        "and to you, with a list of the later cells that read what was set.",
         run_cell,
-        {"id": _CELL_ID},
-        ("id",),
+        {
+            "id": _CELL_ID,
+            "ids": {
+                "type": "array",
+                "items": {"type": "string"},
+                "description": "In place of id: run these cells in this order, until one fails.",
+            },
+        },
     ),
     "verify_notebook": Tool(
         "Check that the notebook runs from the top, in a fresh kernel. It runs all of the user's "

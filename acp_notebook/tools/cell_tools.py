@@ -8,10 +8,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from acp_notebook import limits
-from acp_notebook.errors import Refused, UsageError
+from acp_notebook.errors import Refused, UsageError, invalid
 from acp_notebook.messages.front_end import NoWindow
 from acp_notebook.notebooks.verifying import Verifier
 from acp_notebook.tools.kernel_tools import run_code
+from acp_notebook.tools.later_cells import with_later_cells
+from acp_notebook.tools.several_cells import run_cells
 from acp_notebook.tools.using import Use
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import Action
@@ -61,7 +63,9 @@ async def _apply(use: Use, change: Change, *, run: bool) -> Result:
         return Result(f"{applied.text} It has not been run." if could_run else applied.text)
 
     can_be_corrected = change.source and change.action.kind == Kind.CELLS
-    return await use.perform(action, work, amend if can_be_corrected else None)
+    result = await use.perform(action, work, amend if can_be_corrected else None)
+    runs = [each for each in activity.turn.runs if each.action is action]
+    return await with_later_cells(activity, result, runs) if runs else result
 
 
 async def run_python(use: Use) -> Result:
@@ -115,7 +119,12 @@ async def edit_cell(use: Use) -> Result:
 
 async def run_cell(use: Use) -> Result:
     notebook = use.activity.notebook
-    id = use.arguments["id"]
+    one, several = use.arguments.get("id"), use.arguments.get("ids")
+    if bool(one) == bool(several):
+        raise invalid('Give run_cell either "id" or "ids". read_notebook lists the ids.')
+    if several and len(several) > 1:
+        return await run_cells(use, several)
+    (id,) = several or [one]
     try:
         change = await notebook.as_it_is(id)
     except NoWindow as why:

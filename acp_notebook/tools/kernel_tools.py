@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from acp_notebook.tools.using import Use
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import Action, ToolCall
+from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.kernel import Event, Result, kernel_action, record, result_of
 
 
@@ -14,20 +15,24 @@ async def run_python(use: Use) -> Result:
     return await run_code(use, use.arguments["code"])
 
 
+async def run_action(activity: Activity, action: Action, show: Callable[[Event], None]) -> Result:
+    """Runs code that has been permitted, in no cell."""
+    seen = ToolCall("")
+
+    def on_event(event: Event) -> None:
+        record(seen, event)
+        show(event)
+
+    run = await activity.kernel.run(action, on_event)
+    return result_of(seen.outputs, run)
+
+
 async def run_code(use: Use, code: str) -> Result:
     action = kernel_action(code)
-    kernel = use.activity.kernel
-    kernel.require()
+    use.activity.kernel.require()
 
     async def work(show: Callable[[Event], None]) -> Result:
-        seen = ToolCall("")
-
-        def on_event(event: Event) -> None:
-            record(seen, event)
-            show(event)
-
-        run = await kernel.run(action, on_event)
-        return result_of(seen.outputs, run)
+        return await run_action(use.activity, action, show)
 
     def amend(edited: str) -> Action:
         nonlocal action

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from acp_notebook.errors import RpcError
@@ -14,6 +14,9 @@ from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.announcements import Announcement
 from acp_notebook.workspace.kernel import Event, Result, record
+
+Work = Callable[[Callable[[Event], None]], Awaitable[Result]]
+"""Does an action, and hands its events to the function that shows them."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Use:
     async def perform(
         self,
         action: Action,
-        work: Callable[[Callable[[Event], None]], Awaitable[Result]],
+        work: Work,
         amend: Callable[[str], Action] | None = None,
     ) -> Result:
         """Asks the gate, and then does `work`, whose events are shown under the tool call.
@@ -37,7 +40,6 @@ class Use:
         With `amend` the user may correct the code first. It is then called with their version.
         """
         gate = self.activity.gate
-        turn = self.activity.turn
 
         def approved(call: ToolCall) -> bool:
             # Only code speaks for itself. A cell's id says nothing of what happens to the cell.
@@ -46,6 +48,33 @@ class Use:
 
         self.announcement.action = action
         call = await gate.permit(action, about=self.about, approved=approved, amend=amend)
+        return await self._do(call, work)
+
+    async def perform_in_order(
+        self, summary: Action, parts: Sequence[tuple[Action, Work]]
+    ) -> list[Result]:
+        """Asks once, about `summary`. Returns the results up to the first that has failed.
+
+        Each part gets a tool call of its own, since a record holds one run for each call.
+        """
+        gate = self.activity.gate
+        self.announcement.action = summary
+        actions = [action for action, _ in parts]
+        asked = await gate.permit(summary, about=self.about, parts=actions)
+        self.announcement.action = actions[0]
+        results: list[Result] = []
+        for action, work in parts:
+            call = gate.begin_part(action, None if results else asked)
+            try:
+                results.append(await self._do(call, work))
+            except RpcError as error:
+                results.append(Result(str(error), failed=True))
+            if results[-1].failed:
+                break
+        return results
+
+    async def _do(self, call: ToolCall, work: Work) -> Result:
+        turn = self.activity.turn
 
         def show(event: Event) -> None:
             record(call, event)
@@ -62,4 +91,4 @@ class Use:
             call.write(f"{error}\n")
             raise
         finally:
-            gate.finish(call, status)
+            self.activity.gate.finish(call, status)
