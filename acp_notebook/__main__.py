@@ -67,7 +67,7 @@ async def _verify(options: Namespace) -> int:
 
 
 async def _export(options: Namespace) -> int:
-    print(api.export(options.notebook, options.out))
+    print(api.export(options.notebook, options.out, report=options.report))
     return 0
 
 
@@ -79,7 +79,8 @@ def _parser_of(name: str) -> Parser:
     parser = Parser(name, magic.description or "")
     parser.add("notebook", metavar="NOTEBOOK", help="a saved notebook")
     if name == "export":
-        return parser.add("out", metavar="OUT", help="the file to write")
+        parser.add("out", metavar="OUT", help="the file to write")
+        return parser.switch("--report", magic.flags["--report"].help or "")
     return parser.add("--timeout", metavar="S", type=float, help=magic.flags["--timeout"].help)
 
 

@@ -181,16 +181,18 @@ def verify(path: PathLike, *, timeout: float | None = None) -> Verification:
     return event_loop.block(verifier.run)
 
 
-def export(path: PathLike, out: PathLike) -> Export:
+def export(path: PathLike, out: PathLike, *, report: bool = False) -> Export:
     """Writes a saved notebook in a form that needs neither this package nor an agent.
 
     The result's `left_out` lists what could not be carried over.
 
     Args:
         path: The notebook, which is never changed.
-        out: The file to write, whose name ends in .ipynb, .py or .md.
+        out: The file to write, whose name ends in .ipynb, .py or .md. The only file that
+            is replaced is an earlier export that has not been edited.
+        report: Write only the code that the results need, its figures and the current conclusions.
     """
     from acp_notebook.exporting.writing import export_notebook
 
     file = Path(path).expanduser()
-    return export_notebook(read_notebook(file), file, Path(out).expanduser())
+    return export_notebook(read_notebook(file), file, Path(out).expanduser(), report=report)

@@ -19,12 +19,6 @@ from acp_notebook.views.markdown import fenced, literal, to_safe_markdown
 _SCHEMA_FLAG = re.compile(r"""--schema[ =]\s*(?:'([^']*)'|"([^"]*)"|([\w.]+(?:\[.*\])?))""")
 
 
-def is_answer_to(prompt: str, turn: TurnRecord) -> bool:
-    """The saved prompt has a placeholder where the cell has a secret."""
-    parts = PLACEHOLDER.sub("\0", " ".join(turn.query.prompt.split())).split("\0")
-    return bool(re.fullmatch(".+".join(map(re.escape, parts)), " ".join(prompt.split())))
-
-
 def listed(reasons: Sequence[str]) -> str:
     return one_line("; ".join(reasons), 1000).rstrip(".")
 

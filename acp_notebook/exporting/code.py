@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from acp_notebook.exporting.names import names_bound_by, names_read_by
 from acp_notebook.exporting.pieces import commented
 from acp_notebook.exporting.script import captured_in, without_magic
 from acp_notebook.exporting.syntax import (
@@ -21,6 +20,7 @@ from acp_notebook.exporting.syntax import (
 )
 from acp_notebook.masking import PLACEHOLDER
 from acp_notebook.notebooks.magic_line import take_expressions
+from acp_notebook.notebooks.names import names_bound_by, names_read_by
 from acp_notebook.shapes import one_line
 
 PACKAGE = "acp_notebook"

@@ -23,6 +23,7 @@ from acp_notebook.notebooks.reading import (
     saved_turns,
     takes_prompts,
 )
+from acp_notebook.notebooks.unanswered import may_be
 from acp_notebook.records.record import TurnRecord
 from acp_notebook.records.saved import PATHS
 from acp_notebook.shapes import Json, as_dicts, as_list, as_text, dig
@@ -143,7 +144,7 @@ class Converter:
         elif turn is None:
             self._note("The prompt has no saved answer, so any code that it ran is missing.")
         else:
-            edited = [] if answers.is_answer_to(prompt, turn) else ["the prompt has been edited"]
+            edited = [] if may_be(turn.query.prompt, prompt) else ["the prompt has been edited"]
             reasons = self._add_turn(turn, Shown(cell), name, edited)
             self._out_of_date[cell.get("id") or "no id"] = reasons
             if name:
@@ -204,6 +205,8 @@ class Converter:
             self._note(
                 "The rewind did not take back all of this turn, so some of its code is here."
             )
+        if self._for_a_report and not turn.effects.runs and Fate.PROMPT in (p.fate for p in placed):
+            self._note("All its code is kept. Run the prompt again to tell which is scratch code.")
         turns.note_actions(turn, self._note)
         for sentence in reorderings(placed):
             self._note(sentence)
@@ -232,7 +235,7 @@ class Converter:
     ) -> None:
         effects = turns.effects_of(placed.run, turn)
         code = turns.code_of(placed, effects, self._note, lists_looks=not self._for_a_report)
-        is_pure = effects.is_pure or (placed.run.outcome.ok and not placed.has_effects)
+        is_pure = effects.is_pure or placed.fate is Fate.LOOKED
         self._add_code(
             Piece("code", code, outputs=outputs, may_be_scratch=is_pure and not is_result)
         )

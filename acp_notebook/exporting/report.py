@@ -12,9 +12,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from acp_notebook.exporting.names import SCOPES, names_bound_by, names_read_by
+from acp_notebook.exporting import helpers
 from acp_notebook.exporting.pieces import Piece
 from acp_notebook.exporting.syntax import as_python, parse, without_timing
+from acp_notebook.notebooks.names import SCOPES, names_bound_by, names_read_by
 from acp_notebook.shapes import Json, as_text, dig
 from acp_notebook.snapshots.variables.reach import uses_in
 
@@ -95,30 +96,40 @@ class _Needs:
         return bool(names) and (self.is_everything or not self.names.isdisjoint(names))
 
 
-def _repeated_imports(code: list[list[ast.stmt]]) -> set[ast.stmt]:
+def _imports_in(statement: ast.stmt) -> Iterator[tuple[ast.alias, ast.stmt]]:
+    """Yields each name that a statement imports, with a statement that imports only that."""
+    if isinstance(statement, ast.Import):
+        yield from ((each, ast.Import([each])) for each in statement.names)
+    elif isinstance(statement, ast.ImportFrom):
+        module, level = statement.module, statement.level
+        yield from ((each, ast.ImportFrom(module, [each], level)) for each in statement.names)
+
+
+def _repeated_imports(code: list[list[ast.stmt]]) -> set[ast.alias]:
     """Returns the imports that would give their names the values that they have already."""
     repeated = set()
     imported: dict[str, str] = {}
     for statement in (each for statements in code for each in statements):
-        text = ast.unparse(statement) if isinstance(statement, _IMPORTS) else ""
-        names = names_bound_by(statement)
-        if text and "*" not in names and all(imported.get(name) == text for name in names):
-            repeated.add(statement)
-        if "*" in names or any(isinstance(n, ast.Delete | ast.Global) for n in ast.walk(statement)):
+        before = {name: imported.pop(name, "") for name in names_bound_by(statement)}
+        for alias, alone in _imports_in(statement):
+            (name,) = names_bound_by(alias)
+            imported[name] = ast.unparse(alone)
+            if imported[name] == before[name]:
+                repeated.add(alias)
+        if "*" in before or any(isinstance(n, ast.Delete) for n in ast.walk(statement)):
             imported.clear()
-        imported |= dict.fromkeys(names, text)
     return repeated
 
 
-def _only_binds(statement: ast.Import | ast.ImportFrom) -> bool:
+def _only_binds(alias: ast.alias, statement: ast.stmt) -> bool:
     """Says whether it is an import from the standard library, which has no other effect."""
-    if isinstance(statement, ast.ImportFrom):
-        return statement.module in _PURE_IMPORTS and statement.names[0].name != "*"
-    return all(each.name in _PURE_IMPORTS for each in statement.names)
+    return getattr(statement, "module", alias.name) in _PURE_IMPORTS and alias.name != "*"
 
 
 def _statements(piece: Piece) -> list[ast.stmt]:
-    tree = parse(without_timing(as_python(piece.text))) if piece.kind == "code" else None
+    # That helper uses `globals()`, but only for the names that its callers spell out.
+    is_read = piece.kind == "code" and piece.text != helpers.REMEMBER
+    tree = parse(without_timing(as_python(piece.text))) if is_read else None
     return tree.body if tree else []
 
 
@@ -128,7 +139,7 @@ def without_scratch(pieces: list[Piece]) -> tuple[list[Piece], int]:
     repeated = _repeated_imports(code)
     always, needs = _Needs(), _Needs()
     for piece, statements in zip(pieces, code, strict=True):
-        for statement in () if piece.defines else statements:
+        for statement in statements:
             always.add_what_runs_later(statement)
 
     def is_needed(statement: ast.stmt) -> bool:
@@ -141,9 +152,12 @@ def without_scratch(pieces: list[Piece]) -> tuple[list[Piece], int]:
         others = (each for each in statements if not isinstance(each, _IMPORTS))
         if piece.may_be_scratch and not any(map(is_needed, others)):
             scratch += 1
-            imports = [each for each in statements if isinstance(each, _IMPORTS)]
-            new = (each for each in imports if each not in repeated)
-            lines = [ast.unparse(each) for each in new if is_needed(each) or not _only_binds(each)]
+            lines = [
+                ast.unparse(alone)
+                for statement in statements
+                for alias, alone in _imports_in(statement)
+                if alias not in repeated and (is_needed(alone) or not _only_binds(alias, alone))
+            ]
             kept += [replace(piece, text="\n".join(lines), outputs=())] if lines else []
             continue
         kept.append(piece)

@@ -8,9 +8,9 @@ import re
 import tokenize
 
 from acp_notebook.exporting import helpers
-from acp_notebook.exporting.names import names_read_by
 from acp_notebook.exporting.pieces import Piece, commented
 from acp_notebook.exporting.syntax import Magic, indented, parse, replaced
+from acp_notebook.notebooks.names import names_read_by
 
 _STARTS_A_CELL = re.compile(r"(?m)^([ \t]*#[ \t]*)(?=%%|<codecell>|<markdowncell>|In ?\[)")
 _CAUGHT = """\

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 
-from acp_notebook.exporting.names import names_bound_by
 from acp_notebook.exporting.syntax import as_python, wrapping_magic
+from acp_notebook.notebooks.names import names_bound_by
 from acp_notebook.notebooks.placing import Fate, Placed
 from acp_notebook.notebooks.statements import in_a_try, statements_of, what_ran
 from acp_notebook.records.effects import RunEffects

@@ -68,9 +68,7 @@ def _write(data: bytes, pictures: Pictures, out: Path, source: Path | None) -> N
     pictures.remove_unused(earlier)
 
 
-def export_notebook(
-    notebook: Any, source: Path | None, out: Path, *, report: bool = False
-) -> Export:
+def export_notebook(notebook: Any, source: Path | None, out: Path, *, report: bool) -> Export:
     """Writes the notebook, which came from `source`, in the format that `out` ends in."""
     suffix = out.suffix.lower()
     if suffix not in (".ipynb", ".py", ".md"):

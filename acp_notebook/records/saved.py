@@ -61,6 +61,13 @@ def _literal_or_json(value: Any) -> tuple[str, str]:
     return "", json.dumps(to_jsonable_python(value, fallback=repr))
 
 
+def _stop_reason(turn: Transcript) -> str:
+    """An agent may say that it has ended a turn which was stopped, or in which its model failed."""
+    said = turn.stop_reason or StopReason.END_TURN
+    has_failed = turn.error or turn.model_failed
+    return StopReason.ERROR if has_failed and said == StopReason.END_TURN else said
+
+
 def to_save(turn: Transcript, *, is_displayed: bool = True) -> Json:
     """Returns the metadata for a turn's output. A quiet or a folded turn is not displayed."""
     entries = filter(None, map(_essence, recorded_entries(turn)))
@@ -69,7 +76,7 @@ def to_save(turn: Transcript, *, is_displayed: bool = True) -> Json:
         id="saved",
         query=Query(turn.agent, turn.prompt),
         entries=tuple(entries if is_displayed else map(_without_quotes, entries)),
-        stop_reason=turn.stop_reason or StopReason.END_TURN,
+        stop_reason=_stop_reason(turn),
         value_literal=literal,
         value_json=as_json,
         was_rewound=bool(turn.changes.rewound),

@@ -21,9 +21,15 @@ def written(path, cells, kernel="python3"):
     return path
 
 
-def executed(path, cells, kernel="python3"):
+def asking(*runs, before="", after="", flags=""):
+    """Returns a prompt for which the puppet runs each piece of code."""
+    script = "\n".join([before, *(f"python({code!r})" for code in runs), after])
+    return f"%%prompt {flags}\ndo\n{script}"
+
+
+def executed(path, cells, kernel="python3", **options):
     notebook = nbformat.read(written(path, cells, kernel), 4)
-    NotebookClient(notebook, resources={"metadata": {"path": path.parent}}).execute()
+    NotebookClient(notebook, resources={"metadata": {"path": path.parent}}, **options).execute()
     nbformat.write(notebook, path)
     return path
 

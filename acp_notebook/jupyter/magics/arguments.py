@@ -225,9 +225,9 @@ def parsers() -> dict[str, Parser]:
         Parser("verify", "run the notebook from the top in a fresh kernel, with no agent")
         .add("--timeout", metavar="S", type=float, help="for the whole run (default: 600)")
         .stores("the result"),
-        Parser("export", "write a .ipynb, .py or .md that needs no agent").add(
-            "out", metavar="OUT", help="the file to write"
-        ),
+        Parser("export", "write a .ipynb, .py or .md that needs no agent")
+        .add("out", metavar="OUT", help="the file to write")
+        .switch("--report", "only the code that is needed, figures and current conclusions"),
         Parser("trace", "draw the messages as a sequence diagram")
         .add("file", nargs="?", metavar="FILE", help="a saved trace to open")
         .add("--save", metavar="FILE", help="write an audit log instead")

@@ -47,5 +47,6 @@ def export(state: State, options: Namespace) -> Card:
     from acp_notebook.exporting.writing import export_notebook
 
     whole = _this_notebook(state)
-    done = export_notebook(whole.notebook, whole.path, Path(options.out).expanduser())
+    out = Path(options.out).expanduser()
+    done = export_notebook(whole.notebook, whole.path, out, report=options.report)
     return Card(done.headline, notes=[whole.note] if whole.note else [], warnings=done.left_out)
