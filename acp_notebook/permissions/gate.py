@@ -182,8 +182,8 @@ class Gate:
         approval = self._find_approval(action, subject, approved) if approved else None
         if approval:
             approval.spent_on.append(action.path)
-            return self._show(action, None if approval.call.action else approval.call)
-        call = self._show(action, self._announced_call(about))
+            return self.show(action, None if approval.call.action else approval.call)
+        call = self.show(action, self._announced_call(about))
         question = _question_about(action)
         if amend:
             question.editable = action.code if action.new is None else action.new
@@ -198,7 +198,7 @@ class Gate:
             if question.outcome != Outcome.ALLOWED:
                 raise _refusal(question)
             if amend and question.edited is not None:
-                self._show(amend(question.edited), call)
+                self.show(amend(question.edited), call)
         except BaseException:
             self.finish(call, status)
             raise
@@ -207,10 +207,6 @@ class Gate:
     async def _cautions_about_all(self, actions: Sequence[Action]) -> tuple[str, ...]:
         cautions = [line for action in actions for line in await self._cautions_about(action)]
         return tuple(dict.fromkeys(cautions))
-
-    def begin_part(self, action: Action, call: ToolCall | None) -> ToolCall:
-        """Shows one part of what `permit` has allowed, in `call` or else in a new stand-in."""
-        return self._show(action, call)
 
     def finish(self, call: ToolCall, status: ToolStatus | str) -> None:
         """Ends an action. A call that the agent announced, and still updates, is its to end."""
@@ -234,7 +230,7 @@ class Gate:
                 return call
         return None
 
-    def _show(self, action: Action, call: ToolCall | None) -> ToolCall:
+    def show(self, action: Action, call: ToolCall | None) -> ToolCall:
         """Shows the action in `call`, or in a new stand-in if that is None."""
         if call is None:
             kind = _ACP_KINDS.get(action.kind, action.kind)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from acp_notebook.errors import RpcError
 from acp_notebook.permissions import matching
@@ -61,16 +61,21 @@ class Use:
         self.announcement.action = summary
         actions = [action for action, _ in parts]
         asked = await gate.permit(summary, about=self.about, parts=actions)
-        self.announcement.action = actions[0]
+        self.announcement.action = replace(summary, code="")  # Each part shows its own.
+        gate.show(self.announcement.action, asked)
         results: list[Result] = []
-        for action, work in parts:
-            call = gate.begin_part(action, None if results else asked)
-            try:
-                results.append(await self._do(call, work))
-            except RpcError as error:
-                results.append(Result(str(error), failed=True))
-            if results[-1].failed:
-                break
+        status = ToolStatus.FAILED
+        try:
+            for action, work in parts:
+                results.append(await self._do(gate.show(action, None), work))
+                if results[-1].failed:
+                    break
+            else:
+                status = ToolStatus.COMPLETED
+        except RpcError as error:
+            results.append(Result(str(error), failed=True))
+        finally:
+            gate.finish(asked, status)
         return results
 
     async def _do(self, call: ToolCall, work: Work) -> Result:

@@ -168,7 +168,7 @@ class CallView:
             return one_line(self._title_with_files())
         if action.kind == Kind.KERNEL and not action.in_a_cell:
             return _headline(action.code) or action.title
-        if action.in_a_cell and not call.open_questions:
+        if action.in_a_cell and action.code and not call.open_questions:
             return f"{action.title}: {_headline(action.code)}"
         return one_line(short(action.title, self.cwd))
 

@@ -61,6 +61,8 @@ told("run_cell", ids=["c3", "c2", "c1"])"""
     tab = new_tab(height=1000).open(server.notebook(cells, {}))
     tab.run_all()
     expect(tab.output(4)).to_contain_text("Not run, since cell 3 did not finish: cell 2.")
+    expect(tab.output(4)).to_contain_text("Run 3 cells (failed)")
+    expect(tab.output(4)).to_contain_text("Run cell 4: log += [3] (done)")
     text, failed = told(tab, "run_cell")
     assert failed and "AssertionError" in text and text.endswith("failed: the ids c1.")
     expect(tab.run("print(log)")).to_have_text("[1, 3, 3]")
