@@ -17,6 +17,7 @@ from acp_notebook.tools.several_cells import run_cells
 from acp_notebook.tools.using import Use
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import Action
+from acp_notebook.workspace.cells.keeping import add_code_to_come
 from acp_notebook.workspace.cells.notebook import Change
 from acp_notebook.workspace.cells.running import code_of
 from acp_notebook.workspace.cells.whole import whole_notebook
@@ -151,6 +152,9 @@ async def verify_notebook(use: Use) -> Result:
 
         try:
             whole = await whole_notebook(front_end)
+            await add_code_to_come(
+                whole.notebook, activity.turn, front_end, activity.notebook.steps
+            )
             running = front_end.cell_id, front_end.turn_so_far()
             verifier = Verifier(
                 whole.notebook, whole.folder, limits.VERIFY_SECONDS, True, running, say
