@@ -234,7 +234,12 @@ class Converter:
         self, turn: TurnRecord, placed: Placed, outputs: list[Json], *, is_result: bool
     ) -> None:
         effects = turns.effects_of(placed.run, turn)
-        code = turns.code_of(placed, effects, self._note, lists_looks=not self._for_a_report)
+        if not (placed.run.outcome.ok or placed.has_effects or self._for_a_report):
+            self._note(
+                f"The agent's code {placed.name} is left out, since it failed and changed nothing."
+            )
+            return
+        code = turns.code_of(placed, effects, self._note)
         is_pure = effects.is_pure or placed.fate is Fate.LOOKED
         self._add_code(
             Piece("code", code, outputs=outputs, may_be_scratch=is_pure and not is_result)

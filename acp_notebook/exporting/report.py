@@ -138,7 +138,7 @@ def without_scratch(pieces: list[Piece]) -> tuple[list[Piece], int]:
     code = [_statements(piece) for piece in pieces]
     repeated = _repeated_imports(code)
     always, needs = _Needs(), _Needs()
-    for piece, statements in zip(pieces, code, strict=True):
+    for statements in code:
         for statement in statements:
             always.add_what_runs_later(statement)
 

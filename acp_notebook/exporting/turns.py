@@ -76,10 +76,9 @@ def half_made(run: RecordedRun, effects: RunEffects) -> set[str]:
     return {name for each in stopped for name in names_bound_by(each)} & {*effects.changed}
 
 
-def code_of(placed: Placed, effects: RunEffects, note: Note, *, lists_looks: bool) -> str:
+def code_of(placed: Placed, effects: RunEffects, note: Note) -> str:
     """Returns code that leaves the kernel as the run did."""
     run = placed.run
-    label = f"The agent's code {placed.name}"
     if run.outcome.ok:
         return run.code
     if run.outcome.was_stopped:
@@ -88,12 +87,8 @@ def code_of(placed: Placed, effects: RunEffects, note: Note, *, lists_looks: boo
         differ = (
             f"{named(effects.changed)} may differ" if effects.changed else "its effects are lost"
         )
-        note(f"{label} was stopped halfway. {kept}, so {differ}.")
+        note(f"The agent's code {placed.name} was stopped halfway. {kept}, so {differ}.")
         return ast.unparse(ast.Module(ended, []))
-    if not placed.has_effects:
-        if lists_looks:
-            note(f"{label} is left out, since it failed and changed nothing.")
-        return ""
     magic = wrapping_magic(run.code)
     if magic and (statements := statements_of(as_python(magic.body or ""))):
         return in_a_try(statements)
