@@ -55,9 +55,9 @@ def _identify_value(attachment: Attachment, paths: PortablePaths, recorded: Reco
     """Returns the digest of a value that goes only as a summary."""
     value = attachment.value
     summary = _portable(ADDRESS.sub("", attachment.text or ""), paths)
-    if not holds_data(value):
-        return digest(summary, attachment.media, hashlib.sha256().hexdigest())
     try:
+        if not holds_data(value):
+            return digest(summary, attachment.media, hashlib.sha256().hexdigest())
         with warnings.catch_warnings(action="ignore"):
             whole = ValueDigest(value, paths.stored)
     except Exception:  # Any object's own methods may raise anything.

@@ -60,6 +60,8 @@ class TableHasher:
                     offsets, "int64", chunk.offset + len(chunk) + 1
                 )
                 self._hasher.update(text[int(ends[chunk.offset]) : int(ends[-1])] if text else b"")
+        elif types.is_time64(column.type):  # Python's times have no nanoseconds.
+            self.array(column.cast(pyarrow.int64()).to_numpy())
         elif types.is_primitive(column.type):
             self.array(column.to_numpy())
         else:

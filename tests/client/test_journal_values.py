@@ -102,6 +102,7 @@ TABLES = {
     "polars": lambda change: pl.DataFrame({"n": numbers(change)}),
     "arrow": lambda change: pa.table({"n": numbers(change)}),
     "arrow lists": lambda change: pa.array(numbers(change).reshape(-1, 2).tolist()),
+    "arrow times": lambda change: pa.array(numbers(change), pa.time64("ns")),
     "sparse": lambda change: scipy.sparse.csr_array(numbers(change).reshape(100, -1)),
     "xarray": lambda change: xr.Dataset({"n": ("x", numbers(change))}),
     "set": lambda change: {*range(60_000), 70_000 + change},
