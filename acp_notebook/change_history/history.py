@@ -10,7 +10,7 @@ from acp_notebook import limits
 from acp_notebook.change_history.change_set import Author, ChangeSet
 from acp_notebook.change_history.steps import Part
 from acp_notebook.errors import UsageError
-from acp_notebook.shapes import counted
+from acp_notebook.shapes import counted, one_line
 from acp_notebook.snapshots.report import Attempt
 
 _NUMBER = attrgetter("number")
@@ -149,6 +149,8 @@ class History:
         for taken_back in self._to_redo[::-1]:
             if not any(_is_by(each, author) for each in taken_back.reverses):
                 continue
+            if not self._drop_the_superseded(taken_back, attempt):
+                break
             change_sets = await taken_back.redo(replace(attempt, is_undo=taken_back.is_undo))
             if change_sets is not None:
                 self._note_redo(change_sets, is_undo=taken_back.is_undo)
@@ -156,6 +158,18 @@ class History:
             if not taken_back.was_redone:
                 break
         return []
+
+    def _drop_the_superseded(self, taken_back: _TakenBack, attempt: Attempt) -> bool:
+        """A cell shows one answer, so an earlier one is not redone. Says whether any is left."""
+        standing = self.standing()
+        for each in taken_back.change_sets:
+            if any(_supersedes(later, each) for later in standing):
+                name = f'the turn "{one_line(each.prompt, 60)}"'
+                attempt.report.refuse(name, "its cell has a newer answer", can_be_forced=False)
+                for part in taken_back.reverses.pop(each):
+                    part.forget()
+        self._to_redo = [each for each in self._to_redo if each.reverses]
+        return bool(taken_back.reverses)
 
     def _latest(self, count: int, author: Author | None) -> list[ChangeSet]:
         standing = self.standing(author)
@@ -219,6 +233,13 @@ class History:
             for part in taken_back.reverses.pop(change_set, []):
                 part.forget()
         self._to_redo = [each for each in self._to_redo if each.reverses]
+
+
+def _supersedes(later: ChangeSet, earlier: ChangeSet) -> bool:
+    """Says whether `later` comes from a later run of the same cell."""
+    new, old = later.front_end, earlier.front_end
+    is_same_cell = bool(old.cell_id) and new.cell_id == old.cell_id
+    return is_same_cell and later.number > earlier.number and new.request_id != old.request_id
 
 
 def _is_by(change_set: ChangeSet, author: Author | None) -> bool:

@@ -101,6 +101,27 @@ class CellOutputs(TypedDict):
     count: int | None
 
 
+class Queued(TypedDict):
+    """`number` is its place in the notebook. `is_edited` says that other text was queued."""
+
+    id: str
+    number: int
+    source: str
+    is_edited: bool
+
+
+class Queue(TypedDict):
+    above: list[Queued]
+    is_queued: bool
+
+
+class ReadQueue(Request[Queue]):
+    """Returns the cells between the prompt and this one that wait to run, and whether it does."""
+
+    prompt: str
+    id: str
+
+
 class Started(TypedDict):
     earlier: CellOutputs
     is_above_prompt: bool

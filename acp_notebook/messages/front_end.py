@@ -22,6 +22,8 @@ class FrontEnd:
     """The id of the output that shows the turn."""
     cell_id = ""
     """The id of the cell that holds the prompt."""
+    request_id = ""
+    """Tells one run of that cell from another."""
     prompt_kernel = False
     """Whether it runs the prompt kernel, in which a plain code cell is a prompt."""
 
@@ -42,8 +44,15 @@ class FrontEnd:
     def show_beside(self, id: str, output: Output) -> None:
         """Gives an interactive output to the windows that Jupyter itself will not give it to."""
 
+    def holds_up_the_queue(self) -> bool:
+        """Says whether queued cells wait for this turn, as they do not for a background turn."""
+        return False
+
     def amend_queued(self, queued: list[str], source: str, count: int | None = None) -> None:
         """Has the execute requests with these ids, which Run All queued, run `source` instead."""
+
+    def fail_queued(self, queued: list[str]) -> None:
+        """Has these amended requests end with an error, so that Run All stops at them."""
 
     def turn_so_far(self) -> Json:
         """Returns the running turn as it would be saved with its output."""

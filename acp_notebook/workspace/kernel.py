@@ -347,6 +347,24 @@ class KernelAccess:
         run.only_looked = can_only_look and not run.changed
         return run
 
+    async def run_for_the_user(
+        self, run: Run, code: str, on_event: Callable[[Event], None]
+    ) -> None:
+        """Runs a cell that the user has queued. Its changes are not credited to the activity."""
+        queue = _EventQueue(on_event)
+
+        def emit(event: Event) -> None:
+            queue.put(_as_plain_data(event) if isinstance(event, Display) else event)
+
+        def work(kernel: Kernel) -> None:
+            run.began = True
+            run.ok = kernel.run_as_cell(code, emit, run)
+
+        try:
+            await self._on_main_thread(work)
+        finally:
+            queue.deliver()
+
     async def list_variables(self) -> Result:
         """Returns the name, type and shape of each variable, and no values."""
         return Result(await self._on_main_thread(lambda kernel: kernel.list_variables()))

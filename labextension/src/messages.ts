@@ -77,6 +77,23 @@ export type CellOutputs = {
   count: number | null;
 };
 
+export type Queued = {
+  id: string;
+  number: number;
+  source: string;
+  is_edited: boolean;
+};
+
+export type Queue = {
+  above: Array<Queued>;
+  is_queued: boolean;
+};
+
+export type ReadQueue = {
+  prompt: string;
+  id: string;
+};
+
 export type Started = {
   earlier: CellOutputs;
   is_above_prompt: boolean;
@@ -285,6 +302,7 @@ export interface Handlers {
   InsertCell(args: InsertCell): string | Promise<string>;
   EditCell(args: EditCell): Edited | Promise<Edited>;
   DeleteCell(args: DeleteCell): Deleted | Promise<Deleted>;
+  ReadQueue(args: ReadQueue): Queue | Promise<Queue>;
   StartRun(args: StartRun): Started | Promise<Started>;
   AddOutput(args: AddOutput): void | Promise<void>;
   ClearOutputs(args: ClearOutputs): void | Promise<void>;

@@ -1,6 +1,6 @@
 // Shows in a cell the kernel's output while it runs that cell for the agent.
 
-import { CodeCellModel } from "@jupyterlab/cells";
+import { Cell, CodeCell, CodeCellModel } from "@jupyterlab/cells";
 
 import { findCell, indexOf, queuedFor, unchanged } from "./cells";
 import { Link, Refusal, REPLY_LIMIT } from "./link";
@@ -13,6 +13,12 @@ function shownBy(model: CodeCellModel): CellOutputs {
   return { outputs: [{ output_type: "stream", name: "stderr", text }], count: null };
 }
 
+/** The code that waits in the kernel's queue for this cell, if any does. */
+function waitingCode(cell: Cell): string | undefined {
+  if (!(cell instanceof CodeCell) || cell.model.executionState !== "running") return undefined;
+  return cell.outputArea.future?.msg.content.code;
+}
+
 export function runHandlers(link: Link) {
   /** By a display's id, its place among the outputs of the cell that is running. */
   const displays = new Map<string, number>();
@@ -21,6 +27,18 @@ export function runHandlers(link: Link) {
     return model instanceof CodeCellModel ? model : undefined;
   };
   return {
+    ReadQueue({ prompt, id }) {
+      const cells = link.panel.content.widgets;
+      const end = indexOf(link.panel, id);
+      const start = findCell(link.panel, prompt) ? indexOf(link.panel, prompt) + 1 : end;
+      const above = cells.slice(start, end).flatMap((cell, offset) => {
+        const [code, source] = [waitingCode(cell), cell.model.sharedModel.getSource()];
+        const queued = { id: cell.model.id, number: start + offset + 1, source };
+        return code === undefined ? [] : [{ ...queued, is_edited: code !== source }];
+      });
+      return { above, is_queued: waitingCode(cells[end]) !== undefined };
+    },
+
     StartRun({ id, source, prompt }) {
       const model = unchanged(link.panel, id, source);
       if (!(model instanceof CodeCellModel)) throw new Refusal("It is not a code cell.");

@@ -201,6 +201,10 @@ class Tab:
         self._document(self.path.name, f"{script}; return n.scrollToItem(a[0])", index)
         self.cell(index).focus()
 
+    def insert(self, index, source):
+        add = "w.model.sharedModel.insertCell(a[0], {cell_type: 'code', source: a[1]})"
+        self._document(self.path.name, add, index, source)
+
     def run(self, source):
         """Runs a new cell at the end, and returns its output."""
         add = "w.model.sharedModel.addCell({cell_type: 'code', source: a[0]})"

@@ -165,7 +165,7 @@ class Page:
         content = {"code": cell["source"], "silent": False, "allow_stdin": True}
         metadata = {**cell["metadata"], "cellId": cell["id"]}
         message = client.session.msg("execute_request", content, metadata=metadata)
-        cell["outputs"] = []
+        cell.update(outputs=[], execution_count=None)
         self._requests[message["msg_id"]] = cell
         self.kernel.cells[message["msg_id"]] = request = Cell(self.kernel, message["msg_id"])
         client.shell_channel.send(message)
@@ -287,6 +287,19 @@ class Page:
         above = [each["id"] for each in self.cells[: self.index(id)]]
         self.delete(id)
         return {"cell": cell, "after": [*reversed(above), ""], "queued": self._queued(id)}
+
+    def _on_read_queue(self, prompt, id):
+        end = self.index(id)
+        start = self.index(prompt) + 1 if self._has(prompt) else end
+        above = [
+            {"id": cell["id"], "number": number, "source": cell["source"], "is_edited": False}
+            for number, cell in enumerate(self.cells[start:end], start + 1)
+            if self._is_waiting(cell)
+        ]
+        return {"above": above, "is_queued": self._is_waiting(self.cell(id))}
+
+    def _is_waiting(self, cell):
+        return bool(self._queued(cell["id"]) and cell["source"]) and not cell["execution_count"]
 
     def _on_start_run(self, id, source, prompt):
         cell = self._unchanged(id, source)

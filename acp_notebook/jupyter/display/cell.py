@@ -224,7 +224,8 @@ class CellView:
         self._front_end.drawing.redraw(data, self._slot.metadata)
 
     def _final_output(self) -> dict[str, str]:
-        self._slot.metadata = self._front_end.drawing.next_metadata(to_save(self._turn))
-        if self._options.quiet and not needs_attention(self._turn):
-            return {"text/plain": ""}
-        return bundle(self._turn)
+        turn = self._turn
+        is_displayed = not self._options.quiet or needs_attention(turn) or bool(turn.out_of_date)
+        saved = to_save(turn, is_displayed=is_displayed)
+        self._slot.metadata = self._front_end.drawing.next_metadata(saved)
+        return bundle(turn) if is_displayed else {"text/plain": ""}

@@ -70,7 +70,7 @@ class FoldedTurns:
             if len(self._saved) < SAVED_TURNS:
                 follow = partial(self._changed_later, len(self._saved), weakref.ref(turn))
                 turn.listeners = [*turn.listeners, follow]
-                self._saved.append(to_save(turn))
+                self._saved.append(to_save(turn, is_displayed=False))
             if slot.shown:
                 slot.show({"text/plain": ""})
                 self._spare_slots.append(slot)
@@ -89,9 +89,11 @@ class FoldedTurns:
         self, position: int, folded: weakref.ref[Transcript], entry: Entry | None
     ) -> None:
         """Follows a folded turn that is rewound, redone or found to be out of date."""
-        turn = folded()
+        if entry is not None or (turn := folded()) is None:
+            return
+        saved = to_save(turn, is_displayed=False)
         with self._lock:
-            if turn and entry is None and (saved := to_save(turn)) != self._saved[position]:
+            if saved != self._saved[position]:
                 self._saved[position] = saved
                 if self._is_closed:
                     self._drawing.redraw(self._draw(late=True), self._summary.metadata)

@@ -17,6 +17,7 @@ class RequestQueue:
     def __init__(self, kernel: Any) -> None:
         self._sources: dict[str, str] = {}
         self._counts: dict[str, int] = {}
+        self._failing: set[str] = set()
         self._running = ""
         self._running_count = 0
         self._kernel = kernel
@@ -28,8 +29,13 @@ class RequestQueue:
     def amend(self, id: str, source: str, count: int | None = None) -> None:
         """Has a waiting request run `source` instead. `count` is the one to reply with."""
         self._sources[id] = source
+        self._failing.discard(id)
         if count is not None:
             self._counts[id] = count
+
+    def fail(self, id: str) -> None:
+        """Has a waiting request reply with an error, at which the kernel drops those behind it."""
+        self._failing.add(id)
 
     def keep_the_running_cells_count(self) -> None:
         """The kernel would reply with the latest count, which is about to be another cell's."""
@@ -49,4 +55,7 @@ class RequestQueue:
         self._running = ""
         if id in self._counts:
             reply["execution_count"] = self._counts.pop(id)
+        if id in self._failing:
+            self._failing.remove(id)
+            reply.update(status="error", ename="CellFailed", evalue="", traceback=[])
         return self._finish_metadata(request, metadata, reply)

@@ -103,6 +103,7 @@ class NotebookTurn(ShellFrontEnd):
         self.drawing = drawing
         self.id = drawing.id
         self.cell_id = origin.cell_id
+        self.request_id = origin.request_id
         self.window = origin.client
         self.on_message: Callable[[CanvasMessage], None] | None = None
         """Handles the clicks in a window that took over. Set once there is a live view."""
@@ -132,9 +133,16 @@ class NotebookTurn(ShellFrontEnd):
     def tell(self, command: Command) -> None:
         self._link.send(command, to=self.window)
 
+    def holds_up_the_queue(self) -> bool:
+        return not self.control.options.background and self._in_its_cell()
+
     def amend_queued(self, queued: list[str], source: str, count: int | None = None) -> None:
         for request in queued:
             self._queue.amend(request, source, count)
+
+    def fail_queued(self, queued: list[str]) -> None:
+        for request in queued:
+            self._queue.fail(request)
 
     def server_root(self) -> Path | None:
         return root_of(self._link.windows[self.window])

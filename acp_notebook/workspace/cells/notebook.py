@@ -19,6 +19,7 @@ from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import Action
 from acp_notebook.workspace.cells import marks
 from acp_notebook.workspace.cells.listing import joined, listing
+from acp_notebook.workspace.cells.queued import QueuedCells
 from acp_notebook.workspace.cells.running import CellRun, OutputsStep, code_of
 from acp_notebook.workspace.cells.steps import CellStep
 from acp_notebook.workspace.kernel import Event, KernelAccess, Result
@@ -129,6 +130,7 @@ class Notebook:
         self._earlier: dict[str, Cell] = {}
         """The cells from an earlier run of the prompt that this one has not dealt with yet."""
         self._offered: list[str] = []
+        self._queued = QueuedCells(front_end, self.steps)
         self._inserting = asyncio.Lock()
 
     async def recall(self) -> str:
@@ -242,10 +244,16 @@ class Notebook:
         kernel: KernelAccess,
         show: Callable[[Event], None],
     ) -> Result:
-        """Runs the cell of a change that has been applied."""
+        """Runs the cell of a change that has been applied, after those queued above it."""
+        if result := self._queued.take_result(id, source):
+            return result
+        above = await self._queued.run_above(id, kernel)
+        if above.failed:
+            show(above.text)
+            return above
         running = CellRun(self._front_end, action, id)
         try:
-            return await running(kernel, source, show)
+            return (await running(kernel, source, show)).after(above.text)
         finally:
             is_new = any(step.id == id and step.before is None for step in self.steps)
             if running.earlier is not None and not is_new:

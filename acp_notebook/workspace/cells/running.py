@@ -90,8 +90,12 @@ class OutputsStep:
 class CellRun:
     """One run of one cell."""
 
-    def __init__(self, front_end: FrontEnd, action: Action, id: str) -> None:
+    def __init__(
+        self, front_end: FrontEnd, action: Action, id: str, *, is_the_users: bool = False
+    ) -> None:
+        """`is_the_users` says that the user has asked for the run, so it is no part of the turn."""
         self._front_end = front_end
+        self._is_the_users = is_the_users
         self.run = Run(action, cell_id=id)
         self.earlier: CellOutputs | None = None
         """What the cell showed before, once the run has begun."""
@@ -130,12 +134,17 @@ class CellRun:
         self.earlier = started["earlier"]
         run.is_above = started["is_above_prompt"]
         try:
-            await kernel.run_code(run.action, code, self._on_event, run=run)
+            if self._is_the_users:
+                await kernel.run_for_the_user(run, code, self._on_event)
+            else:
+                await kernel.run_code(run.action, code, self._on_event, run=run)
         finally:
             self._flush_text()
             front_end.tell(EndRun(run.cell_id, run.count))
             if run.began:
                 front_end.amend_queued(started["queued"], "", run.count)
+            if run.began and self._is_the_users and not run.ok:
+                front_end.fail_queued(started["queued"])
         if run.failure:
             show(Failure(run.failure.traceback.rpartition("\n")[2]))
         return result_of(self._seen.outputs, run)
