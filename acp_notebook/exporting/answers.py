@@ -27,6 +27,12 @@ def out_of_date_mark(reasons: Sequence[str]) -> str:
     return f"**Out of date:** {literal(listed(reasons))}."
 
 
+def _later_changes(turn: TurnRecord) -> list[str]:
+    """The answer holds at its place, but a reader must not take it for the final state."""
+    changes = literal(listed(turn.changed_since))
+    return [f"*Since this answer, {changes}.*"] if changes else []
+
+
 def prompt_as_markdown(prompt: str) -> str:
     asked = to_safe_markdown("\n".join(prompt.strip().splitlines()))
     return "**Prompt**\n\n" + "\n".join(f"> {line}".rstrip() for line in asked.split("\n"))
@@ -39,6 +45,7 @@ def turn_as_markdown(turn: TurnRecord, out_of_date: Sequence[str], *, has_code: 
     if text := answer_text(turn.entries).strip():
         heading = "**Old answer**" if out_of_date else "**Answer**"
         parts.append(f"{heading}\n\n{to_safe_markdown(text)}")
+    parts += _later_changes(turn)
     if turn.stop_reason != StopReason.END_TURN:
         parts.append("*This turn did not finish.*")
     if turn.was_rewound and has_code:
@@ -63,10 +70,11 @@ def last_words(turn: TurnRecord) -> str:
 
 def conclusion_as_markdown(turn: TurnRecord, name: str) -> str:
     """An answer that fits a schema is data, so it is shown under the name of its variable."""
-    if not (turn.value_literal or turn.value_json):
-        return to_safe_markdown(last_words(turn))
-    value = fenced(turn.value_literal or turn.value_json, "text")
-    return f"**{literal(name)}**\n\n{value}" if name else value
+    if value := turn.value_literal or turn.value_json:
+        text = f"**{literal(name or 'Answer')}**\n\n{fenced(value, 'text')}"
+    else:
+        text = to_safe_markdown(last_words(turn))
+    return text and "\n\n".join([text, *_later_changes(turn)])
 
 
 def answer_as_code(name: str, flags: str, turn: TurnRecord) -> tuple[str, set[str]]:

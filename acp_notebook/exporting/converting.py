@@ -13,7 +13,7 @@ from acp_notebook.exporting import answers, helpers, turns
 from acp_notebook.exporting.code import Cleaner, output_name
 from acp_notebook.exporting.pieces import Piece, is_picture
 from acp_notebook.exporting.report import evidence_for
-from acp_notebook.exporting.shown import Shown
+from acp_notebook.exporting.shown import TurnOutputs
 from acp_notebook.notebooks.magic_line import take_expressions
 from acp_notebook.notebooks.placing import Fate, Layout, Placed, changes, place, reorderings
 from acp_notebook.notebooks.reading import (
@@ -108,7 +108,7 @@ class Converter:
         outputs = [each for each in as_dicts(cell.outputs) if not dig(each, "metadata", MARK)]
         raises = not saved and self._went_on_after_an_error(cell)
         self._add_code(Piece("code", source, 0, None if saved else cell, outputs, raises=raises))
-        shown = Shown(cell if saved else {})
+        shown = TurnOutputs(cell if saved else {})
         for turn in saved:
             self._add_turn(turn, shown)
         for output in cell.outputs:
@@ -145,7 +145,7 @@ class Converter:
             self._note("The prompt has no saved answer, so any code that it ran is missing.")
         else:
             edited = [] if may_be(turn.query.prompt, prompt) else ["the prompt has been edited"]
-            reasons = self._add_turn(turn, Shown(cell), name, edited)
+            reasons = self._add_turn(turn, TurnOutputs(cell), name, edited)
             self._out_of_date[cell.get("id") or "no id"] = reasons
             if name:
                 self._add_variable(name, flags, turn, reasons)
@@ -160,7 +160,7 @@ class Converter:
         self._cleaner.answers[name] = attributes
 
     def _add_turn(
-        self, turn: TurnRecord, shown: Shown, name: str = "", reasons: Sequence[str] = ()
+        self, turn: TurnRecord, shown: TurnOutputs, name: str = "", reasons: Sequence[str] = ()
     ) -> list[str]:
         """Returns why its answer is out of date."""
         placed = place(turn.runs, replace(self._layout, prompt=self._index))
@@ -169,6 +169,9 @@ class Converter:
         reasons = list(dict.fromkeys(reasons))
         outputs = {each.run.outcome.order: shown.take(each.run.code) for each in placed}
         runs = turns.runs_to_export(turn, placed)
+        if reasons and self._for_a_report:
+            orders = (each.run.outcome.order for each in runs)
+            outputs = {order: list(filter(is_picture, outputs[order])) for order in orders}
         pictures = shown.take_other_pictures()
         why_not_current = _why_not_current(turn, reasons)
         if not self._for_a_report:
@@ -183,6 +186,8 @@ class Converter:
             last = max((each.cell or 0 for each in placed), default=0)
             text = answers.conclusion_as_markdown(turn, name)
             add = partial(self._add_text, text, pictures, conclusion)
+            if reasons and any(outputs.values()):
+                self._add_text("*The agent's figures above may be out of date.*")
             if why_not_current:
                 add = partial(self._leave_out_conclusion, why_not_current, self._index)
             self._add_after(last, add)
@@ -196,7 +201,9 @@ class Converter:
 
     def _leave_out_conclusion(self, why: str, index: int) -> None:
         self.left_out.append(f"Cell {index + 1}: The conclusion is left out, since {why}.")
-        self._add_text(f"*A conclusion is left out here, since {literal(why)}.*")
+        text = f"*A conclusion is left out here, since {literal(why)}.*"
+        if not (self._pieces and self._pieces[-1].text == text):
+            self._add_text(text)
 
     def _note_what_differs(self, turn: TurnRecord, placed: Sequence[Placed]) -> None:
         if turn.is_migrated:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import re
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
@@ -31,8 +32,10 @@ def _displayed(data: Json) -> Json:
 
 
 def _picture(mime: str, data: str) -> Json:
-    is_text = mime == "image/svg+xml"
-    return _displayed({mime: base64.b64decode(data).decode(errors="replace") if is_text else data})
+    if mime == "image/svg+xml":  # A notebook holds this type as text.
+        with contextlib.suppress(ValueError):
+            data = base64.b64decode(data).decode(errors="replace")
+    return _displayed({mime: data})
 
 
 def _aligned(table: str) -> str:
@@ -98,7 +101,7 @@ class _Reader(HTMLParser):
             call.outputs.append(_displayed({"text/plain": _aligned(text)}))
 
 
-class Shown:
+class TurnOutputs:
     """What the turns of one cell showed, as a notebook's outputs."""
 
     def __init__(self, cell: Any) -> None:

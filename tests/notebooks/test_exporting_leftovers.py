@@ -121,6 +121,16 @@ def test_an_answer_that_is_out_of_date_is_marked_and_never_computed_with(work):
     assert "A conclusion is left out here, since it is out of date" in done.path.read_text()
 
 
+def test_a_replay_that_shows_another_number_is_no_conclusion(work):
+    prompt = asking("print(sum(sales) / 2)", after="say('The mean is ' + '154.8.')")
+    cells = [f"{CONNECT} --journal j.jsonl", "sales = [150, 159.6]", prompt]
+    report = acp_notebook.export(executed(work / "a.ipynb", cells), "r.md", report=True).path
+    assert report.read_text().endswith("154.8\n```\n\nThe mean is 154.8.\n")
+    cells[1] = "sales = [150, 200.38]"
+    acp_notebook.export(executed(work / "a.ipynb", cells), report, report=True)
+    assert "The mean is" not in report.read_text() and "it is out of date" in report.read_text()
+
+
 def test_an_answer_to_an_earlier_wording_of_the_prompt_is_out_of_date(work):
     prompts = ["%%prompt\nSum \\@sales\r\n  $5 {x}\n", "%%prompt\nCount"]
     notebook = nbformat.read(path := executed(work / "a.ipynb", [CONNECT, *prompts]), 4)
