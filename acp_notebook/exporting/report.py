@@ -57,15 +57,13 @@ def evidence_for(conclusion: str, runs: Sequence[Sequence[Json]]) -> set[int]:
 
 def _in_strings(node: ast.AST) -> Iterator[str]:
     """Yields the words of strings, since a query, a formula or a magic names variables in them."""
-    match node:
-        case ast.Constant(str(text)):
-            yield from _WORD.findall(text)
-        case ast.Call(ast.Name("print"), arguments):
-            for each in arguments:
-                yield from () if isinstance(each, ast.Constant) else _in_strings(each)
-        case _:
-            for child in ast.iter_child_nodes(node):
-                yield from _in_strings(child)
+    printed: set[ast.AST] = set()
+    for each in ast.walk(node):  # A call comes before its arguments.
+        match each:
+            case ast.Call(ast.Name("print"), arguments):
+                printed.update(arguments)
+            case ast.Constant(str(text)) if each not in printed:
+                yield from _WORD.findall(text)
 
 
 @dataclass
@@ -76,7 +74,11 @@ class _Needs:
     is_everything: bool = False
 
     def add(self, node: ast.AST) -> None:
-        uses = uses_in(ast.unparse(node))
+        try:
+            uses = uses_in(ast.unparse(node))
+        except RecursionError:  # Code that is nested too deeply to read may use anything.
+            self.is_everything = True
+            return
         self.names |= names_read_by(node) | uses.read | uses.measured | set(_in_strings(node))
         self.is_everything |= uses.is_dynamic or "dir" in uses.read
 

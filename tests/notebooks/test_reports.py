@@ -7,7 +7,7 @@ import nbformat
 from nbclient import NotebookClient
 
 import acp_notebook
-from tests.support.notebooks import CONNECT, asking, executed
+from tests.support.notebooks import CONNECT, asking, executed, written
 
 SETUP = """\
 import numpy as np, pandas as pd
@@ -149,6 +149,11 @@ def test_a_variable_stays_if_a_conclusion_names_it_or_any_may_be_read(work):
     script = acp_notebook.export(executed(work / "a.ipynb", cells), "r.py", report=True).path
     assert printed_by(script) == "1\n"
     assert "named = 2" in script.read_text() and "other" not in script.read_text().split("\n", 1)[1]
+
+
+def test_a_very_long_expression_is_no_obstacle(work):
+    path = written(work / "a.ipynb", [" + ".join(["1"] * 400)])
+    assert printed_by(acp_notebook.export(path, "r.py", report=True).path) == "400\n"
 
 
 def test_a_prompt_in_python_is_not_in_a_report(work):
