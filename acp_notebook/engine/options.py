@@ -44,6 +44,8 @@ class TurnOptions:
     is_a_batch: bool = False
     takes_text: bool = False
     """Whether the user can add text while the turn runs."""
+    takes_fresh: bool = False
+    """Whether it comes from a prompt cell in which --fresh would ask the agent again."""
 
 
 def seconds(timeout: float | None) -> float | None:

@@ -54,11 +54,15 @@ class Footer(TypedDict):
 
 
 class Status(Command):
-    """`root` is the server's root folder. A window that is not among `known` says hello."""
+    """`root` is the server's root folder. A window that is not among `known` says hello.
+
+    `can_ask_again` says that an agent is connected, and not only to a journal that is replayed.
+    """
 
     agent: AgentStatus | None
     turns: list[TurnStatus]
     footers: list[Footer]
+    can_ask_again: bool
     root: str
     known: list[str]
 

@@ -92,6 +92,11 @@ def replay_mark(turn: Transcript) -> str:
     return f"Replayed from the journal, recorded {turn.replayed}." if turn.replayed else ""
 
 
+def how_to_ask_again(turn: Transcript) -> str:
+    """Returns the advice for an answer that is replayed or out of date, and otherwise nothing."""
+    return "To ask again, add --fresh." if turn.replayed or turn.reasons_out_of_date else ""
+
+
 def facts(turn: Transcript) -> list[str]:
     usage = turn.usage
     parts = []

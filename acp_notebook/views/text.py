@@ -107,7 +107,7 @@ def _old_words(turn: Transcript) -> str:
     return _indented(f"Out of date: {out_of_date.reasons(turn)}.", words)
 
 
-def turn_text(turn: Transcript, *, with_prompt: bool = False) -> tuple[str, str]:
+def turn_text(turn: Transcript, *, with_prompt: bool = False, advice: str = "") -> tuple[str, str]:
     """Returns the turn as plain text, and as Markdown."""
     notes = []
     if with_prompt:
@@ -141,7 +141,7 @@ def turn_text(turn: Transcript, *, with_prompt: bool = False) -> tuple[str, str]
         old = markdown.to_safe_markdown(excerpt(turn.text, limits.SHOWN_MESSAGE_CHARACTERS))
         marked.append("\n".join(f"> {line}" for line in old.splitlines()))
     cut = "(Some of this large turn is left out.)" if size > TEXT_LIMIT else ""
-    for note in (out_of_date.later_note(turn), cut, describe.ending(turn)):
+    for note in (out_of_date.later_note(turn), advice, cut, describe.ending(turn)):
         if note:
             texts.append(plain(note))
             marked.append(markdown.literal(" ".join(texts[-1].split())))
@@ -152,11 +152,14 @@ def turn_text(turn: Transcript, *, with_prompt: bool = False) -> tuple[str, str]
     return "\n\n".join(texts), "\n\n".join(marked)
 
 
-def bundle(turn: Transcript, *, with_prompt: bool = False) -> dict[str, str]:
+def bundle(
+    turn: Transcript, *, with_prompt: bool = False, takes_fresh: bool = False
+) -> dict[str, str]:
     """Returns the output that is saved in the notebook. If drawing fails, that is plain text."""
+    advice = describe.how_to_ask_again(turn) if takes_fresh else ""
     try:
-        text, marked = turn_text(turn, with_prompt=with_prompt)
-        html = turns.document(turns.turn_html(turn, with_prompt=with_prompt))
+        text, marked = turn_text(turn, with_prompt=with_prompt, advice=advice)
+        html = turns.document(turns.turn_html(turn, with_prompt=with_prompt, advice=advice))
     except Exception as error:
         turn.report_view_failure(error)
         return {"text/plain": _bare_text(turn)}

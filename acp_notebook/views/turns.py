@@ -120,7 +120,8 @@ def entry_html(entry: Entry, cwd: str, *, live: bool = False, brief: bool = Fals
     return html
 
 
-def head(turn: Transcript, *, live: bool = False) -> str:
+def head(turn: Transcript, *, live: bool = False, again: str = "") -> str:
+    """`again` is the HTML that follows the mark of a replay."""
     facts = [turn.state] if not turn.done else []
     line = f"<b>{escape(turn.agent)}</b>" + "".join(
         f" · {escape(fact)}" for fact in facts + describe.facts(turn)
@@ -132,6 +133,7 @@ def head(turn: Transcript, *, live: bool = False) -> str:
     return (
         tag("div", line, "acp-head")
         + replayed
+        + again
         + tag("div", attached and f"Attached: {escape(attached)}", "acp-attached")
     )
 
@@ -159,8 +161,11 @@ def marks(turn: Transcript) -> str:
     return out_of_date.marks_html(turn, "".join(entry_html(entry, turn.cwd) for entry in old))
 
 
-def turn_html(turn: Transcript, *, with_prompt: bool = False) -> str:
-    parts = [head(turn)]
+def turn_html(turn: Transcript, *, with_prompt: bool = False, advice: str = "") -> str:
+    """`advice` says how to ask again. The extension puts a button in its place."""
+    again = tag("div", tag("span", escape(advice)), "acp-again")
+    is_out_of_date = bool(turn.reasons_out_of_date)
+    parts = [head(turn, again="" if is_out_of_date else again)]
     drawn = []
     old_words = []
     size = 0
@@ -180,6 +185,7 @@ def turn_html(turn: Transcript, *, with_prompt: bool = False) -> str:
         run = list(group)
         parts.append(_steps(run) if is_foldable else "".join(html for _, html in run))
     parts.append(out_of_date.marks_html(turn, "".join(old_words)))
+    parts.append(again if is_out_of_date else "")
     if size > limits.SAVED_TURN_CHARACTERS:
         parts.append(tag("p", "This turn is large, so detail is left out of its end.", "acp-muted"))
     parts.append(tag("p", tag("b", escape(describe.ending(turn))), "acp-ending"))

@@ -22,6 +22,7 @@ from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.actor import Actor
 from acp_notebook.workspace.announcements import LateAnnouncements
 from acp_notebook.workspace.cells.notebook import Notebook
+from acp_notebook.workspace.cells.running import cell_output
 from acp_notebook.workspace.changes.collector import Baseline, ChangeCollector
 from acp_notebook.workspace.changes.runs import not_kept_by, targets_of
 from acp_notebook.workspace.commands import Commands
@@ -93,6 +94,7 @@ class Activity:
             turn.runs,
             self.changes.runs.running,
             options.on_interrupt,
+            lambda shown: options.front_end.show_beside(shown.id, cell_output(shown, None)),
             is_open=options.has_main_thread,
         )
         self.notebook = Notebook(self.front_end, actor.seen_sources)

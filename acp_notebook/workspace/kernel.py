@@ -59,6 +59,13 @@ class ErrorText(str):
     """Text that was printed to stderr."""
 
 
+@dataclass(eq=False)
+class Interactive(Display):
+    """Stands for a plot or a widget that went straight to the cell. `output` is the real one."""
+
+    output: Display | None = None
+
+
 Event = str | Display | Failure | Clear
 """One thing that running code put out. A string is printed text."""
 
@@ -229,6 +236,7 @@ class KernelAccess:
         runs: list[Run],
         watch_files: WatchFiles,
         on_interrupt: Callable[[], None],
+        on_interactive: Callable[[Display], None],
         *,
         is_open: bool,
     ) -> None:
@@ -238,6 +246,7 @@ class KernelAccess:
         self._runs = runs
         self._watch_files = watch_files
         self._on_interrupt = on_interrupt
+        self._on_interactive = on_interactive
         self._is_open = is_open
         self._jobs: set[Job[Any]] = set()
 
@@ -310,6 +319,8 @@ class KernelAccess:
         can_only_look = False
 
         def emit(event: Event) -> None:
+            if isinstance(event, Interactive) and event.output:
+                event_loop.soon(self._on_interactive, _as_plain_data(event.output))
             if isinstance(event, Display):
                 event = _as_plain_data(event)
             elif isinstance(event, Failure) and event.signature:

@@ -36,6 +36,17 @@ export function turnButton(label: string, hint: string, act: () => void): HTMLEl
   return made;
 }
 
+/** A turn may be drawn after the status that gives it a button, or drawn again. */
+export function onEachDrawing(link: Link, panel: NotebookPanel, refresh: () => void): void {
+  const observer = new MutationObserver(refresh);
+  observer.observe(panel.content.node, { childList: true, subtree: true });
+  link.changed.connect(refresh);
+  panel.disposed.connect(() => {
+    observer.disconnect();
+    link.changed.disconnect(refresh);
+  });
+}
+
 export function watchFooters(link: Link, panel: NotebookPanel): void {
   let drawn = new Map<Element, string>();
   const button = (place: Element, footer: Footer) =>
@@ -63,12 +74,5 @@ export function watchFooters(link: Link, panel: NotebookPanel): void {
       place.replaceChildren(...footers.map((footer) => button(place, footer)));
     }
   };
-  // A turn may be drawn after the status that names it, or drawn again.
-  const observer = new MutationObserver(refresh);
-  observer.observe(panel.content.node, { childList: true, subtree: true });
-  link.changed.connect(refresh);
-  panel.disposed.connect(() => {
-    observer.disconnect();
-    link.changed.disconnect(refresh);
-  });
+  onEachDrawing(link, panel, refresh);
 }

@@ -9,6 +9,7 @@ import { IStatusBar } from "@jupyterlab/statusbar";
 
 import { Adoptions } from "./adoption";
 import { watchAnswers } from "./answers";
+import { watchOldAnswers } from "./asking-again";
 import { Attention } from "./attention";
 import { cellHandlers } from "./cells";
 import { addCommands, COMMANDS, offerToConnect } from "./commands";
@@ -65,6 +66,7 @@ function activate(
     watchAnswers(link, panel, manager);
     watchDetails(link, panel);
     watchFooters(link, panel);
+    watchOldAnswers(link, panel);
     watchPrompts(panel, () => offerToConnect(link));
     panel.model?.metadataChanged.connect(refresh);
     panel.disposed.connect(() => {

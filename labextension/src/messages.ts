@@ -197,6 +197,7 @@ export type Status = {
   agent: AgentStatus | null;
   turns: Array<TurnStatus>;
   footers: Array<Footer>;
+  can_ask_again: boolean;
   root: string;
   known: Array<string>;
 };

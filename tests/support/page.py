@@ -102,6 +102,7 @@ class Page:
         self._send("FooterClicked", button=self._buttons()[action, id], cell=id)
         self.kernel.until(lambda: len(self.notifications) > before)
         self._catch_up()
+        return self.notifications[before][0] == "success"
 
     def add(self, index, source):
         return self._insert(index, {"cell_type": "code", "source": source})["id"]

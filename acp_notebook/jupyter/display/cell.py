@@ -228,4 +228,6 @@ class CellView:
         is_displayed = not self._options.quiet or needs_attention(turn) or bool(turn.out_of_date)
         saved = to_save(turn, is_displayed=is_displayed)
         self._slot.metadata = self._front_end.drawing.next_metadata(saved)
-        return bundle(turn) if is_displayed else {"text/plain": ""}
+        if not is_displayed:
+            return {"text/plain": ""}
+        return bundle(turn, takes_fresh=self._options.takes_fresh)

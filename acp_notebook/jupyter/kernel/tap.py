@@ -36,6 +36,8 @@ class Origin:
         self.execution_count = len(kernel.shell.history_manager.input_hist_raw) - 1
         self.has_made_cells = bool(dig(self._parent, "metadata", MARK, "has_cells"))
         """JupyterLab sends a cell's metadata along, where the extension has noted this."""
+        self.asks_again = dig(metadata, "acp_notebook_fresh") is True
+        """The extension's "Ask again" has run the cell, which then counts as having --fresh."""
 
     @property
     def is_in_a_notebook(self) -> bool:

@@ -128,10 +128,12 @@ class StatusBar:
             for shown, asking in self._turns.items()
         ]
         root = next(filter(None, map(root_of, self._link.windows.values())), "")
+        agent = self._agents.current
         return Status(
             agent=self._agent(),
             turns=turns,
             footers=[] if turns else footers.buttons(self._workspace.history),
+            can_ask_again=bool(agent and not (agent.journal and agent.journal.replay_only)),
             root=str(root),
             known=list(self._link.windows),
         )
