@@ -98,6 +98,7 @@ class Page:
         return list(self._buttons())
 
     def click(self, action, id):
+        """Returns whether the notification says that all went well."""
         before = len(self.notifications)
         self._send("FooterClicked", button=self._buttons()[action, id], cell=id)
         self.kernel.until(lambda: len(self.notifications) > before)
