@@ -61,7 +61,7 @@ def test_opencode_loads_cleans_and_plots_and_the_result_is_verified_and_exported
     expect(tab.output(7)).to_contain_text("The notebook runs from the top")
     blocked = "import sys; sys.modules['acp_notebook'] = None; exec(open('out.py').read())"
     printed = subprocess.check_output([sys.executable, "-c", blocked], cwd=tab.path.parent)
-    assert printed == b"loaded\ntotal 4.0\ntax 2.0\n"
+    assert printed == b"loaded\ntotal 4.0\n   price\n0    1.0\n2    3.0\ntax 2.0\n"
 
     tab.select(5)
     tab.command("notebook:delete-cell")
