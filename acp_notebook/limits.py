@@ -124,6 +124,13 @@ SHOWN_MESSAGE_CHARACTERS = 1_000_000
 SAVED_TURN_CHARACTERS = 12_000_000
 """The HTML after which a saved turn's tool calls keep only their titles."""
 
+WATCHED_TURNS = 200
+"""The latest answers that are marked when what they read changes."""
+WATCHED_BYTES = 2**30
+"""A larger variable is compared by a sample. An item of a container counts as 500 bytes."""
+WATCH_SECONDS = 0.1
+"""After a cell has spent this long on those variables, the rest wait until the kernel is idle."""
+
 RECENT_CELLS = 20
 """The recent cells that go along with a prompt."""
 RECENT_CELLS_CHARACTERS = 8000

@@ -8,7 +8,7 @@ from typing import Any
 
 _OUR_HTML = '<div class="acp '
 _REPLACEMENTS = {
-    r'<div class="acp-(?:replayed|muted acp-pending)">[^<]*</div>': "",
+    r'<div class="acp-(?:replayed|muted acp-pending|muted acp-since)">[^<]*</div>': "",
     r'(?s)<div class="acp-card" data-fact="([^"]*)">.*': r"\1",
     r"(?<=mathjax_ignore\">)<style>[^<]*</style>": "",
     r'(?<=class="acp-image" alt="Image" src=")[^"]*': "",  # nbval does not compare pictures either.

@@ -57,6 +57,7 @@ class Recipient:
         self, request: Request, options: TurnOptions
     ) -> tuple[RunningTurn, Callable[[], None]]:
         turn = self.session.new_turn(request.text, options)
+        turn.note_attached([each.name for each in request.attachments if each.is_a_variable])
         runner: Prompting
         if self.journal:
             runner = JournalRunner(self.session, turn, request, self.journal, self.recorded)

@@ -26,6 +26,7 @@ from acp_notebook.jupyter.lab.front_ends import NotebookTurn, ShellFrontEnd, not
 from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.jupyter.lab.redrawing import Drawing, Drawings
 from acp_notebook.jupyter.lab.statusbar import StatusBar
+from acp_notebook.jupyter.outdating.watcher import Watcher
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.saved_answers import answers_for_this_process
 from acp_notebook.shapes import as_dicts, as_text, dig, one_line
@@ -174,6 +175,7 @@ class KernelHost(ShellHost):
         self._drawings = Drawings(self._link)
         shell.events.register("pre_run_cell", lambda info: self._note_use())
         self._queue = RequestQueue(shell.kernel)
+        self._watcher = Watcher(shell, self.executor, self.tap.call_soon)
         self.executor.before_counting = self._queue.keep_the_running_cells_count
         self._bar = StatusBar(self._link, self.agents, lambda: history.running is not None)
         shell.events.register("post_run_cell", lambda result: self._send_status())
@@ -251,7 +253,11 @@ class KernelHost(ShellHost):
         self._folded = None
 
     def watch(self, turn: Transcript, control: Control) -> View:
-        return self._view_in(*self._place_for(control), self._is_this_cell_running(), turn, control)
+        slot, folding = self._place_for(control)
+        view = self._view_in(slot, folding, self._is_this_cell_running(), turn, control)
+        background = control.options.background
+        self._watcher.follow(turn, view.front_end, is_shown=not folding, background=background)
+        return view
 
     def _watch_follow_up(self, origin: Origin, turn: Transcript, control: Control) -> View:
         return self._view_in(Slot(origin), None, lambda: False, turn, control)

@@ -23,6 +23,7 @@ from acp_notebook.protocol.v1 import content
 from acp_notebook.shapes import Json, well_formed
 
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_VARIABLES = "notebook://variables/"
 _LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|rst)")
 
 
@@ -61,6 +62,10 @@ class Attachment:
     @property
     def name(self) -> str:
         return self.label if self.path else self.label.partition(" (")[0]
+
+    @property
+    def is_a_variable(self) -> bool:
+        return self.uri.startswith(_VARIABLES)
 
     @property
     def stand_in(self) -> str:
@@ -138,7 +143,7 @@ def of_value(name: str, value: Any) -> Attachment:
         label += " (only its start)" if isinstance(value, str) else " (as a summary)"
     return Attachment(
         label,
-        f"notebook://variables/{quote(name)}",
+        _VARIABLES + quote(name),
         summary.text,
         summary.png,
         "image/png",

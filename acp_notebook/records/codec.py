@@ -96,7 +96,7 @@ def _without_empty(line: Json) -> Json:
 def _encode_shown(shown: Shown) -> Json:
     texts = {"digest": shown.digest, "start": shown.start, "cut": shown.is_cut}
     pictures = {"figures": shown.figures, "renderer": shown.renderer}
-    return _without_empty(texts | {"error": shown.error} | pictures)
+    return _without_empty(texts | {"result": shown.result_lines, "error": shown.error} | pictures)
 
 
 def _encode_outcome(outcome: RunOutcome) -> Json:
@@ -230,9 +230,9 @@ class _Fields:
 def _decode_shown(shown: _Fields) -> Shown | None:
     names = ("digest", "start", "error", "figures", "renderer")
     digest, start, error, figures, renderer = map(shown.text, names)
-    return (
-        Shown(digest, start, bool(shown.get("cut")), error, figures, renderer) if digest else None
-    )
+    is_cut = bool(shown.get("cut"))
+    found = Shown(digest, start, is_cut, shown.integer("result"), error, figures, renderer)
+    return found if digest else None
 
 
 def _decode_outcome(ran: _Fields) -> RunOutcome:

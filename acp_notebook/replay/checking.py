@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from acp_notebook.errors import Refused, RpcError
 from acp_notebook.records.record import TurnRecord
-from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.entries import Remark
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.showing import what_differs
 from acp_notebook.transcript.states import Severity, ToolStatus
@@ -31,7 +31,7 @@ class Checks:
 
     def note_what_cannot_be_checked(self) -> None:
         if any(run.outcome.shown is None for run in self._record.runs):
-            self._turn.add(Notice(Severity.INFO, _NOT_CHECKED, "The answer may no longer hold."))
+            self._turn.add(Remark(Severity.INFO, _NOT_CHECKED, "The answer may no longer hold."))
 
     def compare_run(self, recorded: RunOutcome, run: Run) -> None:
         """Only the first difference is named, since those after it mostly follow from it."""

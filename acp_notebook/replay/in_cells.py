@@ -6,6 +6,7 @@ from acp_notebook.errors import JournalError
 from acp_notebook.notebooks.placing import Fate, Layout, Placed, changes, reorderings
 from acp_notebook.transcript.entries import Remark
 from acp_notebook.transcript.states import Severity
+from acp_notebook.transcript.tool_calls import Holder
 from acp_notebook.transcript.turn import Transcript
 
 _WHY_NOT_HERE = {
@@ -17,12 +18,18 @@ _WHY_NOT_HERE = {
 }
 
 
+def _holder(placed: Placed, layout: Layout | None) -> Holder:
+    if layout and placed.cell is not None:
+        return Holder(layout.ids[placed.cell], placed.cell < layout.prompt)
+    return Holder(placed.run.outcome.cell_id, placed.run.outcome.is_above)
+
+
 def show_the_rest(turn: Transcript, placed: list[Placed], layout: Layout | None) -> None:
     """Says why the prompt does not run some code, and what will not be as it was in the turn."""
     for each in placed:
         call = each.run.call
         if each.fate is Fate.CELL:
-            call.leave_to_cell()
+            call.leave_to_cell(_holder(each, layout))
             own = layout.index.get(each.run.outcome.cell_id) if layout else None
             if each.cell is not None and each.cell != own:
                 call.write(f"Cell {each.cell + 1} has this code now, and runs it.")

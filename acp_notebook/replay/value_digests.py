@@ -120,7 +120,7 @@ class ValueDigest:
 
     def _digest_of_cells(self, cells: Any) -> str:
         """A table makes lists of its cells as it goes, which this walk's memo would keep alive."""
-        walk = ValueDigest(cells, self._portable)
+        walk = type(self)(cells, self._portable)
         self.holds_objects |= walk.holds_objects
         return walk.digest
 

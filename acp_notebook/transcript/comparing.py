@@ -12,10 +12,12 @@ from html.parser import HTMLParser
 from itertools import zip_longest
 from typing import Any
 
-from acp_notebook.masking import secrets
+from acp_notebook.masking import PLACEHOLDER, secrets
 from acp_notebook.shapes import as_list, one_line, split_at
 from acp_notebook.transcript.printed_timings import timing_patterns
 
+TEXT_TYPES = ("text/plain", "text/html", "text/markdown", "text/latex")
+"""The parts of a display that `text_of_bundle` reads."""
 _IGNORED = "…"
 _QUOTED_CHARACTERS = 60
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -69,7 +71,9 @@ def steady_lines(text: str, code: str = "") -> list[str]:
     if "Dep. Variable:" in text:  # A summary of statsmodels says when it was made.
         patterns = [*patterns, _SUMMARY_DATE, _SUMMARY_TIME]
     lines = []
-    for written in secrets.mask(_COLOUR.sub("", text)).split("\n"):
+    masked = secrets.mask_source(_COLOUR.sub("", text))
+    # The tag of a placeholder differs from one process to the next.
+    for written in PLACEHOLDER.sub(r"[secret:\g<name>]", masked).split("\n"):
         line = written.rstrip().rpartition("\r")[2]
         for pattern in patterns:
             line = pattern.sub(_without_groups, line)

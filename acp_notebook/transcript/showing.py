@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import hashlib
 import os
@@ -11,8 +12,14 @@ import sys
 from dataclasses import dataclass
 
 from acp_notebook import limits
-from acp_notebook.shapes import Json, split_at, well_formed
-from acp_notebook.transcript.comparing import first_difference, steady_lines, text_of_bundle
+from acp_notebook.shapes import Json, as_text, split_at, well_formed
+from acp_notebook.transcript.comparing import (
+    TEXT_TYPES,
+    first_difference,
+    line_difference,
+    steady_lines,
+    text_of_bundle,
+)
 from acp_notebook.transcript.tool_calls import Shown, Stream
 
 QUOTED_CHARACTERS = 2000
@@ -46,19 +53,19 @@ def _renderer() -> str:
 
 
 @dataclass
-class _Part:
-    text: Stream
-    is_printed: bool = False
-    display_id: str = ""
-    figure: str = ""
+class _Display:
+    texts: Json
+    figure: str
+    id: str
+    is_result: bool
 
 
 class Showing:
     """The output of code while it runs. Collecting is cheap, and `shown` does the work."""
 
     def __init__(self, code: str) -> None:
-        self._code = code
-        self._parts: list[_Part] = []
+        self.code = code
+        self._parts: list[Stream | _Display] = []
         self._error = ""
         self.size = 0
         """At most how many characters it holds."""
@@ -68,25 +75,29 @@ class Showing:
             if _WARNING.match(text):  # Python gives a warning only once in a kernel.
                 return
             text = _LOG_TIME.sub("…", text)
-        parts = self._parts
-        if not (parts and parts[-1].is_printed):
-            parts.append(_Part(Stream(), is_printed=True))
-        parts[-1].text.append(text)
+        last = self._parts[-1] if self._parts else None
+        if isinstance(last, Stream):
+            last.append(text)
+        else:
+            self._parts.append(Stream(text))
         self.size += len(text)
 
-    def display(self, data: Json, display_id: str = "") -> None:
+    def display(self, data: Json, id: str = "", *, is_result: bool = False) -> None:
         """A display with the id of an earlier one replaces it."""
-        data = for_the_cell_alone(data) or data
+        if for_the_cell_alone(data) or data.get("text/plain") == _INTERACTIVE:
+            return
         picture = data.get("image/png")
-        text = "" if picture else text_of_bundle(data).removeprefix(_INTERACTIVE)
+        if isinstance(picture, bytes):
+            picture = base64.b64encode(picture).decode()
         figure = _digest(picture.strip()) if isinstance(picture, str) else ""
-        part = _Part(Stream(f"\n{text}\n"), display_id=display_id, figure=figure)
-        ids = [each.display_id for each in self._parts]
-        if display_id and display_id in ids:
-            self._parts[ids.index(display_id)] = part
-        elif (text or figure) and len(ids) < limits.SHOWN_OUTPUTS:
+        texts = {} if figure else {mime: as_text(data.get(mime)) for mime in TEXT_TYPES}
+        part = _Display(texts, figure, id, is_result)
+        ids = [each.id if isinstance(each, _Display) else "" for each in self._parts]
+        if id and id in ids:
+            self._parts[ids.index(id)] = part
+        elif len(ids) < limits.SHOWN_OUTPUTS:
             self._parts.append(part)
-        self.size += len(text)
+        self.size += sum(map(len, texts.values()))
 
     def clear(self) -> None:
         self._parts = []
@@ -99,43 +110,52 @@ class Showing:
         with contextlib.suppress(OSError):  # The code may have removed the working folder.
             if len(folder := os.getcwd()) > 3:
                 text = text.replace(folder, ".")
-        return "\n".join(steady_lines(well_formed(text), self._code))
+        return "\n".join(steady_lines(well_formed(text), self.code))
 
     def shown(self) -> Shown:
-        text = self._steady("".join(part.text.text for part in self._parts))
+        text = self._steady("".join(map(_text_of, self._parts)))
+        displays = [each for each in self._parts if isinstance(each, _Display)]
+        result = self._steady("".join(_text_of(each) for each in displays if each.is_result))
         # A cell whose result is a figure shows it twice.
-        figures = dict.fromkeys(part.figure for part in self._parts if part.figure)
+        figures = dict.fromkeys(each.figure for each in displays if each.figure)
         return Shown(
             digest=_digest(text),
             start=split_at(text, QUOTED_CHARACTERS)[0],
             is_cut=len(text) > QUOTED_CHARACTERS,
+            result_lines=len(_lines(result)),
             error=split_at(self._steady(self._error), QUOTED_CHARACTERS)[0],
             figures=_digest(" ".join(figures)) if figures else "",
             renderer=_renderer() if figures else "",
         )
 
 
+def _text_of(part: Stream | _Display) -> str:
+    return part.text if isinstance(part, Stream) else f"\n{text_of_bundle(part.texts)}\n"
+
+
 def _lines(text: str) -> list[str]:
     return text.split("\n") if text else []
 
 
-def _only_adds(then: Shown, now: Shown) -> bool:
-    remaining = iter(_lines(now.start))
-    is_whole = not (then.is_cut or now.is_cut)
-    return is_whole and all(line in remaining for line in _lines(then.start))
-
-
-def what_differs(then: Shown, now: Shown, *, may_add: bool = False) -> str:
-    """Returns a predicate such as `now shows "2" where it showed "1"`, or "" for no difference.
-
-    `may_add` is for a cell that now holds more code, whose further output is no difference.
-    """
+def what_differs(then: Shown, now: Shown) -> str:
+    """Returns a predicate such as `now shows "2" where it showed "1"`, or "" for no difference."""
     if then.error != now.error:
         return first_difference(_lines(then.error), _lines(now.error))
-    if then.digest != now.digest and not (may_add and _only_adds(then, now)):
+    if then.digest != now.digest:
         if then.is_cut and not then.start:
             return "now shows other text"
         found = first_difference(_lines(then.start), _lines(now.start))
         return found or f"now shows other text after its first {QUOTED_CHARACTERS:,} characters"
-    is_comparable = then.renderer and then.renderer == now.renderer and not may_add
+    is_comparable = then.renderer and then.renderer == now.renderer
     return "now draws a different figure" if is_comparable and then.figures != now.figures else ""
+
+
+def what_is_missing(then: Shown, now: Shown, *, with_result: bool) -> str:
+    """Does the same for a cell that holds further code, whose own output is no difference."""
+    if now.is_cut or then.is_cut:  # A line that is not in the start may be in the rest.
+        return ""
+    lines = _lines(then.start)
+    remaining = iter(_lines(now.start))
+    wanted = lines if with_result else lines[: len(lines) - then.result_lines]
+    missing = next((line for line in wanted if line not in remaining), None)
+    return "" if missing is None else line_difference(missing, None)

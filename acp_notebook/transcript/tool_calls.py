@@ -241,6 +241,8 @@ class Shown:
     start: str = ""
     is_cut: bool = False
     """`start` is not all of the text."""
+    result_lines: int = 0
+    """How many lines at the end of the text are the value of the last expression."""
     error: str = ""
     figures: str = ""
     """The digest of its pictures."""
@@ -270,6 +272,14 @@ class RunOutcome:
     """The agent changed or deleted that cell later in the turn."""
     shown: Shown | None = None
     """None in a record of an earlier release."""
+
+
+@dataclass(frozen=True)
+class Holder:
+    """The cell that holds recorded code today. A merge may have moved it there."""
+
+    cell_id: str
+    is_above: bool
 
 
 _META_KEYS = 50
@@ -306,6 +316,8 @@ class ToolCall(Entry):
     """For a replayed call, all that the journal has of its result."""
     ran: RunOutcome | None = field(default=None, repr=False)
     """For a recorded or replayed call, how its kernel code ended when it was recorded."""
+    holder: Holder | None = field(default=None, repr=False)
+    """For a replayed call, the cell to which its code is left."""
     proposed: list[FileChange] = field(default_factory=list, repr=False)
     """For an edit that the agent asked about, what it does to the files on disk."""
     known_diffs: list[Json] = field(default_factory=list, repr=False)
@@ -458,9 +470,10 @@ class ToolCall(Entry):
         self.status = ToolStatus.SKIPPED
         self.write(f"Not run again: {why}.")
 
-    def leave_to_cell(self) -> None:
+    def leave_to_cell(self, holder: Holder) -> None:
         """Notes that a cell runs its code in a replay, and so shows the output."""
         self.status = ToolStatus.LEFT_TO_CELL
+        self.holder = holder
         self.outputs = []
 
     def write(self, text: str) -> None:

@@ -68,6 +68,8 @@ class Transcript:
         """Paths under this folder are shown relative to it."""
         self.entries: list[Entry] = []
         self.attachments: list[str] = []
+        self.attached_variables: list[str] = []
+        """The variables that went with the prompt, or their parts, such as `df.price`."""
         self.stop_reason: str | None = None
         self.usage = Usage()
         self.changes = Changes()
@@ -128,6 +130,9 @@ class Transcript:
         """Takes the names that are known only once the agent has opened the session."""
         self.session_id = session_id
         self.agent = agent
+
+    def note_attached(self, variables: list[str]) -> None:
+        self.attached_variables = variables
 
     def note_sent(self, blocks: list[Json]) -> None:
         self.sent = blocks

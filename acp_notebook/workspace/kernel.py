@@ -178,7 +178,7 @@ def _collect(showing: Showing, event: Event) -> None:
     if isinstance(event, str):
         showing.write(event, is_stderr=isinstance(event, ErrorText))
     elif isinstance(event, Display):
-        showing.display(event.data, event.id)
+        showing.display(event.data, event.id, is_result=event.is_result)
     elif isinstance(event, Failure):
         showing.fail(event.traceback)
     else:

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from acp_notebook.shapes import Json
 from acp_notebook.threads.origin import agents_code
+from acp_notebook.transcript.showing import for_the_cell_alone
 from acp_notebook.transcript.tool_calls import Display
 from acp_notebook.workspace.kernel import Clear, ErrorText, Event
 
@@ -43,13 +44,6 @@ def _no_exit() -> NoReturn:
     raise SystemExit
 
 
-def _needs_the_front_end(data: Json) -> bool:
-    """Says whether it is an interactive plot or a widget, which only the cell can draw."""
-    if "<script" in str(data.get("text/html", "")):
-        return True
-    return any(mime.startswith("application/vnd") for mime in data) and "text/html" not in data
-
-
 @contextlib.contextmanager
 def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> Iterator[None]:
     """Patches the streams rather than swapping them, since loggers hold on to the objects."""
@@ -66,9 +60,9 @@ def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> I
         return write
 
     def display(data: Json, metadata: Json | None = None, *args: Any, **options: Any) -> None:
-        if _needs_the_front_end(data) and not in_a_cell:
+        if not in_a_cell and (stand_in := for_the_cell_alone(data)):
             publish(data, metadata, *args, **options)
-            data = {"text/plain": "[An interactive output, shown to the user in the cell.]"}
+            data = stand_in
         data = {
             mime: base64.b64encode(value).decode() if isinstance(value, bytes) else value
             for mime, value in data.items()

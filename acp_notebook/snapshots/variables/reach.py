@@ -68,15 +68,22 @@ def uses_of(code: CodeType) -> Uses:
     return uses
 
 
-def uses_in(source: str) -> Uses:
-    """Returns the names that a cell uses, once IPython has turned its magics into Python."""
+def compiled(source: str) -> CodeType | None:
+    """Takes a cell once IPython has turned its magics into Python. None means a syntax error."""
     source = _PLAIN_SHELL_LINE.sub("print(", source)
     try:
         with warnings.catch_warnings(action="ignore"):  # They are given when the code is run.
-            code = compile(source, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-    except (SyntaxError, ValueError):  # None of it will run.
-        return Uses()
-    return uses_of(code)
+            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+            code: CodeType = compile(source, "", "exec", flags, dont_inherit=True)
+    except (SyntaxError, ValueError):
+        return None
+    return code
+
+
+def uses_in(source: str) -> Uses:
+    """Returns the names that a cell uses, once IPython has turned its magics into Python."""
+    code = compiled(source)
+    return uses_of(code) if code else Uses()
 
 
 def imported_in(source: str) -> set[str]:

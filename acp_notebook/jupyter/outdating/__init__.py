@@ -1,0 +1,1 @@
+"""Marks a finished turn when later work in the kernel changes what its answer rests on."""
