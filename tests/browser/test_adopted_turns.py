@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 from tests.support.notebooks import CONNECT
 
 WAIT = "say('begun ')\nwhile not os.path.exists('go'): time.sleep(0.05)"
+CHART = "import plotly.graph_objects as go; go.Figure(go.Bar(y=[1, {}])).show()"
+PLOTLY = "application/vnd.plotly.v1+json"
 
 
 def begun(server, new_tab, saved, typed=None):
@@ -23,6 +25,26 @@ def reload_and_finish(tab):
     tab.path.with_name("go").touch()
     expect(tab.page.locator(".acp-live")).to_have_count(0)
     return tab.save()
+
+
+def charts(cell):
+    shown = (output.get("data", {}) for output in cell.outputs)
+    return [data[PLOTLY]["data"][0]["y"][1] for data in shown if PLOTLY in data]
+
+
+def test_charts_from_before_and_after_a_reload_are_saved(server, new_tab):
+    before, after, in_a_cell = (repr(CHART.format(height)) for height in (2, 3, 4))
+    prompt = f"""%%prompt
+do
+python({before})
+{WAIT}
+python({after})
+tool("insert_cell", source={in_a_cell}, run=True)"""
+    tab = begun(server, new_tab, prompt)
+    saved = reload_and_finish(tab)
+    assert [charts(cell) for cell in saved.cells] == [[], [2, 3], [4]]
+    expect(tab.output(1).locator(".js-plotly-plot")).to_have_count(2)
+    tab.shoot("adopted-charts")
 
 
 def test_text_that_was_never_saved_comes_back_with_its_answer(server, new_tab):

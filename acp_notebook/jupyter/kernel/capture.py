@@ -8,14 +8,16 @@ import contextlib
 import getpass
 import io
 import sys
+import uuid
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
+from acp_notebook.notebooks.reading import MARK
 from acp_notebook.shapes import Json
 from acp_notebook.threads.origin import agents_code
 from acp_notebook.transcript.showing import for_the_cell_alone
 from acp_notebook.transcript.tool_calls import Display
-from acp_notebook.workspace.kernel import Clear, ErrorText, Event
+from acp_notebook.workspace.kernel import Clear, ErrorText, Event, Interactive
 
 IS_RESULT = "acp_notebook_result"
 """The key in a display's `transient` that marks the value of the last expression."""
@@ -44,6 +46,13 @@ def _no_exit() -> NoReturn:
     raise SystemExit
 
 
+def _as_text(data: Json) -> Json:
+    return {
+        mime: base64.b64encode(value).decode() if isinstance(value, bytes) else value
+        for mime, value in data.items()
+    }
+
+
 @contextlib.contextmanager
 def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> Iterator[None]:
     """Patches the streams rather than swapping them, since loggers hold on to the objects."""
@@ -60,15 +69,18 @@ def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> I
         return write
 
     def display(data: Json, metadata: Json | None = None, *args: Any, **options: Any) -> None:
-        if not in_a_cell and (stand_in := for_the_cell_alone(data)):
-            publish(data, metadata, *args, **options)
-            data = stand_in
-        data = {
-            mime: base64.b64encode(value).decode() if isinstance(value, bytes) else value
-            for mime, value in data.items()
-        }
         transient = options.get("transient") or {}
-        emit(Display(data, transient.get("display_id", ""), metadata or {}, IS_RESULT in transient))
+        display_id = transient.get("display_id", "")
+        metadata = metadata or {}
+        if not in_a_cell and (stand_in := for_the_cell_alone(data)):
+            # By this id, a page that is reloaded meanwhile knows whether it has the output.
+            id = str(display_id) if display_id else uuid.uuid4().hex
+            stamped = metadata | {MARK: {"id": id, "revision": 0}}
+            publish(data, stamped, *args, **options)
+            output = Display(_as_text(data), id, stamped)
+            emit(Interactive(stand_in, display_id, metadata, IS_RESULT in transient, output))
+        else:
+            emit(Display(_as_text(data), display_id, metadata, IS_RESULT in transient))
 
     def clear(wait: bool = False) -> None:
         emit(Clear())
