@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from acp_notebook import limits
 from acp_notebook.agents.launch import PathLike, Target, resolve
@@ -61,7 +61,7 @@ def connect(
     config: PathLike | None = None,
     mcp: PathLike | None = None,
     kernel: bool = True,
-    journal: PathLike | None = None,
+    journal: PathLike | Literal[False] | None = None,
     replay_only: bool = False,
     checkpoint_size: int | str | None = None,
     model: str | None = None,
@@ -88,7 +88,8 @@ def connect(
         config: A file with `agent_servers`, in which to look the target up.
         mcp: A file with `mcpServers` to offer to the agent.
         kernel: Whether to offer the kernel and the notebook.
-        journal: A file in which turns are recorded, and from which they are replayed.
+        journal: A file in which turns are recorded, and from which they are replayed. By default
+            a notebook records its prompt cells in a private store, and False turns that off.
         replay_only: Never start the agent, and fail for a prompt that is not in the journal.
         checkpoint_size: The kernel's memory for `rewind`, such as "2GB". 0 keeps no variables. By
             default it is a quarter of the memory that is free.

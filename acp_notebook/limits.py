@@ -98,6 +98,12 @@ JOURNAL_DETAIL_CHARACTERS = 50_000
 """A result or a diff in a journal."""
 JOURNAL_MEDIA_CHARACTERS = 1_000_000
 """An image in a journal, in base64."""
+NOTEBOOK_JOURNAL_BYTES = 64 * 2**20
+"""A notebook's own journal. Past this, its oldest turns are dropped."""
+STORED_NOTEBOOKS = 1000
+"""The notebooks that have a store of their own. Those used longest ago are dropped."""
+STORE_BYTES = 2**30
+"""The stores of all notebooks together."""
 RETOLD_CHARACTERS = 100_000
 """The replayed turns, when the agent gets them as a transcript."""
 

@@ -9,6 +9,7 @@ from typing import Any
 _OUR_HTML = '<div class="acp '
 _REPLACEMENTS = {
     r'<div class="acp-(?:replayed|muted acp-pending|muted acp-since)">[^<]*</div>': "",
+    r'<div class="acp-again"><span>[^<]*</span></div>': "",
     r'(?s)<div class="acp-card" data-fact="([^"]*)">.*': r"\1",
     r"(?<=mathjax_ignore\">)<style>[^<]*</style>": "",
     r'(?<=class="acp-image" alt="Image" src=")[^"]*': "",  # nbval does not compare pictures either.

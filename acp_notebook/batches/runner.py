@@ -58,7 +58,6 @@ class BatchRunner(TurnRunner):
         """The stand-ins for files that the user has been warned of."""
         self._tally = Tally(plan.batch, plan.job, turn, plan.max_cost, self._stop_sending)
         self._sender: Lanes | Spreading | None = None
-        self._activity: Activity | None = None
 
     def _stop_sending(self, *, at_once: bool = False) -> None:
         if self._sender:
@@ -80,8 +79,6 @@ class BatchRunner(TurnRunner):
                 await self._send(positions)
         finally:
             if tally.records:
-                if self._activity and (change_set := self._activity.changes.change_set):
-                    tally.records.let_a_rewind_remove(change_set)
                 await event_loop.to_the_end(tally.records.flush())
             tally.finish()
         is_whole = isinstance(tally.stopped_by, LimitExceeded) and not batch.unfinished
@@ -138,18 +135,19 @@ class BatchRunner(TurnRunner):
         """If the rows may change things, all of them together are one activity of the session."""
         session = self._session
         plan = self._plan
+        activity: Activity | None = None
         async with contextlib.AsyncExitStack() as stack:
             if any(rule.kind not in _ONLY_LOOK for rule in plan.job.policy.allow):
                 await stack.enter_async_context(session.one_at_a_time(self.turn))
                 options = self.turn.activity_options(Policy())
-                self._activity = await stack.enter_async_context(
+                activity = await stack.enter_async_context(
                     session.workspace.activity(session.actor, self.turn, options)
                 )
-                await stack.enter_async_context(self._activity.changes.runs.running())
+                await stack.enter_async_context(activity.changes.runs.running())
             if plan.executor:
                 self._sender = Spreading(session.connector, plan.job, self._tally, plan.executor)
             else:
-                self._sender = Lanes(session.connector, plan.job, self._tally, self._activity)
+                self._sender = Lanes(session.connector, plan.job, self._tally, activity)
             if not (self._control.stopped_by or self._tally.stopped_by):
                 await self._sender.run(self._rows_at(positions))
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Protocol
 from weakref import WeakSet
 
 from acp_notebook.change_history.steps import Outcome, Part, RecordStep, Step
 from acp_notebook.messages.front_end import FrontEnd
+from acp_notebook.records.record import digest
 from acp_notebook.shapes import clip
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.report import Attempt, UndoReport
@@ -21,6 +23,24 @@ class Author(Protocol):
 
     @property
     def notes_for_agent(self) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Asked:
+    """Where a turn's prompt came from. Only a turn under a journal has more than a key."""
+
+    prompt: str
+    key: str
+    """Identifies its answer from one kernel to the next, or with no record its prompt."""
+    cell: str = ""
+    """A digest of the id of its prompt cell."""
+    cells_run: int = 0
+    """How many cells the kernel had run when it ended."""
+    is_prompt_cell: bool = False
+    stood_when_recorded: bool = False
+    """It is the replay of a turn that the user did not take back."""
+    was_rewound: bool = False
+    """It is the replay of a turn that the user took back, so it counts as rewound at once."""
 
 
 class ChangeSet:
@@ -42,6 +62,7 @@ class ChangeSet:
         self.changed_at = part.changed_at
         """Turns that overlap are taken back in this order, since their numbers go by their ends."""
         self.prompt = clip(turn.prompt, _PROMPT_CHARACTERS, known_only=True)
+        self.asked = Asked("", digest(turn.prompt))
         self.changes = turn.changes
         self.authors: WeakSet[Author] = WeakSet([author])
         """The session that made it, and that session's later forks."""
@@ -66,6 +87,12 @@ class ChangeSet:
         return any(self._parts)
 
     @property
+    def has_every_checkpoint(self) -> bool:
+        """Whether a rewind could restore all the variables and files that it may have changed."""
+        were_off = any(part.variables and part.variables.was_off for part in self._parts)
+        return not (were_off or self.changes.not_kept)
+
+    @property
     def has_leftovers(self) -> bool:
         """Whether its rewind left something, so that --force means this turn and no earlier one."""
         return self.has_steps or bool(self.changes.left)
@@ -77,15 +104,18 @@ class ChangeSet:
         return bool(self.last_outcome.offers) or any(step.head for step in files)
 
     @property
-    def record(self) -> RecordStep | None:
-        return next((step for step in self._steps if isinstance(step, RecordStep)), None)
+    def records(self) -> list[RecordStep]:
+        return [step for step in self._steps if isinstance(step, RecordStep)]
 
     @property
     def _steps(self) -> list[Step]:
         return [step for part in self._parts for step in part.steps]
 
+    def note_asked(self, asked: Asked) -> None:
+        self.asked = asked
+
     def add_record(self, record: RecordStep) -> None:
-        """Has a rewind also take the turn out of a journal."""
+        """Has a rewind also mark the turn's record in a journal."""
         self._parts[0].steps.insert(0, record)
 
     def add_steps(self, steps: Iterable[Step]) -> None:
@@ -155,7 +185,7 @@ class ChangeSet:
         changes.note_attempt(
             changes.taken_back - done if is_redo else changes.taken_back | done,
             [line for line in left if line not in said],
-            is_rewind=not (is_redo or attempt.is_undo),
+            is_rewind=not (is_redo or attempt.is_undo or attempt.only_variables),
         )
         if self.turn:
             attempt.footers.append(self.turn)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
@@ -13,6 +13,8 @@ from acp_notebook.errors import UsageError
 from acp_notebook.shapes import counted, one_line
 from acp_notebook.snapshots.report import Attempt
 
+Check = Callable[[list[ChangeSet]], None]
+"""It is given the turns that are about to be taken or brought back, and may raise to stop that."""
 _NUMBER = attrgetter("number")
 _CHANGED_AT = attrgetter("changed_at", "number")
 
@@ -99,18 +101,19 @@ class History:
         later = self._change_sets[numbers.index(number) :]
         return [each for each in later if each.has_steps or not each.is_rewound]
 
-    async def undo(self, attempt: Attempt, author: Author | None) -> list[ChangeSet]:
+    async def undo(self, attempt: Attempt, author: Author | None, check: Check) -> list[ChangeSet]:
         """Takes back the files and cells of the turn that was last made or redone."""
         latest = next((each for each in reversed(self._touched) if _is_by(each, author)), None)
         if latest is None or latest.is_rewound:
             return []
+        check([latest])
         reverses = await self._take_back([latest], attempt)
         if reverses[latest]:
             self._to_redo.append(_TakenBack(reverses, is_undo=True))
         return [latest]
 
     async def rewind(
-        self, attempt: Attempt, author: Author | None, turns: int, to: int | None = None
+        self, attempt: Attempt, author: Author | None, turns: int, to: int | None, check: Check
     ) -> list[ChangeSet]:
         """Returns the turns that it took back, oldest first.
 
@@ -127,7 +130,14 @@ class History:
         )
         if not (change_sets := sorted({*unfinished, *more}, key=_NUMBER)):
             raise UsageError(f"Turn {to} and all after it are rewound already.")
-        if not (attempt.dry_run or unfinished):
+        check(change_sets)
+        return await self.rewind_turns(attempt, change_sets, finishes=bool(unfinished))
+
+    async def rewind_turns(
+        self, attempt: Attempt, change_sets: list[ChangeSet], *, finishes: bool = False
+    ) -> list[ChangeSet]:
+        """Rewinds just these turns. `finishes` makes that a part of the last rewind."""
+        if not (attempt.dry_run or finishes):
             self._close_last_rewind()
         rewind = self._last_rewind
         reverses = await self._take_back(change_sets, attempt)
@@ -140,15 +150,18 @@ class History:
         attempt.report.prompts.extend(each.prompt for each in change_sets)
         return change_sets
 
-    async def redo(self, attempt: Attempt, author: Author | None) -> list[ChangeSet]:
-        """Takes back the latest undo or rewind. Returns its turns, oldest first.
+    async def redo(
+        self, attempt: Attempt, author: Author | None, check: Check, of: ChangeSet | None = None
+    ) -> list[ChangeSet]:
+        """Takes back the latest undo or rewind, or that `of` one turn. Returns its turns.
 
         One that is refused stays the next to redo. The exception is the rest of one that has
         been redone in part, which must not keep the user from the earlier ones.
         """
         for taken_back in self._to_redo[::-1]:
-            if not any(_is_by(each, author) for each in taken_back.reverses):
+            if not any(_is_by(each, author) and of in (None, each) for each in taken_back.reverses):
                 continue
+            check(taken_back.change_sets)
             if not self._drop_the_superseded(taken_back, attempt):
                 break
             change_sets = await taken_back.redo(replace(attempt, is_undo=taken_back.is_undo))

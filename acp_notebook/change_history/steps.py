@@ -38,13 +38,11 @@ class RecordStep(ABC):
     """A turn's record in a journal. It goes with the variables, since a replay makes those."""
 
     name = "the journal's record"
-    removes: bool
 
     @abstractmethod
     async def take_back(self, attempt: Attempt) -> RecordStep | None: ...
 
-    @abstractmethod
-    async def note_kept(self, cell_ids: dict[int, str]) -> None:
+    async def note_kept(self, cell_ids: dict[int, str]) -> None:  # noqa: B027
         """Notes which cells hold the turn's code now, by the order of its runs."""
 
 
@@ -84,8 +82,9 @@ class Part:
     async def take_back(self, attempt: Attempt, outcome: Outcome) -> None:
         """Adds what it did to `outcome`. The steps that are refused stay, to be tried again."""
         reverse = Part([], await self._take_back_variables(attempt))
-        left: list[Step] = []
-        if files := [step for step in self.steps if isinstance(step, FileStep)]:
+        steps = [] if attempt.only_variables else self.steps
+        left: list[Step] = [] if steps else self.steps[:]
+        if files := [step for step in steps if isinstance(step, FileStep)]:
             done = await asyncio.to_thread(lambda: Restoring(files, attempt).run())
             left += done.left
             reverse.steps.extend(done.reverses)
@@ -93,7 +92,7 @@ class Part:
             outcome.loss = done.loss or outcome.loss
             attempt.note_loss(done.loss)
         restored = []
-        for step in reversed([step for step in self.steps if not isinstance(step, FileStep)]):
+        for step in reversed([step for step in steps if not isinstance(step, FileStep)]):
             try:
                 if attempt.is_undo and isinstance(step, RecordStep):
                     left.insert(0, step)
@@ -105,7 +104,8 @@ class Part:
                 attempt.report.refuse(step.name, why, can_be_forced=is_a_cell)
                 left.insert(0, step)
         for step in reversed(restored):
-            attempt.report.note_restored(step.name, is_removed=step.removes)
+            if not isinstance(step, RecordStep):
+                attempt.report.note_restored(step.name, is_removed=step.removes)
         if reverse:
             outcome.reverses.append(reverse)
         if not attempt.dry_run:

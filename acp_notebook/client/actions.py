@@ -156,4 +156,4 @@ class SessionActions:
     def _restorer(self) -> Restorer:
         session = self._state
         session.connector.require_this_process()
-        return Restorer(session.workspace, session.require_idle, session.actor)
+        return Restorer(session.connector.host, session.require_idle, session.actor)

@@ -118,6 +118,7 @@ class Agent(SessionActions):
         self._recorded: WeakKeyDictionary[SessionState, RecordedConversation] = WeakKeyDictionary()
         self.engine = AgentState(self._connector)
         self.journal = plan.journal
+        self._recorded[self.engine.current] = RecordedConversation(is_the_notebooks=True)
         if plan.options.model:
             self.engine.current.choices.defer("model", plan.options.model)
 

@@ -60,7 +60,7 @@ class Agents:
 
     def __init__(self, host: Host) -> None:
         self.host = host
-        self.restorer = Restorer(host.workspace, self.require_idle)
+        self.restorer = Restorer(host, self.require_idle)
         self._all: dict[Agent, Line | None] = {}
         """The oldest is first. One that a program connected has no line."""
         self._chosen: list[Agent] = []
@@ -147,9 +147,12 @@ class Agents:
             agent.permissions(reset=True)
         self.use(agent)
         self._resize_budget()
-        is_down = not (plan.journal or (agent.connected and agent.session.id))
+        is_down = not (plan.options.is_lazy or (agent.connected and agent.session.id))
         if is_down:
             run(agent.engine.restart)
+        if plan.options.continues and not agent.engine.current.has_history:
+            run(agent.engine.continue_last_session)
+            return Connected(agent)
         return Connected(agent, True, is_down, has_new_policy)
 
     def _add(self, agent: Agent, line: Line | None) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from acp_notebook import limits
 from acp_notebook.agents.launch import Launch, PathLike
@@ -29,7 +30,7 @@ class Plan:
 
     def can_keep(self, running: Connector) -> bool:
         """Says whether a running agent is the same program. A lesson begins anew each time."""
-        if running.closed and self.journal:  # Only a restart opens it, and a journal makes none.
+        if running.closed and self.options.is_lazy:  # Only a restart would open it.
             return False
         is_manual = running.options.is_manual or self.options.is_manual
         is_same = replace(self.launch, roots=running.launch.roots) == running.launch
@@ -44,7 +45,7 @@ def plan_connection(
     allow: Kinds,
     deny: Kinds,
     timeout: float | None,
-    journal: PathLike | None,
+    journal: PathLike | Literal[False] | None,
     replay_only: bool,
     checkpoint_size: int | str | None,
     model: str | None,
@@ -57,11 +58,12 @@ def plan_connection(
     name = name or launch.name
     if journal and manual:
         raise UsageError("--manual sends nothing by itself, so it cannot use --journal.")
-    opened = Journal.of(journal, host, replay_only=replay_only)
-    if opened:
+    opened = Journal.of(False if manual else journal, host, replay_only=replay_only)
+    is_lazy = bool(opened and not opened.is_private)
+    if opened and is_lazy:
         opened.check_agent(name, launch)
-    if opened and resume and not opened.replay_only:
-        raise UsageError("A journal continues the conversation by itself. Remove --continue.")
+        if resume and not opened.replay_only:
+            raise UsageError("A journal continues the conversation by itself. Remove --continue.")
     options = AgentOptions(
         name,
         policy=launch.policy | Policy.of(allow, deny),
@@ -70,9 +72,9 @@ def plan_connection(
         instructions=read_instructions(instructions),
         max_cost=cost_limit(max_cost),
         checkpoint_size=parse_size(checkpoint_size),
-        continues=resume and not opened,
-        is_manual=manual and not opened,
-        is_lazy=opened is not None,
+        continues=resume and not is_lazy,
+        is_manual=manual and not is_lazy,
+        is_lazy=is_lazy,
         refusal_to_start=JournalError(_NEVER_STARTS) if opened and opened.replay_only else None,
     )
     return Plan(launch, options, opened)

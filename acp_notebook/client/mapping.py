@@ -91,10 +91,11 @@ def _as_a_turn(
 ) -> Iterator[tuple[RunningTurn, Callable[[], None]]]:
     """Gives the batch's turn and the function that starts it. Any error gets the `batch`."""
     session = recipient.session
+    journal = recipient.journal_for(is_prompt_cell=alone)
     turn = session.new_turn(plan.job.template, TurnOptions(alone=alone, is_a_batch=True))
     try:
         with named_in_errors(Turn(turn)):
-            yield turn, session.starter(BatchRunner(session, turn, plan, recipient.journal))
+            yield turn, session.starter(BatchRunner(session, turn, plan, journal))
     except BaseException as error:
         vars(error)["batch"] = plan.batch
         raise

@@ -38,7 +38,7 @@ def prepare_cell(
         attachments=[*attachments, *cells],
         notices=[Notice(Severity.WARNING, warning) for warning in warnings],
         is_prompt_cell=True,
-        goes_to_a_program=is_stored,
+        goes_to_a_program=is_stored or request.answer is not None,
     )
 
 

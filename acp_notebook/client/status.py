@@ -19,6 +19,8 @@ class Status:
     launch: Launch
     has_started: bool
     is_working: bool
+    is_lazy: bool
+    """The agent starts only when a prompt is not in the journal."""
     is_dormant: bool
     """The session opens only when a prompt is not in the journal."""
     version: str
@@ -53,6 +55,7 @@ def status_of(agent: Agent) -> Status:
         launch=session.launch,
         has_started=connection is not None,
         is_working=bool(connector.running),
+        is_lazy=connector.options.is_lazy,
         is_dormant=session.is_dormant,
         version=connection.hello.version if connection else "",
         protocol=connection.dialect.version if connection else 1,

@@ -12,7 +12,7 @@ from acp_notebook.engine.turn import (
     wait_for,
     wait_for_async,
 )
-from acp_notebook.errors import AcpError, UsageError
+from acp_notebook.errors import AcpError, JournalError, UsageError
 from acp_notebook.shapes import one_line
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.changes import Changes
@@ -39,7 +39,12 @@ class Turn:
 
     @property
     def value(self) -> Any:
-        """The answer as the type that `schema` asked for, or None."""
+        """The answer as the type that `schema` asked for, or None. Raises if it is out of date."""
+        if self._turn.value is not None and (why := "; ".join(self._turn.out_of_date)):
+            raise JournalError(
+                f'The answer to "{one_line(self.prompt, 60)}" is out of date: {why}. '
+                "Ask again with --fresh, and without --replay-only. Its old words are in .text."
+            )
         return self._turn.value
 
     @property
@@ -86,7 +91,7 @@ class Turn:
 
     @property
     def stale(self) -> bool:
-        """Whether it was replayed although something that the agent was given has changed."""
+        """Whether it was replayed although what the agent was given, or saw, has changed."""
         return bool(self._turn.out_of_date)
 
     def cancel(self) -> None:

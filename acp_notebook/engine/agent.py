@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from acp_notebook import limits
 from acp_notebook.engine.choices import Choices
@@ -33,12 +34,22 @@ class AgentState:
         """The session that the agent's prompts go to."""
         self._noted_session = ""
 
-    def activity(
+    @asynccontextmanager
+    async def activity(
         self, session: SessionState, turn: RunningTurn, options: ActivityOptions
-    ) -> AbstractAsyncContextManager[Activity]:
-        if session is self.current and session.id != self._noted_session:
-            self._noted_session = session.id if note_last_session(session) else ""
-        return self.connector.host.workspace.activity(session.actor, turn, options)
+    ) -> AsyncIterator[Activity]:
+        is_new = session is self.current and session.id != self._noted_session
+        # Agents do not store a session whose only turn was cut short, so it displaces no other.
+        if is_new and not await asyncio.to_thread(last_session, self.connector):
+            await self._note(session)
+        async with self.connector.host.workspace.activity(session.actor, turn, options) as activity:
+            yield activity
+            if is_new and not turn.control.stopped_by:
+                await self._note(session)
+
+    async def _note(self, session: SessionState) -> None:
+        self._noted_session = session.id
+        await asyncio.to_thread(note_last_session, session)
 
     def new_session(self) -> SessionState:
         """Returns a session that the agent has yet to hear of."""
@@ -72,7 +83,7 @@ class AgentState:
             if self.connector.options.is_manual:
                 await self.connector.connect(progress)
             elif self.connector.options.continues:
-                await self.current.continue_from(last_session(self.connector), progress)
+                await self.continue_last_session(progress)
             elif not self.current.is_dormant:
                 await self.current.ready(progress)
         except AuthRequired:
@@ -80,6 +91,11 @@ class AgentState:
         except BaseException:
             await self._disconnect()
             raise
+
+    async def continue_last_session(self, progress: Progress = ignore_progress) -> None:
+        """Opens the notebook's last session in place of the current one, which has had no turn."""
+        await self.current.detach()
+        await self.current.continue_from(last_session(self.connector), progress)
 
     async def full_id(self, start: str) -> str:
         """Returns the id of the one stored session that begins so, or else `start` itself."""
@@ -126,7 +142,8 @@ class AgentState:
         session = already_open[0] if already_open else self.new_session()
         session.require_idle()
         await session.attach(connection, method, session_id)
-        session.told.prompts = session.told.prompts or len(session.history)
+        if not already_open:
+            session.note_earlier_turns([session_id], len(session.history))
         return session
 
     async def delete_session(self, session_id: str) -> str:

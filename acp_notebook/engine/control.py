@@ -47,6 +47,11 @@ class Control:
         finally:
             self._send = self.unsent.append
 
+    def end_if_stopped(self) -> None:
+        """Call before a new step. Work that must run to its end may have absorbed the cancel."""
+        if self.stopped_by:
+            raise asyncio.CancelledError
+
     def stop(self, cause: StopCause) -> None:
         event_loop.soon(self.stop_now, cause)
 

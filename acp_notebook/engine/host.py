@@ -9,6 +9,7 @@ from pathlib import Path
 from acp_notebook.engine.control import Control
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.saved_answers import SavedAnswers
+from acp_notebook.notebooks.this_notebook import ThisNotebook
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.kernel import Kernel
 from acp_notebook.workspace.workspace import Workspace
@@ -39,6 +40,9 @@ class Host:
     def __init__(self, kernel: Kernel | None = None) -> None:
         self.kernel = kernel
         self.workspace = Workspace(kernel)
+        self.notebook = ThisNotebook(self.notebook_path)
+        self.made_here: set[str] = set()
+        """The ids of the records that were made in this kernel, and of the sessions prompted."""
 
     def watch(self, turn: Transcript, control: Control) -> View:
         """Prepares to show a turn. Call it on the thread that prompts."""
@@ -48,11 +52,16 @@ class Host:
         """Returns the cell's id if it has one, and something unique to this run of it."""
         return "", None
 
-    def saved_cells(self) -> list[str] | None:
-        """Returns the ids of the cells in the notebook's file, if that can be found."""
-        return None
+    def is_attended(self) -> bool:
+        """Says whether a user is there, who has run this code."""
+        return False
+
+    def is_in_a_notebook(self) -> bool:
+        """Says whether a user has run this code, from a cell of a notebook's front end."""
+        return False
 
     def notebook_path(self) -> Path | None:
+        """Returns the notebook's file, if that can be found. Any thread may call it."""
         return None
 
     def has_terminal(self) -> bool:

@@ -32,6 +32,11 @@ from acp_notebook.transcript.states import Kind, Severity, StopReason, ToolStatu
 from acp_notebook.transcript.turn import final_answer
 from acp_notebook.workspace.activity import Activity
 
+_NEW_KERNEL = (
+    "The kernel is new: it was restarted after the earlier turns of this conversation. It has only "
+    "the variables that code has made since, so check before you rely on one."
+)
+
 
 class Prompting(TurnRunner):
     """A turn that the agent answers."""
@@ -100,6 +105,8 @@ class Prompting(TurnRunner):
             more.append(Attachment("news of its earlier work", "notebook://news", notes))
         if not self._request.is_slash_command and (cells := await activity.notebook.recall()):
             more.append(Attachment("the cells that it made before", "notebook://own-cells", cells))
+        if session.told.of_another_kernel and (held := await self._what_the_kernel_holds(activity)):
+            more.append(Attachment("what the new kernel holds", "notebook://new-kernel", held))
         if (instructions := session.connector.options.instructions) != session.told.instructions:
             text = f"The user's standing instructions, from now on:\n{instructions or 'None.'}"
             more.append(Attachment("your instructions", "notebook://instructions", text))
@@ -110,6 +117,13 @@ class Prompting(TurnRunner):
             connection.hello.prompt_content, local=connection.local_files, more=more, hint=hint
         )
         return blocks
+
+    async def _what_the_kernel_holds(self, activity: Activity) -> str:
+        if not activity.kernel.kernel:
+            return ""
+        if not self._request.main_thread or activity.gate.policy.denies(Kind.READ):
+            return _NEW_KERNEL
+        return f"{_NEW_KERNEL} It now holds:\n{(await activity.kernel.list_variables()).text}"
 
     @contextlib.asynccontextmanager
     async def _with_its_model(self, connection: Connection) -> AsyncIterator[None]:
@@ -190,6 +204,7 @@ class Prompting(TurnRunner):
     async def _exchange(self, connection: Connection, blocks: list[Json]) -> str:
         """Sends one `session/prompt`, and returns its stop reason."""
         session = self._session
+        self._control.end_if_stopped()
         self._connection = connection
         self.turn.note_sent(blocks)
         session.note_prompt()
@@ -199,6 +214,7 @@ class Prompting(TurnRunner):
             self._notes_attached = 0
             session.told.instructions = session.connector.options.instructions
             session.told.of_the_kernel = True
+            session.told.of_another_kernel = False
         entries_before = len(self.turn.entries)
         result = await connection.prompt(agent_requests.prompt(session.id, blocks))
         if not self._control.stopped_by:

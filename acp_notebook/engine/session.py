@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -51,6 +51,8 @@ class Told:
     """How many, finished or not."""
     instructions: str = ""
     of_the_kernel: bool = False
+    of_another_kernel: bool = False
+    """It knows the variables of a kernel that has ended, and has yet to hear of this one's."""
     context_mark: int = 0
     """How far into the kernel's history it has been told of the user's cells."""
 
@@ -140,6 +142,12 @@ class SessionState:
     def note_prompt(self) -> None:
         self.has_history = True
         self.told.prompts += 1
+        self.connector.host.made_here.add(self.id)
+
+    def note_earlier_turns(self, ids: Iterable[str], prompts: int = 0) -> None:
+        """Notes that the conversation goes on from these sessions or records."""
+        self.told.prompts += prompts
+        self.told.of_another_kernel |= not self.connector.host.made_here.issuperset(ids)
 
     def new_turn(self, prompt: str = "", options: TurnOptions | None = None) -> RunningTurn:
         return RunningTurn(prompt, self.connector.title, self.launch.roots.named[0], options)
@@ -247,7 +255,7 @@ class SessionState:
         self.has_history = bool(id)
         await self.ready(progress)
         if self.has_history:
-            self.told.prompts = max(1, len(self.history))
+            self.note_earlier_turns([id], max(1, len(self.history)))
         elif not self.warnings:
             self.warnings.append("There is no earlier session to continue, so this is a new one.")
 

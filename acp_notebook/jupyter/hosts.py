@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import getpass
-import json
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -22,14 +21,14 @@ from acp_notebook.jupyter.kernel.executor import Executor
 from acp_notebook.jupyter.kernel.history import History
 from acp_notebook.jupyter.kernel.queue import RequestQueue
 from acp_notebook.jupyter.kernel.tap import Origin, Tap, keep_output_on_its_thread
-from acp_notebook.jupyter.lab.front_ends import NotebookTurn, ShellFrontEnd, notebook_file
+from acp_notebook.jupyter.lab.front_ends import NotebookTurn, ShellFrontEnd, file_in, notebook_file
 from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.jupyter.lab.redrawing import Drawing, Drawings
 from acp_notebook.jupyter.lab.statusbar import StatusBar
 from acp_notebook.jupyter.outdating.watcher import Watcher
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.saved_answers import answers_for_this_process
-from acp_notebook.shapes import as_dicts, as_text, dig, one_line
+from acp_notebook.shapes import one_line
 from acp_notebook.snapshots.variables.tracking import free_what_the_user_replaced
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import free_import_lock, main_thread, on_main_thread
@@ -49,17 +48,17 @@ class ScriptHost(Host):
     def has_terminal(self) -> bool:
         return sys.stdin is not None and not sys.stdin.closed and sys.stdin.isatty()
 
-    def _attended(self) -> bool:
+    def is_attended(self) -> bool:
         return self.has_terminal()
 
     def ask(self, prompt: str, *, secret: bool = False) -> str | None:
         try:
-            return (getpass.getpass if secret else input)(prompt) if self._attended() else None
+            return (getpass.getpass if secret else input)(prompt) if self.is_attended() else None
         except EOFError:
             return None
 
     def _can_ask(self, control: Control) -> bool:
-        return on_main_thread() and not control.options.background and self._attended()
+        return on_main_thread() and not control.options.background and self.is_attended()
 
     def _writer(self) -> Callable[[str], None] | None:
         return None
@@ -126,12 +125,16 @@ class ShellHost(ScriptHost):
 
     def watch(self, turn: Transcript, control: Control) -> View:
         in_its_cell = self._is_this_cell_running()
-        front_end = ShellFrontEnd(self.shell, turn, in_its_cell, attended=self._attended())
+        front_end = ShellFrontEnd(self.shell, turn, in_its_cell, attended=self.is_attended())
         return View(super().watch(turn, control).start, front_end, in_its_cell)
 
     def front_end(self) -> FrontEnd:
         """Returns the front end that ran this cell, for a command that is no turn."""
-        return ShellFrontEnd(self.shell, Transcript(), lambda: True, attended=self._attended())
+        return ShellFrontEnd(self.shell, Transcript(), lambda: True, attended=self.is_attended())
+
+    def asks_again(self) -> bool:
+        """Says whether the "Ask again" button has run this cell."""
+        return False
 
     def notebook_path(self) -> Path | None:
         return notebook_file(self.shell)
@@ -173,6 +176,8 @@ class KernelHost(ShellHost):
         shell.events.register("post_run_cell", lambda result: self._end_folding())
         self._link = Link(self.tap)
         self._drawings = Drawings(self._link)
+        self._client = ""
+        """The window that last ran a cell."""
         shell.events.register("pre_run_cell", lambda info: self._note_use())
         self._queue = RequestQueue(shell.kernel)
         self._watcher = Watcher(shell, self.executor, self.tap.call_soon)
@@ -184,6 +189,8 @@ class KernelHost(ShellHost):
     def _note_use(self) -> None:
         origin = Origin(self.shell.kernel)
         if origin.is_in_a_notebook:
+            self._client = origin.client
+            self.notebook.note_run(origin.cell_id, origin.deleted_cells)
             event_loop.soon(self._drawings.note_use, origin.client)
 
     def _send_status(self) -> str:
@@ -206,20 +213,18 @@ class KernelHost(ShellHost):
     def has_terminal(self) -> bool:
         return False
 
-    def _attended(self) -> bool:
+    def is_attended(self) -> bool:
         return Origin(self.shell.kernel).attended
 
     def running_cell(self) -> tuple[str, object]:
         return Origin(self.shell.kernel).cell_id, self._history.running
 
-    def saved_cells(self) -> list[str] | None:
-        if (path := notebook_file(self.shell)) is None:
-            return None
-        try:
-            notebook = json.loads(path.read_bytes())
-        except (OSError, ValueError):
-            return None
-        return [as_text(cell.get("id")) for cell in as_dicts(dig(notebook, "cells"))]
+    def is_in_a_notebook(self) -> bool:
+        return Origin(self.shell.kernel).is_in_a_notebook
+
+    def notebook_path(self) -> Path | None:
+        window = self._link.windows.get(self._client)
+        return (window and file_in(window)) or super().notebook_path()
 
     def front_end(self) -> FrontEnd:
         self._send_status()
@@ -235,6 +240,9 @@ class KernelHost(ShellHost):
 
     def _drawing(self, origin: Origin) -> Drawing:
         return Drawing(self._drawings, is_in_a_notebook=origin.is_in_a_notebook)
+
+    def asks_again(self) -> bool:
+        return Origin(self.shell.kernel).asks_again
 
     def slot(self) -> Slot:
         return Slot(Origin(self.shell.kernel))

@@ -85,7 +85,9 @@ class SavedAnswers:
         partial.write_text(json.dumps(offered))
         partial.replace(self.file)
 
-    def answer(self, prompt: str, from_journal: TurnRecord | None) -> TurnRecord:
+    def answer(
+        self, prompt: str, from_journal: TurnRecord | None, *, is_prompt_cell: bool
+    ) -> TurnRecord:
         """Returns the journal's record, or else the cell's next saved turn. Raises NotAnswered."""
         offered = self._read()
         prompt = PATHS.stored(prompt).strip()
@@ -100,7 +102,7 @@ class SavedAnswers:
                 "Run the cell, and save the notebook."
             )
         turn = turns[position]
-        if not turn.was_rewound:
+        if is_prompt_cell or not turn.was_rewound:
             return turn
         return replace(turn, entries=tuple(e for e in turn.entries if not isinstance(e, ToolCall)))
 

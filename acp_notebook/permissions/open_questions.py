@@ -73,6 +73,10 @@ class OpenQuestions:
         self.withdrawn = True
         self._fail(Withdrawn)
 
+    def resume(self) -> None:
+        """Lets questions be asked again, for a turn that goes on in another activity."""
+        self.withdrawn = False
+
     def _fail(self, error: type[Exception]) -> None:
         for future in self._open.values():
             if not future.done():

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import asdict, fields, replace
 from typing import Any
 
+from acp_notebook.records.effects import Effects
 from acp_notebook.records.record import FORMAT, Attached, Query, TurnRecord
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_number, as_text
 from acp_notebook.transcript.entries import (
@@ -81,7 +82,6 @@ def with_text(record: TurnRecord, change: Callable[[str], str]) -> TurnRecord:
         is_migrated=record.is_migrated,
         value_literal=change(record.value_literal),
         value_json=change(record.value_json),
-        was_rewound=record.was_rewound,
         effects=record.effects.with_text(change),
         out_of_date=tuple(map(change, record.out_of_date)),
         changed_since=tuple(map(change, record.changed_since)),
@@ -185,6 +185,9 @@ def encode(record: TurnRecord) -> list[Json]:
             "after": record.after,
             "cell": record.cell,
             "repeat": record.repeat,
+            "stamp": record.stamp,
+            "rewound": record.was_rewound,
+            "left": list(record.effects.variables) if record.was_rewound else [],
             "masked": list(record.masked),
             "date": record.date,
             "by": record.agent_title,
@@ -194,6 +197,8 @@ def encode(record: TurnRecord) -> list[Json]:
             "settable": list(record.option_names),
         }
     )
+    if record.earlier is not None:
+        head["earlier"] = list(record.earlier)
     if record.above != record.before:
         head["above"] = record.above
     entries = [_without_empty(_encode_entry(e) | {"source": e.source}) for e in record.entries]
@@ -349,6 +354,10 @@ def decode(lines: list[Json]) -> TurnRecord:
         after=head.text("after"),
         cell=head.text("cell"),
         repeat=head.integer("repeat"),
+        earlier=head.texts("earlier") if "earlier" in lines[0] else None,
+        stamp=head.text("stamp"),
+        was_rewound=bool(head.get("rewound")),
+        effects=Effects(variables=head.texts("left")),
         session=head.text("session"),
         prompts_sent=head.integer("prompts"),
         option_names=head.texts("settable"),

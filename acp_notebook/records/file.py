@@ -8,7 +8,7 @@ import errno
 import json
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
 from acp_notebook import limits, open_files
@@ -233,14 +233,21 @@ class JournalFile:
         except OSError as error:
             raise JournalError(f"{self.path} cannot be changed: {error.strerror}.") from None
 
-    def remove(self, id: str) -> TurnRecord | None:
-        """Takes a turn out, and returns it if it was there."""
+    def keep_within(self, size: int, *, last_to_go: Container[str]) -> int:
+        """Drops the oldest turns of a file that has outgrown `size`, and returns their number."""
+        if self._whole <= size:
+            return 0
         try:
             with self._writing():
-                record = self.index.by_id.get(id)
-                if record:
-                    self._rewrite(id, [], self.rows)
-                return record
+                excess = self._whole - self._replaced_bytes - size * 3 // 4
+                count = len(self._spans)
+                for record in sorted(self.records, key=lambda r: (r.id in last_to_go, r.date))[:-1]:
+                    if excess > 0:
+                        span = self._spans.pop(record.id)
+                        excess -= span.stop - span.start
+                self._seen = None  # If the write fails, the file is read again.
+                self._rewrite("", [], self.rows)
+                return count - len(self._spans)
         except OSError as error:
             raise JournalError(f"{self.path} cannot be changed: {error.strerror}.") from None
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from acp_notebook.records.effects import Effects
+from acp_notebook.shapes import Json
 from acp_notebook.transcript.entries import Entry, Message
 from acp_notebook.transcript.states import Kind, Role, StopReason
 from acp_notebook.transcript.tool_calls import RunOutcome, ToolCall
@@ -86,6 +87,14 @@ class TurnRecord:
     """A digest of the cell's id."""
     repeat: int = 0
     """How often that run of the cell had already asked the same query."""
+    earlier: tuple[str, ...] | None = None
+    """For a prompt cell, the `key` of each turn that it came after."""
+    stamp: str = ""
+    """Its answer's part of `key`, if that can no longer be worked out from its entries."""
+
+    was_rewound: bool = False
+    effects: Effects = field(default_factory=Effects)
+    """A journal has only the variables that a rewind has left."""
 
     # The session that made it.
     session: str = ""
@@ -108,8 +117,8 @@ class TurnRecord:
     """`turn.value` as a Python literal, if it is one."""
     value_json: str = ""
     """Any other `turn.value`, as JSON."""
-    was_rewound: bool = False
-    effects: Effects = field(default_factory=Effects)
+    asked: Json = field(default_factory=dict)
+    """The first line of its record in a journal, if it had one."""
     out_of_date: tuple[str, ...] = ()
     """Why the answer no longer held when the output was saved."""
     changed_since: tuple[str, ...] = ()
@@ -129,6 +138,15 @@ class TurnRecord:
             for call in self.tool_calls
         ]
         return digest(said, did)
+
+    @property
+    def key(self) -> str:
+        """Identifies this answer. A new answer to the same prompt has the same id."""
+        return f"{self.id}.{self.stamp or self.answer_digest[:8]}"
+
+    def with_entries(self, entries: Iterable[Entry]) -> TurnRecord:
+        """Returns it with other entries, and the same `key`."""
+        return replace(self, entries=tuple(entries), stamp=self.key.partition(".")[2])
 
     @property
     def runs(self) -> list[RecordedRun]:

@@ -10,7 +10,7 @@ from typing import Any
 from acp_notebook.errors import UsageError
 from acp_notebook.records import codec
 from acp_notebook.records.capturing import recorded_entries
-from acp_notebook.records.effects import effects_from, effects_of
+from acp_notebook.records.effects import Effects, effects_from, effects_of
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import Query, TurnRecord
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text, dig
@@ -23,6 +23,7 @@ VERSION = 1
 """The version of all our metadata in a notebook."""
 PATHS = PortablePaths("")
 """A saved output keeps its paths as they were shown."""
+_ONLY_FOR_A_JOURNAL = ("cell", "session", "prompts", "settable", "rewound", "left")
 _DOES_NOTHING = (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.SWITCH_MODE)
 
 
@@ -84,12 +85,37 @@ def to_save(turn: Transcript, *, is_displayed: bool = True) -> Json:
         out_of_date=tuple(turn.reasons_out_of_date),
         changed_since=tuple(each.clause for each in turn.later_changes if not each.outdates),
     )
-    return to_metadata(PATHS.store(record))
+    return to_metadata(replace(PATHS.store(record), asked=turn.asked))
+
+
+def asked_of(record: TurnRecord) -> Json:
+    """Returns what an output keeps of its journal's record, so that it can stand in for that."""
+    if record.is_migrated or not record.date:
+        return {}
+    head = codec.encode(replace(record, stamp=record.key.partition(".")[2]))[0]
+    kept = {key: value for key, value in head.items() if key not in _ONLY_FOR_A_JOURNAL}
+    return kept | {"stop": str(record.stop_reason)}
+
+
+def as_recorded(turn: TurnRecord, paths: PortablePaths) -> TurnRecord | None:
+    """Returns a saved turn as a journal would hold it, or None if it never gave an answer."""
+    asked = turn.asked
+    turn = paths.store(PATHS.restore(turn))
+    left = Effects(variables=turn.effects.variables if turn.was_rewound else ())
+    if asked:
+        recorded = codec.decode([asked, asked])
+        return replace(recorded, entries=turn.entries, was_rewound=turn.was_rewound, effects=left)
+    if turn.stop_reason in (StopReason.CANCELLED, StopReason.ERROR):
+        return None
+    query = replace(turn.query, prompt=turn.query.prompt.replace("\r\n", "\n").strip())
+    return replace(turn, id="", query=query, effects=left, is_migrated=True)
 
 
 def to_metadata(record: TurnRecord) -> Json:
     lines = codec.map_text(codec.encode_briefly(record), str)  # Enums become plain strings.
     saved: Json = {"version": VERSION, "lines": lines}
+    if record.asked:
+        saved["asked"] = record.asked
     if record.value_literal:
         saved["value"] = {"literal": record.value_literal}
     elif record.value_json:
@@ -114,6 +140,7 @@ def from_metadata(saved: Json) -> list[TurnRecord]:
             codec.decode(lines),
             value_literal=as_text(dig(turn, "value", "literal")),
             value_json=as_text(dig(turn, "value", "json")),
+            asked=as_dict(turn.get("asked")),
             was_rewound=bool(turn.get("rewound")),
             effects=effects_from(as_dict(turn.get("effects"))),
             out_of_date=tuple(map(as_text, as_list(turn.get("out_of_date")))),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field, replace
 
 from acp_notebook.records.record import TurnRecord, digest
@@ -23,6 +24,7 @@ class Step:
 
     query: str
     record: TurnRecord
+    is_out_of_date: Callable[[], object] = lambda: False
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ class RecordedConversation:
     """The ids of the records that this session has made."""
     is_from_the_top: bool = False
     """The cell that connects has been run again, so the rest of the notebook may follow."""
+    is_the_notebooks: bool = False
+    """It is the agent's first in this kernel, so it goes on from the notebook's earlier turns."""
+    _inherited: dict[str, Step] = field(default_factory=dict)
+    """By cell, the turns from an earlier kernel whose cells have not run in this one."""
     _start: Position = field(default_factory=Position)
     _told: list[Step] = field(default_factory=list)
     _told_ids: set[str] = field(default_factory=set)
@@ -65,6 +71,39 @@ class RecordedConversation:
         self._told = []
         self._cells = {}
         self._cell = None
+        self._inherited = {}
+        self.is_the_notebooks = False
+
+    @property
+    def steps(self) -> list[Step]:
+        """The turn or turns of each cell's latest run."""
+        return [step for steps in self._cells.values() for step in steps]
+
+    def keys_above(self, deleted: Container[str]) -> tuple[str, ...] | None:
+        """Returns the turns before the running one, or None if some of them have no record."""
+        if self._start.digest:
+            return None
+        steps = [step for cell, step in self._inherited.items() if cell not in deleted]
+        for cell, own in self._cells.items():
+            steps += [] if cell in deleted else own
+            if self._cell and cell == self._cell.id:
+                break
+        return tuple(dict.fromkeys(step.record.key for step in steps))
+
+    def inherit(self, records: Iterable[TurnRecord]) -> None:
+        """Takes in turns that were not replayed, so that the agent is told of them too."""
+        steps = {record.cell or record.id: Step(record.query.digest, record) for record in records}
+        self._inherited = steps
+        new = {step.record.id: step for step in steps.values()}
+        untold = {id: step for id, step in new.items() if id not in self._told_ids} | self.untold
+        self.untold = dict(sorted(untold.items(), key=lambda each: each[1].record.date))
+
+    def note_continued(self, session_id: str) -> None:
+        """Counts as told the turns that a session from the agent's own store already holds."""
+        steps = list(self.untold.values())
+        held = [n for n, step in enumerate(steps, 1) if step.record.session == session_id]
+        for step in steps[: max(held, default=0)]:
+            self._add_told(self.untold.pop(step.record.id))
 
     def position_of(self, cell: Cell, query: str, *, has_run_before: bool) -> Position:
         """Returns the conversation above a prompt. A cell that is run again keeps its place."""
@@ -124,6 +163,15 @@ class RecordedConversation:
             self._cells[cell.id] = [each for each in self._cells[cell.id] if each is not step]
         self._find_the_position()
 
+    def take_out_latest(self) -> None:
+        assert self._cell
+        self.take_out(self._cells[self._cell.id][-1], self._cell)
+
+    def count_again(self, step: Step, cell: Cell) -> None:
+        """Gives a cell its earlier answer again, unless a redo has done so."""
+        if not self._cells.get(cell.id):
+            self.put_back(step, cell)
+
     def put_back(self, step: Step, cell: Cell) -> None:
         """Notes that a rewound turn counts again."""
         self._cells.setdefault(cell.id, []).append(step)
@@ -165,6 +213,7 @@ class RecordedConversation:
         return replace(
             self,
             untold=dict(self.untold),
+            is_the_notebooks=False,
             _times_lost=0,
             recorded_here=set(self.recorded_here),
             _told=list(self._told),
@@ -186,7 +235,8 @@ class Use:
 
     def rewind(self, in_journal: TurnRecord | None) -> None:
         self.stands = False
-        self.record = in_journal or self.record
+        if in_journal and in_journal.key == self.record.key:
+            self.record = in_journal
 
     def redo(self) -> None:
         self.stands = True

@@ -2,39 +2,50 @@
 
 from __future__ import annotations
 
-import hashlib
+import asyncio
+import contextlib
 import os
 from pathlib import Path
+from typing import Literal
 
+from acp_notebook import limits
 from acp_notebook.agents.launch import Launch, PathLike
 from acp_notebook.engine.handshake import not_started
 from acp_notebook.engine.host import Host
 from acp_notebook.errors import JournalError, UsageError, did_you_mean
 from acp_notebook.notebooks.saved_answers import NotAnswered
 from acp_notebook.records.file import JournalFile
+from acp_notebook.records.notebook_store import data_folder
+from acp_notebook.records.record import TurnRecord
 from acp_notebook.replay.conversation import Cell, Use
+from acp_notebook.replay.in_the_notebook import cell_digest
 from acp_notebook.replay.matching import Matcher
 from acp_notebook.shapes import counted
 from acp_notebook.snapshots.files.taking import leave_out
 from acp_notebook.wire.process import locate
 
 
-def _cell_digest(id: str) -> str:
-    return hashlib.sha256(id.encode(errors="replace")).hexdigest()[:12]
-
-
 class Journal:
     """A journal's file, and what this agent has replayed from it so far."""
 
-    def __init__(self, path: PathLike, host: Host, *, replay_only: bool) -> None:
+    def __init__(
+        self, path: PathLike, host: Host, *, replay_only: bool = False, is_private: bool = False
+    ) -> None:
         self.typed = os.fspath(path)
         """The path as the user gave it."""
         self.replay_only = replay_only
+        self.is_private = is_private
+        """It is the notebook's own, in Jupyter's data folder."""
         self.file = JournalFile(Path(path).expanduser().resolve())
         self.file.refresh()
+        self.notebook = host.notebook
+        self.has_cell_ids = False
+        """The latest prompt came with an id that will stand for the same cell tomorrow."""
         self.matcher = Matcher(self._saved_cells)
         self.uses: list[Use] = []
         """Each turn that a record has answered or was made of, oldest first."""
+        self.just_rewound: set[str] = set()
+        """The ids of the records that were rewound since the cell that connects last ran."""
         self.saved_answers = host.saved_answers
         """While a notebook is verified, these answer the prompts that the file does not."""
         self._host = host
@@ -42,12 +53,19 @@ class Journal:
         leave_out(self.file.lock_path)
 
     @classmethod
-    def of(cls, path: PathLike | None, host: Host, *, replay_only: bool) -> Journal | None:
+    def of(
+        cls, path: PathLike | Literal[False] | None, host: Host, *, replay_only: bool
+    ) -> Journal | None:
         """Returns the journal that the options of `connect` ask for, if any."""
         if answers := host.saved_answers:  # No agent may start, and no journal may change.
             return cls(path or answers.file.with_name("absent.acp.jsonl"), host, replay_only=True)
         if replay_only and not path:
             raise UsageError("--replay-only needs --journal FILE.")
+        if host.is_in_a_notebook():
+            host.notebook.note_use(host.running_cell()[0])
+            leave_out(data_folder().resolve())
+            if path is None:
+                return cls._of_the_notebook(host)
         journal = cls(path, host, replay_only=replay_only) if path else None
         if journal and replay_only and not journal.file.path.exists():
             raise JournalError(
@@ -55,20 +73,51 @@ class Journal:
             )
         return journal
 
+    @classmethod
+    def _of_the_notebook(cls, host: Host) -> Journal:
+        advice = "Fix that, or connect with --no-journal."
+        try:
+            path = host.notebook.store_for_writing().journal_path
+        except OSError as error:
+            problem = f"{data_folder()} cannot be written: {error.strerror}."
+            raise JournalError(f"Prompts cannot be recorded, since {problem} {advice}") from None
+        try:
+            return cls(path, host, is_private=True)
+        except JournalError as error:
+            raise JournalError(f"In {path.parent}: {error} {advice}") from None
+
     def start_over(self, *, replay_only: bool) -> None:
         """Call when the cell that connects is run again."""
         self.replay_only = replay_only
         self.file.refresh()
         self.matcher.start_over()
+        self.just_rewound.clear()
 
-    def _saved_cells(self) -> set[str] | None:
-        saved = self._host.saved_cells()
-        return None if saved is None else set(map(_cell_digest, saved))
+    def _saved_cells(self) -> set[str]:
+        return {cell_digest(cell.id) for cell in self.notebook.cells if cell.id}
 
     def running_cell(self) -> Cell:
         id, run = self._host.running_cell()
+        self.has_cell_ids = self.notebook.keeps(id)
         # With no ids, the whole notebook or script counts as one run of one cell.
-        return Cell(_cell_digest(id), run) if id else Cell("", None)
+        if not id:
+            return Cell("", None)
+        self.notebook.note_use(id)
+        return Cell(cell_digest(id), run)
+
+    async def add(self, record: TurnRecord) -> int:
+        """Writes a record. Returns how many old ones a notebook's own journal had to drop."""
+        return await asyncio.to_thread(self._add, record)
+
+    def _add(self, record: TurnRecord) -> int:
+        if self.is_private:
+            with contextlib.suppress(OSError):  # Writing the record then fails, and says why.
+                self.notebook.store_for_writing()
+        self.file.add(record)
+        if not self.is_private:
+            return 0
+        in_use = {record.id, *(use.record.id for use in self.uses)}
+        return self.file.keep_within(limits.NOTEBOOK_JOURNAL_BYTES, last_to_go=in_use)
 
     def check_agent(self, name: str, launch: Launch) -> str:
         """Checks an agent without starting it, and says what is left to check.

@@ -6,11 +6,11 @@ from collections import Counter, deque
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
+from acp_notebook.agents.launch import CODE
 from acp_notebook.records.index import RecordIndex
+from acp_notebook.records.portable import ROOT
 from acp_notebook.records.record import Query, TurnRecord
 from acp_notebook.replay.conversation import Cell, Position
-
-EARLIER_TURNS = "the earlier turns"
 
 
 @dataclass(frozen=True)
@@ -23,24 +23,42 @@ class Asking:
     is_prompt_cell: bool
     recorded_here: Container[str]
     """The ids of the records that this very session made."""
+    has_lasting_cell: bool = False
+    """Its cell's id is reliable, so no other cell's record can be meant unless it is exact."""
+    is_attended: bool = False
+    """A user is there, who can ask again. Otherwise other parameters are another question."""
 
 
 @dataclass(frozen=True)
 class Match:
     record: TurnRecord
     changed: tuple[str, ...] = ()
-    """What differs from when it was recorded. If anything does, the replay is stale."""
-    may_be_in_a_cell: bool = True
-    """Only tables, arrays and earlier turns differ."""
+    """The parts of the query that differ from the record's."""
+    is_another_question: bool = False
+    """More than attachments differ, so a prompt cell is asked and not shown as out of date."""
+    has_other_parameters: bool = False
+    """An attachment differs that is no table. The user may go back to it, so its record stays."""
+    follows: bool = True
+    """The record was made after the very same conversation."""
+    earlier: tuple[str, ...] = ()
+    """What differs in the earlier turns, as clauses."""
     unchecked: tuple[str, ...] = ()
-    """What the record does not say enough about to compare. This too makes the replay stale."""
+    """What the record does not say enough about to compare."""
+    is_saved: bool = False
+    """The record is from the notebook's saved output, and not from a journal."""
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the answer is out of date before any of its code has run, as clauses."""
+        names = ", ".join(self.changed).replace(f"{ROOT}/", "")
+        return [f"{names} changed since it was recorded"] * bool(names) + list(self.earlier)
 
 
 class Ambiguous(Exception):
     """Several records could be meant. The argument is their number."""
 
 
-def _compare(record: TurnRecord, asking: Asking) -> Match:
+def compare(record: TurnRecord, asking: Asking) -> Match:
     then = record.query
     now = asking.query
     tables = {each.name for each in now.attached if each.is_table}
@@ -51,16 +69,19 @@ def _compare(record: TurnRecord, asking: Asking) -> Match:
         for old, new in zip(then.attached, now.attached, strict=True):
             if old.digest != new.digest:
                 changed.append(new.name if old.name == new.name else f"{old.name} to {new.name}")
+    attachments = len(changed)
+    has_other_parameters = not tables.issuperset(changed)
+    if then.agent != now.agent:
+        changed.append("the agent")
     if then.schema != now.schema:
         changed.append("the schema")
     if then.unmasked != now.unmasked:
         changed.append("a secret in the prompt")
     keys = {key for key, _ in set(then.options) ^ set(now.options)}
-    changed += [f"the option {key}" for key in sorted(keys)]
-    may_be_in_a_cell = all(name in tables for name in changed)
-    if not _follows(record, asking):
-        changed.append(EARLIER_TURNS)
-    return Match(record, tuple(changed), may_be_in_a_cell)
+    changed += ["the agent's code" if key == CODE else f"the option {key}" for key in sorted(keys)]
+    is_another_question = len(changed) > attachments
+    follows = _follows(record, asking)
+    return Match(record, tuple(changed), is_another_question, has_other_parameters, follows)
 
 
 def _follows(record: TurnRecord, asking: Asking) -> bool:
@@ -86,7 +107,7 @@ class _Run:
 class Matcher:
     """Use it on the event loop. A record answers one prompt at a time, so two samples stay two."""
 
-    def __init__(self, saved_cells: Callable[[], set[str] | None]) -> None:
+    def __init__(self, saved_cells: Callable[[], set[str]]) -> None:
         self._saved_cells = saved_cells
         self._claims: dict[str, Cell] = {}
         """By a record's id, the run of the cell that it last answered."""
@@ -94,6 +115,11 @@ class Matcher:
 
     def has_run(self, cell: Cell) -> bool:
         return cell.id in self._runs
+
+    @property
+    def answered_cells(self) -> set[str]:
+        """The cells that have had an answer since the cell that connects last ran."""
+        return {cell.id for cell in self._claims.values()}
 
     def start_over(self) -> None:
         self._claims.clear()
@@ -124,7 +150,7 @@ class Matcher:
         own = [record for record in records if self._is_own(record, cell)]
         others = [r for r in records if r.id not in self._claims and not self._is_own(r, cell)]
         if cell.id and any(record.cell for record in others):
-            saved = self._saved_cells() or set()
+            saved = self._saved_cells()
             others = [record for record in others if record.cell not in saved]
         first_of_cell: dict[str, int] = {}
         for number, record in enumerate([*own, *others]):
@@ -157,17 +183,26 @@ class Matcher:
         if not (asking.is_prompt_cell or replay_only):
             return None
         same = index.with_query(asking.query)
-        if free := self.free(same, asking.cell):
-            return self._only_one([_compare(record, asking) for record in free], asking)
+        if free := self._candidates(same, asking):
+            return self._only_one([compare(record, asking) for record in free], asking)
         records = index.with_prompt(asking.query)
-        free = self.free(records, asking.cell)
-        matches = [_compare(record, asking) for record in free]
+        matches = [compare(record, asking) for record in self._candidates(records, asking)]
         if asking.is_prompt_cell:
-            in_a_cell = [match for match in matches if match.may_be_in_a_cell]
+            in_a_cell = [match for match in matches if not match.is_another_question]
+            if not asking.is_attended:
+                in_a_cell = [match for match in in_a_cell if not match.has_other_parameters]
             if in_a_cell or not replay_only:
                 return self._only_one(in_a_cell, asking)
             return self._only_one(matches, asking)
         return self._only_one_for_a_program(matches, records, asking)
+
+    def _candidates(self, records: list[TurnRecord], asking: Asking) -> list[TurnRecord]:
+        """A new cell that says "go on" must not get the answer of a deleted one that did."""
+        free = self.free(records, asking.cell)
+        if not asking.has_lasting_cell:
+            return free
+        own = [record for record in free if self._is_own(record, asking.cell)]
+        return sorted(own, key=lambda record: record.date)[-1:]
 
     def _only_one(self, matches: list[Match], asking: Asking) -> Match | None:
         own = [match for match in matches if self._is_own(match.record, asking.cell)]

@@ -29,8 +29,8 @@ from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import final_answer
 
 _PREFACE = (
-    "This conversation began earlier, and this is what was said. Its kernel code has been run "
-    "again, but its commands and edits have not. Do not repeat the work. Answer the new prompt."
+    "This conversation began earlier, and this is what was said. Do not repeat the work. "
+    "Answer the new prompt."
 )
 
 
@@ -62,7 +62,10 @@ async def bring_up_to_date(
     is_opening = session.connection is None
     connection = await session.connector.connect(turn.set_state)
     how = ""
-    if is_opening and conversation.untold:
+    session.note_earlier_turns(conversation.untold)
+    if session.has_history:
+        conversation.note_continued(session.id)
+    elif conversation.untold:
         how = await _continue_recorded(session, journal, conversation, connection, paths)
     connection = await session.ready(turn.set_state)
     conversation.note_losses(session.times_lost)
@@ -91,7 +94,10 @@ def _last_of_recorded_session(
     position = Position()
     for step in untold.values():
         record = step.record
-        if (record.after, record.before) != (position.previous, position.digest):
+        if not record.session or (record.after, record.before) != (
+            position.previous,
+            position.digest,
+        ):
             return None
         position = position.after(step)
     last = untold[position.previous].record
@@ -119,6 +125,7 @@ async def _continue_recorded(
         return ""
     how = "the recorded session was resumed"
     try:
+        await session.detach()
         await session.attach(connection, Method.LOAD_SESSION, last.session)
         asked = [turn.prompt for turn in session.history]
         prompt = paths.restored(last.query.prompt)
@@ -155,14 +162,8 @@ def record_of(
     asking: Asking,
     paths: PortablePaths,
     stop_reason: str,
-    before: Position,
-    repeat: int,
-    replacing: str,
 ) -> TurnRecord:
-    """Returns the record of a turn that has just ended.
-
-    `before` is the position after all the turns that the agent had been sent.
-    """
+    """Returns the record of a turn that has just ended, with a new id."""
     turn.elapsed = round(time.monotonic() - turn.started, 1)
     settings = session.conversation.settings.all()
     names = (name.lower() for each in settings for name in (each.id, each.category, each.name))
@@ -183,12 +184,10 @@ def record_of(
     # The query is in its stored form already, and digests must not be masked.
     return replace(
         paths.store(shown),
-        id=replacing or uuid.uuid4().hex[:12],
+        id=uuid.uuid4().hex[:12],
         query=asking.query,
-        before=before.digest,
         above=asking.position.digest,
         after=asking.position.previous,
         cell=asking.cell.id,
-        repeat=repeat,
         masked=tuple(_masked_in_answer(turn, paths)),
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 from acp_notebook.engine.prompt_request import Request
@@ -9,22 +11,26 @@ from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import JournalError
 from acp_notebook.masking import Unresolved, secrets
-from acp_notebook.notebooks.placing import Fate, place
+from acp_notebook.notebooks.placing import Fate, Layout, place
 from acp_notebook.records.portable import ROOT
 from acp_notebook.records.record import RecordedRun, TurnRecord
 from acp_notebook.replay import in_cells
 from acp_notebook.replay.checking import Checks
 from acp_notebook.replay.matching import Match
 from acp_notebook.shapes import one_line
+from acp_notebook.snapshots.report import Attempt
+from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.runs import Run
-from acp_notebook.transcript.states import Kind, ToolStatus
-from acp_notebook.transcript.tool_calls import Failure, RunOutcome
+from acp_notebook.transcript.states import Kind, Severity, ToolStatus
+from acp_notebook.transcript.tool_calls import Failure, RunOutcome, ToolCall
 from acp_notebook.transcript.turn import final_answer
 from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.cells.layout import layout_of
 from acp_notebook.workspace.kernel import Clear, Event, record
 
 _ASK_AGAIN = "add --fresh to ask the agent again"
+BeforeCode = Callable[[Activity, list[str]], Awaitable[None]]
+"""It is given the code that is about to run, and may raise to stop that."""
 
 
 class AnswerDoesNotFit(Exception):
@@ -57,14 +63,19 @@ def _difference(recorded: RunOutcome, run: Run) -> str:
 
 
 def _why_out_of_date(match: Match) -> list[str]:
-    reasons = []
-    if match.changed:
-        changed = ", ".join(match.changed).replace(f"{ROOT}/", "")
-        reasons.append(f"{changed} changed since it was recorded")
-    if match.unchecked:
-        unchecked = ", ".join(match.unchecked)
-        reasons.append(f"an earlier release recorded it, so {unchecked} could not be checked")
-    return reasons
+    unchecked = ", ".join(match.unchecked).replace(f"{ROOT}/", "")
+    who = "it was saved without a record" if match.is_saved else "an earlier release recorded it"
+    return match.reasons + [f"{who}, so {unchecked} could not be checked"] * bool(unchecked)
+
+
+def _without_its_own_runs(record: TurnRecord) -> TurnRecord:
+    """Leaves only the code that the turn has taken over from its cell's earlier answers."""
+    entries = list(record.entries)
+    for position, call in enumerate(entries):
+        if isinstance(call, ToolCall) and call.ran and call.ran.order > 0:
+            call.skip("you rewound it")
+            entries[position] = replace(call, ran=None)
+    return replace(record, entries=tuple(entries))
 
 
 class Replay:
@@ -82,6 +93,10 @@ class Replay:
         self._turn = turn
         self._request = request
         self._match = match
+        # A program that rewinds does so again by itself, and may use the variables until then.
+        self._is_rewound = restored.was_rewound and request.is_prompt_cell
+        if self._is_rewound and not restored.effects.variables:
+            restored = _without_its_own_runs(restored)
         self._checks = Checks(turn, restored)
         self._record = restored
         self._runs = restored.runs
@@ -103,10 +118,14 @@ class Replay:
         except ValueError:
             raise AnswerDoesNotFit from None
 
-    async def play(self, session: SessionState) -> str:
+    @property
+    def has_code(self) -> bool:
+        return bool(self._runs)
+
+    async def play(self, session: SessionState, before_code: BeforeCode) -> str:
         """Returns the recorded stop reason."""
         turn = self._turn
-        self._show()
+        self.show()
         request = self._request
         options = turn.activity_options(request.policy, has_main_thread=request.main_thread)
         opening = session.workspace.activity(
@@ -114,17 +133,30 @@ class Replay:
         )
         async with opening as self.activity:
             await self._checks.inspect_before_the_code(self.activity.kernel)
-            await self._run_code(self.activity)
+            layout = await self._layout(session, self.activity)
+            await self._run_code(self.activity, layout, before_code)
             await self._checks.inspect_after_the_code(self.activity.kernel)
-        if turn.out_of_date and request.goes_to_a_program:
+        if self._is_rewound and (change_set := self.activity.changes.change_set):
+            await session.workspace.exclusively(change_set.take_back(self._as_it_was_rewound()))
+        elif (
+            turn.out_of_date
+            and request.goes_to_a_program
+            and session.connector.options.refusal_to_start
+        ):
             prompt = one_line(self._record.query.prompt, 60)
             why = "; ".join(turn.out_of_date)
             turn.warn(f'The replayed answer to "{prompt}" is out of date: {why}.')
         turn.elapsed = self._record.seconds
-        turn.value = self._value
         return self._record.stop_reason
 
-    def _show(self) -> None:
+    def _as_it_was_rewound(self) -> Attempt:
+        """Returns a rewind that leaves what the user's left, and what earlier answers had done."""
+        earlier = {id(run.call.action) for run in self._runs if run.outcome.order < 0}
+        runs = (run for run in self._turn.runs if id(run.action) in earlier)
+        names = (each.name for run in runs for each in run.changed)
+        return Attempt(spared=frozenset([*self._record.effects.variables, *names]))
+
+    def show(self) -> None:
         turn = self._turn
         recorded = self._record
         turn.begin_replay(
@@ -135,15 +167,24 @@ class Replay:
             attachments=recorded.labels,
             usage=recorded.usage,
         )
+        turn.value = self._value
+        if self._is_rewound:
+            turn.add(Notice(Severity.INFO, "You rewound this turn, so it stays rewound."))
         for reason in _why_out_of_date(self._match):
             turn.mark_out_of_date(reason)
         self._checks.note_what_cannot_be_checked()
         for entry in recorded.entries:
             turn.add(entry)
 
-    async def _run_code(self, activity: Activity) -> None:
-        has_cells = any(run.outcome.cell_id for run in self._runs)
-        layout = await layout_of(activity.front_end) if has_cells else None
+    async def _layout(self, session: SessionState, activity: Activity) -> Layout | None:
+        if not any(run.outcome.cell_id for run in self._runs):
+            return None
+        answers = session.connector.host.saved_answers
+        return answers.layout if answers else await layout_of(activity.front_end)
+
+    async def _run_code(
+        self, activity: Activity, layout: Layout | None, before_code: BeforeCode
+    ) -> None:
         placed = place(self._runs, layout)
         in_cells.show_the_rest(self._turn, placed, layout)
         runs = [each.run for each in placed if each.fate is Fate.PROMPT]
@@ -159,7 +200,9 @@ class Replay:
                     f"same variables cannot be made again. No code was run. To go on, {_ASK_AGAIN}."
                 )
             in_cells.require_cells(placed, layout)
+            await before_code(activity, [run.code for run in runs])
             for run in runs:
+                self._turn.control.end_if_stopped()
                 code = self._with_secrets(run.code)
                 left.remove(run)
                 await self._run_again(activity, run, code)

@@ -1,17 +1,23 @@
-"""Takes a rewound turn or batch out of the journal, and puts it back for a redo."""
+"""Marks a rewound turn's record in the journal, and clears the mark for a redo."""
 
 from __future__ import annotations
 
-import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from acp_notebook.change_history.steps import RecordStep
 from acp_notebook.errors import JournalError, Refused
-from acp_notebook.records.file import JournalFile
+from acp_notebook.records.effects import Effects
 from acp_notebook.records.record import TurnRecord
 from acp_notebook.replay.conversation import Use
 from acp_notebook.replay.journal import Journal
 from acp_notebook.snapshots.report import Attempt
+from acp_notebook.transcript.changes import Changes
+from acp_notebook.transcript.entries import Entry, Notice
+from acp_notebook.transcript.tool_calls import ToolCall
+from acp_notebook.transcript.turn import Transcript
+
+CARRIED = "This code of the cell's earlier answer was not taken back."
 
 
 def _latest_run(uses: list[Use]) -> list[Use]:
@@ -19,38 +25,21 @@ def _latest_run(uses: list[Use]) -> list[Use]:
     return [each for each in uses if each.cell == uses[-1].cell]
 
 
-def _answer(record: TurnRecord) -> tuple[str, ...]:
-    return record.query.digest, record.before, record.answer_digest
-
-
 @dataclass
 class JournalStep(RecordStep):
-    """The step of a rewind, or of a redo, that deals with one turn's record.
-
-    A record stays in the journal for as long as a turn that used it stands.
-    """
+    """The step of a rewind, or of a redo, that deals with one turn's record."""
 
     journal: Journal
     use: Use
-    removes: bool = True
+    changes: Changes
 
     async def take_back(self, attempt: Attempt) -> JournalStep | None:
-        if self.journal.replay_only:
-            raise Refused("--replay-only never changes a journal")
-        if self.use.record.is_migrated:  # A redo could not write it back in its own format.
-            raise Refused("a turn that an earlier release recorded is never removed")
-        self.removes = self.use.stands and not self._other_uses()
         if attempt.dry_run:
             return self
         try:
-            return await (self._rewind() if self.use.stands else self._redo())
+            return await (self._rewind(attempt) if self.use.stands else self._redo())
         except JournalError as error:
             raise Refused(str(error)) from None
-
-    def _other_uses(self) -> list[Use]:
-        """Returns the other turns that stand and have this record."""
-        same = (each for each in self.journal.uses if each.record.id == self.use.record.id)
-        return [each for each in same if each.stands and each is not self.use]
 
     def _of_cell(self) -> list[Use]:
         same = (each for each in self.journal.uses if each.cell.id == self.use.cell.id)
@@ -61,26 +50,36 @@ class JournalStep(RecordStep):
         return _latest_run([each for each in self._of_cell() if each.stands])
 
     async def _write(self, record: TurnRecord) -> None:
-        """Writes the record, unless the journal has that answer, perhaps with cells kept since."""
-        await asyncio.to_thread(self.journal.file.refresh)
-        now = self.journal.file.index.by_id.get(record.id)
-        if not now or _answer(now) != _answer(record):
-            await asyncio.to_thread(self.journal.file.add, record)
+        # A record of an older format could not be written as it is.
+        if not (self.journal.replay_only or record.is_migrated):
+            await self.journal.add(record)
 
-    async def _rewind(self) -> JournalStep:
+    def _marked(self, record: TurnRecord, attempt: Attempt) -> TurnRecord:
+        """A rewind deals with the variables first, so it is known by now which ones it has left."""
+        back = attempt.done | self.changes.taken_back
+        left = tuple(row.name for row in self.changes.variables if row not in back)
+        return replace(record, was_rewound=True, effects=Effects(variables=left))
+
+    async def _rewind(self, attempt: Attempt) -> JournalStep:
         use = self.use
-        file = self.journal.file
-        in_journal = file.index.by_id.get(use.record.id)
-        if others := self._other_uses():
-            await self._write(others[-1].record)
-        else:
-            await asyncio.to_thread(file.remove, use.record.id)
+        record = use.record
+        in_journal = self.journal.file.index.by_id.get(record.id)
+        is_current = in_journal is None or in_journal.key == record.key
+        # An answer that this one replaced, and whose code could not be taken back, counts again.
+        earlier = self.journal.uses[: self.journal.uses.index(use)]
+        replaced = [each.record for each in earlier if each.stands and each.record.id == record.id]
+        replaced = [each for each in replaced if each.key != record.key]
+        if is_current and not attempt.makes_way:
+            await self._write(
+                replaced[-1] if replaced else self._marked(in_journal or record, attempt)
+            )
+            self.journal.just_rewound.update([] if replaced else [record.id])
         shown = self._shown()
         use.rewind(in_journal)
         use.conversation.take_out(use.step, use.cell)
-        for earlier in self._shown():
-            if earlier not in shown:
-                use.conversation.put_back(earlier.step, earlier.cell)
+        for each in () if attempt.makes_way else self._shown():
+            if each not in shown and each.record.key != record.key:
+                use.conversation.put_back(each.step, each.cell)
         return replace(self)
 
     async def _redo(self) -> JournalStep | None:
@@ -88,7 +87,12 @@ class JournalStep(RecordStep):
         run = _latest_run([each for each in self._of_cell() if each.stands or each is use])
         if use not in run:  # The cell has a newer answer.
             return None
-        await self._write(use.record)
+        later = self._of_cell()[self._of_cell().index(use) + 1 :]
+        if any(each.record.key == use.record.key for each in later):
+            use.redo()  # Its variables made way for that replay, whose rewind still holds.
+            return replace(self)
+        await self._write(replace(use.record, was_rewound=False, effects=Effects()))
+        self.journal.just_rewound.discard(use.record.id)
         for earlier in self._shown():
             if earlier not in run:
                 use.conversation.take_out(earlier.step, earlier.cell)
@@ -97,28 +101,45 @@ class JournalStep(RecordStep):
         return replace(self)
 
     async def note_kept(self, cell_ids: dict[int, str]) -> None:
-        file = self.journal.file
-        record = file.index.by_id.get(self.use.record.id)
-        if record and not (self.journal.replay_only or record.is_migrated):
-            await asyncio.to_thread(file.add, record.with_cells(cell_ids))
+        if record := self.journal.file.index.by_id.get(self.use.record.id):
+            await self._write(record.with_cells(cell_ids))
+
+
+def _order(entry: Entry) -> int:
+    return entry.ran.order if isinstance(entry, ToolCall) and entry.ran else 0
+
+
+def _without(entries: Sequence[Entry], orders: set[int]) -> list[Entry]:
+    rest = [each for each in entries if _order(each) not in orders]
+    if any(_order(each) < 0 for each in rest):
+        return rest
+    return [each for each in rest if not (isinstance(each, Notice) and each.title == CARRIED)]
 
 
 @dataclass
-class RowsStep(RecordStep):
-    """The step that deals with the rows that one batch asked. A newer answer is left alone."""
+class CarriedStep(RecordStep):
+    """Takes a rewound turn's code out of the answer that took it over, or puts it back."""
 
-    file: JournalFile
-    old: dict[str, str | None]
-    new: dict[str, str | None]
+    journal: Journal
+    turn: Transcript
+    record: TurnRecord
+    orders: set[int]
+    shown: list[Entry] | None = None
+    """For a redo, the entries that the turn had. `record` then has those of the journal."""
 
-    async def take_back(self, attempt: Attempt) -> RowsStep:
-        self.removes = all(text is None for text in self.new.values())
-        if not attempt.dry_run:
+    async def take_back(self, attempt: Attempt) -> CarriedStep:
+        if attempt.dry_run:
+            return self
+        is_redo = self.shown is not None
+        now = self.journal.file.index.by_id.get(self.record.id)
+        if now and now.key == self.record.key:
+            entries = self.record.entries if is_redo else _without(now.entries, self.orders)
             try:
-                await asyncio.to_thread(self.file.swap_rows, self.old, self.new)
+                await self.journal.add(now.with_entries(entries))
             except JournalError as error:
                 raise Refused(str(error)) from None
-        return RowsStep(self.file, self.new, self.old)
-
-    async def note_kept(self, cell_ids: dict[int, str]) -> None:
-        """A row's record holds no code."""
+        else:
+            now = self.record
+        reverse = replace(self, record=now, shown=None if is_redo else self.turn.entries)
+        self.turn.show_only(self.shown or _without(self.turn.entries, self.orders))
+        return reverse

@@ -6,7 +6,6 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from acp_notebook.change_history.change_set import ChangeSet
 from acp_notebook.errors import JournalError
 from acp_notebook.masking import secrets
 from acp_notebook.prompts.attachments import Attachment
@@ -14,7 +13,6 @@ from acp_notebook.records.file import JournalFile
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import digest
 from acp_notebook.replay.queries import identify
-from acp_notebook.replay.rewinding import RowsStep
 from acp_notebook.shapes import well_formed
 
 
@@ -100,8 +98,3 @@ class RowRecords:
                 await asyncio.to_thread(self._file.swap_rows, outdated, self._after)
             except JournalError as error:
                 self._on_failure(error)
-
-    def let_a_rewind_remove(self, change_set: ChangeSet) -> None:
-        """Has a rewind of the batch put the rows that it asked back as they were."""
-        if self._after:
-            change_set.add_record(RowsStep(self._file, self._after, self._before))

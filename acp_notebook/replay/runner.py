@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-import asyncio
+from dataclasses import replace
+from functools import partial
 
+from acp_notebook.change_history.change_set import Asked, ChangeSet
 from acp_notebook.engine.prompt_request import Request
-from acp_notebook.engine.prompting import Prompting
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import JournalError
+from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.saved_answers import NotAnswered, SavedAnswers
-from acp_notebook.records.portable import PortablePaths
+from acp_notebook.records import saved
+from acp_notebook.records.record import TurnRecord
 from acp_notebook.replay import recording
+from acp_notebook.replay.approval import approve
+from acp_notebook.replay.attempts import EarlierAttempts
+from acp_notebook.replay.continuing import Continuing
 from acp_notebook.replay.conversation import RecordedConversation, Step, Use
+from acp_notebook.replay.finding import Finder
+from acp_notebook.replay.in_the_notebook import cell_digest
 from acp_notebook.replay.journal import Journal
 from acp_notebook.replay.matching import Ambiguous, Asking, Match
 from acp_notebook.replay.queries import options_of, query_of
+from acp_notebook.replay.reinstating import Displaced
 from acp_notebook.replay.replaying import AnswerDoesNotFit, Replay
-from acp_notebook.replay.rewinding import JournalStep
+from acp_notebook.replay.rewinding import CarriedStep, JournalStep
 from acp_notebook.replay.unchecked import UncheckedRecords
-from acp_notebook.shapes import one_line
+from acp_notebook.shapes import counted, one_line
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity, StopReason
 from acp_notebook.workspace.activity import Activity
@@ -27,7 +36,7 @@ from acp_notebook.workspace.activity import Activity
 _NOT_REPLAYED = "An earlier release's answer could not be checked, so the agent was asked again."
 
 
-class JournalRunner(Prompting):
+class JournalRunner(Continuing):
     """Make it on the thread that prompts, since that looks at the user's values."""
 
     def __init__(
@@ -38,12 +47,9 @@ class JournalRunner(Prompting):
         journal: Journal,
         conversation: RecordedConversation,
     ) -> None:
-        super().__init__(session, turn, request)
+        super().__init__(session, turn, request, journal, conversation)
         connector = session.connector
-        self._journal = journal
-        self._conversation = conversation
-        self._paths = PortablePaths(session.launch.roots.named[0])
-        self._cell = journal.running_cell()
+        self._is_attended = connector.host.is_in_a_notebook()
         journal.file.refresh()
         options = options_of(session, request)
         self._query = query_of(request, connector.name, options, self._paths, journal.file.index)
@@ -51,6 +57,16 @@ class JournalRunner(Prompting):
         self._unchecked = UncheckedRecords(
             journal.file.index, self._query, self._paths, [variables, session.launch.env]
         )
+        self._finder = Finder(journal, conversation, self._paths, self._unchecked, connector.title)
+        self._attempts = EarlierAttempts(
+            session.workspace,
+            self._cell.id if request.is_prompt_cell else "",
+            self._query.prompt,
+            cell_lasts=journal.has_cell_ids,
+            may_restore=request.main_thread and not turn.control.options.background,
+        )
+        self.displaced: Displaced | None = None
+        """Set if the turn ends with no answer, where its prompt had one."""
 
     async def work(self) -> str:
         # Which record fits depends on the turns before this one, so they must have ended.
@@ -63,17 +79,33 @@ class JournalRunner(Prompting):
             match = self._find(asking)
             if match:
                 self._journal.matcher.claim(match.record, self._cell)
-            if match and not self._request.fresh:
+            if match and self._is_to_replay(match):
                 try:
-                    return await self._replay(match)
+                    reason = await self._replay(match)
                 except AnswerDoesNotFit:
-                    self._refuse_if_replay_only(
-                        "has a recorded answer that does not fit its schema"
-                    )
+                    self._refuse_if_replay_only("has an answer that does not fit its schema")
+                else:
+                    if not (self._must_be_current and self.turn.out_of_date):
+                        return reason
+                    match = self._set_the_replay_aside(match)
             if self._request.fresh:
                 self._refuse_if_replay_only("asks for --fresh")
             self._refuse_if_replay_only(f"is not recorded for {self._query.agent}")
-            return await self._record(asking, repeat, replacing=match.record.id if match else "")
+            return await self._ask_again(asking, repeat, match)
+
+    @property
+    def _must_be_current(self) -> bool:
+        return self._request.goes_to_a_program and not self._journal.replay_only
+
+    def _is_to_replay(self, match: Match) -> bool:
+        if self._request.fresh or (self._must_be_current and (match.reasons or match.unchecked)):
+            return False
+        if self._journal.replay_only:
+            return True
+        # Whoever rewinds a turn and then runs its prompt wants another attempt. Run All does not.
+        if self._request.is_prompt_cell:
+            return match.record.id not in self._journal.just_rewound
+        return not match.record.was_rewound
 
     async def _verify(self, answers: SavedAnswers, asking: Asking) -> str:
         """Replays the turn for `verify`, from the journal or else from its saved output."""
@@ -82,7 +114,11 @@ class JournalRunner(Prompting):
             match = None if self._request.fresh else self._find(asking)
         except JournalError:
             match = None
-        record = answers.answer(self._request.text, match.record if match else None)
+        record = answers.answer(
+            self._request.text,
+            match.record if match else None,
+            is_prompt_cell=self._request.is_prompt_cell,
+        )
         match = match if match and match.record is record else Match(record)
         self._journal.matcher.claim(match.record, self._cell)
         try:
@@ -91,26 +127,23 @@ class JournalRunner(Prompting):
             raise NotAnswered("The prompt's saved answer does not fit its schema.") from None
 
     def _asking(self) -> Asking:
-        conversation = self._conversation
-        position = conversation.position_of(
-            self._cell, self._query.digest, has_run_before=self._journal.matcher.has_run(self._cell)
+        journal = self._journal
+        position = self._conversation.position_of(
+            self._cell, self._query.digest, has_run_before=journal.matcher.has_run(self._cell)
         )
         return Asking(
             self._query,
             self._cell,
             position,
             self._request.is_prompt_cell,
-            conversation.recorded_here,
+            self._conversation.recorded_here,
+            has_lasting_cell=journal.is_private and journal.has_cell_ids,
+            is_attended=self._is_attended,
         )
 
     def _find(self, asking: Asking) -> Match | None:
-        journal = self._journal
-        index = journal.file.index
         try:
-            match = journal.matcher.exact(index, asking)
-            if journal.replay_only and not match:
-                match = self._unchecked.find(journal.matcher, asking)
-            return match or journal.matcher.near(index, asking, replay_only=journal.replay_only)
+            return self._finder.find(asking)
         except Ambiguous as several:
             self._refuse_if_replay_only(
                 f"has {several} records, each made with other attachments, options or earlier turns"
@@ -125,46 +158,152 @@ class JournalRunner(Prompting):
                 "Run the notebook without --replay-only to record it."
             )
 
+    def _replay_in(self, match: Match, turn: RunningTurn) -> Replay:
+        record = match.record
+        is_format_1 = record.is_migrated and not match.is_saved
+        restored = (self._unchecked if is_format_1 else self._paths).restore(record)
+        replay = Replay(turn, self._request, match, restored)
+        turn.note_asked(saved.asked_of(record))
+        return replay
+
     async def _replay(self, match: Match) -> str:
         record = match.record
-        restored = (self._unchecked if record.is_migrated else self._paths).restore(record)
-        replay = Replay(self.turn, self._request, match, restored)
-        step = Step(self._query.digest, record)
+        replay = self._replay_in(match, self.turn)
+        step = self._step(record)
         self._conversation.add_replayed(step)
         try:
-            return await replay.play(self._session)
+            async with self._attempts.variables_put_back(self.turn):
+                return await replay.play(self._session, partial(self._before_its_code, match))
         finally:
-            self._let_a_rewind_remove(step, replay.activity)
+            self._enter_in_history(replay.activity, step)
 
-    def _let_a_rewind_remove(self, step: Step, activity: Activity | None) -> None:
-        if activity and (change_set := activity.changes.change_set):
+    async def _before_its_code(self, match: Match, activity: Activity, code: list[str]) -> None:
+        if match.is_saved:
+            await approve(code, activity, self._journal, self._paths)
+            if not match.record.is_migrated:
+                await self._write(match.record)
+
+    def _step(self, record: TurnRecord) -> Step:
+        reasons = self.turn.out_of_date  # A cell that runs later may add to these.
+        return Step(self._query.digest, record, reasons.__len__)
+
+    def _enter_in_history(self, activity: Activity | None, step: Step | None) -> ChangeSet | None:
+        """Tells the turn's change set where it was asked, and has a rewind mark its record."""
+        change_set = activity and activity.turn is self.turn and activity.changes.change_set
+        if not change_set:
+            return None
+        record = step and step.record
+        is_cell = self._request.is_prompt_cell
+        was_rewound = bool(record and record.was_rewound)
+        asked = Asked(
+            self._query.prompt,
+            record.key if record and is_cell else change_set.asked.key,
+            self._cell.id if is_cell else "",
+            self._attempts.cells_run,
+            is_prompt_cell=is_cell,
+            stood_when_recorded=bool(self.turn.replayed) and not was_rewound,
+            was_rewound=was_rewound and is_cell,
+        )
+        change_set.note_asked(asked)
+        if step and not asked.was_rewound:
             use = Use(self._conversation, self._cell, step, step.record)
             self._journal.uses.append(use)
-            change_set.add_record(JournalStep(self._journal, use))
+            change_set.add_record(JournalStep(self._journal, use, change_set.changes))
+        elif step:
+            self._conversation.take_out(step, self._cell)
+        self._attempts.note_latest(change_set)
+        return change_set
 
-    async def _record(self, asking: Asking, repeat: int, *, replacing: str) -> str:
-        session = self._session
-        conversation = self._conversation
-        conversation.untold.pop(replacing, None)
-        if self._unchecked.records and not self._journal.file.index.with_prompt(self._query):
-            self.turn.add(Notice(Severity.INFO, _NOT_REPLAYED, "It stays in the journal."))
-        earlier, notices = await recording.bring_up_to_date(
-            session, self._journal, conversation, self.turn, self._paths
-        )
+    def _set_the_replay_aside(self, match: Match) -> Match:
+        """Empties the turn for a new answer. Returns the match, with all that is out of date."""
+        replayed = self.turn.begin_anew()
+        if not self._control.stopped_by:
+            self._control.questions.resume()
+        if change_set := self._attempts.latest:
+            change_set.hold_turn(replayed, FrontEnd())
+        self._conversation.take_out_latest()
+        return replace(match, changed=(), earlier=tuple(replayed.out_of_date))
+
+    async def _ask_again(self, asking: Asking, repeat: int, old: Match | None) -> str:
+        """Has the agent asked, once the earlier attempts at this cell have made way."""
+        turn = self.turn
+        attempts = self._attempts
+        if old and (why := "; ".join(old.reasons)) and not self._request.fresh:
+            turn.add(Notice(Severity.INFO, f"Asked again, since {why}."))
+        elif (old and old.unchecked) or self._is_only_in_format_1():
+            turn.add(Notice(Severity.INFO, _NOT_REPLAYED))
+        standing = attempts.standing
+        await attempts.make_way(turn)
+        if old:
+            self._conversation.untold.pop(old.record.id, None)
+        step = None
         try:
-            reason = await self.ask_the_agent(earlier, notices)
-        finally:
-            if self.was_sent:
-                before = conversation.mark_all_told()
-        if self._control.stopped_by or reason == StopReason.CANCELLED:
+            reason = await self.go_on()
+            if not (self._control.stopped_by or reason == StopReason.CANCELLED):
+                self.reason = reason
+                attempts.keep_what_stands(standing, turn)
+                step = await self._record(asking, repeat, old)
+                for earlier, orders in attempts.carried.items():
+                    earlier.add_record(CarriedStep(self._journal, turn, step.record, orders))
             return reason
-        self.reason = reason
-        record = recording.record_of(
-            session, self.turn, asking, self._paths, reason, before, repeat, replacing
+        finally:
+            change_set = self._enter_in_history(self._session.activity, step)
+            if old and not (step or self.reason != StopReason.ERROR):
+                self.displaced = self._displaced(old, standing, change_set)
+
+    def _is_only_in_format_1(self) -> bool:
+        return bool(
+            self._unchecked.records and not self._journal.file.index.with_prompt(self._query)
         )
-        await asyncio.to_thread(self._journal.file.add, record)
-        self._journal.matcher.claim(record, self._cell)
-        step = Step(self._query.digest, record)
-        conversation.add_recorded(step)
-        self._let_a_rewind_remove(step, session.activity)
-        return reason
+
+    def _displaced(
+        self, old: Match, standing: list[ChangeSet], attempt: ChangeSet | None
+    ) -> Displaced | None:
+        if (
+            not (self._request.is_prompt_cell and self._attempts.may_restore)
+            or old.record.was_rewound
+        ):
+            return None
+        taken_back = self._attempts.taken_back
+        shown = next((each for each in standing if each.asked.key == old.record.key), None)
+        step = Step(self._query.digest, old.record)
+        count_again = partial(self._conversation.count_again, step, self._cell)
+        replay_in = partial(self._replay_in, old)
+        return Displaced(
+            self._session.workspace, attempt, taken_back, shown, replay_in, count_again
+        )
+
+    async def _record(self, asking: Asking, repeat: int, old: Match | None) -> Step:
+        journal = self._journal
+        record = recording.record_of(self._session, self.turn, asking, self._paths, self.reason)
+        deleted = set(map(cell_digest, journal.notebook.deleted))
+        # The record for other parameters stays, since the user may go back to them.
+        is_replaced = old and (self._request.fresh or not old.has_other_parameters)
+        record = replace(
+            record,
+            id=old.record.id if old and is_replaced and not old.record.is_migrated else record.id,
+            before=self.told_before.digest,
+            repeat=repeat,
+            earlier=self._conversation.keys_above(deleted) if asking.is_prompt_cell else None,
+        )
+        self.turn.note_asked(saved.asked_of(record))
+        await self._write(record)
+        self._session.connector.host.made_here.add(record.id)
+        journal.just_rewound.discard(record.id)
+        journal.matcher.claim(record, self._cell)
+        step = self._step(record)
+        self._conversation.add_recorded(step)
+        return step
+
+    async def _write(self, record: TurnRecord) -> None:
+        """Nobody asked for a notebook's own journal, so its failure does not fail the cell."""
+        try:
+            dropped = await self._journal.add(record)
+        except JournalError as error:
+            if not self._journal.is_private:
+                raise
+            self.turn.add(Notice(Severity.WARNING, str(error)))
+            return
+        if dropped:
+            title = f"This notebook's record was full, so it lost {counted(dropped, 'old turn')}."
+            self.turn.add(Notice(Severity.INFO, title, "Their saved outputs still replay."))

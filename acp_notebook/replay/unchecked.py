@@ -15,7 +15,7 @@ from acp_notebook.records.codec import with_text
 from acp_notebook.records.index import RecordIndex
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import Query, TurnRecord
-from acp_notebook.replay.matching import EARLIER_TURNS, Asking, Match, Matcher
+from acp_notebook.replay.matching import Asking, Match, Matcher
 
 
 def _names(query: Query) -> set[str]:
@@ -33,11 +33,10 @@ def _match(record: TurnRecord, asking: Asking) -> Match:
     if now.unmasked:
         unchecked.append("a secret in the prompt")
     unchecked += [f"the option {key}" for key, _ in now.options]
-    if record.after != asking.position.previous:
-        changed.append(EARLIER_TURNS)
-    elif record.after:
-        unchecked.append(EARLIER_TURNS)
-    return Match(record, tuple(changed), unchecked=tuple(unchecked))
+    follows = record.after == asking.position.previous
+    if follows and record.after:
+        unchecked.append("the earlier turns")
+    return Match(record, tuple(changed), follows=follows, unchecked=tuple(unchecked))
 
 
 class UncheckedRecords:

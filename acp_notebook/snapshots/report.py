@@ -68,6 +68,12 @@ class Attempt:
     dry_run: bool = False
     is_undo: bool = False
     """Leave the variables, and the journal's record that makes them again."""
+    makes_way: bool = False
+    """It is for a new answer to the same prompt, so the old one's record stays as it is."""
+    only_variables: bool = False
+    """Leave all else, and the turn standing, since its code is about to run again."""
+    spared: frozenset[str] = frozenset()
+    """Variables that are to stay as they are."""
     report: UndoReport = field(default_factory=UndoReport)
     loss: str = ""
     """The name of a file that a later turn destroyed. New files may be all that is left of it."""

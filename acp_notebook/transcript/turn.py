@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -40,6 +40,12 @@ class LaterChange:
     clause: str
     outdates: bool = False
     """It did not come from further down the notebook, so the answer is wrong where it stands."""
+
+
+_WHAT_CAME_OF_IT = (
+    *("entries", "attachments", "usage", "changes", "runs", "value", "title", "replayed"),
+    *("out_of_date", "later_changes", "asked", "elapsed"),
+)
 
 
 def answer_text(entries: Sequence[Entry]) -> str:
@@ -86,6 +92,8 @@ class Transcript:
         """Why its answer may no longer hold, each as a clause such as "sales has changed"."""
         self.later_changes: list[LaterChange] = []
         """What the user's work has changed since. It is shown, and never withholds `value`."""
+        self.asked: Json = {}
+        """What its output saves of its record in a journal."""
         self.model_failed = False
         """The agent has signalled that its text is an error of the model's, and no answer."""
         self.error: BaseException | None = None
@@ -186,6 +194,25 @@ class Transcript:
         self.title = title
         self.attachments = list(attachments)
         self.usage = usage
+
+    def note_asked(self, asked: Json) -> None:
+        self.asked = asked
+
+    def show_only(self, entries: Iterable[Entry]) -> None:
+        self.entries = list(entries)
+        self.changed()
+
+    def take_over(self, other: Transcript) -> None:
+        """Becomes another view of a turn that has ended."""
+        vars(self).update({name: getattr(other, name) for name in _WHAT_CAME_OF_IT})
+        self.changed()
+
+    def begin_anew(self) -> Transcript:
+        """Forgets a replay, so that the agent can be asked. Returns what it held."""
+        replay = Transcript(self.prompt, self.agent)
+        replay.take_over(self)
+        self.take_over(Transcript())
+        return replay
 
     def mark_out_of_date(self, reason: str) -> None:
         if reason not in self.out_of_date:

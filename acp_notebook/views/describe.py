@@ -89,7 +89,7 @@ def ending(turn: Transcript) -> str:
 
 def replay_mark(turn: Transcript) -> str:
     """Returns the line that marks a replayed turn."""
-    return f"Replayed from the journal, recorded {turn.replayed}." if turn.replayed else ""
+    return f"Replayed, recorded {turn.replayed}." if turn.replayed else ""
 
 
 def how_to_ask_again(turn: Transcript) -> str:

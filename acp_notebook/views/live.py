@@ -109,6 +109,7 @@ class LiveTurn:
         self._drawn: dict[Entry, tuple[float, int, object]] = {}
         self._dirty: dict[Entry, None] = {}
         self._head = ""
+        self._entries = turn.entries
         self._reasons = ""
         """Why the turn is out of date, as the browser has it."""
         self._ops = list[Op]()
@@ -129,6 +130,7 @@ class LiveTurn:
         self._drawn = {}
         self._head = ""
         self._reasons = out_of_date.reasons(self._turn)
+        self._entries = self._turn.entries
         self._dirty = dict.fromkeys(self._turn.entries)
         box = _STEERING_BOX if self.can_be_steered else ""
         self._ops = [("reset",), ("foot", turns.marks(self._turn) + box)]
@@ -159,7 +161,8 @@ class LiveTurn:
 
     def _send_changes(self) -> None:
         turn = self._turn
-        if out_of_date.reasons(turn) != self._reasons:  # The words move into their fold.
+        # The words move into their fold, or entries have been taken out.
+        if out_of_date.reasons(turn) != self._reasons or turn.entries is not self._entries:
             self._start_over()
         ops = self._ops
         self._ops = []

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from acp_notebook.change_history.change_set import ChangeSet
-from acp_notebook.change_history.history import History
+from acp_notebook.change_history.history import Check, History
 from acp_notebook.change_history.steps import Part
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.shapes import clip, one_line
@@ -36,6 +36,10 @@ _REDID_AN_UNDO = "took an undo back, so these have your edits again"
 _REDID_A_REWIND = "took a rewind back, so these have your work on {prompts} again"
 _SLOW_CHECKPOINT_SECONDS = 0.2
 """Past this, the turn says that it waits for its checkpoint."""
+
+
+def _any_turn(change_sets: list[ChangeSet]) -> None:
+    """The check that stops nothing."""
 
 
 class Workspace:
@@ -149,21 +153,34 @@ class Workspace:
         async with self._restoring:
             return await event_loop.to_the_end(work)
 
-    async def undo(self, actor: Actor | None = None) -> UndoReport:
+    async def undo(self, actor: Actor | None = None, check: Check = _any_turn) -> UndoReport:
         """Puts back the files and cells of the last turn, or of the actor's last."""
         attempt = Attempt(is_undo=True)
-        return await self._restore(attempt, self.history.undo(attempt, actor))
+        return await self._restore(attempt, self.history.undo(attempt, actor, check))
 
     async def rewind(
-        self, attempt: Attempt, turns: int = 1, to: int | None = None, actor: Actor | None = None
+        self,
+        attempt: Attempt,
+        turns: int = 1,
+        to: int | None = None,
+        actor: Actor | None = None,
+        check: Check = _any_turn,
     ) -> UndoReport:
         """Puts back the variables, files and cells as they were before the last turns."""
-        return await self._restore(attempt, self.history.rewind(attempt, actor, turns, to))
+        return await self._restore(attempt, self.history.rewind(attempt, actor, turns, to, check))
 
-    async def redo(self, actor: Actor | None = None) -> UndoReport:
-        """Takes back the last undo or rewind."""
+    async def rewind_turns(self, change_sets: list[ChangeSet], attempt: Attempt) -> UndoReport:
+        """Rewinds just these turns, whatever has come after them."""
+        return await self._restore(attempt, self.history.rewind_turns(attempt, change_sets))
+
+    async def redo(
+        self, actor: Actor | None = None, check: Check = _any_turn, *, of: ChangeSet | None = None
+    ) -> UndoReport:
+        """Takes back the last undo or rewind, or the last one `of` that turn."""
         attempt = Attempt()
-        return await self._restore(attempt, self.history.redo(attempt, actor), is_redo=True)
+        return await self._restore(
+            attempt, self.history.redo(attempt, actor, check, of), is_redo=True
+        )
 
     async def _restore(
         self, attempt: Attempt, work: Awaitable[list[ChangeSet]], *, is_redo: bool = False

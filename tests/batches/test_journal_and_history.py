@@ -49,42 +49,31 @@ def test_a_fresh_row_that_changes_the_kernel_loses_its_old_answer(start, work):
     assert not lines(work, "row")
 
 
-def test_a_rewound_batch_leaves_the_journal_and_a_redo_puts_it_back(start, work):
+def test_a_rewind_of_a_batch_deletes_no_answer(start, work):
     kernel = start()
     kernel.run(WRITES.format(""))
     recorded = lines(work, "row")
     assert len(recorded) == 2
-    kernel.run("%acp undo")
-    assert lines(work, "row") == recorded
-    kernel.run("%acp redo")
     kernel.run("%acp rewind")
-    assert not lines(work, "row")
-    kernel.run("%acp redo")
-    assert lines(work, "row") == recorded
+    assert lines(work, "row") == recorded and not (work / "1.txt").exists()
     kernel.run(WRITES.format(" --fresh"))
-    assert lines(work, "row") != recorded
-    kernel.run("%acp rewind")
-    assert lines(work, "row") == recorded
-    kernel.run("%acp rewind")
-    assert "from the journal" not in kernel.run(WRITES.format("")).text
-    assert (work / "1.txt").exists()
+    assert lines(work, "row") != recorded and (work / "1.txt").exists()
 
 
 @pytest.mark.parametrize(
-    "second", [ADDS, ADDS.replace("\n", " --fresh\n") + " ", ADDS.replace("5", "7")]
+    ("second", "values"),
+    [
+        (ADDS, [0, 0, 0, 5]),
+        (ADDS.replace("\n", " --fresh\n"), [0]),
+        (ADDS.replace("5", "7"), [5, 0, 5, 12]),
+    ],
 )
-def test_a_cell_that_ran_twice_keeps_the_record_of_the_run_that_stands(start, work, second):
+def test_the_record_of_a_cell_that_ran_twice_follows_each_rewind_and_redo(start, second, values):
     kernel = start()
     run_in_one_cell(kernel, ADDS)
-    first = lines(work, "turn")
     run_in_one_cell(kernel, second)
-    both = lines(work, "turn")
-    for command, records in [("rewind", first), ("rewind", []), ("redo", first), ("redo", both)]:
+    for command, value in zip(["rewind", "rewind", "redo", "redo"], values, strict=False):
         kernel.run(f"%acp {command}")
-        assert lines(work, "turn") == records
-    kernel.run("%acp rewind")
-    kernel.run("%%prompt\ndo python('n *= 2')")
-    again = start("--replay-only")
-    run_in_one_cell(again, ADDS)
-    assert "stale" not in again.run("%%prompt\ndo python('n *= 2')").text
-    assert again.value("n") == kernel.value("n") == 10
+        again = start("--replay-only")
+        run_in_one_cell(again, second.replace("--fresh", ""))
+        assert again.value("n") == kernel.value("n") == value

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tests.browser.test_finished_turns import reload
 from tests.browser.test_running_cells import restart_and_run_all
 from tests.support.kernel import kernel_env
 from tests.support.notebooks import CONNECT
@@ -56,3 +57,21 @@ def test_a_replay_is_calm_until_its_cell_shows_another_number(server, new_tab):
     answer.get_by_text("Out of date:").click()
     expect(words).to_be_visible()
     tab.shoot("out-of-date-unfolded")
+
+
+def test_after_a_reload_a_turn_marks_an_earlier_answer_and_its_rewind_button_clears_that(
+    server, new_tab
+):
+    cells = [CONNECT, DATA, "%%prompt\ndo say('It has ' + 'three rows.') # @df"]
+    tab = new_tab().open(server.notebook(cells, kernel_env(6)))
+    tab.run_all()
+    expect(tab.output(2)).to_contain_text("It has three rows.")
+    tab.save()
+    reload(tab)
+    tab.run("%%prompt\ndo python('df.dropna(inplace=True)')")
+    expect(tab.output(2)).to_contain_text("Since this answer, df has been changed by the turn")
+    tab.shoot("out-of-date-turn")
+    assert "Since this answer" in saved_answer(tab).data["text/plain"]
+    tab.button("Rewind").click()
+    expect(tab.output(2)).not_to_contain_text("Since this answer")
+    assert "changed_since" not in saved_answer(tab).metadata.acp_notebook

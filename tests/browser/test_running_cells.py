@@ -79,29 +79,34 @@ python("log.append('before')")
 tool("insert_cell", source="log.append('cell')", run=True)
 python("log.append('after')")
 if not ids: tool("insert_cell", source="print('first')", run=True)
-else: tell([tool("insert_cell", source="print('second')"), tool("edit_cell", id=ids[1], source="print('second')", run=True)])"""
+else: tell([tool("insert_cell", source="print('second')"), tool("edit_cell", id=ids[2], source="print('second')", run=True)])"""
     cells = [f"{CONNECT} --journal j.jsonl\nlog = []", script, "print(*log)"]
     tab = new_tab(height=1900).open(server.notebook(cells, kernel_env(6)))
     tab.run_all()
-    expect(tab.output(4)).to_have_text("before cell after")
+    expect(tab.output(5)).to_have_text("before cell after")
 
     restart_and_run_all(tab)
     expect(tab.output(1)).to_contain_text("eplayed")
-    expect(tab.output(4)).to_have_text("before cell after")
+    expect(tab.output(5)).to_have_text("before cell after")
     expect(tab.run("%acp verify")).to_contain_text("runs from the top")
 
     tab.cell(1).get_by_role("textbox").fill(script.replace("%%prompt", "%%prompt --fresh"))
-    tab.cell(3).get_by_role("textbox").fill("print('mine')")
-    tab.select(5)
+    tab.cell(4).get_by_role("textbox").fill("print('mine')")
+    tab.select(6)
     tab.command("notebook:delete-cell")
     restart_and_run_all(tab)
     expect(tab.output(1).locator(".acp-asking")).to_contain_text("You have edited this cell")
     tab.shoot("cells-edited")
     tab.button("Allow once").click()
-    expect(tab.output(4)).to_have_text("before cell after")
-    expect(tab.output(3)).to_have_text("second")
+    expect(tab.output(5)).to_have_text("before cell after")
+    expect(tab.output(4)).to_have_text("second")
     expect(tab.output(1)).to_contain_text("this prompt has already made the cells")
-    assert tab.sources()[2:] == ["log.append('cell')", "print('second')", "print(*log)"]
+    assert tab.sources()[2:] == [
+        "log.append('cell')",
+        "log.append('after')",
+        "print('second')",
+        "print(*log)",
+    ]
 
 
 def test_output_is_live_and_stop_and_rewind_work(server, new_tab):

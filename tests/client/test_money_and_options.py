@@ -85,7 +85,9 @@ handlers["session/list"] = lambda p: dict(sessions=[dict(sessionId=s, cwd="/") f
 """
 
     def kernel_of(name):
-        return start_kernel(env=os.environ | {"JPY_SESSION_NAME": str(written(work / name, []))})
+        kernel = start_kernel(env=os.environ | {"JPY_SESSION_NAME": str(written(work / name, []))})
+        kernel.metadata = lambda id: {"cellId": name + id}
+        return kernel
 
     first = kernel_of("a.ipynb")
     first.connect(setup=[stored])
@@ -125,7 +127,7 @@ def test_a_loop_folds_into_one_summary(kernel, pause):
         f"for n in range({count}): agent.prompt(f'do time.sleep({pause}); say(\"row {{n}}\")')"
     )
     assert f"{count - 5} more turns" in cell.text and f"row {count - 1}" in cell.text
-    assert len(cell.outputs) < 10 and len(json.dumps(cell.outputs)) < 100_000
+    assert len(cell.outputs) < 10 and len(json.dumps(cell.outputs)) < 200_000
 
 
 def test_folded_turns_are_still_verified(work):

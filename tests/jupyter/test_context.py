@@ -26,7 +26,7 @@ def test_mentions_follow_the_agents_capabilities(kernel, sent, work):
         "Attached: n (list, length 1), fig (matplotlib.Figure), my notes.md"
         in kernel.run(text).text
     )
-    kernel.connect()
+    kernel.connect("--no-journal")
     assert "takes no images" in kernel.run(text).text
     rich, plain = (params["prompt"] for params in sent("session/prompt"))
     assert [b["type"] for b in rich] == [
@@ -158,7 +158,7 @@ def test_a_program_is_warned_of_a_value_that_does_not_fit(puppet, sent):
 
 def test_only_a_sessions_first_prompt_tells_of_the_kernel(kernel, sent):
     for flags in ("", "--no-kernel"):
-        kernel.connect(flags)
+        kernel.connect(f"{flags} --no-journal")
         for _ in range(2):
             kernel.run("%%prompt\nhello")
     told = ["run_python" in str(each) for each in sent("session/prompt", with_hint=True)]

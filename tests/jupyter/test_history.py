@@ -90,10 +90,10 @@ def test_an_undo_is_a_rewind_that_leaves_the_variables(kernel, work):
     card = kernel.run("%acp undo").text
     assert "x: only a rewind takes variables back" in card
     assert names(kernel) == "x" and not (work / "made").exists()
-    assert '"turn"' in (work / "turns.jsonl").read_text()
+    assert '"rewound"' not in (work / "turns.jsonl").read_text()
     kernel.until(lambda: "[Changes (partly undone)]" in turn.text)
     kernel.run("%acp rewind")
-    assert names(kernel) == "" and '"turn"' not in (work / "turns.jsonl").read_text()
+    assert names(kernel) == "" and '"rewound"' in (work / "turns.jsonl").read_text()
     kernel.until(lambda: "[Changes (rewound)]" in turn.text)
     kernel.run("%acp redo")
     kernel.run("%acp redo")

@@ -178,7 +178,10 @@ def test_completion(kernel, work):
     expected = {
         "%acp conn": ["%acp connect"],
         "%acp connect op": ["%acp connect opencode"],
-        "%acp connect demo --no": ["%acp connect demo --no-kernel"],
+        "%acp connect demo --no": [
+            "%acp connect demo --no-journal",
+            "%acp connect demo --no-kernel",
+        ],
         "%acp permissions --allow edit,ex": ["%acp permissions --allow edit,execute"],
         "%acp config pa": ["%acp config pace"],
         "%acp config mode re": ["%acp config mode read-only"],

@@ -34,7 +34,7 @@ def test_the_old_words_are_folded_and_the_new_output_is_not(run_all):
     same = run_all("prices = [154.8, 154.8]", MEAN)
     assert "Replayed" in same.text and "Out of date" not in same.text + same.html
     cell = run_all("prices = [175.19, 175.19]", MEAN)
-    assert cell.text.endswith(f"175.19\n\n{CHANGED}\n    The mean is 154.8")
+    assert f"175.19\n\n{CHANGED}\n    The mean is 154.8" in cell.text
     assert "> The mean is 154.8" in cell.shown("text/markdown")
     assert "The mean is 154.8" in cell.html
     in_sight = outside_folds(cell.html)

@@ -62,8 +62,10 @@ def test_code_runs_in_the_order_in_which_it_was_approved(kernel):
     kernel.until(lambda: "(done)" in kernel.live)
     kernel.click("Allow once")
     cell.wait()
+    assert kernel.value("log") == [2, 1]
+    kernel.run("log = []")
     assert "Replayed" in kernel.start(source, "one").wait().text
-    assert kernel.value("log") == [2, 1, 2, 1]
+    assert kernel.value("log") == [2, 1]
 
 
 def test_a_replay_can_be_stopped(kernel, work):
@@ -81,7 +83,8 @@ def test_a_replay_can_be_stopped(kernel, work):
 
 def test_each_cell_keeps_its_own_answer(start_kernel, work):
     def answer(kernel, cell, flags=""):
-        return kernel.start(RANDOM.replace("\n", f" {flags}\n"), cell).wait().text[-8:]
+        text = kernel.start(RANDOM.replace("\n", f" {flags}\n"), cell).wait().text
+        return text.removesuffix("\n\nTo ask again, add --fresh.")[-8:]
 
     kernel = start_kernel()
     kernel.connect(JOURNAL)

@@ -37,12 +37,15 @@ def test_a_cell_replays_its_own_answers_until_an_earlier_prompt_is_edited(restar
     assert how == "asked"
     for each in (kernel, restart(), restart(widgets=False, stdin=False)):
         assert run(each, prompt("a, reworded"), "a") == (edited, "replayed")
-        text = each.start(prompt("b"), "b").wait().text
-        assert "Out of date: the earlier turns changed" in text and answers["b"] in text
-        assert "UserWarning: The replayed answer" in text
-        assert run(each, prompt("c"), "c") == (answers["c"], "stale")
+        text = each.start(prompt("b").replace("-o r", ""), "b").wait().text
+        assert "Out of date: the earlier turn" in text and answers["b"] in text
+    only_replays = restart("--replay-only")
+    run(only_replays, prompt("a, reworded"), "a")
+    assert "UserWarning: The replayed answer" in only_replays.start(prompt("b"), "b").wait().text
+    assert run(only_replays, prompt("c"), "c") == (answers["c"], "stale")
 
-    fresh = {cell: run(kernel, prompt(cell, "--fresh"), cell)[0] for cell in "bc"}
+    fresh = {cell: run(kernel, prompt(cell), cell)[0] for cell in "bc"}
+    assert not {*fresh.values()} & {*answers.values()}
     kernel = restart()
     run(kernel, prompt("a, reworded"), "a")
     assert [run(kernel, prompt(cell), cell) for cell in "bc"] == [
@@ -63,7 +66,7 @@ def test_a_loop_in_a_cell_replays_its_own_answers(restart):
     assert len({*seen[0], *seen[2]}) == 6
 
 
-def test_a_changed_table_replays_as_stale_and_a_changed_parameter_asks(restart):
+def test_a_changed_attachment_is_folded_or_else_asked_about_for_a_program(restart):
     kernel = restart()
 
     def with_value(source, name, cell):
@@ -71,9 +74,10 @@ def test_a_changed_table_replays_as_stale_and_a_changed_parameter_asks(restart):
         return run(kernel, prompt(f"@{name}"), cell)
 
     first, _ = with_value(SALES.format(1), "sales", "a")
-    assert with_value(SALES.format(2), "sales", "a") == (first, "stale")
+    kernel.run(SALES.format(2))
     quiet = kernel.start(prompt("@sales").replace("-o r", ""), "a").wait().text
-    assert "Out of date: sales changed" in quiet and "UserWarning" not in quiet
+    assert "Out of date: sales changed" in quiet and first in quiet and "UserWarning" not in quiet
+    assert with_value(SALES.format(2), "sales", "a")[1] == "asked"
 
     for name, source in [
         ("region", "region = {!r}"),
@@ -83,6 +87,14 @@ def test_a_changed_table_replays_as_stale_and_a_changed_parameter_asks(restart):
             with_value(source.format(word), name, name) for word in ("north", "south", "north")
         )
         assert south[1] == "asked" and north_again == (north[0], "replayed")
+
+
+def test_another_parameter_is_asked_about_when_nobody_is_there(restart):
+    source = prompt("@region").replace("-o r", "")
+    for region, says in [("north", False), ("south", False), ("north", True)]:
+        kernel = restart(widgets=False, stdin=False)
+        kernel.run(f"region = {region!r}")
+        assert ("Replayed" in kernel.run(source).text) == says
 
 
 def test_an_id_that_is_a_position_decides_nothing(restart):

@@ -92,20 +92,20 @@ def test_a_size_of_0_keeps_no_variables_and_says_so(kernel):
     assert kernel.value("x") == 1
 
 
-def test_a_rewound_turn_leaves_the_journal_and_a_redo_puts_it_back(start_kernel, work, sent):
-    def prompts():
+def test_a_rewind_marks_the_record_and_a_redo_clears_the_mark(start_kernel, work, sent):
+    def rewound():
         lines = map(json.loads, (work / "j.jsonl").read_text().splitlines())
-        return [line["prompt"] for line in lines if "turn" in line]
+        return [bool(line.get("rewound")) for line in lines if "turn" in line]
 
     first, second, third = prompt("x = [1]"), prompt("x.append(2)"), prompt("x.append(3)")
     kernel = start_kernel()
     kernel.connect("--allow kernel --journal j.jsonl")
     kernel.run(first)
     kernel.run(second)
-    assert re.search("Removed +the journal's record", kernel.run("%acp rewind").text)
-    assert len(prompts()) == 1
+    kernel.run("%acp rewind")
+    assert rewound() == [False, True]
     kernel.run("%acp redo")
-    assert len(prompts()) == 2
+    assert rewound() == [False, False]
     kernel.run("%acp rewind")
     kernel.run(third)
 
@@ -113,8 +113,7 @@ def test_a_rewound_turn_leaves_the_journal_and_a_redo_puts_it_back(start_kernel,
     again.connect("--allow kernel --journal j.jsonl --replay-only")
     again.run(first)
     replayed = again.run(third).text
-    assert "stale" not in replayed and "x: 1 → 2 items" in replayed
+    assert "Out of date" not in replayed and "x: 1 → 2 items" in replayed
     assert again.value("x") == [1, 3]
-    assert "--replay-only never changes a journal" in again.run("%acp rewind").text
-    assert again.value("x") == [1]
-    assert len(prompts()) == 2
+    again.run("%acp rewind")
+    assert again.value("x") == [1] and rewound() == [False, True, False]

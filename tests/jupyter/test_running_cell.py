@@ -55,7 +55,7 @@ def test_interrupts_at_random_moments_never_break_the_next_turn(kernel, rounds):
     chance = random.Random(1)
     script = "do say('a'); python('sum(range(10**5))'); run('true'); cancelled()"
     for _ in range(rounds):
-        cell = kernel.start(f"%%prompt --timeout 1\n{script}")
+        cell = kernel.start(f"%%prompt --timeout 1\n{script}", "one cell")
         kernel.until(lambda cell=cell: "execute_input" in cell.kinds)
         time.sleep(chance.random() ** 2 * 0.12)
         kernel.manager.interrupt_kernel()

@@ -201,7 +201,7 @@ class Kernel:
         elif kind == "update_display_data" and self.widgets:
             for output in (output for each in self.cells.values() for output in each.outputs):
                 if output.get("transient") == content["transient"]:
-                    output["data"] = content["data"]
+                    output.update(data=content["data"], metadata=content["metadata"])
 
     def _handle_comm(self, kind, content):
         comm = content["comm_id"]

@@ -16,7 +16,7 @@ from typing import Any
 
 from acp_notebook.log import log_failure
 from acp_notebook.notebooks.reading import MARK
-from acp_notebook.shapes import Json, as_dict, as_text, dig
+from acp_notebook.shapes import Json, as_dict, as_list, as_text, dig
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import main_thread, nudge
 
@@ -31,6 +31,8 @@ class Origin:
         self.client = as_text(dig(self._parent, "header", "session"))
         metadata = self._parent.get("metadata")
         self.cell_id = as_text(dig(metadata, "cellId") or dig(metadata, "colab", "cell_id"))
+        self.deleted_cells = [as_text(id) for id in as_list(dig(metadata, "deletedCells"))]
+        """The cells that the user has deleted since the front end's last request."""
         self.code = as_text(dig(self._parent, "content", "code"))
         self.request_id = as_text(dig(self._parent, "header", "msg_id"))
         self.execution_count = len(kernel.shell.history_manager.input_hist_raw) - 1

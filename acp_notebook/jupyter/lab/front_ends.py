@@ -52,6 +52,12 @@ def root_of(window: Window) -> Path | None:
     return Path(os.path.realpath(os.path.expanduser(window.root))) if window.root else None
 
 
+def file_in(window: Window) -> Path | None:
+    """Returns the notebook that a window shows. Unlike the kernel, it hears of a rename."""
+    root = root_of(window)
+    return root / window.path if root and (root / window.path).is_file() else None
+
+
 class ShellFrontEnd(FrontEnd):
     """A front end without the extension. It may have a saved file, and take a next input."""
 
@@ -118,10 +124,8 @@ class NotebookTurn(ShellFrontEnd):
         """The id of the widget that shows it, once there is one."""
 
     def saved_notebook(self) -> Path | None:
-        window = self._link.windows.get(self.window)  # It knows the name after a rename.
-        if window and (root := root_of(window)) and (root / window.path).is_file():
-            return root / window.path
-        return super().saved_notebook()
+        window = self._link.windows.get(self.window)
+        return (window and file_in(window)) or super().saved_notebook()
 
     async def ask(self, request: Request[Reply]) -> Reply:
         if not await self._link.has_extension(self.origin.client):

@@ -152,7 +152,7 @@ def prompt_parser() -> Parser:
         .switch("--no-context", "do not send the recent cells and the last error")
         .switch("--dry-run", "show what would be sent, and send nothing")
         .switch("--background", "free the kernel while the turn goes on")
-        .switch("--fresh", "ask again, and replace the journal's record")
+        .switch("--fresh", "ask again, in place of the recorded answer")
     )
 
 
@@ -183,7 +183,8 @@ def parsers() -> dict[str, Parser]:
         .stores("the Agent")
         .add("--mcp", metavar="FILE", help="an mcpServers file to pass on")
         .switch("--no-kernel", "offer it neither the kernel nor the notebook")
-        .add("--journal", metavar="FILE", help="record turns there, and replay them on later runs")
+        .add("--journal", metavar="FILE", help="record turns in a file that you can share")
+        .switch("--no-journal", "record nothing, and ask the agent each time that a prompt runs")
         .add("--checkpoint-size", metavar="SIZE", help="the memory kept for rewind; 0 keeps none")
         .switch("--replay-only", "never start the agent; fail on a prompt that is not recorded"),
         Parser("status", "show the connected agents"),

@@ -74,7 +74,7 @@ def agents(state: State, options: Namespace) -> Card:
 def _switch_to(session: Session, title: str) -> Card:
     session.agent.session = session
     card = Card(title, warnings=session.warnings)
-    if session.agent.journal is None:  # With one, every run must show the same.
+    if not status_of(session.agent).is_lazy:  # With a journal file, every run must show the same.
         card.rows.append(["Session id", session.id])
     return card
 
@@ -244,6 +244,7 @@ def run(state: State, line: str) -> None:
         options.json = json
     else:
         options = parsers()[name].read(rest, state.shell.user_ns)
+    options.typed = line.strip()
     state.freeze_selectors()
     if _is_skipped_by_verify(state, name, options):
         return

@@ -11,7 +11,7 @@ from acp_notebook.client.agent import Agent
 from acp_notebook.client.agents import Connected, Line, Starting
 from acp_notebook.client.connecting import plan_connection
 from acp_notebook.client.status import status_of
-from acp_notebook.errors import AuthRequired
+from acp_notebook.errors import AuthRequired, UsageError
 from acp_notebook.jupyter.hosts import KernelHost
 from acp_notebook.jupyter.magics.arguments import launch_of
 from acp_notebook.jupyter.magics.reports import agent_card
@@ -95,6 +95,7 @@ def _connected_card(connected: Connected, options: Namespace) -> Card:
         return _restarted_card(agent)
     if connected.was_kept:
         note = "Kept the process and the conversation."
+        note += " It is this notebook's last one." if options.resume else ""
         note += " The new policy applies." if connected.has_new_policy else ""
         return agent_card(agent, f"Already connected to {agent.name}", note)
     notes = [f"It replaces {name}. To keep both, use --name." for name in connected.replaced]
@@ -109,6 +110,10 @@ def _connected_card(connected: Connected, options: Namespace) -> Card:
 
 def connect(state: State, options: Namespace) -> None:
     given = {name: getattr(options, name) for name in _OPTIONS}
+    if options.no_journal:
+        if options.journal:
+            raise UsageError("Give either --journal FILE or --no-journal.")
+        given["journal"] = False
     plan = plan_connection(state.host, launch_of(options), **given)
     progress = _Progress(state, plan.launch.label)
     line = Line(options.name, (options.cwd, *options.add_dir))

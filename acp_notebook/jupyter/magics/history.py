@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import replace
 
+from acp_notebook.client.left_over import LEFT_OVER
+from acp_notebook.client.restoring import Restorer
 from acp_notebook.jupyter.state import State
 from acp_notebook.shapes import counted, first_items, one_line
 from acp_notebook.snapshots.report import UndoReport
@@ -67,8 +70,18 @@ def _rows(report: UndoReport, *, is_dry_run: bool = False) -> list[list[str]]:
     return rows
 
 
+def _restorer(state: State, options: Namespace) -> Restorer:
+    return replace(state.agents.restorer, magic=options.typed)
+
+
+def _left_over() -> Card:
+    return Card("Nothing was changed.", notes=[LEFT_OVER])
+
+
 def undo(state: State, options: Namespace) -> Card:
-    report = state.agents.restorer.undo()
+    report = _restorer(state, options).undo()
+    if LEFT_OVER in report.refused:
+        return _left_over()
     rows = _rows(report)
     if report.restored:
         return Card("Undid the last turn's edits", rows, notes=[_REDO])
@@ -81,8 +94,10 @@ def undo(state: State, options: Namespace) -> Card:
 
 
 def rewind(state: State, options: Namespace) -> Card:
-    restorer = state.agents.restorer
+    restorer = _restorer(state, options)
     report = restorer.rewind(options.turns, options.to, options.force, options.dry_run)
+    if LEFT_OVER in report.refused:
+        return _left_over()
     rows = _rows(report, is_dry_run=options.dry_run)
     turns = counted(len(report.prompts), "turn")
     if options.dry_run:
@@ -100,7 +115,9 @@ def rewind(state: State, options: Namespace) -> Card:
 
 
 def redo(state: State, options: Namespace) -> Card:
-    report = state.agents.restorer.redo()
+    report = _restorer(state, options).redo()
+    if LEFT_OVER in report.refused:
+        return _left_over()
     rows = _rows(report)
     if report.prompts:
         return Card("Took the rewind back", rows, notes=[_TOLD])

@@ -85,6 +85,7 @@ def _dry_run(recipient: Recipient, request: Request) -> Card:
 
 def run(state: State, line: str, cell: str) -> None:
     options = prompt_parser().read(line, state.shell.user_ns)
+    options.fresh = options.fresh or state.host.asks_again()
     name = options.output
     text = cell.removesuffix("\n").removesuffix("\r")
     if not text.strip():
@@ -120,4 +121,4 @@ def run(state: State, line: str, cell: str) -> None:
         recipient.send(request, background=options.background, alone=True, on_start=turns.append)
     finally:  # Stored only now, so that the agent's code and its checkpoints never meet it.
         if name and turns:
-            state.shell.user_ns[name] = turns[0]
+            state.shell.user_ns[name] = turns[-1]

@@ -59,10 +59,10 @@ def agent_card(agent: Agent, title: str, *notes: str) -> Card:
     """Returns the card that says what is connected, and with which policy."""
     status = status_of(agent)
     # Before a journal's agent starts, nothing of this machine shows, so that runs look the same.
-    rows = _session_rows(agent, status) if status.has_started or not agent.journal else []
+    rows = _session_rows(agent, status) if status.has_started or not status.is_lazy else []
     rows.append(["Policy", agent.permissions()])
     card = Card(title, rows, notes=list(notes), warnings=status.warnings)
-    if agent.journal:
+    if agent.journal and not agent.journal.is_private:
         _add_journal(card, agent.journal, agent, status)
     return card
 

@@ -25,7 +25,7 @@ from acp_notebook.snapshots.files.versions import (
 from acp_notebook.snapshots.files.watching import Watcher
 
 left_out: set[str] = set()
-"""Files of our own, which change with every turn."""
+"""Files and folders of our own, which change with every turn."""
 
 
 class Holds(Enum):
@@ -62,10 +62,12 @@ class Folder:
         ours = {name for parent, name in map(os.path.split, list(left_out)) if parent == path}
         for name, signature in found.items():
             kind = stat.S_IFMT(signature[MODE])
+            if name in ours:
+                continue
             if kind == stat.S_IFDIR:
                 holds = old.subfolders.get(name) or _holds(os.path.join(path, name), self.rules)
                 self.subfolders[name] = holds
-            elif name not in ours:
+            else:
                 self.files[name] = signature
                 if kind == stat.S_IFLNK:
                     self.links.append(name)

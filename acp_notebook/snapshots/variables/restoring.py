@@ -100,7 +100,9 @@ class Restoring:
         left = {}
         for name, change in changes.by_name.items():
             value = self._value_of(name)
-            if change.doubt:
+            if name in self._attempt.spared:
+                left[name] = "your rewind left it too"
+            elif change.doubt:
                 left[name] = change.doubt
             elif not change.after.stands_for(value) or not changed.isdisjoint(
                 change.watched | change.to_restore

@@ -106,8 +106,8 @@ async def keep_as_cells(change_set: ChangeSet) -> int:
     finally:
         turn.changed()
         change_set.add_steps(steps)
-        if change_set.record:
-            await change_set.record.note_kept(keeper.cell_ids)
+        for record in change_set.records:
+            await record.note_kept(keeper.cell_ids)
     return len(steps)
 
 

@@ -78,8 +78,11 @@ class CellStep:
             await ask(InsertCell(cell, self.deleted["after"]))
             return reverse
         if self.before is None:
-            return replace(reverse, deleted=await ask(DeleteCell(self.id, old)))
+            deleted = await ask(DeleteCell(self.id, old))
+            self.front_end.amend_queued(deleted["queued"], "")
+            return replace(reverse, deleted=deleted)
         edited = await ask(EditCell(self.id, old, self.before, self.mark))
+        self.front_end.amend_queued(edited["queued"], self.before)
         return replace(reverse, mark=edited["replaced_mark"])
 
 

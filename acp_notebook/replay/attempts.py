@@ -1,0 +1,208 @@
+"""What a prompt cell's earlier runs have left in the kernel, and what becomes of it.
+
+The notebook shows only a cell's latest answer, so Run All must reach the kernel's state from that
+one alone. An earlier run is therefore taken back, or else its code stays part of the new answer.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+from collections.abc import AsyncIterator, Iterable, Iterator
+from dataclasses import replace
+
+from acp_notebook.change_history.change_set import ChangeSet
+from acp_notebook.records.capturing import recorded_entries
+from acp_notebook.replay.rewinding import CARRIED
+from acp_notebook.shapes import first_items
+from acp_notebook.snapshots.report import Attempt
+from acp_notebook.transcript.changes import How
+from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.runs import Run
+from acp_notebook.transcript.states import Severity
+from acp_notebook.transcript.tool_calls import ToolCall
+from acp_notebook.transcript.turn import Transcript
+from acp_notebook.workspace.workspace import Workspace
+
+
+def _always_run(statements: list[ast.stmt]) -> Iterator[ast.AST]:
+    for statement in statements:
+        if isinstance(statement, ast.With):
+            yield from (*statement.items, *_always_run(statement.body))
+        else:
+            yield statement
+
+
+def set_anew(code: str) -> set[str]:
+    """Returns the names that the code is sure to assign before it has used them."""
+    try:
+        statements = ast.parse(code).body
+    except (SyntaxError, ValueError):
+        return set()
+    used: set[str] = set()
+    anew: set[str] = set()
+    for statement in _always_run(statements):
+        names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
+        stored = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        used |= {node.id for node in names if not isinstance(node.ctx, ast.Store)}
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            anew |= stored - used
+        elif isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            anew |= {statement.name} - used
+        used |= stored
+    return anew
+
+
+def _outside_cells(turn: Transcript | None) -> list[Run]:
+    return [run for run in turn.runs if run.began and not run.cell_id] if turn else []
+
+
+def _names(runs: Iterable[Run]) -> set[str]:
+    return {each.name for run in runs for each in run.changed}
+
+
+class EarlierAttempts:
+    """The turns of one prompt cell that still stand. Use it on the event loop."""
+
+    def __init__(
+        self, workspace: Workspace, cell: str, prompt: str, *, cell_lasts: bool, may_restore: bool
+    ) -> None:
+        """Unless the cell's id lasts, only the same text shows that it is the same cell.
+
+        A turn in the background may not restore anything, since the user's cells run meanwhile.
+        """
+        self._workspace = workspace
+        self._cell = cell
+        self._prompt = prompt
+        self._cell_lasts = cell_lasts
+        self.may_restore = may_restore
+        self.latest: ChangeSet | None = None
+        """The one that this very run has made, by a replay that was then set aside."""
+        self.taken_back: list[ChangeSet] = []
+        """The turns that were rewound to make way for a new answer, the latest first."""
+        self.carried: dict[ChangeSet, set[int]] = {}
+        """The turns whose code the new answer has taken over, with the `order` of each piece."""
+
+    def note_latest(self, change_set: ChangeSet) -> None:
+        self.latest = change_set
+
+    @property
+    def cells_run(self) -> int:
+        kernel = self._workspace.kernel
+        return len(kernel.cells_run()) if kernel else 0
+
+    @property
+    def standing(self) -> list[ChangeSet]:
+        """The latest is first."""
+        return [
+            each
+            for each in self._workspace.history.standing()[::-1]
+            if each is self.latest or (self._cell and each.asked.cell == self._cell)
+            if self._cell_lasts or each.asked.prompt == self._prompt
+        ]
+
+    def _set_anew_since(self, change_set: ChangeSet) -> set[str]:
+        kernel = self._workspace.kernel
+        cells = kernel.cells_run()[change_set.asked.cells_run :] if kernel else []
+        later = (each for each in self._workspace.history if each.number > change_set.number)
+        others = (each for each in later if each.asked.cell != self._cell and not each.is_rewound)
+        code = [run.action.code for each in others for run in _outside_cells(each.turn) if run.ok]
+        return set[str]().union(*map(set_anew, [*cells, *code]))
+
+    async def make_way(self, new: Transcript) -> None:
+        """Rewinds the latest attempts at the same text, as long as each can be rewound whole."""
+        trial = Attempt(dry_run=True)
+        for each in self.standing if self.may_restore else ():
+            names = {
+                row.name for row in each.changes.variables if row not in each.changes.taken_back
+            }
+            if each.asked.prompt != self._prompt or names & self._set_anew_since(each):
+                break
+            await each.take_back(trial)
+            if trial.report.refused or not each.has_every_checkpoint:
+                break
+            self.taken_back.append(each)
+        if self.taken_back:
+            report = await self._workspace.rewind_turns(self.taken_back, Attempt(makes_way=True))
+            if restored := ", ".join(first_items(report.restored, 10)):
+                new.add(Notice(Severity.INFO, "The earlier answer was taken back first.", restored))
+
+    @contextlib.asynccontextmanager
+    async def variables_put_back(self, replay: Transcript) -> AsyncIterator[None]:
+        """Spans a replay, whose code then starts from the values that it first had."""
+        reverses = []
+        on_top: set[str] = set()
+        for each in self.standing if self.may_restore else ():
+            changes = each.changes
+            rows = (row for row in changes.variables if row not in changes.taken_back)
+            names = {row.name for row in rows if row.how != How.MADE}
+            every = frozenset(row.name for row in changes.variables)
+            names &= _names(_outside_cells(each.turn))
+            if names := names - on_top - self._set_anew_since(each):
+                attempt = Attempt(only_variables=True, spared=every - names)
+                outcome = await self._workspace.exclusively(each.take_back(attempt))
+                reverses.append((each, outcome.reverses))
+                on_top |= names - {row.name for row in changes.taken_back}
+        try:
+            yield
+        except BaseException:
+            for each, parts in reversed(reverses):
+                await self._workspace.exclusively(each.redo(parts, Attempt()))
+            raise
+        for _, parts in reverses:
+            for part in parts:
+                part.forget()
+        if on_top:
+            title = f"Its code has run once more on {', '.join(first_items(sorted(on_top), 10))}."
+            why = (
+                "The earlier run could not be taken back first. Run the cells above to start anew."
+            )
+            replay.add(Notice(Severity.WARNING, title, why))
+
+    def keep_what_stands(self, change_sets: list[ChangeSet], new: Transcript) -> None:
+        """Makes the code of these attempts part of the new turn, if the kernel rests on it."""
+        if calls := self._code_that_stands(change_sets, new):
+            new.add_after_message(Notice(Severity.INFO, CARRIED, "A replay runs it first."))
+        # They come before the new turn's own runs, whose numbers begin at 1.
+        for order, (change_set, call) in enumerate(calls, -len(calls)):
+            assert call.ran
+            new.add(replace(call, ran=replace(call.ran, order=order)))
+            self.carried.setdefault(change_set, set()).add(order)
+
+    def _code_that_stands(
+        self, change_sets: list[ChangeSet], new: Transcript
+    ) -> list[tuple[ChangeSet, ToolCall]]:
+        """Returns the calls of these turns on which the kernel's state rests, oldest first."""
+        kernel = self._workspace.kernel
+        later = [run.action.code for run in new.runs if run.ok]
+        calls: list[tuple[ChangeSet, ToolCall]] = []
+        for each in change_sets:
+            runs = _outside_cells(each.turn)
+            if not (kernel and each.turn and runs) or each.is_rewound:
+                continue
+            anew = set_anew("\n".join(map(kernel.as_python, later))) | self._set_anew_since(each)
+            if _still_matters(each, _names(runs), anew):
+                later[:0] = [run.action.code for run in runs]
+                calls[:0] = [(each, call) for call in _calls_to_repeat(each.turn)]
+        return calls
+
+
+def _still_matters(change_set: ChangeSet, names: set[str], anew: set[str]) -> bool:
+    """Says whether a variable is what it is because of a turn's code.
+
+    If what the code changed has been loaded again, it must not be changed once more, although a
+    variable that the code made on the side is still there.
+    """
+    changes = change_set.changes
+    rows = [row for row in changes.variables if row.name in names]
+    rows = [row for row in rows if row.how != How.MADE] or rows
+    stands = any(row.name not in anew and row not in changes.taken_back for row in rows)
+    return stands or not change_set.has_every_checkpoint
+
+
+def _calls_to_repeat(turn: Transcript) -> list[ToolCall]:
+    """Returns its own runs that are in no cell, and that did more than look."""
+    calls = (entry for entry in recorded_entries(turn) if isinstance(entry, ToolCall))
+    found = [(call.ran, call) for call in calls if call.ran and call.ran.order > 0]
+    found.sort(key=lambda pair: pair[0].order)
+    return [call for ran, call in found if not (ran.cell_id or ran.only_looked)]

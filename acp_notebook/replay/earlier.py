@@ -1,0 +1,64 @@
+"""A prompt's earlier turns: which the agent should know of, and which differ from a record's.
+
+A record lists the turns that came before it. It stays current while each of them does, so adding a
+prompt, or running the cells in another order, makes no answer out of date.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from acp_notebook.records.portable import PortablePaths
+from acp_notebook.records.record import TurnRecord
+from acp_notebook.replay.conversation import RecordedConversation
+from acp_notebook.replay.in_the_notebook import turns_by_cell
+from acp_notebook.replay.journal import Journal
+from acp_notebook.shapes import one_line
+
+
+def _named(record: TurnRecord | None) -> str:
+    if record is None:
+        return "an earlier turn"
+    return f'the earlier turn "{one_line(record.query.prompt, 40)}"'
+
+
+def _not_run_yet(journal: Journal, paths: PortablePaths) -> Mapping[str, TurnRecord | None]:
+    """Returns the notebook's turns by cell. A cell that has been answered since has None."""
+    answered = journal.matcher.answered_cells
+    turns = turns_by_cell(journal.file.index, journal.notebook, paths)
+    return {cell: None if cell in answered else turn for cell, turn in turns.items()}
+
+
+def differences(
+    record: TurnRecord,
+    conversation: RecordedConversation,
+    journal: Journal,
+    paths: PortablePaths,
+) -> list[str]:
+    """Returns a clause for the first of the record's earlier turns that is not as it was then."""
+    steps = {step.record.key: step for step in conversation.steps}
+    waiting: set[str] = set()
+    if journal.has_cell_ids and not steps.keys() >= set(record.earlier or ()):
+        waiting = {turn.key for turn in _not_run_yet(journal, paths).values() if turn}
+    for key in record.earlier or ():
+        step = steps.get(key)
+        if step and step.is_out_of_date():
+            return [f"{_named(step.record)} is out of date"]
+        if not step and key not in waiting:
+            then = journal.file.index.by_id.get(key.partition(".")[0])
+            return [f"{_named(then)} has changed, or is gone"]
+    return []
+
+
+def not_replayed_above(
+    cell: str, agent: str, journal: Journal, paths: PortablePaths
+) -> list[TurnRecord]:
+    """Returns the conversation that leads up to a cell, less the turns that have been replayed."""
+    turns = turns_by_cell(journal.file.index, journal.notebook, paths)
+    cells = list(turns)
+    above = [turns[each] for each in cells[: cells.index(cell) if cell in turns else None]]
+    same = [turn for turn in above if turn and (turn.is_migrated or turn.query.agent == agent)]
+    # The nearest turn says which others were in its session, which "%acp new" may have begun.
+    if same and (earlier := same[-1].earlier) is not None:
+        same = [turn for turn in same if turn is same[-1] or turn.key in earlier]
+    return [turn for turn in same if turn.cell not in journal.matcher.answered_cells]
