@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from acp_notebook.errors import Refused
@@ -14,6 +14,7 @@ from acp_notebook.snapshots.files.restoring import Restoring
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.snapshots.variables.tracking import VariablesStep
+from acp_notebook.transcript.changes import Changed
 
 
 class SingleStep(Protocol):
@@ -70,6 +71,8 @@ class Part:
     variables: VariablesStep | None = None
     changed_at: float = field(default_factory=time.monotonic)
     """When the last of its changes was made."""
+    rows: frozenset[Changed] = frozenset()
+    """For a redo, the footer's rows that were struck out, also those that needed no step."""
 
     def __bool__(self) -> bool:
         return bool(self.steps or self.variables)
@@ -82,6 +85,7 @@ class Part:
     async def take_back(self, attempt: Attempt, outcome: Outcome) -> None:
         """Adds what it did to `outcome`. The steps that are refused stay, to be tried again."""
         reverse = Part([], await self._take_back_variables(attempt))
+        done_before = set(attempt.done)
         steps = [] if attempt.only_variables else self.steps
         left: list[Step] = [] if steps else self.steps[:]
         if files := [step for step in steps if isinstance(step, FileStep)]:
@@ -107,7 +111,10 @@ class Part:
             if not isinstance(step, RecordStep):
                 attempt.report.note_restored(step.name, is_removed=step.removes)
         if reverse:
-            outcome.reverses.append(reverse)
+            rows = frozenset(filter(None, attempt.done - done_before))
+            outcome.reverses.append(replace(reverse, rows=rows))
+        if not left:
+            attempt.done.update(self.rows)
         if not attempt.dry_run:
             self.steps = left
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
 from acp_notebook.batches.runner import Plan
 from acp_notebook.client.actions import Options
 from acp_notebook.client.mapping import plan_batch
-from acp_notebook.engine.prompt_request import Request, denied_paths, prepare
+from acp_notebook.engine.prompt_request import Mentions, Request, denied_paths, prepare
 from acp_notebook.engine.session import SessionState
 from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.prompts.mentions import mentioned
@@ -23,7 +23,7 @@ from acp_notebook.transcript.states import Severity
 def prepare_cell(
     session: SessionState,
     text: str,
-    variables: Mapping[str, Any],
+    variables: Callable[[], Mapping[str, Any]],
     cells: Sequence[Attachment],
     *,
     is_stored: bool,
@@ -32,14 +32,17 @@ def prepare_cell(
     """Returns the request. `is_stored` says that a variable gets the turn."""
     request = prepare(session, text, (), **options)
     is_denied = denied_paths(session, request.policy)
-    attachments, warnings = mentioned(text, variables, session.launch.local_folder, is_denied)
+
+    def read_mentions() -> Mentions:
+        attachments, warnings = mentioned(text, variables(), session.launch.local_folder, is_denied)
+        return [*attachments, *cells], [Notice(Severity.WARNING, each) for each in warnings]
+
     return replace(
         request,
-        attachments=[*attachments, *cells],
-        notices=[Notice(Severity.WARNING, warning) for warning in warnings],
+        read_mentions=read_mentions,
         is_prompt_cell=True,
         goes_to_a_program=is_stored or request.answer is not None,
-    )
+    ).with_mentions_read_again()
 
 
 def plan_cell(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from acp_notebook.engine.options import seconds
@@ -22,6 +23,9 @@ from acp_notebook.protocol.v1.content import text_block
 from acp_notebook.shapes import Json
 from acp_notebook.threads.mainthread import on_main_thread
 from acp_notebook.transcript.entries import Notice
+
+Mentions = tuple[Sequence[Attachment], Sequence[Notice]]
+_MENTION = re.compile(r"@(\w+)")
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,20 @@ class Request:
     is_prompt_cell: bool = False
     goes_to_a_program: bool = True
     """Code gets the turn, and not only a reader."""
+    read_mentions: Callable[[], Mentions] | None = None
+    """For a prompt cell, returns its attachments and the notices about them as they are now."""
+
+    @property
+    def mentioned_names(self) -> set[str]:
+        """The words of a prompt cell that may name a variable."""
+        return set(_MENTION.findall(self.text)) if self.read_mentions else set()
+
+    def with_mentions_read_again(self) -> Request:
+        """Call on the thread that owns the values."""
+        if self.read_mentions is None:
+            return self
+        attachments, notices = self.read_mentions()
+        return replace(self, attachments=attachments, notices=notices)
 
     def blocks(
         self, accepts: Json, *, local: bool, more: Sequence[Attachment] = (), hint: str = ""

@@ -87,15 +87,17 @@ def effects_of(turn: Transcript) -> Effects:
         for order, run in enumerate(turn.runs, 1)
         if run.began
     }
+    # A variable that a redo had to leave is set again by Run All, and so by an export.
+    back = changes.taken_back - (set() if changes.rewound else set(changes.variables))
     by_code = {each.name for run in turn.runs for each in run.changed}
     files = [each for each in changes.files if each.name in by_code]
     return Effects(
         runs,
-        variables=named(each.name for each in changes.variables if each not in changes.taken_back),
-        files=named(each.name for each in files if each not in changes.taken_back),
-        variables_back=named(each.name for each in changes.variables if each in changes.taken_back),
-        files_back=named(each.name for each in files if each in changes.taken_back),
-        was_taken_back=bool(changes.taken_back),
+        variables=named(each.name for each in changes.variables if each not in back),
+        files=named(each.name for each in files if each not in back),
+        variables_back=named(each.name for each in changes.variables if each in back),
+        files_back=named(each.name for each in files if each in back),
+        was_taken_back=bool(back),
     )
 
 

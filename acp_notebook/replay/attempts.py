@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import replace
 
 from acp_notebook.change_history.change_set import ChangeSet
+from acp_notebook.change_history.steps import Part
 from acp_notebook.records.capturing import recorded_entries
 from acp_notebook.replay.rewinding import CARRIED
 from acp_notebook.shapes import first_items
@@ -23,6 +24,8 @@ from acp_notebook.transcript.states import Severity
 from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.workspace import Workspace
+
+_Reverses = list[tuple[ChangeSet, list[Part]]]
 
 
 def _always_run(statements: list[ast.stmt]) -> Iterator[ast.AST]:
@@ -59,6 +62,11 @@ def _outside_cells(turn: Transcript | None) -> list[Run]:
 
 def _names(runs: Iterable[Run]) -> set[str]:
     return {each.name for run in runs for each in run.changed}
+
+
+def _standing_names(change_set: ChangeSet) -> set[str]:
+    changes = change_set.changes
+    return {row.name for row in changes.variables if row not in changes.taken_back}
 
 
 class EarlierAttempts:
@@ -113,10 +121,8 @@ class EarlierAttempts:
         """Rewinds the latest attempts at the same text, as long as each can be rewound whole."""
         trial = Attempt(dry_run=True)
         for each in self.standing if self.may_restore else ():
-            names = {
-                row.name for row in each.changes.variables if row not in each.changes.taken_back
-            }
-            if each.asked.prompt != self._prompt or names & self._set_anew_since(each):
+            is_set_anew = _standing_names(each) & self._set_anew_since(each)
+            if each.asked.prompt != self._prompt or is_set_anew:
                 break
             await each.take_back(trial)
             if trial.report.refused or not each.has_every_checkpoint:
@@ -127,27 +133,53 @@ class EarlierAttempts:
             if restored := ", ".join(first_items(report.restored, 10)):
                 new.add(Notice(Severity.INFO, "The earlier answer was taken back first.", restored))
 
-    @contextlib.asynccontextmanager
-    async def variables_put_back(self, replay: Transcript) -> AsyncIterator[None]:
-        """Spans a replay, whose code then starts from the values that it first had."""
+    @property
+    def variables(self) -> set[str]:
+        """The names that they have made, changed or deleted, if those may be put back."""
+        standing = self.standing if self.may_restore else ()
+        return {row.name for each in standing for row in each.changes.variables}
+
+    async def _put_back(self, wanted: set[str]) -> tuple[_Reverses, set[str]]:
+        """Takes those variables back. Returns the way to redo that, and the ones that are left."""
         reverses = []
-        on_top: set[str] = set()
+        left: set[str] = set()
         for each in self.standing if self.may_restore else ():
-            changes = each.changes
-            rows = (row for row in changes.variables if row not in changes.taken_back)
-            names = {row.name for row in rows if row.how != How.MADE}
-            every = frozenset(row.name for row in changes.variables)
-            names &= _names(_outside_cells(each.turn))
-            if names := names - on_top - self._set_anew_since(each):
+            if names := (wanted & _standing_names(each)) - left - self._set_anew_since(each):
+                every = frozenset(row.name for row in each.changes.variables)
                 attempt = Attempt(only_variables=True, spared=every - names)
                 outcome = await self._workspace.exclusively(each.take_back(attempt))
                 reverses.append((each, outcome.reverses))
-                on_top |= names - {row.name for row in changes.taken_back}
+                left |= names & _standing_names(each)
+        return reverses, left
+
+    async def _redo(self, reverses: _Reverses) -> None:
+        for each, parts in reversed(reverses):
+            await self._workspace.exclusively(each.redo(parts, Attempt()))
+
+    @contextlib.asynccontextmanager
+    async def as_in_run_all(self, names: set[str]) -> AsyncIterator[None]:
+        """For a while, gives those variables the values that they had before this cell ran."""
+        reverses, _ = await self._put_back(names)
         try:
             yield
+        finally:
+            await self._redo(reverses)
+
+    @contextlib.asynccontextmanager
+    async def making_way_for(self, replay: Transcript) -> AsyncIterator[None]:
+        """Spans a replay, whose code then starts from the values that it first had."""
+        standing = self.standing
+        rows = (row for each in standing for row in each.changes.variables)
+        by_code = set[str]().union(*(_names(_outside_cells(each.turn)) for each in standing))
+        reverses, on_top = await self._put_back(
+            by_code & {r.name for r in rows if r.how != How.MADE}
+        )
+        try:
+            # The replay does not run the turn's cells, so what they did has to come back.
+            async with self.as_in_run_all(self.variables - by_code):
+                yield
         except BaseException:
-            for each, parts in reversed(reverses):
-                await self._workspace.exclusively(each.redo(parts, Attempt()))
+            await self._redo(reverses)
             raise
         for _, parts in reverses:
             for part in parts:

@@ -80,7 +80,7 @@ class RecordedConversation:
         return [step for steps in self._cells.values() for step in steps]
 
     def keys_above(self, deleted: Container[str]) -> tuple[str, ...] | None:
-        """Returns the turns before the running one, or None if some of them have no record."""
+        """Returns the current turns before the running one, or None if some have no record."""
         if self._start.digest:
             return None
         steps = [step for cell, step in self._inherited.items() if cell not in deleted]
@@ -88,7 +88,8 @@ class RecordedConversation:
             steps += [] if cell in deleted else own
             if self._cell and cell == self._cell.id:
                 break
-        return tuple(dict.fromkeys(step.record.key for step in steps))
+        # A new answer that rested on these would be out of date from the start, in every run.
+        return tuple(dict.fromkeys(step.record.key for step in steps if not step.is_out_of_date()))
 
     def inherit(self, records: Iterable[TurnRecord]) -> None:
         """Takes in turns that were not replayed, so that the agent is told of them too."""

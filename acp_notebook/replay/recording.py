@@ -34,8 +34,10 @@ _PREFACE = (
 )
 
 
-def _retold(record: TurnRecord) -> str:
+def _retold(record: TurnRecord, *, is_out_of_date: bool) -> str:
     parts = [f"## User\n{record.query.prompt}", "## You"]
+    if is_out_of_date:
+        parts.append("[This answer is out of date. Do not rely on it.]")
     for entry in record.entries:
         match entry:
             case Message(role=Role.AGENT, source=""):
@@ -77,7 +79,10 @@ async def bring_up_to_date(
     if how or not conversation.untold:
         return None, notices
     steps = conversation.untold.values()
-    turns = "\n".join(_retold(paths.restore(step.record)) for step in steps)
+    turns = "\n".join(
+        _retold(paths.restore(step.record), is_out_of_date=bool(step.is_out_of_date()))
+        for step in steps
+    )
     text = f"{_PREFACE}\n\n{clip(turns, limits.RETOLD_CHARACTERS, known_only=True)}"
     said = "The agent got the conversation so far as a transcript."
     if len(turns) > limits.RETOLD_CHARACTERS:

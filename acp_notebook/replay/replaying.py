@@ -17,7 +17,7 @@ from acp_notebook.records.record import RecordedRun, TurnRecord
 from acp_notebook.replay import in_cells
 from acp_notebook.replay.checking import Checks
 from acp_notebook.replay.matching import Match
-from acp_notebook.shapes import one_line
+from acp_notebook.shapes import first_items, one_line
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.runs import Run
@@ -169,7 +169,9 @@ class Replay:
         )
         turn.value = self._value
         if self._is_rewound:
-            turn.add(Notice(Severity.INFO, "You rewound this turn, so it stays rewound."))
+            left = ", ".join(first_items(recorded.effects.variables, 10))
+            why = f"The rewind did not take back {left}, so its code runs again." if left else ""
+            turn.add(Notice(Severity.INFO, "You rewound this turn, so it stays rewound.", why))
         for reason in _why_out_of_date(self._match):
             turn.mark_out_of_date(reason)
         self._checks.note_what_cannot_be_checked()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from acp_notebook.change_history.change_set import Asked, ChangeSet
 from acp_notebook.engine.prompt_request import Request
@@ -13,7 +15,7 @@ from acp_notebook.errors import JournalError
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.saved_answers import NotAnswered, SavedAnswers
 from acp_notebook.records import saved
-from acp_notebook.records.record import TurnRecord
+from acp_notebook.records.record import Query, TurnRecord
 from acp_notebook.replay import recording
 from acp_notebook.replay.approval import approve
 from acp_notebook.replay.attempts import EarlierAttempts
@@ -29,10 +31,12 @@ from acp_notebook.replay.replaying import AnswerDoesNotFit, Replay
 from acp_notebook.replay.rewinding import CarriedStep, JournalStep
 from acp_notebook.replay.unchecked import UncheckedRecords
 from acp_notebook.shapes import counted, one_line
+from acp_notebook.threads.mainthread import main_thread
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity, StopReason
 from acp_notebook.workspace.activity import Activity
 
+T = TypeVar("T")
 _NOT_REPLAYED = "An earlier release's answer could not be checked, so the agent was asked again."
 
 
@@ -51,8 +55,8 @@ class JournalRunner(Continuing):
         connector = session.connector
         self._is_attended = connector.host.is_in_a_notebook()
         journal.file.refresh()
-        options = options_of(session, request)
-        self._query = query_of(request, connector.name, options, self._paths, journal.file.index)
+        self._options = options_of(session, request)
+        self._query = self._query_for(request)
         variables = connector.host.kernel.variables() if connector.host.kernel else {}
         self._unchecked = UncheckedRecords(
             journal.file.index, self._query, self._paths, [variables, session.launch.env]
@@ -68,10 +72,26 @@ class JournalRunner(Continuing):
         self.displaced: Displaced | None = None
         """Set if the turn ends with no answer, where its prompt had one."""
 
+    def _query_for(self, request: Request) -> Query:
+        agent = self._session.connector.name
+        return query_of(request, agent, self._options, self._paths, self._journal.file.index)
+
+    async def _read_again(self, read: Callable[[Request], T]) -> T:
+        """Calls `read` on the main thread, with the request that the variables would give now."""
+
+        def work() -> T:
+            return main_thread.breakable(lambda: read(self._request.with_mentions_read_again()))
+
+        return await main_thread.submit(work, self._control.interrupt).result()
+
     async def work(self) -> str:
         # Which record fits depends on the turns before this one, so they must have ended.
         async with self._session.one_at_a_time(self.turn):
             self._conversation.note_losses(self._session.times_lost)
+            # A prompt that cleans its own attachment asks the same when it runs a second time.
+            if changed := self._attempts.variables & self._request.mentioned_names:
+                async with self._attempts.as_in_run_all(changed):
+                    self._query = await self._read_again(self._query_for)
             asking = self._asking()
             repeat = self._journal.matcher.count(asking)
             if answers := self._journal.saved_answers:
@@ -172,7 +192,7 @@ class JournalRunner(Continuing):
         step = self._step(record)
         self._conversation.add_replayed(step)
         try:
-            async with self._attempts.variables_put_back(self.turn):
+            async with self._attempts.making_way_for(self.turn):
                 return await replay.play(self._session, partial(self._before_its_code, match))
         finally:
             self._enter_in_history(replay.activity, step)
@@ -234,6 +254,8 @@ class JournalRunner(Continuing):
             turn.add(Notice(Severity.INFO, _NOT_REPLAYED))
         standing = attempts.standing
         await attempts.make_way(turn)
+        if attempts.taken_back and self._request.mentioned_names:
+            self._request = await self._read_again(lambda request: request)
         if old:
             self._conversation.untold.pop(old.record.id, None)
         step = None

@@ -4,6 +4,7 @@ Each piece of code adds a token of its own to `sys.trace`, which no checkpoint s
 with "v" also changes a variable. Each answer is numbered, and logged with the tokens that it ran.
 """
 
+import contextlib
 import json
 import random
 import re
@@ -17,6 +18,10 @@ TOLD = re.compile(
 def code_for(token):
     number = token[1:]
     return f"sys.trace.append('{token}')" + (f"; n = 2 * n + {number}" if token[0] == "v" else "")
+
+
+class Blocked(Exception):
+    pass
 
 
 class Improviser:
@@ -33,6 +38,8 @@ class Improviser:
     def call(self, name, ran="", **arguments):
         """`ran` is the code that the call runs. Returns the id of the cell that it names."""
         text = self.tool(name, **arguments)["content"][0]["text"]
+        if "Not run" in text:  # Another prompt is queued above the cell.
+            raise Blocked
         assert not ran or "The code " in text, text
         if tokens := TOKEN.findall(ran):
             self.pieces.append(tokens)
@@ -82,7 +89,8 @@ def play(tool, say, blocks, log):
     with open(log) as file:
         seed, *answers = file.read().splitlines()
     improviser = Improviser(tool, seed, len(answers) + 1)
-    improviser.play(blocks)
+    with contextlib.suppress(Blocked):
+        improviser.play(blocks)
     with open(log, "a") as file:
         print(json.dumps(improviser.pieces), file=file)
     say(f"This is answer {improviser.number}.")

@@ -44,6 +44,19 @@ def test_a_prompt_that_is_run_twice_applies_its_code_once(book):
     assert "once more on price" in book.run("tax")
 
 
+@pytest.mark.parametrize("flags", ["", "-o r"])
+def test_a_prompt_that_changes_its_own_attachment_is_not_out_of_date(book, sent, flags):
+    source = asking("python('price *= 2')  # @price", flags)
+    book.run("tax", source)
+    again = book.run("tax")
+    assert "Replayed" in again and "Out of date" not in again
+    book.run("tax", source.replace("%%prompt", "%%prompt --fresh"))
+    assert "100" in str(sent("session/prompt")[-1]["prompt"][1]) and everywhere(book) == 200
+    book.run("tax", asking("python('price += 1')  # @price", flags))
+    assert "200" in str(sent("session/prompt")[-1]["prompt"][1]) and everywhere(book) == 201
+    assert len(sent("session/prompt")) == 3
+
+
 def test_a_replay_that_fails_leaves_the_variables_as_they_were(book):
     book.run("rate", "rate = 2")
     book.run("tax", asking("python('price *= rate')"))
@@ -133,6 +146,17 @@ def test_a_value_is_asked_for_again_once_its_code_shows_something_else(book):
     assert book.kernel.value("[r.value, r.stale, r.replayed, runs]") == [3000, False, None, 1]
     assert "Asked again, since" in text and "Out of date" not in text
     assert everywhere(book, "r.value") == 3000
+
+
+def test_a_value_under_an_old_answer_is_asked_for_only_once(book, sent):
+    book.run("look", asking("python('price')"))
+    book.run("runs", "runs = 0")
+    book.run("total", TOTAL)
+    book.sources["load"] = "price = 1000"
+    for _ in range(2):
+        texts = book.restart_and_run_all()
+        assert "Out of date" in texts["look"] and book.kernel.value("r.value") == 3000
+    assert len(sent("session/prompt")) == 3 and "Do not rely" in str(sent("session/prompt")[-1])
 
 
 def test_an_old_value_cannot_be_read_from_a_journal_that_is_only_replayed(book):

@@ -20,7 +20,6 @@ from tests.support.notebooks import CONNECT, run_script
 
 CHANGED = re.compile(r"the cell with \"[^']*'(\w+)'.*?\" was (?:deleted|edited)")
 REORDERED = "runs them in the other order"
-NOT_ALL_BACK = "The rewind did not take back all of this turn"
 
 
 def text_of(cell):
@@ -29,6 +28,11 @@ def text_of(cell):
         parts += [output.get("text", ""), output.get("data", {}).get("text/plain", "")]
         parts += output.get("traceback", [])
     return "".join(parts)
+
+
+def carried_in(cell):
+    """Returns what a prompt shows of the code of its earlier answers, which still runs."""
+    return text_of(cell).partition("A replay runs it first.")[2].partition("[Changes")[0]
 
 
 def is_prompt(cell):
@@ -85,7 +89,8 @@ class Sequence:
 
     def pieces(self, cell):
         number, is_rewound = self.shown(cell)
-        return [] if is_rewound else self.answers[number]
+        taken_over = [[token] for token in dict.fromkeys(TOKEN.findall(carried_in(cell)))]
+        return taken_over + ([] if is_rewound else self.answers[number])
 
     def expected(self, cells):
         tokens = []
@@ -110,13 +115,26 @@ class Sequence:
             assert self.has_moved or not is_reordered, f"{found}, though no cell was moved"
         return lost, is_reordered
 
-    def check_what_is_said(self, cells, said_of):
-        tokens = self.expected(cells)
-        for number, cell in enumerate(cells, 1):
-            if is_prompt(cell):
-                said = said_of(number, cell)
-                named = set(CHANGED.findall(said)), REORDERED in said
-                assert named == self.differences(cell, tokens), f"cell {number}: {said}"
+    def check(self, who, cells, said_of):
+        """Compares the values that a run has just written, and what it says, with the notebook."""
+        values, tokens = self.take_result(), self.expected(cells)
+        prompts = {number: cell for number, cell in enumerate(cells, 1) if is_prompt(cell)}
+        # A rewind that left a variable has said so, and the code that set it may run.
+        left = set()
+        for number, cell in list(prompts.items()):
+            answer, is_rewound = self.shown(cell)
+            if is_rewound and answer in self.partly_rewound:
+                left |= {token for piece in self.answers[answer] for token in piece} - {*tokens}
+                del prompts[number]
+        assert len(set(values[0])) == len(values[0]), f"{who} gives {values}"
+        if left & {*values[0]}:
+            assert [token for token in values[0] if token not in left] == tokens
+        else:
+            assert values == values_of(tokens), f"{who} gives {values}, for {tokens}"
+        for number, cell in prompts.items():
+            said = said_of(number, cell)
+            named = set(CHANGED.findall(said)), REORDERED in said
+            assert named == self.differences(cell, tokens), f"{who}, cell {number}: {said}"
 
     def take_result(self):
         values = json.loads(self.result.read_text())
@@ -138,28 +156,13 @@ class Sequence:
         path, cells = self.saved()
         left_out = acp_notebook.export(path, self.script).left_out
         run_script(self.script)
-        values, expected = self.take_result(), self.expected(cells)
-        # The export keeps what a rewind could not take back, and Run All does not.
-        left = set()
-        for number, cell in enumerate(cells, 1):
-            if NOT_ALL_BACK in self.lines_on(number, left_out):
-                answer, is_rewound = self.shown(cell)
-                assert is_rewound and answer in self.partly_rewound, left_out
-                left |= {token for piece in self.answers[answer] for token in piece} - {*expected}
-        if left:
-            assert [token for token in values[0] if token not in left] == expected
-            assert len(set(values[0])) == len(values[0])
-        else:
-            assert values == values_of(expected), f"the export gives {values}, for {expected}"
-            self.check_what_is_said(cells, lambda number, _: self.lines_on(number, left_out))
+        self.check("the export", cells, lambda number, _: self.lines_on(number, left_out))
 
     def check_verify(self):
         path, cells = self.saved()
         found = acp_notebook.verify(path)
         assert found.ok, str(found)
-        values, expected = self.take_result(), self.expected(cells)
-        assert values == values_of(expected), f"verify gives {values}, for {expected}"
-        self.check_what_is_said(cells, lambda number, _: self.lines_on(number, found.details))
+        self.check("verify", cells, lambda number, _: self.lines_on(number, found.details))
 
     def check_run_all(self):
         """It asks nothing, and each prompt goes on showing the same answer."""
@@ -170,9 +173,7 @@ class Sequence:
         cells = self.saved()[1]
         assert [self.shown(cell) for cell in cells if is_prompt(cell)] == before
         assert len(self.answers) == count
-        values, expected = self.take_result(), self.expected(cells)
-        assert values == values_of(expected), f"Run All gives {values}, for {expected}"
-        self.check_what_is_said(cells, lambda _, cell: text_of(cell))
+        self.check("Run All", cells, lambda _, cell: text_of(cell))
 
     # The moves. Each returns False if it cannot be made now.
 
@@ -221,7 +222,8 @@ class Sequence:
         self.asks_once(id, self.page.run_all)
         values, expected = self.take_result(), self.expected(self.saved()[1])
         # The agent may run a cell that was moved above its prompt, or past another one.
-        assert self.has_moved or values == values_of(expected), f"{values}, for {expected}"
+        may_differ = self.has_moved or "Not run" in text_of(self.cell(id))
+        assert may_differ or values == values_of(expected), f"{values}, for {expected}"
 
     def click(self, action):
         ids = [id for each, id in self.page.buttons() if each == action]

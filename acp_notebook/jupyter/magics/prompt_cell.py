@@ -99,7 +99,7 @@ def run(state: State, line: str, cell: str) -> None:
     request = prepare_cell(
         recipient.session,
         text,
-        state.host.executor.mentionable(),
+        state.host.executor.mentionable,
         mentioned_cells(state.host.front_end(), cell_ids) if cell_ids else [],
         is_stored=bool(name),
         allow=options.allow,
