@@ -173,6 +173,9 @@ class ChangeSet:
             report.irreversible.extend(self._out_of_reach.irreversible)
         if not attempt.dry_run:
             self._update_footer(attempt, outcome, left, is_redo=is_redo)
+        if attempt.is_undo and outcome.reverses:
+            for record in self.records:
+                await record.note_undone(is_undone=not is_redo)
         return outcome
 
     def _update_footer(

@@ -43,6 +43,9 @@ class RecordStep(ABC):
     @abstractmethod
     async def take_back(self, attempt: Attempt) -> RecordStep | None: ...
 
+    async def note_undone(self, *, is_undone: bool) -> None:  # noqa: B027
+        """Notes that the turn's edits have been undone, or redone."""
+
     async def note_kept(self, cell_ids: dict[int, str]) -> None:  # noqa: B027
         """Notes which cells hold the turn's code now, by the order of its runs."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Awaitable, Callable
 
-from acp_notebook.change_history.change_set import ChangeSet
+from acp_notebook.change_history.change_set import Asked, ChangeSet
 from acp_notebook.change_history.history import Check
 from acp_notebook.engine.host import Host
 from acp_notebook.errors import UsageError
@@ -30,6 +30,7 @@ class CommandInCell:
         self._notebook = notebook = host.notebook
         self._history = host.workspace.history
         self._is_magic = is_magic
+        self._is_undo = command.startswith("undo")
         self._key = ""
         self._first: list[str] | None = None
         """The turns that it first reached, if this machine knows."""
@@ -59,15 +60,18 @@ class CommandInCell:
                 raise
             return UndoReport(refused=[LEFT_OVER])
 
+    def _may_reach(self, turn: Asked) -> bool:
+        """A turn that was undone still stands, and its replay has written its files again."""
+        if self._first is None:
+            return not turn.stood_when_recorded
+        return turn.key in self._first and (self._is_undo or not turn.stood_when_recorded)
+
     def _check(self, change_sets: list[ChangeSet]) -> None:
         """Raises _LeftOver, or else notes that these are the command's turns."""
         guarded = [
             each.asked for each in change_sets if self._is_magic or each.asked.is_prompt_cell
         ]
-        if self._has_run_before and any(
-            each.stood_when_recorded or (self._first is not None and each.key not in self._first)
-            for each in guarded
-        ):
+        if self._has_run_before and not all(map(self._may_reach, guarded)):
             raise _LeftOver
         if self._key and self._first is None and change_sets:
             with contextlib.suppress(OSError):  # Its saved output then shows that it has run.

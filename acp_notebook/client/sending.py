@@ -10,7 +10,7 @@ from acp_notebook.engine.options import TurnOptions
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.prompting import Prompting
 from acp_notebook.engine.session import SessionState
-from acp_notebook.engine.turn import wait_for, wait_for_async
+from acp_notebook.engine.turn import wait_for, wait_for_async, wait_until
 from acp_notebook.replay.continuing import Continuing
 from acp_notebook.replay.conversation import RecordedConversation
 from acp_notebook.replay.journal import Journal
@@ -54,7 +54,10 @@ class Recipient:
         turn = Turn(runner.turn)
         on_start(turn)
         if background:
-            start()
+            if isinstance(runner, JournalRunner) and runner.holds_its_cell:
+                wait_until(runner.goes_to_the_agent, runner.turn, start)
+            else:
+                start()
             return turn
         try:
             with named_in_errors(turn):

@@ -40,10 +40,10 @@ class Turn:
     @property
     def value(self) -> Any:
         """The answer as the type that `schema` asked for, or None. Raises if it is out of date."""
-        if self._turn.value is not None and (why := "; ".join(self._turn.out_of_date)):
+        if self._turn.value is not None and (why := "; ".join(self._turn.reasons_out_of_date)):
             raise JournalError(
                 f'The answer to "{one_line(self.prompt, 60)}" is out of date: {why}. '
-                "Ask again with --fresh, and without --replay-only. Its old words are in .text."
+                "Run its prompt again, without --replay-only. Its old words are in .text."
             )
         return self._turn.value
 
@@ -91,8 +91,8 @@ class Turn:
 
     @property
     def stale(self) -> bool:
-        """Whether it was replayed although what the agent was given, or saw, has changed."""
-        return bool(self._turn.out_of_date)
+        """Whether it is out of date: what the agent was given, or saw, has changed."""
+        return bool(self._turn.reasons_out_of_date)
 
     def cancel(self) -> None:
         """Asks the agent to stop. The turn then ends with the stop reason "cancelled"."""

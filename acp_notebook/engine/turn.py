@@ -119,6 +119,24 @@ def wait_for(turn: RunningTurn, start: Callable[[], object] = lambda: None) -> N
     _raise_or_warn(turn)
 
 
+def wait_until(moment: Future[None], turn: RunningTurn, start: Callable[[], object]) -> None:
+    """Starts a turn, and blocks as `wait_for` does, but only until that moment if it comes."""
+    either: Future[None] = Future()
+
+    def wake(_: object) -> None:
+        if not either.done():
+            either.set_result(None)
+
+    def started() -> Future[None]:
+        moment.add_done_callback(wake)
+        turn.control.future.add_done_callback(wake)
+        start()
+        return either
+
+    if main_thread.wait(started, turn.control.interrupt, serve=True)[1]:
+        raise event_loop.interrupted("The turn was cancelled.")
+
+
 async def wait_for_async(turn: RunningTurn, may_run_code: Callable[[], bool]) -> None:
     """Awaits the turn's end on the caller's own event loop, and raises its error."""
     _refuse_in_forked_child(turn)

@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from acp_notebook import limits, open_files
 from acp_notebook.notebooks.cell_kinds import for_ipython
-from acp_notebook.notebooks.reading import PROMPT_CELL, saved_turns
+from acp_notebook.notebooks.reading import MARK, PROMPT_CELL, saved_turns
 from acp_notebook.records.notebook_store import NotebookStore
-from acp_notebook.records.record import TurnRecord
+from acp_notebook.records.record import TurnRecord, digest
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text, dig
 
 _POSITIONAL_ID = "vscode-notebook-cell:"
@@ -35,6 +35,10 @@ class SavedCell:
     answers: list[Json]
     """The outputs of a prompt."""
 
+    @property
+    def key(self) -> str:
+        return digest(self.id, self.source)
+
     @cached_property
     def turn(self) -> TurnRecord | None:
         whole = [
@@ -51,6 +55,11 @@ def _saved_cell(cell: Json, *, takes_prompts: bool) -> SavedCell:
     match = PROMPT_CELL.fullmatch(source)
     prompt = match[2].replace("\r\n", "\n").strip() if match else ""
     return SavedCell(as_text(cell.get("id")), source, prompt, bool(outputs), outputs * bool(match))
+
+
+def _essence(output: Json) -> Json:
+    """What an output displays is needed only if it has none of our metadata."""
+    return {"metadata": output["metadata"]} if dig(output, "metadata", MARK) else output
 
 
 def _read(path: Path) -> list[SavedCell]:
@@ -114,10 +123,9 @@ class ThisNotebook:
                 saved_at = 0
             if path and saved_at not in (0, self.saved_at):
                 self.saved_at = saved_at
-                before = {(cell.id, cell.source): cell for cell in self._cells}
+                before = {cell.key: cell for cell in self._cells}
                 self._cells = [
-                    cell if cell.has_output else before.get((cell.id, cell.source), cell)
-                    for cell in _read(path)
+                    cell if cell.has_output else before.get(cell.key, cell) for cell in _read(path)
                 ]
             return self._cells
 
@@ -138,3 +146,16 @@ class ThisNotebook:
         """Returns the store, once it has the notebook's present name and cells. Raises OSError."""
         self.store.note_place(self.path(), self._own_marks())
         return self.store
+
+    def keep_outputs(self) -> None:
+        """Stores the saved answers, which a Run All that fails early clears. Raises OSError."""
+        store = self.store_for_writing()
+        kept = store.outputs
+        with self._reading:
+            self._cells = cells = [
+                replace(cell, has_output=True, answers=as_dicts(kept[cell.key]))
+                if cell.key in kept and not cell.has_output
+                else cell
+                for cell in self._cells
+            ]
+        store.keep_outputs({c.key: list(map(_essence, c.answers)) for c in cells if c.has_output})

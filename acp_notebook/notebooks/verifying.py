@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
 import re
 import subprocess
 import sys
@@ -36,6 +37,7 @@ from acp_notebook.threads import event_loop
 
 __all__ = ["Verification", "Verifier"]
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_LOCKED = " That process is this kernel. Close its connection, and verify again."
 _ENDS_THE_RUN = ("Timeout", "DeadKernel")
 
 
@@ -132,7 +134,8 @@ class Verifier:
     def _failed(self, found: Verification, number: int, error: str) -> Verification:
         cell = self.notebook.cells[number - 1]
         source = clip(cell.source, 100_000)
-        error = one_line(error, 500)
+        is_ours = f"(PID {os.getpid()})" in error  # DuckDB names the process that has its file.
+        error = one_line(error, 500) + _LOCKED * is_ours
         return replace(found, cell=number, cell_id=cell.get("id", ""), source=source, error=error)
 
     async def _run_cells(

@@ -20,6 +20,7 @@ from acp_notebook.textfiles import write_bytes
 
 VERSION = 1
 _FACTS = "notebook.json"
+_OUTPUTS = "outputs.json"
 
 
 def data_folder() -> Path:
@@ -33,11 +34,15 @@ def _folders() -> list[Path]:
     return sorted(each.parent for each in data_folder().glob(f"notebooks/*/{_FACTS}"))
 
 
-def _facts_in(folder: Path) -> Json:
+def _read(file: Path) -> Json:
     try:
-        return as_dict(json.loads((folder / _FACTS).read_bytes()))
+        return as_dict(json.loads(file.read_bytes()))
     except (OSError, ValueError):
         return {}
+
+
+def _facts_in(folder: Path) -> Json:
+    return _read(folder / _FACTS)
 
 
 def _checked(folder: Path) -> Path:
@@ -106,6 +111,15 @@ class NotebookStore:
     def note_place(self, path: Path | None, marks: Iterable[str]) -> None:
         """Call before anything else is written. Raises OSError, as all that write do."""
         self._update({"path": str(path or ""), "cells": sorted(marks)})
+
+    @property
+    def outputs(self) -> Json:
+        """What the notebook's file last had, by a digest of each cell's id and source."""
+        return _read(self.folder / _OUTPUTS)
+
+    def keep_outputs(self, outputs: Json) -> None:
+        if outputs != self.outputs:
+            write_bytes(self.folder / _OUTPUTS, json.dumps(outputs).encode())
 
     @property
     def approved(self) -> set[str]:

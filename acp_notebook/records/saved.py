@@ -15,7 +15,7 @@ from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import Query, TurnRecord
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text, dig
 from acp_notebook.transcript.entries import AskedAgain, Entry, Message
-from acp_notebook.transcript.states import Kind, Role, StopReason
+from acp_notebook.transcript.states import Kind, Role, StopReason, ToolStatus
 from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.transcript.turn import Transcript
 
@@ -97,10 +97,18 @@ def asked_of(record: TurnRecord) -> Json:
     return kept | {"stop": str(record.stop_reason)}
 
 
+def _as_it_first_ended(entry: Entry) -> Entry:
+    """The output may be of a replay that did not get as far as this code."""
+    if isinstance(entry, ToolCall) and entry.ran:
+        return replace(entry, status=ToolStatus.COMPLETED if entry.ran.ok else ToolStatus.FAILED)
+    return entry
+
+
 def as_recorded(turn: TurnRecord, paths: PortablePaths) -> TurnRecord | None:
     """Returns a saved turn as a journal would hold it, or None if it never gave an answer."""
     asked = turn.asked
     turn = paths.store(PATHS.restore(turn))
+    turn = replace(turn, entries=tuple(map(_as_it_first_ended, turn.entries)))
     left = Effects(variables=turn.effects.variables if turn.was_rewound else ())
     if asked:
         recorded = codec.decode([asked, asked])

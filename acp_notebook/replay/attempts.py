@@ -8,17 +8,19 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import re
 from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import replace
 
 from acp_notebook.change_history.change_set import ChangeSet
 from acp_notebook.change_history.steps import Part
 from acp_notebook.records.capturing import recorded_entries
+from acp_notebook.records.record import TurnRecord
 from acp_notebook.replay.rewinding import CARRIED
 from acp_notebook.shapes import first_items
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.transcript.changes import How
-from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.entries import Notice, Remark
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import Severity
 from acp_notebook.transcript.tool_calls import ToolCall
@@ -77,7 +79,7 @@ class EarlierAttempts:
     ) -> None:
         """Unless the cell's id lasts, only the same text shows that it is the same cell.
 
-        A turn in the background may not restore anything, since the user's cells run meanwhile.
+        Nothing may be restored while the user's cells can run.
         """
         self._workspace = workspace
         self._cell = cell
@@ -131,7 +133,7 @@ class EarlierAttempts:
         if self.taken_back:
             report = await self._workspace.rewind_turns(self.taken_back, Attempt(makes_way=True))
             if restored := ", ".join(first_items(report.restored, 10)):
-                new.add(Notice(Severity.INFO, "The earlier answer was taken back first.", restored))
+                new.add(Remark(Severity.INFO, "The earlier answer was taken back first.", restored))
 
     @property
     def variables(self) -> set[str]:
@@ -174,6 +176,9 @@ class EarlierAttempts:
         reverses, on_top = await self._put_back(
             by_code & {r.name for r in rows if r.how != How.MADE}
         )
+        for each in standing:  # Such as a connection, to which the code may have written.
+            unseen = {name for run in _outside_cells(each.turn) for name in run.unseen}
+            on_top |= (unseen & each.changes.not_kept.keys()) - self._set_anew_since(each)
         try:
             # The replay does not run the turn's cells, so what they did has to come back.
             async with self.as_in_run_all(self.variables - by_code):
@@ -189,7 +194,32 @@ class EarlierAttempts:
             why = (
                 "The earlier run could not be taken back first. Run the cells above to start anew."
             )
-            replay.add(Notice(Severity.WARNING, title, why))
+            replay.add(Remark(Severity.WARNING, title, why))
+
+    def cells_run_since(self, record: TurnRecord) -> str:
+        """Returns the code of the record's cells that have run since it was replayed.
+
+        They ran as the user's cells, of which no checkpoint is taken, so that cannot be rewound.
+        """
+        kernel = self._workspace.kernel
+        latest = next(iter(self.standing), None)
+        if not (kernel and latest and latest.asked.stood_when_recorded):
+            return ""
+        since = "\n".join(kernel.cells_run()[latest.asked.cells_run :])
+        runs = (run for run in record.runs if run.outcome.cell_id and not run.outcome.only_looked)
+        codes = (kernel.as_python(run.code).strip() for run in runs)
+        return "\n".join(code for code in codes if code in since)
+
+    def warn_of_cells(self, code: str, new: Transcript) -> None:
+        """Says if the new turn has worked on top of what that code did."""
+        kernel = self._workspace.kernel
+        own = [kernel.as_python(run.action.code) for run in new.runs if run.ok] if kernel else []
+        changed = {row.name for row in new.changes.variables if row.how == How.CHANGED}
+        on_top = changed.intersection(re.findall(r"\w+", code)) - set_anew("\n".join(own))
+        if names := ", ".join(first_items(sorted(on_top), 10)):
+            title = f"The earlier answer's cells had already run on {names}."
+            why = "That could not be taken back. To start anew, restart and run all."
+            new.add(Remark(Severity.WARNING, title, why))
 
     def keep_what_stands(self, change_sets: list[ChangeSet], new: Transcript) -> None:
         """Makes the code of these attempts part of the new turn, if the kernel rests on it."""

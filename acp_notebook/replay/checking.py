@@ -5,10 +5,13 @@ Code that lives in a cell runs after the replay has ended, so `jupyter/outdating
 
 from __future__ import annotations
 
+import ast
 from dataclasses import replace
 
 from acp_notebook.errors import Refused, RpcError
+from acp_notebook.notebooks.statements import statements_of
 from acp_notebook.records.record import TurnRecord
+from acp_notebook.shapes import one_line
 from acp_notebook.transcript.entries import Remark
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.showing import what_differs
@@ -19,6 +22,21 @@ from acp_notebook.transcript.unsaved import unsaved
 from acp_notebook.workspace.kernel import KernelAccess
 
 _NOT_CHECKED = "Not checked: an earlier release recorded this turn, without what its code showed."
+_RANDOM = "Not checked: this code shows a random sample, which differs in every run."
+
+
+def _is_a_random_look(code: str) -> bool:
+    """Says whether it is one expression that calls a table's `sample` with no seed."""
+    statements = statements_of(code) or []
+    if len(statements) != 1 or not isinstance(statements[0], ast.Expr):
+        return False
+    calls = (node for node in ast.walk(statements[0]) if isinstance(node, ast.Call))
+    return any(
+        isinstance(call.func, ast.Attribute)
+        and call.func.attr == "sample"
+        and not {each.arg for each in call.keywords} & {"random_state", "seed"}
+        for call in calls
+    )
 
 
 class Checks:
@@ -40,7 +58,10 @@ class Checks:
             return
         if recorded.completed is not None:  # The statement that failed was not run again.
             then = replace(then, error="")
-        if difference := what_differs(then, run.shown):
+        difference = what_differs(then, run.shown)
+        if difference and not run.changed and _is_a_random_look(run.action.code):
+            self._turn.add(Remark(Severity.INFO, _RANDOM, one_line(run.action.code, 80)))
+        elif difference:
             self._has_differed = True
             self._turn.mark_out_of_date(f"its code {difference}")
 

@@ -77,10 +77,11 @@ class Journal:
     def _of_the_notebook(cls, host: Host) -> Journal:
         advice = "Fix that, or connect with --no-journal."
         try:
-            path = host.notebook.store_for_writing().journal_path
+            host.notebook.keep_outputs()
         except OSError as error:
             problem = f"{data_folder()} cannot be written: {error.strerror}."
             raise JournalError(f"Prompts cannot be recorded, since {problem} {advice}") from None
+        path = host.notebook.store.journal_path
         try:
             return cls(path, host, is_private=True)
         except JournalError as error:

@@ -23,7 +23,7 @@ from acp_notebook.replay.conversation import Position, RecordedConversation
 from acp_notebook.replay.journal import Journal
 from acp_notebook.replay.matching import Asking
 from acp_notebook.shapes import clip
-from acp_notebook.transcript.entries import Message, Notice
+from acp_notebook.transcript.entries import Message, Notice, Remark
 from acp_notebook.transcript.states import Outcome, Role, Severity
 from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import final_answer
@@ -73,9 +73,9 @@ async def bring_up_to_date(
     conversation.note_losses(session.times_lost)
     # There was no connection card to show these.
     warnings = [*connection.warnings, *session.warnings] if is_opening else []
-    notices = [Notice(Severity.WARNING, warning) for warning in warnings]
+    notices: list[Notice] = [Remark(Severity.WARNING, warning) for warning in warnings]
     if how:
-        notices.append(Notice(Severity.INFO, f"The agent has the conversation so far: {how}."))
+        notices.append(Remark(Severity.INFO, f"The agent has the conversation so far: {how}."))
     if how or not conversation.untold:
         return None, notices
     steps = conversation.untold.values()
@@ -87,7 +87,7 @@ async def bring_up_to_date(
     said = "The agent got the conversation so far as a transcript."
     if len(turns) > limits.RETOLD_CHARACTERS:
         said += f" Its middle is left out, to keep to {limits.RETOLD_CHARACTERS:,} characters."
-    notices.append(Notice(Severity.INFO, said))
+    notices.append(Remark(Severity.INFO, said))
     return Attachment("earlier turns", "notebook://earlier-turns", text, known_only=True), notices
 
 

@@ -10,7 +10,7 @@ from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.replay.replaying import Replay
 from acp_notebook.snapshots.report import Attempt
-from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.entries import Remark
 from acp_notebook.transcript.states import Severity, StopReason
 from acp_notebook.workspace.workspace import Workspace
 
@@ -56,6 +56,6 @@ class Reinstating(TurnRunner):
         if not old.shown and replay.has_code:
             detail += " Its code has not run in this kernel. To run it, run this cell again."
         title = "The new attempt did not finish, so the earlier answer stays."
-        notice = Notice(Severity.WARNING if left else Severity.INFO, title, detail.strip())
+        notice = Remark(Severity.WARNING if left else Severity.INFO, title, detail.strip())
         turn.show_only([notice, *turn.entries])
         return StopReason.END_TURN

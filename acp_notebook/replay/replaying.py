@@ -19,7 +19,7 @@ from acp_notebook.replay.checking import Checks
 from acp_notebook.replay.matching import Match
 from acp_notebook.shapes import first_items, one_line
 from acp_notebook.snapshots.report import Attempt
-from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.entries import Remark
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import Kind, Severity, ToolStatus
 from acp_notebook.transcript.tool_calls import Failure, RunOutcome, ToolCall
@@ -171,7 +171,7 @@ class Replay:
         if self._is_rewound:
             left = ", ".join(first_items(recorded.effects.variables, 10))
             why = f"The rewind did not take back {left}, so its code runs again." if left else ""
-            turn.add(Notice(Severity.INFO, "You rewound this turn, so it stays rewound.", why))
+            turn.add(Remark(Severity.INFO, "You rewound this turn, so it stays rewound.", why))
         for reason in _why_out_of_date(self._match):
             turn.mark_out_of_date(reason)
         self._checks.note_what_cannot_be_checked()

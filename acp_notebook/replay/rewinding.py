@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -14,10 +15,16 @@ from acp_notebook.replay.journal import Journal
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.transcript.changes import Changes
 from acp_notebook.transcript.entries import Entry, Notice
+from acp_notebook.transcript.states import Severity
 from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
 
 CARRIED = "This code of the cell's earlier answer was not taken back."
+_UNDONE = "You undid this turn's changes to files and cells."
+
+
+def _is_notice(entry: Entry, title: str) -> bool:
+    return isinstance(entry, Notice) and entry.title == title
 
 
 def _latest_run(uses: list[Use]) -> list[Use]:
@@ -100,6 +107,14 @@ class JournalStep(RecordStep):
         use.conversation.put_back(use.step, use.cell)
         return replace(self)
 
+    async def note_undone(self, *, is_undone: bool) -> None:
+        record = self.journal.file.index.by_id.get(self.use.record.id)
+        if record and record.key == self.use.record.key:
+            entries = [each for each in record.entries if not _is_notice(each, _UNDONE)]
+            with contextlib.suppress(JournalError):  # The undo itself has been done.
+                mark = [Notice(Severity.INFO, _UNDONE)] * is_undone
+                await self._write(record.with_entries([*entries, *mark]))
+
     async def note_kept(self, cell_ids: dict[int, str]) -> None:
         if record := self.journal.file.index.by_id.get(self.use.record.id):
             await self._write(record.with_cells(cell_ids))
@@ -113,7 +128,7 @@ def _without(entries: Sequence[Entry], orders: set[int]) -> list[Entry]:
     rest = [each for each in entries if _order(each) not in orders]
     if any(_order(each) < 0 for each in rest):
         return rest
-    return [each for each in rest if not (isinstance(each, Notice) and each.title == CARRIED)]
+    return [each for each in rest if not _is_notice(each, CARRIED)]
 
 
 @dataclass

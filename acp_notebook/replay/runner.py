@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -32,11 +33,12 @@ from acp_notebook.replay.rewinding import CarriedStep, JournalStep
 from acp_notebook.replay.unchecked import UncheckedRecords
 from acp_notebook.shapes import counted, one_line
 from acp_notebook.threads.mainthread import main_thread
-from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.entries import Remark
 from acp_notebook.transcript.states import Severity, StopReason
 from acp_notebook.workspace.activity import Activity
 
 T = TypeVar("T")
+_STILL_RECORDED = "The earlier answer is still recorded. To get it back, run this cell again."
 _NOT_REPLAYED = "An earlier release's answer could not be checked, so the agent was asked again."
 
 
@@ -62,12 +64,16 @@ class JournalRunner(Continuing):
             journal.file.index, self._query, self._paths, [variables, session.launch.env]
         )
         self._finder = Finder(journal, conversation, self._paths, self._unchecked, connector.title)
+        is_background = turn.control.options.background
+        self.holds_its_cell = is_background and request.main_thread and not connector.running
+        """Its cell waits for `goes_to_the_agent`, so that a replay runs in its place."""
+        self.goes_to_the_agent: Future[None] = Future()
         self._attempts = EarlierAttempts(
             session.workspace,
             self._cell.id if request.is_prompt_cell else "",
             self._query.prompt,
             cell_lasts=journal.has_cell_ids,
-            may_restore=request.main_thread and not turn.control.options.background,
+            may_restore=request.main_thread and (self.holds_its_cell or not is_background),
         )
         self.displaced: Displaced | None = None
         """Set if the turn ends with no answer, where its prompt had one."""
@@ -249,20 +255,24 @@ class JournalRunner(Continuing):
         turn = self.turn
         attempts = self._attempts
         if old and (why := "; ".join(old.reasons)) and not self._request.fresh:
-            turn.add(Notice(Severity.INFO, f"Asked again, since {why}."))
+            turn.add(Remark(Severity.INFO, f"Asked again, since {why}."))
         elif (old and old.unchecked) or self._is_only_in_format_1():
-            turn.add(Notice(Severity.INFO, _NOT_REPLAYED))
+            turn.add(Remark(Severity.INFO, _NOT_REPLAYED))
         standing = attempts.standing
-        await attempts.make_way(turn)
+        in_cells = attempts.cells_run_since(self._paths.restore(old.record)) if old else ""
+        if not in_cells:
+            await attempts.make_way(turn)
         if attempts.taken_back and self._request.mentioned_names:
             self._request = await self._read_again(lambda request: request)
         if old:
             self._conversation.untold.pop(old.record.id, None)
         step = None
+        self.goes_to_the_agent.set_result(None)
         try:
             reason = await self.go_on()
             if not (self._control.stopped_by or reason == StopReason.CANCELLED):
                 self.reason = reason
+                attempts.warn_of_cells(in_cells, turn)
                 attempts.keep_what_stands(standing, turn)
                 step = await self._record(asking, repeat, old)
                 for earlier, orders in attempts.carried.items():
@@ -272,6 +282,8 @@ class JournalRunner(Continuing):
             change_set = self._enter_in_history(self._session.activity, step)
             if old and not (step or self.reason != StopReason.ERROR):
                 self.displaced = self._displaced(old, standing, change_set)
+                if self._control.options.background:
+                    turn.add(Remark(Severity.INFO, _STILL_RECORDED))
 
     def _is_only_in_format_1(self) -> bool:
         return bool(
@@ -324,8 +336,8 @@ class JournalRunner(Continuing):
         except JournalError as error:
             if not self._journal.is_private:
                 raise
-            self.turn.add(Notice(Severity.WARNING, str(error)))
+            self.turn.add(Remark(Severity.WARNING, str(error)))
             return
         if dropped:
             title = f"This notebook's record was full, so it lost {counted(dropped, 'old turn')}."
-            self.turn.add(Notice(Severity.INFO, title, "Their saved outputs still replay."))
+            self.turn.add(Remark(Severity.INFO, title, "Their saved outputs still replay."))

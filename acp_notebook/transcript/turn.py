@@ -91,7 +91,7 @@ class Transcript:
         self.out_of_date: list[str] = []
         """Why its answer may no longer hold, each as a clause such as "sales has changed"."""
         self.later_changes: list[LaterChange] = []
-        """What the user's work has changed since. It is shown, and never withholds `value`."""
+        """What the user's work has changed since."""
         self.asked: Json = {}
         """What its output saves of its record in a journal."""
         self.model_failed = False

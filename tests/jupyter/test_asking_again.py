@@ -75,6 +75,57 @@ def test_asking_again_takes_the_old_turn_back(book, work):
     assert (work / "log.txt").read_text() == "x" and everywhere(book) == 200
 
 
+def test_a_replay_says_that_its_edits_were_undone_and_repeats_no_passing_remark(book):
+    source = asking(
+        "python('price *= 2'); call('fs/write_text_file', path=os.path.abspath('f'), content='')",
+        "--allow edit",
+    )
+    book.run("tax", source)
+    assert "taken back first" in book.run("tax", source.replace("--allow", "--fresh --allow"))
+    book.sources["tax"] = source
+    book.kernel.run("%acp undo")
+    text = book.restart_and_run_all()["tax"]
+    assert "You undid" in text and "taken back first" not in text
+
+
+def test_a_background_turn_replays_in_its_place_and_makes_way(book):
+    for flags in ("", "", "--fresh"):
+        book.run("tax", asking("python('price *= 2')", f"--background -o r {flags}"))
+        book.kernel.run("r.wait()")
+        assert book.kernel.value("price") == 200
+    book.run("then", "price += 1")
+    assert everywhere(book) == 201
+
+
+def test_an_undo_that_is_left_in_the_notebook_undoes_its_own_turn_again(book, work):
+    book.run("write", asking("""python("open('out.txt', 'w').close()")"""))
+    book.run("back", "%acp undo")
+    book.restart_and_run_all()
+    assert not (work / "out.txt").exists()
+
+
+def test_code_that_runs_twice_on_a_connection_says_so(book):
+    book.run(
+        "db", "import sqlite3; db = sqlite3.connect(':memory:'); db.execute('create table t (n)')"
+    )
+    book.run("add", asking("""python("db.execute('insert into t values (1)');")"""))
+    assert "once more on db" in book.run("add")
+    assert "once more" not in "".join(book.run_all().values())
+
+
+def test_a_look_at_random_rows_is_not_paid_for_in_every_run(book, sent):
+    book.run("frame", "import pandas as pd; df = pd.DataFrame({'n': range(10**5)})")
+    book.run("peek", asking("python('df.sample(3)')", "-o r"))
+    assert "random sample" in book.restart_and_run_all()["peek"]
+    assert len(sent("session/prompt")) == 1
+
+
+def test_verify_says_that_this_kernel_holds_the_database(book):
+    book.run("db", "import duckdb; db = duckdb.connect('shop.duckdb')")
+    book.save()
+    assert "That process is this kernel" in book.start("v", "%acp verify").wait().text
+
+
 def test_a_turn_that_cannot_be_taken_back_keeps_its_code(book):
     book.run("tax", asking(TAX))
     book.run("later", "price += 1")

@@ -139,7 +139,7 @@ def test_cleaning_step_by_step_is_one_calm_line_and_a_cell_above_outdates_the_an
     assert notebook.marks() == [f"df has been changed by cell [{count}]"]
     count = notebook.run(SETUP.replace("3.0", "4.0"), "setup").reply["execution_count"]
     notebook.shows(answer, f"Out of date: df has been changed by cell [{count}].\n    7")
-    assert notebook.kernel.value("r.value") == 7
+    assert "is out of date" in notebook.kernel.fail("r.value")
     notebook.run(SETUP, "setup")
     notebook.kernel.until(lambda: "Out of date" not in answer.text)
 

@@ -277,3 +277,29 @@ def test_a_journal_knows_that_the_agent_deleted_its_own_cell(work):
     with closing(Page(written(work / "n.ipynb", cells))) as page:
         page.run_all()
         assert "Replayed" in text_of(page.cells[1]) and "Out of date" not in text_of(page.cells[1])
+
+
+def test_asking_again_says_when_it_works_on_top_of_a_cell_that_run_all_ran(start):
+    page = start(cell("a"))
+    page.ask_again("p")
+    assert "had already run" not in text_of(page.cell("p"))
+    again(page)
+    page.ask_again("p")
+    assert "The earlier answer's cells had already run on log." in text_of(page.cell("p"))
+
+
+def test_a_prompt_that_runs_twice_sees_what_it_saw_and_leaves_what_its_cells_did(start):
+    page = start("python('print(log)')  # @log", cell("a"))
+    page.run("p", page.cells[-1]["id"])
+    assert "Out of date" not in text_of(page.cell("p")) and text_of(page.cells[-1]) == "a\n"
+
+
+def test_a_value_cannot_be_read_once_a_cell_above_has_changed_what_it_read(start):
+    page = start(
+        "python('n'); say('7')", above=["n = 1"], flags="-o r --schema int", last="r.value"
+    )
+    page.edit("c1", "n = 2")
+    page.run("c1")
+    page.kernel.until(lambda: "Out of date" in text_of(page.cell("p")))
+    page.run(page.cells[-1]["id"])
+    assert "is out of date: n has been changed" in text_of(page.cells[-1])

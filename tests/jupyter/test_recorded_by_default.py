@@ -118,6 +118,27 @@ def test_a_saved_output_serves_once_its_code_is_approved(notebook, stores, sent)
     assert len(sent("session/prompt")) == 3
 
 
+def test_saved_outputs_outlast_a_run_all_that_ends_early(notebook, stores, sent):
+    book = notebook(a=DOUBLE, b=asking(""), bad=asking("python('x = 0')"), back="%acp rewind")
+    first = book.run_all()
+    del book.sources["bad"]
+    book.save()
+    shutil.rmtree(stores)
+    book.restart()
+    book.ran = {}
+    book.run("connect"), book.run("load")
+    cell = book.start("a")
+    book.kernel.click("Reject")
+    assert cell.status == "error"
+    book.save()
+    book.restart()
+    book.run("connect"), book.run("load")
+    cell = book.start("a")
+    book.kernel.click("Allow once")
+    assert "skipped" not in cell.wait().text and word(book.run("b")) == word(first["b"])
+    assert "Nothing was changed" in book.run("back") and len(sent("session/prompt")) == 3
+
+
 def test_a_saved_output_answers_only_its_own_text_and_data(notebook, stores):
     book = notebook(a=asking("1"), b=asking("2  # @x"))
     first = book.run_all()
