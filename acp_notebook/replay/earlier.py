@@ -7,13 +7,16 @@ prompt, or running the cells in another order, makes no answer out of date.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import takewhile
 
+from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import TurnRecord
 from acp_notebook.replay.conversation import RecordedConversation
-from acp_notebook.replay.in_the_notebook import turns_by_cell
+from acp_notebook.replay.in_the_notebook import cell_digest, turns_by_cell
 from acp_notebook.replay.journal import Journal
 from acp_notebook.shapes import one_line
+from acp_notebook.workspace.cells.layout import layout_of
 
 
 def _named(record: TurnRecord | None) -> str:
@@ -27,6 +30,17 @@ def _not_run_yet(journal: Journal, paths: PortablePaths) -> Mapping[str, TurnRec
     answered = journal.matcher.answered_cells
     turns = turns_by_cell(journal.file.index, journal.notebook, paths)
     return {cell: None if cell in answered else turn for cell, turn in turns.items()}
+
+
+async def note_deleted_prompts(cell: str, journal: Journal, front_end: FrontEnd) -> None:
+    """A prompt above that has not run may be one that was deleted since the notebook was saved."""
+    notebook = journal.notebook
+    above = takewhile(lambda each: cell_digest(each.id) != cell, notebook.cells)
+    prompts = {each.id for each in above if each.prompt} - notebook.deleted
+    answered = journal.matcher.answered_cells
+    is_in_doubt = journal.has_cell_ids and any(cell_digest(id) not in answered for id in prompts)
+    if is_in_doubt and (layout := await layout_of(front_end)):
+        notebook.note_run(front_end.cell_id, prompts.difference(layout.ids))
 
 
 def differences(

@@ -242,6 +242,7 @@ class Replay:
         if difference:
             call.status = ToolStatus.COMPLETED if run.ok else ToolStatus.FAILED
             self._turn.changed(call)
+            self._turn.mark_out_of_date("its code no longer ends as it did")
             raise JournalError(difference)
         call.status = status
         self._checks.compare_run(outcome, run)

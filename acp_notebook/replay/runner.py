@@ -22,6 +22,7 @@ from acp_notebook.replay.approval import approve
 from acp_notebook.replay.attempts import EarlierAttempts
 from acp_notebook.replay.continuing import Continuing
 from acp_notebook.replay.conversation import RecordedConversation, Step, Use
+from acp_notebook.replay.earlier import note_deleted_prompts
 from acp_notebook.replay.finding import Finder
 from acp_notebook.replay.in_the_notebook import cell_digest
 from acp_notebook.replay.journal import Journal
@@ -102,6 +103,7 @@ class JournalRunner(Continuing):
             repeat = self._journal.matcher.count(asking)
             if answers := self._journal.saved_answers:
                 return await self._verify(answers, asking)
+            await note_deleted_prompts(self._cell.id, self._journal, self.turn.view.front_end)
             match = self._find(asking)
             if match:
                 self._journal.matcher.claim(match.record, self._cell)

@@ -61,7 +61,7 @@ def test_a_replay_that_fails_leaves_the_variables_as_they_were(book):
     book.run("rate", "rate = 2")
     book.run("tax", asking("python('price *= rate')"))
     book.run("rate", "del rate")
-    assert "NameError" in book.start("tax").error
+    assert "NameError" in book.start("tax").error and "Out of date" in book.ran["tax"].text
     book.kernel.settle()
     assert book.kernel.value("price") == 200
 

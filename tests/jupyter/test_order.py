@@ -303,3 +303,11 @@ def test_a_value_cannot_be_read_once_a_cell_above_has_changed_what_it_read(start
     page.kernel.until(lambda: "Out of date" in text_of(page.cell("p")))
     page.run(page.cells[-1]["id"])
     assert "is out of date: n has been changed" in text_of(page.cells[-1])
+
+
+def test_a_prompt_that_was_deleted_counts_as_gone_before_the_notebook_is_saved(start):
+    page = start("say('two')", above=["%%prompt\none"])
+    page.save()
+    page.delete("c1")
+    again(page)
+    assert 'the earlier turn "one" has changed, or is gone' in text_of(page.cell("p"))
