@@ -43,7 +43,7 @@ class Turn:
         if self._turn.value is not None and (why := "; ".join(self._turn.reasons_out_of_date)):
             raise JournalError(
                 f'The answer to "{one_line(self.prompt, 60)}" is out of date: {why}. '
-                "Run its prompt again, without --replay-only. Its old words are in .text."
+                "Run its prompt again with the agent. Its old words are in .text."
             )
         return self._turn.value
 

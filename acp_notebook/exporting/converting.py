@@ -19,6 +19,7 @@ from acp_notebook.notebooks.placing import Fate, Layout, Placed, changes, place,
 from acp_notebook.notebooks.reading import (
     MARK,
     PROMPT_CELL,
+    after_other_turns,
     ipython_source,
     saved_turns,
     takes_prompts,
@@ -49,6 +50,7 @@ class Converter:
         self._cleaner = Cleaner(for_a_script, for_a_report)
         cells = [(cell.get("id", ""), cell.cell_type, cell.source) for cell in notebook.cells]
         self._layout = Layout.of(cells, 0, prompt_kernel=takes_prompts(notebook))
+        self._after_other_turns = after_other_turns(notebook)
         self._pieces: list[Piece] = []
         self._index = 0
         self._after: dict[int, list[Callable[[], None]]] = defaultdict(list)
@@ -145,7 +147,8 @@ class Converter:
             self._note("The prompt has no saved answer, so any code that it ran is missing.")
         else:
             edited = [] if may_be(turn.query.prompt, prompt) else ["the prompt has been edited"]
-            reasons = self._add_turn(turn, TurnOutputs(cell), name, edited)
+            after_others = self._after_other_turns.get(self._index, [])
+            reasons = self._add_turn(turn, TurnOutputs(cell), name, [*edited, *after_others])
             self._out_of_date[cell.get("id") or "no id"] = reasons
             if name:
                 self._add_variable(name, flags, turn, reasons)
@@ -224,6 +227,10 @@ class Converter:
     def _add_runs(
         self, turn: TurnRecord, runs: list[Placed], outputs: dict[int, list[Json]], conclusion: str
     ) -> None:
+        # The code of the cell's earlier answers comes first, and no rewind of this one reaches it.
+        for placed in (each for each in runs if each.run.outcome.order < 0):
+            self._add_run(turn, placed, [], is_result=False)
+        runs = [each for each in runs if each.run.outcome.order > 0]
         around = turns.taking_back(turn, runs)
         if around:
             self._add_code(Piece("code", helpers.REMEMBER, defines="_remember"))

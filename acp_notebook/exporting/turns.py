@@ -46,6 +46,8 @@ def runs_to_export(turn: TurnRecord, placed: Sequence[Placed]) -> list[Placed]:
 
     def stands(run: RecordedRun) -> bool:
         seen = effects_of(run, turn)
+        if run.outcome.order < 0:  # It is the code of the cell's earlier answer.
+            return True
         if left.intersection(seen.changed) or not back.issuperset(seen.unseen):
             return True
         # An undo leaves the state of libraries alone, and a rewind is meant to take back all.

@@ -12,7 +12,7 @@ from acp_notebook.notebooks.cell_kinds import for_ipython
 from acp_notebook.records.migrations import from_displayed_output
 from acp_notebook.records.record import TurnRecord
 from acp_notebook.records.saved import from_metadata
-from acp_notebook.shapes import as_dict, as_dicts, as_text, dig, one_line
+from acp_notebook.shapes import as_dict, as_dicts, as_list, as_text, dig, one_line
 
 MARK = "acp_notebook"
 """Our key in the metadata of cells and outputs. docs/cells.md describes what is under it."""
@@ -71,3 +71,24 @@ def saved_turns(cell: Any, source: str) -> list[TurnRecord]:
             if displayed := from_displayed_output(prompt[2], page, text):
                 turns.append(displayed)
     return turns[-1:] if prompt else turns
+
+
+def after_other_turns(notebook: Any) -> dict[int, list[str]]:
+    """By a cell's index, says so if its answer followed a turn that the notebook no longer has."""
+    turns = [
+        (index, turn)
+        for index, cell in enumerate(notebook.cells)
+        for turn in saved_turns(cell, ipython_source(notebook, cell))
+    ]
+    keys = {f"{t.asked.get('turn')}.{t.asked.get('stamp')}" for _, t in turns if not t.was_rewound}
+    ids = {turn.asked.get("turn") for _, turn in turns}
+    # A prompt that was saved with no record may be any of them.
+    prompts = (t for index, t in turns if PROMPT_CELL.fullmatch(notebook.cells[index].source))
+    are_all_known = all(turn.asked for turn in prompts)
+    found = {}
+    for index, turn in turns:
+        lost = {as_text(key) for key in as_list(turn.asked.get("earlier"))} - keys
+        is_said = turn.was_rewound or any("earlier turn" in each for each in turn.out_of_date)
+        if not is_said and any(are_all_known or key.partition(".")[0] in ids for key in lost):
+            found[index] = ["an earlier turn has changed, or is gone"]
+    return found

@@ -20,7 +20,12 @@ from typing import Any
 from acp_notebook.errors import UsageError
 from acp_notebook.notebooks.output_texts import difference_of_outputs
 from acp_notebook.notebooks.placing import Layout
-from acp_notebook.notebooks.reading import PROMPT_CELL, ipython_source, takes_prompts
+from acp_notebook.notebooks.reading import (
+    PROMPT_CELL,
+    after_other_turns,
+    ipython_source,
+    takes_prompts,
+)
 from acp_notebook.notebooks.saved_answers import Note, SavedAnswers
 from acp_notebook.notebooks.unanswered import (
     EXPECTS_AN_ERROR,
@@ -88,6 +93,7 @@ class Verifier:
     async def run(self) -> Verification:
         """Cancelling it ends the fresh kernel."""
         import psutil
+        import zmq
         from nbclient import NotebookClient
 
         manager = self._manager()
@@ -101,6 +107,9 @@ class Verifier:
         client = NotebookClient(self.notebook, km=manager, allow_errors=True, timeout=None)
         with tempfile.TemporaryDirectory(prefix="acp-notebook-") as scratch:
             answers = SavedAnswers(Path(scratch, "turns.json"))
+            # Another process can take a free port before the kernel does, and the kernel then dies.
+            if len(os.fsencode(sockets := os.path.join(scratch, "k"))) + 2 < zmq.IPC_PATH_MAX_LEN:
+                manager.transport, manager.ip = "ipc", sockets
             # What cells have since put in this process's environment must not help.
             env = psutil.Process().environ() | answers.environment
             quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
@@ -145,6 +154,7 @@ class Verifier:
         described = ((cell.get("id", ""), cell.cell_type, cell.source) for cell in cells)
         answers.lay_out(Layout.of(described, 0, prompt_kernel=takes_prompts(self.notebook)))
         saved: dict[int, _Saved] = {}
+        after_others = after_other_turns(self.notebook)
         failure: Json = {}
         unanswered: dict[int, str] = {}
         deadline = asyncio.get_running_loop().time() + self.timeout
@@ -158,7 +168,11 @@ class Verifier:
             answers.offer(index, turns, is_running=index == running)
             has_run = bool(cell.get("execution_count") or cell.outputs) and index != running
             reasons = [reason for turn in turns for reason in turn.out_of_date]
-            saved[index + 1] = _Saved(cell.outputs if has_run else None, reasons)
+            # Beside a saved answer, an error is that of a later attempt.
+            is_answered = turns and PROMPT_CELL.fullmatch(ipython_source(self.notebook, cell))
+            outputs = [each for each in cell.outputs if not (is_answered and "ename" in each)]
+            reasons += after_others.get(index, [])
+            saved[index + 1] = _Saved(outputs if has_run else None, reasons)
             failure = await self._run_cell(client, index, deadline)
             if EXPECTS_AN_ERROR in tags_of(cell) and failure.get("ename") not in _ENDS_THE_RUN:
                 failure = {}

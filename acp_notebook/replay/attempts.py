@@ -72,7 +72,7 @@ def _standing_names(change_set: ChangeSet) -> set[str]:
 
 
 class EarlierAttempts:
-    """The turns of one prompt cell that still stand. Use it on the event loop."""
+    """The turns that one prompt cell has had in this kernel. Use it on the event loop."""
 
     def __init__(
         self, workspace: Workspace, cell: str, prompt: str, *, cell_lasts: bool, may_restore: bool
@@ -102,14 +102,18 @@ class EarlierAttempts:
         return len(kernel.cells_run()) if kernel else 0
 
     @property
-    def standing(self) -> list[ChangeSet]:
+    def all(self) -> list[ChangeSet]:
         """The latest is first."""
         return [
             each
-            for each in self._workspace.history.standing()[::-1]
+            for each in list(self._workspace.history)[::-1]
             if each is self.latest or (self._cell and each.asked.cell == self._cell)
             if self._cell_lasts or each.asked.prompt == self._prompt
         ]
+
+    @property
+    def standing(self) -> list[ChangeSet]:
+        return [each for each in self.all if not each.is_rewound]
 
     def _set_anew_since(self, change_set: ChangeSet) -> set[str]:
         kernel = self._workspace.kernel
@@ -224,7 +228,10 @@ class EarlierAttempts:
     def keep_what_stands(self, change_sets: list[ChangeSet], new: Transcript) -> None:
         """Makes the code of these attempts part of the new turn, if the kernel rests on it."""
         if calls := self._code_that_stands(change_sets, new):
-            new.add_after_message(Notice(Severity.INFO, CARRIED, "A replay runs it first."))
+            way_out = "To drop it, restart the kernel, run the cells above, and add --fresh."
+            new.add_after_message(
+                Notice(Severity.INFO, CARRIED, f"A replay runs it first. {way_out}")
+            )
         # They come before the new turn's own runs, whose numbers begin at 1.
         for order, (change_set, call) in enumerate(calls, -len(calls)):
             assert call.ran
@@ -239,13 +246,17 @@ class EarlierAttempts:
         later = [run.action.code for run in new.runs if run.ok]
         calls: list[tuple[ChangeSet, ToolCall]] = []
         for each in change_sets:
-            runs = _outside_cells(each.turn)
-            if not (kernel and each.turn and runs) or each.is_rewound:
+            if not (kernel and each.turn):
                 continue
+            # A replay has also run the code that its record took over, and stands for those turns.
+            is_replay = bool(each.turn.replayed)
+            own = _calls_to_repeat(each.turn, own=not each.is_rewound, taken_over=is_replay)
             anew = set_anew("\n".join(map(kernel.as_python, later))) | self._set_anew_since(each)
-            if _still_matters(each, _names(runs), anew):
-                later[:0] = [run.action.code for run in runs]
-                calls[:0] = [(each, call) for call in _calls_to_repeat(each.turn)]
+            if own and _still_matters(each, _names(_outside_cells(each.turn)), anew):
+                later[:0] = [call.action.code for call in own if call.action]
+                calls[:0] = [(each, call) for call in own]
+                if is_replay:
+                    break
         return calls
 
 
@@ -259,12 +270,12 @@ def _still_matters(change_set: ChangeSet, names: set[str], anew: set[str]) -> bo
     rows = [row for row in changes.variables if row.name in names]
     rows = [row for row in rows if row.how != How.MADE] or rows
     stands = any(row.name not in anew and row not in changes.taken_back for row in rows)
-    return stands or not change_set.has_every_checkpoint
+    return stands or not (change_set.has_every_checkpoint or change_set.is_rewound)
 
 
-def _calls_to_repeat(turn: Transcript) -> list[ToolCall]:
-    """Returns its own runs that are in no cell, and that did more than look."""
+def _calls_to_repeat(turn: Transcript, *, own: bool, taken_over: bool) -> list[ToolCall]:
+    """Returns its runs that are in no cell, and that did more than look."""
     calls = (entry for entry in recorded_entries(turn) if isinstance(entry, ToolCall))
-    found = [(call.ran, call) for call in calls if call.ran and call.ran.order > 0]
+    found = [(c.ran, c) for c in calls if c.ran and (own if c.ran.order > 0 else taken_over)]
     found.sort(key=lambda pair: pair[0].order)
     return [call for ran, call in found if not (ran.cell_id or ran.only_looked)]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from acp_notebook.records.record import TurnRecord, digest
+from acp_notebook.transcript.turn import LaterChange
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,10 @@ class Step:
 
     query: str
     record: TurnRecord
-    is_out_of_date: Callable[[], object] = lambda: False
+    out_of_date: Sequence[str] = ()
+    """The turn's own list, to which a cell that runs later may add."""
+    later_changes: Sequence[LaterChange] = ()
+    """The same, of what the user's work has changed since."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,7 @@ class RecordedConversation:
             if self._cell and cell == self._cell.id:
                 break
         # A new answer that rested on these would be out of date from the start, in every run.
-        return tuple(dict.fromkeys(step.record.key for step in steps if not step.is_out_of_date()))
+        return tuple(dict.fromkeys(step.record.key for step in steps if not step.out_of_date))
 
     def inherit(self, records: Iterable[TurnRecord]) -> None:
         """Takes in turns that were not replayed, so that the agent is told of them too."""
@@ -230,14 +234,16 @@ class Use:
     conversation: RecordedConversation
     cell: Cell
     step: Step
-    record: TurnRecord
-    """The step's record as it last was in the journal, with any cells that were kept since."""
     stands: bool = True
 
-    def rewind(self, in_journal: TurnRecord | None) -> None:
-        self.stands = False
-        if in_journal and in_journal.key == self.record.key:
-            self.record = in_journal
+    @property
+    def record(self) -> TurnRecord:
+        return self.step.record
 
-    def redo(self) -> None:
-        self.stands = True
+    def note_standing(self, *, stands: bool, is_shown: bool = False) -> None:
+        """Follows a rewind or a redo. The conversation has only the answer that a cell shows."""
+        self.stands = stands
+        if is_shown:
+            self.conversation.put_back(self.step, self.cell)
+        else:
+            self.conversation.take_out(self.step, self.cell)

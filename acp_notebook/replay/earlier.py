@@ -56,7 +56,7 @@ def differences(
         waiting = {turn.key for turn in _not_run_yet(journal, paths).values() if turn}
     for key in record.earlier or ():
         step = steps.get(key)
-        if step and step.is_out_of_date():
+        if step and step.out_of_date:
             return [f"{_named(step.record)} is out of date"]
         if not step and key not in waiting:
             then = journal.file.index.by_id.get(key.partition(".")[0])

@@ -80,8 +80,7 @@ async def bring_up_to_date(
         return None, notices
     steps = conversation.untold.values()
     turns = "\n".join(
-        _retold(paths.restore(step.record), is_out_of_date=bool(step.is_out_of_date()))
-        for step in steps
+        _retold(paths.restore(step.record), is_out_of_date=bool(step.out_of_date)) for step in steps
     )
     text = f"{_PREFACE}\n\n{clip(turns, limits.RETOLD_CHARACTERS, known_only=True)}"
     said = "The agent got the conversation so far as a transcript."

@@ -27,11 +27,6 @@ def _is_notice(entry: Entry, title: str) -> bool:
     return isinstance(entry, Notice) and entry.title == title
 
 
-def _latest_run(uses: list[Use]) -> list[Use]:
-    """Of one cell's turns, returns those of its latest run."""
-    return [each for each in uses if each.cell == uses[-1].cell]
-
-
 @dataclass
 class JournalStep(RecordStep):
     """The step of a rewind, or of a redo, that deals with one turn's record."""
@@ -48,13 +43,17 @@ class JournalStep(RecordStep):
         except JournalError as error:
             raise Refused(str(error)) from None
 
-    def _of_cell(self) -> list[Use]:
-        same = (each for each in self.journal.uses if each.cell.id == self.use.cell.id)
-        return [each for each in same if each.conversation is self.use.conversation]
+    def _later_runs(self) -> list[Use]:
+        """Returns the turns of the same cell's later runs."""
+        use = self.use
+        later = self.journal.uses[self.journal.uses.index(use) + 1 :]
+        same = (each for each in later if each.conversation is use.conversation)
+        return [each for each in same if each.cell.id == use.cell.id and each.cell != use.cell]
 
-    def _shown(self) -> list[Use]:
-        """Returns the turns that the conversation has for the cell."""
-        return _latest_run([each for each in self._of_cell() if each.stands])
+    def _in_journal(self) -> TurnRecord | None:
+        """Returns its record as it is now, or None if a new answer has replaced that."""
+        record = self.journal.file.index.by_id.get(self.use.record.id, self.use.record)
+        return record if record.key == self.use.record.key else None
 
     async def _write(self, record: TurnRecord) -> None:
         # A record of an older format could not be written as it is.
@@ -68,55 +67,34 @@ class JournalStep(RecordStep):
         return replace(record, was_rewound=True, effects=Effects(variables=left))
 
     async def _rewind(self, attempt: Attempt) -> JournalStep:
-        use = self.use
-        record = use.record
-        in_journal = self.journal.file.index.by_id.get(record.id)
-        is_current = in_journal is None or in_journal.key == record.key
-        # An answer that this one replaced, and whose code could not be taken back, counts again.
-        earlier = self.journal.uses[: self.journal.uses.index(use)]
-        replaced = [each.record for each in earlier if each.stands and each.record.id == record.id]
-        replaced = [each for each in replaced if each.key != record.key]
-        if is_current and not attempt.makes_way:
-            await self._write(
-                replaced[-1] if replaced else self._marked(in_journal or record, attempt)
-            )
-            self.journal.just_rewound.update([] if replaced else [record.id])
-        shown = self._shown()
-        use.rewind(in_journal)
-        use.conversation.take_out(use.step, use.cell)
-        for each in () if attempt.makes_way else self._shown():
-            if each not in shown and each.record.key != record.key:
-                use.conversation.put_back(each.step, each.cell)
+        if (record := self._in_journal()) and not attempt.makes_way:
+            await self._write(self._marked(record, attempt))
+            self.journal.just_rewound.add(record.id)
+        self.use.note_standing(stands=False)
         return replace(self)
 
     async def _redo(self) -> JournalStep | None:
-        use = self.use
-        run = _latest_run([each for each in self._of_cell() if each.stands or each is use])
-        if use not in run:  # The cell has a newer answer.
+        later = self._later_runs()
+        if any(each.stands for each in later):  # The cell has a newer answer.
             return None
-        later = self._of_cell()[self._of_cell().index(use) + 1 :]
-        if any(each.record.key == use.record.key for each in later):
-            use.redo()  # Its variables made way for that replay, whose rewind still holds.
-            return replace(self)
-        await self._write(replace(use.record, was_rewound=False, effects=Effects()))
-        self.journal.just_rewound.discard(use.record.id)
-        for earlier in self._shown():
-            if earlier not in run:
-                use.conversation.take_out(earlier.step, earlier.cell)
-        use.redo()
-        use.conversation.put_back(use.step, use.cell)
+        # If its variables made way for a replay, then the rewind of that one still holds.
+        record = self._in_journal()
+        is_shown = record is not None and all(each.record.key != record.key for each in later)
+        if record and is_shown:
+            await self._write(replace(record, was_rewound=False, effects=Effects()))
+            self.journal.just_rewound.discard(record.id)
+        self.use.note_standing(stands=True, is_shown=is_shown)
         return replace(self)
 
     async def note_undone(self, *, is_undone: bool) -> None:
-        record = self.journal.file.index.by_id.get(self.use.record.id)
-        if record and record.key == self.use.record.key:
+        if record := self._in_journal():
             entries = [each for each in record.entries if not _is_notice(each, _UNDONE)]
+            mark = [Notice(Severity.INFO, _UNDONE)] * is_undone
             with contextlib.suppress(JournalError):  # The undo itself has been done.
-                mark = [Notice(Severity.INFO, _UNDONE)] * is_undone
                 await self._write(record.with_entries([*entries, *mark]))
 
     async def note_kept(self, cell_ids: dict[int, str]) -> None:
-        if record := self.journal.file.index.by_id.get(self.use.record.id):
+        if record := self._in_journal():
             await self._write(record.with_cells(cell_ids))
 
 
@@ -147,7 +125,7 @@ class CarriedStep(RecordStep):
             return self
         is_redo = self.shown is not None
         now = self.journal.file.index.by_id.get(self.record.id)
-        if now and now.key == self.record.key:
+        if now and now.key == self.record.key and not self.journal.replay_only:
             entries = self.record.entries if is_redo else _without(now.entries, self.orders)
             try:
                 await self.journal.add(now.with_entries(entries))

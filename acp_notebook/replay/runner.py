@@ -212,8 +212,7 @@ class JournalRunner(Continuing):
                 await self._write(match.record)
 
     def _step(self, record: TurnRecord) -> Step:
-        reasons = self.turn.out_of_date  # A cell that runs later may add to these.
-        return Step(self._query.digest, record, reasons.__len__)
+        return Step(self._query.digest, record, self.turn.out_of_date, self.turn.later_changes)
 
     def _enter_in_history(self, activity: Activity | None, step: Step | None) -> ChangeSet | None:
         """Tells the turn's change set where it was asked, and has a rewind mark its record."""
@@ -234,9 +233,12 @@ class JournalRunner(Continuing):
         )
         change_set.note_asked(asked)
         if step and not asked.was_rewound:
-            use = Use(self._conversation, self._cell, step, step.record)
+            use = Use(self._conversation, self._cell, step)
             self._journal.uses.append(use)
             change_set.add_record(JournalStep(self._journal, use, change_set.changes))
+            orders = {run.outcome.order for run in step.record.runs if run.outcome.order < 0}
+            if orders and self.turn.replayed:  # Its rewind takes back that code too.
+                change_set.add_record(CarriedStep(self._journal, self.turn, step.record, orders))
         elif step:
             self._conversation.take_out(step, self._cell)
         self._attempts.note_latest(change_set)
@@ -260,7 +262,8 @@ class JournalRunner(Continuing):
             turn.add(Remark(Severity.INFO, f"Asked again, since {why}."))
         elif (old and old.unchecked) or self._is_only_in_format_1():
             turn.add(Remark(Severity.INFO, _NOT_REPLAYED))
-        standing = attempts.standing
+        self._warn_of_later_changes()
+        standing, before = attempts.standing, attempts.all
         in_cells = attempts.cells_run_since(self._paths.restore(old.record)) if old else ""
         if not in_cells:
             await attempts.make_way(turn)
@@ -275,7 +278,7 @@ class JournalRunner(Continuing):
             if not (self._control.stopped_by or reason == StopReason.CANCELLED):
                 self.reason = reason
                 attempts.warn_of_cells(in_cells, turn)
-                attempts.keep_what_stands(standing, turn)
+                attempts.keep_what_stands(before, turn)
                 step = await self._record(asking, repeat, old)
                 for earlier, orders in attempts.carried.items():
                     earlier.add_record(CarriedStep(self._journal, turn, step.record, orders))
@@ -286,6 +289,16 @@ class JournalRunner(Continuing):
                 self.displaced = self._displaced(old, standing, change_set)
                 if self._control.options.background:
                     turn.add(Remark(Severity.INFO, _STILL_RECORDED))
+
+    def _warn_of_later_changes(self) -> None:
+        """The agent sees the kernel as it is now, and not as Run All has it at this cell."""
+        uses = (each for each in reversed(self._journal.uses) if each.cell.id == self._cell.id)
+        latest = next(uses, None) if self._request.is_prompt_cell else None
+        changes = latest.step.later_changes if latest else ()
+        if below := [each.clause for each in changes if not each.outdates]:
+            title = f"The agent sees the kernel as it is now: {'; '.join(below)}."
+            advice = "For an answer that holds in Run All, first run the cells above this one."
+            self.turn.add(Remark(Severity.WARNING, title, advice))
 
     def _is_only_in_format_1(self) -> bool:
         return bool(

@@ -227,7 +227,7 @@ class Transcript:
     def note_later_changes(self, changes: list[LaterChange]) -> None:
         """Replaces those that were noted before."""
         if changes != self.later_changes:
-            self.later_changes = changes
+            self.later_changes[:] = changes
             self.changed()
 
     @property

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import acp_notebook
+from tests.support.notebooks import run_script
 from tests.support.open_notebook import OpenNotebook, asking, connect_cell
 
 TAX = "python('price *= 2') if '100' in python('price') else say('The tax is already in.')"
@@ -124,6 +125,47 @@ def test_verify_says_that_this_kernel_holds_the_database(book):
     book.run("db", "import duckdb; db = duckdb.connect('shop.duckdb')")
     book.save()
     assert "That process is this kernel" in book.start("v", "%acp verify").wait().text
+
+
+def test_the_export_keeps_the_code_that_a_rewound_answer_had_taken_over(book, work):
+    book.run("tax", asking("python('price *= 2')"))
+    book.run("tax", asking("python('price *= 3')"))
+    book.kernel.run("%acp rewind")
+    book.kernel.until(lambda: "(rewound)" in book.ran["tax"].text)
+    book.run("show", "print(price)")
+    book.save()
+    acp_notebook.export(book.path, work / "out.py")
+    assert "200" in str(run_script(work / "out.py")) and everywhere(book) == 200
+
+
+def test_verify_and_the_export_mark_the_answers_after_one_that_was_asked_again(book, work):
+    book.run("a", asking("1")), book.run("b", asking("2"))
+    book.run("a", asking("1", "--fresh"))
+    book.sources["a"] = asking("1")
+    book.save()
+    assert acp_notebook.verify(book.path).out_of_date.keys() == {4}
+    (said,) = acp_notebook.export(book.path, work / "out.md").left_out
+    assert said.startswith("Cell 4") and "an earlier turn has changed" in said
+
+
+def test_asking_again_under_later_changes_says_what_the_agent_sees(book):
+    look = book.start("look", asking("python('price')")).wait()
+    book.run("later", "price += 1")
+    book.kernel.until(lambda: "Since this answer" in look.text)
+    text = book.run("look", asking("python('price')", "--fresh"))
+    assert "as it is now: price has been changed" in text
+
+
+def test_code_that_was_taken_over_is_handed_on_after_a_restart(book):
+    book.run("tax", asking("python('price *= 2')"))
+    book.run("tax", asking("python('price += 1')"))
+    book.restart_and_run_all()
+    book.run("tax")
+    book.run("tax", asking("python('price += 10')"))
+    assert everywhere(book) == 211
+    book.kernel.run("%acp rewind")
+    book.kernel.until(lambda: "(rewound)" in book.ran["tax"].text)
+    assert everywhere(book) == 100
 
 
 def test_a_turn_that_cannot_be_taken_back_keeps_its_code(book):

@@ -125,6 +125,7 @@ class Sequence:
             answer, is_rewound = self.shown(cell)
             if is_rewound and answer in self.partly_rewound:
                 left |= {token for piece in self.answers[answer] for token in piece} - {*tokens}
+            if is_rewound:  # It keeps the marks that it had before.
                 del prompts[number]
         assert len(set(values[0])) == len(values[0]), f"{who} gives {values}"
         if left & {*values[0]}:
@@ -213,6 +214,12 @@ class Sequence:
             return False
         self.asks_once(id, lambda: self.page.ask_again(id))
 
+    def reword(self):
+        if not (id := self.choose(is_prompt)):
+            return False
+        self.page.edit(id, self.prompt())
+        self.asks_once(id, lambda: self.page.run(id))
+
     def reword_and_run_all(self):
         """The agent meets the cells of its earlier answer while they wait in the queue."""
         if not (id := self.choose(is_prompt)):
@@ -233,6 +240,8 @@ class Sequence:
         number, _ = self.shown(self.cell(id))
         is_clean = self.page.click(action, id)
         assert self.shown(self.cell(id)) == (number, action == "rewind")
+        # A cell that comes back may have lost the one that it was under.
+        self.has_moved |= action == "redo" and any(s.startswith("merge") for s in self.steps)
         if not is_clean:
             self.partly_rewound.add(number)
         if action == "keep":
@@ -280,7 +289,7 @@ class Sequence:
 
     MOVES = (
         *["rewind", "redo", "keep"] * 3,
-        *["ask", "run_again", "ask_again", "reload", "merge"] * 2,
+        *["ask", "run_again", "ask_again", "reword", "reload", "merge"] * 2,
         *["write_a_cell", "move", "delete", "edit", "reword_and_run_all", "check_run_all"],
     )
 
