@@ -76,6 +76,7 @@ def test_opencode_fixes_an_unsaved_cell_and_adds_one_during_run_all(
     output = tab.run("%%prompt --allow edit --no-context\nShout the third line")
     expect(output).to_contain_text("Shouted.")
     assert file.read_text() == "one\ntwo\nTHREE\n"
+    expect(editor).to_contain_text("THREE")
     editor.press("Control+s")
     until(lambda: file.read_text() == "one, unsaved\ntwo\nTHREE\n")
 

@@ -17,6 +17,19 @@ from tests.support.forking import kernel_command
 
 expect.set_options(timeout=45_000)
 
+# A page learns a kernel's state only from its broadcasts. If it has missed those that follow its
+# first request, it has to ask again.
+IS_IDLE = """() => {
+  const kernel = jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel;
+  if (kernel?.connectionStatus === "connected" && kernel.status !== "idle") {
+    if (Date.now() - (kernel.lastAsked ??= Date.now()) > 3000) {
+      kernel.lastAsked = Date.now();
+      kernel.requestKernelInfo().catch(() => {});
+    }
+  }
+  return kernel?.status === "idle";
+}"""
+
 
 def launch_browser(playwright):
     found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
@@ -157,8 +170,7 @@ class Tab:
     def ready(self, *, kernel=True):
         self.page.locator(".jp-Notebook .jp-Cell").first.wait_for()
         if kernel:
-            status = "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status"
-            self.page.wait_for_function(f"{status} === 'idle'")
+            self.page.wait_for_function(IS_IDLE)
 
     def command(self, name, /, **arguments):
         self.page.evaluate("([n, a]) => { jupyterapp.commands.execute(n, a) }", [name, arguments])
