@@ -1,5 +1,6 @@
 """Prints the table of docs/performance.md."""
 
+import os
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -11,7 +12,8 @@ from tests.support.kernel import Kernel
 def main() -> None:
     print("| Measure | Ours | Baseline | Ratio | Limit |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        (folder := Path(name, "work")).mkdir()
+        os.environ["JUPYTER_DATA_DIR"] = str(Path(name, "jupyter"))
         with closing(Kernel(folder)) as kernel:
             kernel.run(streaming.CONNECT)
             streaming.speed(kernel, folder)

@@ -1,6 +1,7 @@
 """How fast turns are, and what they leave behind."""
 
 import time
+import uuid
 from functools import partial
 from pathlib import Path
 
@@ -14,8 +15,10 @@ CONNECT = f"%acp connect {' '.join(AGENT)}"
 
 
 def turn(kernel: Kernel, prompt: str) -> None:
+    """Each is in a new cell, so that it is asked and recorded."""
     kernel.cells.clear()
-    kernel.run(f"%%prompt --no-context\n{prompt}")
+    cell = kernel.start(f"%%prompt --no-context\n{prompt}", uuid.uuid4().hex)
+    assert cell.status == "ok", cell.error
 
 
 def speed(kernel: Kernel, folder: Path) -> None:

@@ -80,15 +80,24 @@ def after_other_turns(notebook: Any) -> dict[int, list[str]]:
         for index, cell in enumerate(notebook.cells)
         for turn in saved_turns(cell, ipython_source(notebook, cell))
     ]
-    keys = {f"{t.asked.get('turn')}.{t.asked.get('stamp')}" for _, t in turns if not t.was_rewound}
+    earlier = {
+        f"{turn.asked.get('turn')}.{turn.asked.get('stamp')}": as_list(turn.asked.get("earlier"))
+        for _, turn in turns
+        if not turn.was_rewound
+    }
     ids = {turn.asked.get("turn") for _, turn in turns}
     # A prompt that was saved with no record may be any of them.
     prompts = (t for index, t in turns if PROMPT_CELL.fullmatch(notebook.cells[index].source))
     are_all_known = all(turn.asked for turn in prompts)
-    found = {}
-    for index, turn in turns:
-        lost = {as_text(key) for key in as_list(turn.asked.get("earlier"))} - keys
-        is_said = turn.was_rewound or any("earlier turn" in each for each in turn.out_of_date)
-        if not is_said and any(are_all_known or key.partition(".")[0] in ids for key in lost):
-            found[index] = ["an earlier turn has changed, or is gone"]
-    return found
+    named = {as_text(key) for keys in earlier.values() for key in keys}
+    lost = {k for k in named - earlier.keys() if are_all_known or k.partition(".")[0] in ids}
+    while (
+        more := {k for k, keys in earlier.items() if lost.intersection(map(as_text, keys))} - lost
+    ):
+        lost |= more
+    return {
+        index: ["an earlier turn has changed, or is gone"]
+        for index, turn in turns
+        if lost.intersection(map(as_text, as_list(turn.asked.get("earlier"))))
+        if not (turn.was_rewound or any("earlier turn" in each for each in turn.out_of_date))
+    }

@@ -16,6 +16,8 @@ from acp_notebook.records.notebook_store import NotebookStore
 from acp_notebook.records.record import TurnRecord, digest
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text, dig
 
+_UNSAVED_MARKS = 5
+"""A few cells identify a notebook, and each further one would cost a write."""
 _POSITIONAL_ID = "vscode-notebook-cell:"
 """How VS Code's ids begin. They follow a cell's position, and are not those in the file."""
 
@@ -91,7 +93,7 @@ class ThisNotebook:
         self.deleted: set[str] = set()
         """The ids of the cells that the front end has reported as deleted."""
         self._seen: set[str] = set()
-        """The ids of the cells that have used an agent in this kernel."""
+        """The ids of the first cells that have used an agent in this kernel."""
         self.saved_at = 0.0
         """When the file was written that `cells` last read."""
         self._cells: list[SavedCell] = []
@@ -102,7 +104,8 @@ class ThisNotebook:
 
     def note_use(self, cell_id: str) -> None:
         """Notes a cell that identifies the notebook, although it may not have been saved yet."""
-        self._seen.add(cell_id)
+        if len(self._seen) < _UNSAVED_MARKS:
+            self._seen.add(cell_id)
 
     @property
     def is_known(self) -> bool:

@@ -88,7 +88,7 @@ class TurnRecord:
     repeat: int = 0
     """How often that run of the cell had already asked the same query."""
     earlier: tuple[str, ...] | None = None
-    """For a prompt cell, the `key` of each turn that it came after."""
+    """For a prompt cell, the `key` of each turn that it came after, less those that they name."""
     stamp: str = ""
     """Its answer's part of `key`, if that can no longer be worked out from its entries."""
 
@@ -139,10 +139,20 @@ class TurnRecord:
         ]
         return digest(said, did)
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Identifies this answer. A new answer to the same prompt has the same id."""
         return f"{self.id}.{self.stamp or self.answer_digest[:8]}"
+
+    def all_earlier(self, by_key: Mapping[str, TurnRecord]) -> list[str]:
+        """Returns `earlier`, and that of those turns that are known, the nearest first."""
+        keys = list(self.earlier or ())
+        seen = set(keys)
+        for key in keys:
+            if key in by_key:
+                keys += [each for each in by_key[key].earlier or () if each not in seen]
+                seen.update(by_key[key].earlier or ())
+        return keys
 
     def with_entries(self, entries: Iterable[Entry]) -> TurnRecord:
         """Returns it with other entries, and the same `key`."""

@@ -84,7 +84,7 @@ class RecordedConversation:
         return [step for steps in self._cells.values() for step in steps]
 
     def keys_above(self, deleted: Container[str]) -> tuple[str, ...] | None:
-        """Returns the current turns before the running one, or None if some have no record."""
+        """Returns the `earlier` of the running turn, or None if some turn before has no record."""
         if self._start.digest:
             return None
         steps = [step for cell, step in self._inherited.items() if cell not in deleted]
@@ -93,7 +93,9 @@ class RecordedConversation:
             if self._cell and cell == self._cell.id:
                 break
         # A new answer that rested on these would be out of date from the start, in every run.
-        return tuple(dict.fromkeys(step.record.key for step in steps if not step.out_of_date))
+        current = [step.record for step in steps if not step.out_of_date]
+        implied = {key for record in current for key in record.earlier or ()}
+        return tuple(dict.fromkeys(each.key for each in current if each.key not in implied))
 
     def inherit(self, records: Iterable[TurnRecord]) -> None:
         """Takes in turns that were not replayed, so that the agent is told of them too."""

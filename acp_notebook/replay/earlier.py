@@ -1,7 +1,7 @@
 """A prompt's earlier turns: which the agent should know of, and which differ from a record's.
 
-A record lists the turns that came before it. It stays current while each of them does, so adding a
-prompt, or running the cells in another order, makes no answer out of date.
+A record leads to the turns that came before it. It stays current while each of them does, so
+adding a prompt, or running the cells in another order, makes no answer out of date.
 """
 
 from __future__ import annotations
@@ -51,14 +51,14 @@ def differences(
 ) -> list[str]:
     """Returns a clause for the first of the record's earlier turns that is not as it was then."""
     steps = {step.record.key: step for step in conversation.steps}
-    waiting: set[str] = set()
-    if journal.has_cell_ids and not steps.keys() >= set(record.earlier or ()):
-        waiting = {turn.key for turn in _not_run_yet(journal, paths).values() if turn}
-    for key in record.earlier or ():
+    known = {key: step.record for key, step in steps.items()}
+    if journal.has_cell_ids and not steps.keys() >= set(record.all_earlier(known)):
+        known |= {turn.key: turn for turn in _not_run_yet(journal, paths).values() if turn}
+    for key in reversed(record.all_earlier(known)):
         step = steps.get(key)
         if step and step.out_of_date:
             return [f"{_named(step.record)} is out of date"]
-        if not step and key not in waiting:
+        if key not in known:
             then = journal.file.index.by_id.get(key.partition(".")[0])
             return [f"{_named(then)} has changed, or is gone"]
     return []
@@ -73,6 +73,8 @@ def not_replayed_above(
     above = [turns[each] for each in cells[: cells.index(cell) if cell in turns else None]]
     same = [turn for turn in above if turn and (turn.is_migrated or turn.query.agent == agent)]
     # The nearest turn says which others were in its session, which "%acp new" may have begun.
-    if same and (earlier := same[-1].earlier) is not None:
+    if same and same[-1].earlier is not None:
+        earlier = set(same[-1].all_earlier({turn.key: turn for turn in same}))
         same = [turn for turn in same if turn is same[-1] or turn.key in earlier]
-    return [turn for turn in same if turn.cell not in journal.matcher.answered_cells]
+    answered = journal.matcher.answered_cells
+    return [turn for turn in same if turn.cell not in answered]

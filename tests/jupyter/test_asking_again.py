@@ -139,12 +139,12 @@ def test_the_export_keeps_the_code_that_a_rewound_answer_had_taken_over(book, wo
 
 
 def test_verify_and_the_export_mark_the_answers_after_one_that_was_asked_again(book, work):
-    book.run("a", asking("1")), book.run("b", asking("2"))
+    book.run("a", asking("1")), book.run("b", asking("2")), book.run("c", asking("3"))
     book.run("a", asking("1", "--fresh"))
     book.sources["a"] = asking("1")
     book.save()
-    assert acp_notebook.verify(book.path).out_of_date.keys() == {4}
-    (said,) = acp_notebook.export(book.path, work / "out.md").left_out
+    assert acp_notebook.verify(book.path).out_of_date.keys() == {4, 5}
+    said, _ = acp_notebook.export(book.path, work / "out.md").left_out
     assert said.startswith("Cell 4") and "an earlier turn has changed" in said
 
 
