@@ -150,7 +150,10 @@ class EarlierAttempts:
         reverses = []
         left: set[str] = set()
         for each in self.standing if self.may_restore else ():
-            if names := (wanted & _standing_names(each)) - left - self._set_anew_since(each):
+            if wanted & _standing_names(each):
+                # What has been set anew since this turn has been since all earlier ones too.
+                wanted = wanted - self._set_anew_since(each)
+            if names := (wanted & _standing_names(each)) - left:
                 every = frozenset(row.name for row in each.changes.variables)
                 attempt = Attempt(only_variables=True, spared=every - names)
                 outcome = await self._workspace.exclusively(each.take_back(attempt))
@@ -180,9 +183,10 @@ class EarlierAttempts:
         reverses, on_top = await self._put_back(
             by_code & {r.name for r in rows if r.how != How.MADE}
         )
-        for each in standing:  # Such as a connection, to which the code may have written.
+        for each in standing[:1]:  # Such as a connection, to which the code may have written.
             unseen = {name for run in _outside_cells(each.turn) for name in run.unseen}
-            on_top |= (unseen & each.changes.not_kept.keys()) - self._set_anew_since(each)
+            if unseen := unseen & each.changes.not_kept.keys():
+                on_top |= unseen - self._set_anew_since(each)
         try:
             # The replay does not run the turn's cells, so what they did has to come back.
             async with self.as_in_run_all(self.variables - by_code):
@@ -246,13 +250,15 @@ class EarlierAttempts:
         later = [run.action.code for run in new.runs if run.ok]
         calls: list[tuple[ChangeSet, ToolCall]] = []
         for each in change_sets:
-            if not (kernel and each.turn):
+            if not (kernel and each.turn and _outside_cells(each.turn)):
                 continue
             # A replay has also run the code that its record took over, and stands for those turns.
             is_replay = bool(each.turn.replayed)
             own = _calls_to_repeat(each.turn, own=not each.is_rewound, taken_over=is_replay)
+            if not own:
+                continue
             anew = set_anew("\n".join(map(kernel.as_python, later))) | self._set_anew_since(each)
-            if own and _still_matters(each, _names(_outside_cells(each.turn)), anew):
+            if _still_matters(each, _names(_outside_cells(each.turn)), anew):
                 later[:0] = [call.action.code for call in own if call.action]
                 calls[:0] = [(each, call) for call in own]
                 if is_replay:
