@@ -224,12 +224,12 @@ class JournalFile:
                 "run it again. The answers so far are in this error's batch."
             ) from None
 
-    def swap_rows(self, old: Mapping[str, str | None], new: Mapping[str, str | None]) -> None:
-        """Gives each row that still has its old answer the new one. None stands for no answer."""
+    def remove_rows(self, old: Mapping[str, str]) -> None:
+        """Removes each of these rows that still has its old answer."""
         try:
             with self._writing():
-                rows = self.rows | {key: new[key] for key in old if self.rows.get(key) == old[key]}
-                self._rewrite("", [], {key: text for key, text in rows.items() if text is not None})
+                rows = {key: text for key, text in self.rows.items() if old.get(key) != text}
+                self._rewrite("", [], rows)
         except OSError as error:
             raise JournalError(f"{self.path} cannot be changed: {error.strerror}.") from None
 

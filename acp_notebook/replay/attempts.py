@@ -102,8 +102,8 @@ class EarlierAttempts:
         return len(kernel.cells_run()) if kernel else 0
 
     @property
-    def all(self) -> list[ChangeSet]:
-        """The latest is first."""
+    def latest_first(self) -> list[ChangeSet]:
+        """All of them, also those that were rewound."""
         return [
             each
             for each in list(self._workspace.history)[::-1]
@@ -113,7 +113,7 @@ class EarlierAttempts:
 
     @property
     def standing(self) -> list[ChangeSet]:
-        return [each for each in self.all if not each.is_rewound]
+        return [each for each in self.latest_first if not each.is_rewound]
 
     def _set_anew_since(self, change_set: ChangeSet) -> set[str]:
         kernel = self._workspace.kernel

@@ -37,9 +37,8 @@ class RowRecords:
         """By a row's position."""
         self._asked: Counter[str] = Counter()
         self._unwritten: dict[str, str] = {}
-        self._before: dict[str, str | None] = {}
-        """By key, what the journal held for each row that this batch has asked."""
-        self._after: dict[str, str | None] = {}
+        self._outdated: dict[str, str] = {}
+        """By key, the journal's answer for each row whose new one is not recorded."""
         self._writing: asyncio.Task[None] | None = None
 
     def _digests(self, attachments: list[Attachment]) -> list[str]:
@@ -67,8 +66,7 @@ class RowRecords:
         """Notes that a row's new answer is not recorded. `flush` removes any older one."""
         key = self._keys[position]
         if key in self._file.rows:
-            self._before[key] = self._file.rows[key]
-            self._after[key] = None
+            self._outdated[key] = self._file.rows[key]
 
     def add(self, position: int, text: str) -> None:
         """Queues an answer. Those that arrive during one write are batched into the next."""
@@ -76,8 +74,8 @@ class RowRecords:
             self.leave_out(position)
             return
         key = self._keys[position]
-        self._before[key] = self._file.rows.get(key)
-        self._after[key] = self._unwritten[key] = self._paths.without_root(well_formed(text))
+        self._outdated.pop(key, None)
+        self._unwritten[key] = self._paths.without_root(well_formed(text))
         if self._writing is None or self._writing.done():
             self._writing = asyncio.create_task(self._write())
 
@@ -93,8 +91,8 @@ class RowRecords:
     async def flush(self) -> None:
         if self._writing:
             await self._writing
-        if outdated := {key: self._before[key] for key, new in self._after.items() if new is None}:
+        if self._outdated:
             try:
-                await asyncio.to_thread(self._file.swap_rows, outdated, self._after)
+                await asyncio.to_thread(self._file.remove_rows, self._outdated)
             except JournalError as error:
                 self._on_failure(error)

@@ -263,7 +263,7 @@ class JournalRunner(Continuing):
         elif (old and old.unchecked) or self._is_only_in_format_1():
             turn.add(Remark(Severity.INFO, _NOT_REPLAYED))
         self._warn_of_later_changes()
-        standing, before = attempts.standing, attempts.all
+        standing, before = attempts.standing, attempts.latest_first
         in_cells = attempts.cells_run_since(self._paths.restore(old.record)) if old else ""
         if not in_cells:
             await attempts.make_way(turn)
@@ -285,7 +285,7 @@ class JournalRunner(Continuing):
             return reason
         finally:
             change_set = self._enter_in_history(self._session.activity, step)
-            if old and not (step or self.reason != StopReason.ERROR):
+            if old and not step and self.reason == StopReason.ERROR:
                 self.displaced = self._displaced(old, standing, change_set)
                 if self._control.options.background:
                     turn.add(Remark(Severity.INFO, _STILL_RECORDED))
