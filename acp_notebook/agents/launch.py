@@ -16,6 +16,7 @@ from acp_notebook.agents import presets, registry, settings_files
 from acp_notebook.agents.mcp_files import McpFile
 from acp_notebook.agents.presets import PRESETS, Preset
 from acp_notebook.agents.settings_files import Server
+from acp_notebook.builtin_terms import MODEL_VARIABLE
 from acp_notebook.errors import ConnectError, UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.permissions.policy import Policy
@@ -32,7 +33,6 @@ from acp_notebook.workspace.roots import Roots
 PathLike = str | os.PathLike[str]
 Target = PathLike | Sequence[str]
 
-MODEL_VARIABLE = "ACP_NOTEBOOK_MODEL"
 _ELSEWHERE = {"ssh", "docker", "podman", "nerdctl", "kubectl", "wsl"}
 """Programs that run the agent where our ports and files are out of its reach."""
 
@@ -65,6 +65,7 @@ class Launch:
     """What was left out of the settings and MCP files."""
     protocol: int = 1
     """The version of ACP to offer."""
+    is_for_one_prompt: bool = False
 
     @property
     def remote(self) -> bool:
@@ -148,7 +149,7 @@ def _named(name: str, config: Path | None) -> tuple[Server, bool] | None:
     # Zed also has entries that only add settings to an agent that it knows by name.
     if preset := PRESETS.get(name.lower().removesuffix("-acp")) if server else PRESETS.get(name):
         return replace(server or Server(), argv=list(preset.command)), False
-    if not shutil.which(name) and (listing := registry.cached().get(name)):
+    if (server or not shutil.which(name)) and (listing := registry.cached().get(name)):
         if not listing.argv:
             raise UsageError(f"{listing.name} has to be installed first. {listing.install}")
         server = server or Server()

@@ -42,9 +42,9 @@ class McpFile:
         self.warnings: list[str] = []
         self._path = path.absolute()
         self._cwd = cwd
-        self._env = {**os.environ, **env}
         self._is_remote = is_remote
         self._project = self._project_folder()
+        self._env = {**os.environ, "CLAUDE_PROJECT_DIR": str(self._project), **env}
         document = read_jsonc(path)
         sections = (dig(document, *keys) for keys in _SECTIONS)
         entries = next((each for each in sections if isinstance(each, dict)), None)

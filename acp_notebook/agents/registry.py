@@ -36,21 +36,24 @@ class Listing:
     install: str = ""
 
 
+def _env_of(way: Json) -> dict[str, str]:
+    return {name: str(value) for name, value in as_dict(way.get("env")).items()}
+
+
 def _listing(entry: Json) -> Listing:
     id, name, version = (as_text(entry.get(key)) for key in ("id", "name", "version"))
     for runner in (["npx", "--yes"], ["uvx"]):
         way = as_dict(dig(entry, "distribution", runner[0]))
         if (package := as_text(way.get("package"))) and not package.startswith("-"):
             argv = [*runner, package, *map(str, as_list(way.get("args")))]
-            env = {name: str(value) for name, value in as_dict(way.get("env")).items()}
-            return Listing(id, name, version, argv, env)
+            return Listing(id, name, version, argv, _env_of(way))
     machine = platform.machine().lower().replace("arm64", "aarch64").replace("amd64", "x86_64")
     target = f"{'windows' if sys.platform == 'win32' else sys.platform}-{machine}"
     if way := as_dict(dig(entry, "distribution", "binary", target)):
         command = join_command([as_text(way.get("cmd")), *map(str, as_list(way.get("args")))])
-        install = (
-            f'Download and unpack {as_text(way.get("archive"))}, then: %acp connect "{command}"'
-        )
+        flags = [word for pair in _env_of(way).items() for word in ("--env", "=".join(pair))]
+        connect = f'%acp connect "{command}" {join_command(flags)}'.rstrip()
+        install = f"Download and unpack {as_text(way.get('archive'))}, then: {connect}"
     else:
         install = f"It has no build for {target}."
     return Listing(id, name, version, install=install)

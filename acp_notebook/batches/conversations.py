@@ -67,7 +67,7 @@ class Conversations:
         servers = launch.mcp_servers if may_use_servers else []
         may_run_code = self.policy.judge(Kind.KERNEL).verdict is Verdict.ALLOW
         kernel = launch.kernel and may_run_code and self._batch is not None
-        launch = replace(launch, kernel=kernel, mcp_servers=servers)
+        launch = replace(launch, kernel=kernel, mcp_servers=servers, is_for_one_prompt=True)
         return SessionState(self, self._job.choices.copy(), launch)
 
     async def ask(self, rows: list[Row]) -> dict[int, str | Exception]:

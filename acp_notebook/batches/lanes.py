@@ -10,11 +10,13 @@ from acp_notebook.batches.conversations import Conversations
 from acp_notebook.batches.job import Job, Outcomes
 from acp_notebook.batches.pacing import Pace, pause_before_retry, speaks_of_a_rate_limit
 from acp_notebook.batches.template import Row
+from acp_notebook.builtin_terms import QUOTA_SPENT
 from acp_notebook.engine.connector import Connector
 from acp_notebook.errors import (
     AuthRequired,
     ConnectError,
     LimitExceeded,
+    RpcError,
     Unsupported,
     UsageError,
 )
@@ -125,7 +127,8 @@ class Lanes:
                 error.__traceback__ = None
                 has_died = connection is not None and connection.peer.error is not None
                 # With the agent alive, the limit that was passed is the one on its cost.
-                if isinstance(error, _SHARED if has_died else (*_SHARED, LimitExceeded)):
+                is_shared = isinstance(error, _SHARED if has_died else (*_SHARED, LimitExceeded))
+                if is_shared or (isinstance(error, RpcError) and error.code == QUOTA_SPENT):
                     self._failure = self._failure or error
                     self.stop(at_once=False)
                 return {row.position: error for row in rows}, has_died

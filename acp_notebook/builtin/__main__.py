@@ -8,9 +8,8 @@ import os
 import sys
 from importlib.util import find_spec
 
+from acp_notebook.builtin_terms import MODEL_VARIABLE
 from acp_notebook.proxies import exempt_loopback_in_this_process
-
-MODEL_VARIABLE = "ACP_NOTEBOOK_MODEL"
 
 
 def main(words: list[str]) -> int:

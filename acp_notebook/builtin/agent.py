@@ -17,18 +17,14 @@ from acp.stdio import stdio_streams
 
 from acp_notebook.builtin.client import Client
 from acp_notebook.builtin.mcp_servers import McpServer
-from acp_notebook.builtin.models import find_model
+from acp_notebook.builtin.models import check_key, find_model, retirement
 from acp_notebook.builtin.session import Session
 from acp_notebook.builtin.store import PAGE, Store, Stored, default_path
 from acp_notebook.builtin.turn import Turn
-from acp_notebook.shapes import Json, as_dict, as_dicts, as_text
+from acp_notebook.builtin_terms import KEY_VARIABLES, SINGLE_PROMPT, WARNING
+from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, dig
 from acp_notebook.version import __version__
 
-KEY_VARIABLES = {
-    "openai": "OPENAI_API_KEY",
-    "anthropic": "ANTHROPIC_API_KEY",
-    "google": "GOOGLE_API_KEY",
-}
 MESSAGE_BYTES = 64 * 2**20
 _HELLO = {
     "protocolVersion": 1,
@@ -37,11 +33,22 @@ _HELLO = {
         "loadSession": True,
         "promptCapabilities": {"image": True, "embeddedContext": True},
         "mcpCapabilities": {"http": True, "sse": True},
-        "sessionCapabilities": {name: {} for name in ("list", "resume", "fork", "close", "delete")},
+        "sessionCapabilities": {
+            name: {} for name in ("list", "resume", "fork", "close", "delete", "systemPrompt")
+        },
     },
     "authMethods": [{"id": id, "name": name} for id, name in KEY_VARIABLES.items()],
     "_meta": {"steering": {"supported": True}},
 }
+
+
+def _system_prompt_in(params: Json) -> str | None:
+    if (given := params.get("systemPrompt")) is None:
+        return None
+    blocks = as_dicts(dig(given, "content"))
+    if dig(given, "mode") != "append" or any(block.get("type") != "text" for block in blocks):
+        raise RequestError(-32602, 'A systemPrompt must have the mode "append", and only text')
+    return "\n\n".join(as_text(block.get("text")) for block in blocks)
 
 
 class BuiltinAgent:
@@ -86,9 +93,7 @@ class BuiltinAgent:
         return _HELLO
 
     async def _authenticate(self, params: Json) -> Json:
-        variable = KEY_VARIABLES.get(as_text(params.get("methodId")), "the provider's key")
-        if not os.environ.get(variable):
-            raise RequestError(-32000, f"Set {variable} in the agent's environment")
+        await check_key(as_text(params.get("methodId")))
         return {}
 
     def _session(self, params: Json) -> Session:
@@ -98,8 +103,9 @@ class BuiltinAgent:
 
     def _stored(self, params: Json) -> Stored:
         id = as_text(params.get("sessionId"))
-        if id in self._sessions:
-            return self._sessions[id].stored
+        if session := self._sessions.get(id):
+            session.save(self._store)
+            return session.stored
         if stored := self._store.find(id):
             return stored
         raise RequestError(-32002, f"There is no session {id}")
@@ -108,17 +114,28 @@ class BuiltinAgent:
         current = session.stored.model
         names = [name for name in dict.fromkeys([current, *self._models]) if name] or [""]
         choices = [{"value": name, "name": name or "None"} for name in names]
-        option = {"id": "model", "name": "Model", "category": "model", "type": "select"}
+        option: Json = {"id": "model", "name": "Model", "category": "model", "type": "select"}
+        said, replacement = retirement(current)
+        if said:
+            advice = f'Choose another with "%acp config model {replacement or "NAME"}".'
+            option |= {"description": said, "_meta": {WARNING: f"{said} {advice}"}}
         return {"configOptions": [option | {"currentValue": current, "options": choices}]}
 
     async def _open(self, stored: Stored, params: Json) -> Json:
         cwd = as_text(params.get("cwd"))
         if not os.path.isabs(cwd):
             raise RequestError(-32602, "cwd must be an absolute path")
+        system_prompt = _system_prompt_in(params)
+        if system_prompt is None and (
+            source := self._sessions.get(as_text(params.get("sessionId")))
+        ):
+            system_prompt = source.system_prompt
         await self._close({"sessionId": stored.id})
         stored = replace(stored, cwd=cwd)
         servers = [McpServer(entry, stored.cwd) for entry in as_dicts(params.get("mcpServers"))]
-        session = Session(stored, Client(self.connection, self._capabilities, stored.id), servers)
+        client = Client(self.connection, self._capabilities, stored.id)
+        is_single_prompt = dig(params, "_meta", SINGLE_PROMPT) is True
+        session = Session(stored, client, servers, system_prompt or "", is_single_prompt)
         self._sessions[stored.id] = session
         return self._options(session)
 

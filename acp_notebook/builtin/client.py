@@ -24,7 +24,7 @@ class Client:
         self._capabilities = capabilities
         self._session_id = session_id
         self.shown: list[Json] = []
-        """The updates of the running turn, which are stored for a later `session/load`."""
+        """The updates that have yet to be stored for a later `session/load`."""
 
     def can(self, *capability: str) -> bool:
         return dig(self._capabilities, *capability) not in (None, False)
@@ -45,17 +45,19 @@ class Client:
 
     def _keep(self, update: Json) -> None:
         """Joins chunks, so that a key that was cut between two is still found and removed."""
-        kind = update["sessionUpdate"]
-        if kind.endswith("_chunk") and self.shown and self.shown[-1]["sessionUpdate"] == kind:
+        last = self.shown[-1] if self.shown else {}
+        is_next = all(last.get(key) == update.get(key) for key in ("sessionUpdate", "messageId"))
+        if is_next and update["sessionUpdate"].endswith("_chunk"):
             joined = self.shown.pop()["content"]["text"] + update["content"]["text"]
             update = update | {"content": text_block(joined)}
         self.shown.append(update)
 
-    async def notice(self, title: str, severity: str = "warning") -> None:
+    async def notice(self, title: str, severity: str = "warning", detail: str = "") -> None:
         if self.can("session", "notices"):
-            await self.send({"sessionUpdate": "notice", "severity": severity, "title": title})
+            notice = {"sessionUpdate": "notice", "severity": severity, "title": title}
+            await self.send(notice | ({"description": detail} if detail else {}))
         else:
-            block = text_block(f"\n\n_{title}_\n\n")
+            block = text_block(f"\n\n_{f'{title} {detail}'.strip()}_\n\n")
             await self.send({"sessionUpdate": "agent_message_chunk", "content": block})
 
     async def permits(self, tool_call: Json) -> bool:

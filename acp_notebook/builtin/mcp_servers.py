@@ -1,7 +1,7 @@
 """Connects to the MCP servers that a session was given, and offers their tools to the model.
 
 pydantic-ai's `MCPToolset` could replace the transports and the paging here, but not the permission
-requests, the cutting of results, or the reporting and restarting of a failed server. It needs
+requests, or the reporting and restarting of a failed server. It needs
 FastMCP, which brings a dozen more packages and adds about 0.6 s to the first prompt.
 """
 
@@ -17,10 +17,9 @@ from typing import Any
 from pydantic_ai.tools import ToolDefinition
 
 from acp_notebook.builtin.client import Client
-from acp_notebook.builtin.content import Content, content_of
-from acp_notebook.builtin.cutting import clip
+from acp_notebook.builtin.content import Content, contents_of
 from acp_notebook.builtin.keys import without_keys
-from acp_notebook.builtin.tools import RESULT_CHARACTERS, Tool, ToolFailed, ToolUse
+from acp_notebook.builtin.tools import Tool, ToolFailed, ToolUse
 from acp_notebook.proxies import is_loopback
 from acp_notebook.shapes import Json, as_dicts
 
@@ -139,8 +138,7 @@ class McpServer:
             self._settled.clear()
             self._call_failed.set()
             raise ToolFailed(f"The MCP server failed: {error!r}") from None
-        parts = [content_of(block) for block in result["content"]]
-        parts = [clip(part, RESULT_CHARACTERS) if isinstance(part, str) else part for part in parts]
+        parts = contents_of(result["content"])
         if result.get("isError"):
             raise ToolFailed("\n".join(part for part in parts if isinstance(part, str)))
         return parts

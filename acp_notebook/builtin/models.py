@@ -1,35 +1,41 @@
-"""Finds a model by its name, streams its answer, and says what to do when it fails."""
+"""Finds a model by its name, and knows its key, its price and whether it is retired."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-from dataclasses import dataclass, field
+import os
+from datetime import date
 from functools import cache
 
 from acp import RequestError
-from pydantic_ai import exceptions, messages
-from pydantic_ai.direct import model_request_stream
-from pydantic_ai.models import Model, ModelRequestParameters, infer_model
-from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import Model, infer_model
+from pydantic_ai.providers import infer_provider
 
-from acp_notebook.builtin.client import Client, text_block
 from acp_notebook.builtin.cutting import one_line
 from acp_notebook.builtin.keys import without_keys
+from acp_notebook.builtin_terms import EXAMPLE_MODELS, KEY_VARIABLES
 
-RETRY_PAUSES = (1.0, 2.0, 4.0, 8.0)
-LONGEST_PAUSE = 60.0
-EXAMPLES = "such as anthropic:claude-sonnet-4-5, openai:gpt-5 or ollama:qwen3"
-_MAY_BE_CUT_OFF = "The model's server did not say that it had finished, so this may be cut off."
-_TRANSIENT = (
-    exceptions.ModelRateLimitError,
-    exceptions.ModelUnavailableError,
-    exceptions.ModelServerError,
-)
+CHECK_SECONDS = 10
 
 
-def _error(code: int, text: str) -> RequestError:
+def error(code: int, text: str) -> RequestError:
     return RequestError(code, without_keys(text))
+
+
+def sign_in_error(provider: str, text: str) -> RequestError:
+    """Returns the error that asks for a sign-in, with only this provider's method."""
+    provider = provider.partition("-")[0]
+    if provider not in KEY_VARIABLES:
+        text += f". Set the key of {provider} in the environment, and start the agent again"
+    methods = [{"id": provider}] if provider in KEY_VARIABLES else []
+    return RequestError(-32000, without_keys(text), {"authMethods": methods})
+
+
+def refused_key(provider: str, detail: str = "") -> RequestError:
+    where = f" in {KEY_VARIABLES[provider]}" if provider in KEY_VARIABLES else ""
+    return sign_in_error(provider, f"{provider} refused the key{where}{detail}")
 
 
 @cache
@@ -37,114 +43,66 @@ def find_model(name: str) -> Model:
     """Returns the model. It is cached, so that all sessions share one connection pool."""
     if ":" not in name:
         problem = f'"{name}" names no provider' if name else "No model has been chosen"
-        raise _error(-32602, f"{problem}. Use --model PROVIDER:NAME, {EXAMPLES}")
+        raise error(-32602, f"{problem}. Use --model PROVIDER:NAME, such as {EXAMPLE_MODELS}")
     try:
         model = infer_model(name)
-    except ImportError as error:
-        raise _error(-32602, f"{name} needs another package: {one_line(str(error))}") from None
-    except Exception as error:  # Each provider's library has its own errors.
-        said = str(error).partition(" or pass it")[0].partition("\n")[0]
-        if "API_KEY" in str(error):
-            raise _error(-32000, f"there is no key for {name}. {said}") from None
-        raise _error(-32602, f"{name} cannot be used: {said}") from None
+    except ImportError as missing:
+        raise error(-32602, f"{name} needs another package: {one_line(str(missing))}") from None
+    except Exception as failure:  # Each provider's library has its own errors.
+        said = str(failure).partition(" or pass it")[0].partition("\n")[0]
+        if "API_KEY" in str(failure):
+            provider = name.partition(":")[0]
+            raise sign_in_error(provider, f"there is no key for {name}. {said}") from None
+        raise error(-32602, f"{name} cannot be used: {said}") from None
+    if speaks_chat_completions(model):
+        from acp_notebook.builtin.chat_streams import with_calls_kept_apart
+
+        model = with_calls_kept_apart(model)
     # Turn off the SDK's silent retries. We retry ourselves, and show each wait.
     if hasattr(sdk := getattr(model, "client", None), "max_retries"):
         sdk.max_retries = 0  # type: ignore[union-attr]
     return model
 
 
-def explained(error: exceptions.AgentRunError, model: Model) -> RequestError:
-    said = one_line(without_keys(str(getattr(error, "body", None) or error)), 250)
-    name = model.model_name
-    if isinstance(error, exceptions.ModelAuthenticationError):
-        return _error(-32000, f"{model.system} refused the key. Correct it, and restart ({said})")
-    if isinstance(error, exceptions.ModelConnectionError):
-        where = (model.base_url or model.system).rpartition("@")[2]
-        if error.phase == "read":
-            return _error(-32603, f"The model's server at {where} stopped answering. Try again")
-        advice = "Check the address and that it is running"
-        return _error(-32603, f"The model's server at {where} could not be reached. {advice}")
-    if isinstance(error, exceptions.ModelRateLimitError):
-        return _error(-32603, f"The rate limit of {name} still holds. Try again later ({said})")
-    if isinstance(error, exceptions.ModelNotFoundError):
-        return _error(-32602, f"The server has no model {name}. Check the name ({said})")
-    if isinstance(error, exceptions.ModelContextWindowExceededError):
-        return _error(-32602, f"The prompt is too long for {name}. Send less ({said})")
-    return _error(-32603, f"{name} failed. Try again, or choose another model ({said})")
+def speaks_chat_completions(model: Model) -> bool:
+    """Goes by the class's name, since importing it would load OpenAI's library for any model."""
+    return any(kind.__name__ == "OpenAIChatModel" for kind in type(model).__mro__)
 
 
-def cost_of(response: messages.ModelResponse) -> float | None:
+async def check_key(provider: str) -> None:
+    """Raises if the key is missing or refused. Listing the provider's models costs nothing."""
+    variable = KEY_VARIABLES.get(provider, "the provider's key")
+    if not os.environ.get(variable):
+        raise sign_in_error(provider, f"Set {variable} in the agent's environment")
+    try:
+        sdk = infer_provider(provider).client
+        async with asyncio.timeout(CHECK_SECONDS):
+            await (sdk.aio if provider == "google" else sdk).models.list()
+    except Exception as failure:  # A gateway, or a restricted key, may not list models.
+        if getattr(failure, "status_code", None) == 401 or "API_KEY_INVALID" in str(failure):
+            raise refused_key(provider) from None
+
+
+def retirement(name: str) -> tuple[str, str]:
+    """Returns a sentence on a model's retirement, if one is announced, and its replacement."""
+    try:
+        found = find_model(name).profile.get("deprecation")
+    except RequestError:  # The next prompt says what is wrong.
+        found = None
+    if found is None:
+        return "", ""
+    day = found.retirement_date
+    if day is None:
+        said = f"{name} is deprecated."
+    else:
+        said = f"{name} {'was' if day <= date.today() else 'will be'} retired on {day}."
+    return said, f"{name.partition(':')[0]}:{found.replacement}" if found.replacement else ""
+
+
+def cost_of(response: ModelResponse) -> float | None:
     """Returns the price in US dollars, if that of the model is known."""
     if response.usage.cost is not None:
         return float(response.usage.cost)
     with contextlib.suppress(LookupError, ValueError):  # An unknown model, or no counts.
         return float(response.cost().total_price)
     return None
-
-
-def _chunk_of(event: object) -> tuple[str, str]:
-    """Returns the kind of update and the text for an event of the model's stream."""
-    part = (
-        event.part if isinstance(event, messages.PartStartEvent) else getattr(event, "delta", None)
-    )
-    match part:
-        case messages.TextPart(content=text) | messages.TextPartDelta(content_delta=text):
-            return "agent_message_chunk", text
-        case messages.ThinkingPart(content=text):
-            return "agent_thought_chunk", text
-        case messages.ThinkingPartDelta(content_delta=thought):
-            return "agent_thought_chunk", thought or ""
-    return "", ""
-
-
-@dataclass
-class ModelCall:
-    """One streamed request to the model, with its retries."""
-
-    model: Model
-    client: Client
-    history: list[messages.ModelMessage]
-    tools: list[ToolDefinition] = field(default_factory=list)
-    is_shown: bool = True
-    streamed: list[str] = field(default_factory=list)
-    """The answer so far, which is kept if the request is cancelled."""
-
-    async def response(self) -> messages.ModelResponse:
-        for pause in RETRY_PAUSES:
-            try:
-                return await self._stream()
-            except _TRANSIENT as error:
-                seconds = pause if error.retry_after is None else error.retry_after
-                if self.streamed or seconds > LONGEST_PAUSE:  # Text cannot be taken back.
-                    raise
-                is_limit = isinstance(error, exceptions.ModelRateLimitError)
-                cause = "has reached its rate limit" if is_limit else "is not available"
-                await self.client.notice(f"The model {cause}. Trying again in {seconds:g} s.")
-            await asyncio.sleep(seconds)
-        return await self._stream()
-
-    async def _stream(self) -> messages.ModelResponse:
-        parameters = ModelRequestParameters(function_tools=self.tools)
-        request = model_request_stream(
-            self.model, self.history, model_request_parameters=parameters
-        )
-        async with request as stream:
-            async for event in stream:
-                kind, text = _chunk_of(event)
-                if text and self.is_shown:
-                    if kind == "agent_message_chunk":
-                        self.streamed.append(text)
-                    await self.client.update(kind, content=text_block(text))
-        response = stream.get()
-        await self._require_whole(response)
-        return response
-
-    async def _require_whole(self, response: messages.ModelResponse) -> None:
-        """A stream can end early with no error, as when a gateway gives up on it."""
-        reason = (response.provider_details or {}).get("finish_reason")
-        if response.state == "incomplete" or response.finish_reason == "error":
-            why = reason or "its stream ended early"
-            raise _error(-32603, f"{self.model.model_name} broke off its answer ({why}). Try again")
-        # Some servers never give a reason. Their count of tokens, which comes last, will do.
-        if reason is None and not response.usage.output_tokens:
-            await self.client.notice(_MAY_BE_CUT_OFF)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from acp import RequestError
 
 from acp_notebook.builtin.client import Client
+from acp_notebook.builtin.conversation import Conversation
 from acp_notebook.builtin.cutting import clip
 from acp_notebook.builtin.mcp_servers import McpServer
-from acp_notebook.builtin.store import Stored
+from acp_notebook.builtin.store import Store, Stored
+from acp_notebook.builtin_terms import project_instructions
 from acp_notebook.shapes import as_text
 
 INSTRUCTIONS = (
@@ -26,8 +29,21 @@ class Session:
     stored: Stored
     client: Client
     servers: list[McpServer] = field(default_factory=list)
-    context_used: int = 0
-    """The tokens of the last request and its response."""
+    system_prompt: str = ""
+    """The client's addition to the instructions."""
+    is_single_prompt: bool = False
+    _unsaved: Conversation | None = None
+
+    def conversation(self, store: Store) -> Conversation:
+        return self._unsaved or Conversation(store.steps(self.stored.id))
+
+    def hold_if_unsaved(self, conversation: Conversation) -> None:
+        self._unsaved = None if conversation.is_saved else conversation
+
+    def save(self, store: Store) -> None:
+        """Stores what a turn could not, or raises."""
+        if self._unsaved:
+            self._unsaved.save(store, self.stored)
 
     def choose_model(self, name: str) -> None:
         self.stored = replace(self.stored, model=name)
@@ -38,24 +54,23 @@ class Session:
     def add_cost(self, dollars: float) -> None:
         self.stored = replace(self.stored, cost=self.stored.cost + dollars)
 
-    def note_context_used(self, tokens: int) -> None:
-        self.context_used = tokens
-
     async def instructions(self) -> str:
+        """They begin every request, so anything that varies here would defeat its caching."""
         parts = [INSTRUCTIONS, f"The working folder is {self.stored.cwd}."]
         parts += [server.instructions for server in self.servers]
-        if project := await self._agents_md():
-            parts.append(f"The project's AGENTS.md says:\n{clip(project, PROJECT_CHARACTERS)}")
-        return "\n\n".join(filter(None, parts))
+        for path in project_instructions(Path(self.stored.cwd)):
+            if text := await self._read(path):
+                parts.append(f"{path} says:\n{clip(text, PROJECT_CHARACTERS)}")
+        return "\n\n".join(filter(None, [*parts, self.system_prompt]))
 
-    async def _agents_md(self) -> str:
-        path = os.path.join(self.stored.cwd, "AGENTS.md")
+    async def _read(self, path: Path) -> str:
         if not (os.path.isfile(path) and self.client.can("fs", "readTextFile")):
             return ""
         try:
-            reply = await self.client.request("fs/read_text_file", path=path)
+            reply = await self.client.request("fs/read_text_file", path=str(path))
         except RequestError as error:
-            await self.client.notice(f"AGENTS.md was not read: {error}")
+            name = os.path.relpath(path, self.stored.cwd)
+            await self.client.notice(f"{name} was not read: {error}")
             return ""
         return as_text(reply.get("content"))
 

@@ -7,7 +7,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -41,6 +41,17 @@ class Stored:
     updated: str = ""
 
 
+@dataclass(eq=False)
+class Step:
+    """A row of the table `turns`: a response, the prompts before it, and its calls' results."""
+
+    messages: list[ModelMessage]
+    updates: list[Json] = field(default_factory=list)
+    """What a load replays. It is empty in a step that was read, whose updates never change."""
+    starts_over: bool = False
+    number: int | None = None
+
+
 def default_path() -> Path:
     from platformdirs import user_data_path
 
@@ -48,7 +59,7 @@ def default_path() -> Path:
 
 
 class Store:
-    """A turn is written whole and never changed, so several processes can share the file."""
+    """Each step is valid by itself, so several processes can share the file."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -100,15 +111,18 @@ class Store:
         rows = self._db.execute(f"{query} LIMIT ? OFFSET ?", [cwd, PAGE, start])
         return [Stored(*row) for row in rows]
 
-    def messages(self, id: str) -> list[ModelMessage]:
+    def steps(self, id: str) -> list[Step]:
         """Returns the conversation since it was last compacted."""
-        rows = self._db.execute(
-            """SELECT messages FROM turns WHERE session = :id AND number >= (
-                SELECT coalesce(max(number), 0) FROM turns WHERE session = :id AND starts_over
-            ) ORDER BY number""",
-            {"id": id},
-        )
-        return [each for (text,) in rows for each in ModelMessagesTypeAdapter.validate_json(text)]
+        with self._explained():
+            rows = self._db.execute(
+                """SELECT messages, starts_over, number FROM turns
+                WHERE session = :id AND number >= (
+                    SELECT coalesce(max(number), 0) FROM turns WHERE session = :id AND starts_over
+                ) ORDER BY number""",
+                {"id": id},
+            ).fetchall()
+        read = ModelMessagesTypeAdapter.validate_json
+        return [Step(read(text), [], bool(starts), number) for text, starts, number in rows]
 
     def updates(self, id: str) -> list[Json]:
         """Returns the session updates that `session/load` replays."""
@@ -119,19 +133,24 @@ class Store:
         row = astuple(replace(session, updated=datetime.now(UTC).isoformat()))
         self._db.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def add_turn(
-        self,
-        session: Stored,
-        messages: list[ModelMessage],
-        updates: list[Json],
-        *,
-        starts_over: bool,
-    ) -> None:
-        texts = (ModelMessagesTypeAdapter.dump_json(messages).decode(), json.dumps(updates))
+    def save(self, session: Stored, step: Step) -> None:
+        """Adds a step, or writes it again."""
+        messages = without_keys(ModelMessagesTypeAdapter.dump_json(step.messages).decode())
+        updates = without_keys(json.dumps(step.updates))
         with self._writing():
             self._put(session)
-            row = [session.id, starts_over, *map(without_keys, texts)]
-            self._db.execute("INSERT INTO turns VALUES (NULL, ?, ?, ?, ?)", row)
+            number = step.number
+            if number is None:
+                row = [session.id, step.starts_over, messages, updates]
+                added = self._db.execute("INSERT INTO turns VALUES (NULL, ?, ?, ?, ?)", row)
+                number = added.lastrowid
+            else:
+                self._db.execute(
+                    """UPDATE turns SET messages = ?, updates = coalesce(nullif(?, '[]'), updates)
+                    WHERE number = ? AND session = ?""",
+                    [messages, updates, number, session.id],
+                )
+        step.number = number
 
     def fork(self, source_id: str, copy: Stored) -> None:
         with self._writing():

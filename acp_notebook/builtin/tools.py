@@ -178,8 +178,7 @@ def _tool(function: Callable[..., Awaitable[str]]) -> Tool:
         del described["title"]
 
     async def run(use: ToolUse, given: Json) -> list[Content]:
-        result = await function(use, **dict(arguments.model_validate(given)))
-        return [clip(result, RESULT_CHARACTERS)]
+        return [await function(use, **dict(arguments.model_validate(given)))]
 
     name = function.__name__
     described = ToolDefinition(

@@ -61,4 +61,7 @@ def preview(session: SessionState, request: Request) -> tuple[list[Json], list[s
         accepts = ALL_PROMPT_CONTENT
     else:
         accepts = event_loop.block(session.connector.connect).hello.prompt_content
-    return request.blocks(accepts, local=session.launch.roots.local)
+    reaches = session.reaches_kernel(
+        request.policy, is_attended=session.connector.host.is_attended()
+    )
+    return request.blocks(accepts, local=session.launch.roots.local, reaches_kernel=reaches)

@@ -47,6 +47,7 @@ def status_of(agent: Agent) -> Status:
     warnings = [
         *(connection.warnings if connection else ()),
         *session.warnings,
+        *session.conversation.settings.warnings,
         doubt_about_the_cap(connector) if max_cost else "",
         str(connection.peer.error or "") if connection else "",
     ]

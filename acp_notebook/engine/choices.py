@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from acp_notebook.agents.launch import Launch
+from acp_notebook.builtin_terms import EXAMPLE_MODELS
 from acp_notebook.engine.configuring import OptionSetter, is_a_mode
 from acp_notebook.errors import AuthRequired, RpcError, Unsupported, UsageError
 
@@ -75,8 +76,8 @@ class Choices:
         model = settings.find("model")
         if setter.connection.preset.takes_any_model and model and not model.value:
             raise UsageError(
-                "The built-in agent needs a model. Add --model PROVIDER:NAME, such as "
-                "anthropic:claude-sonnet-4-5, openai:gpt-5 or ollama:qwen3."
+                "The built-in agent needs a model. "
+                f"Add --model PROVIDER:NAME, such as {EXAMPLE_MODELS}."
             )
 
     def _refuse_if_it_matters(self, key: str, problem: str, *, is_mode: bool) -> None:

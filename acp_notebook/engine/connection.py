@@ -39,7 +39,7 @@ from acp_notebook.protocol.v1.dialect import Dialect
 from acp_notebook.protocol.v1.mcp_servers import McpRequest
 from acp_notebook.protocol.v1.methods import Method
 from acp_notebook.protocol.v1.updates import is_answer_text, read_update, subagent_in
-from acp_notebook.shapes import Json, as_text, clip, dig, one_line, pretty
+from acp_notebook.shapes import Json, as_dicts, as_text, clip, dig, one_line, pretty
 from acp_notebook.tools.dispatch import Sharing
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity
@@ -165,23 +165,29 @@ class Connection:
         if error.code == RpcError.METHOD_NOT_FOUND:
             return self._unsupported(method)
         served_traceback = as_text(dig(error.data, "traceback"))
-        has_detail = error.data and not served_traceback
+        fitting = dig(error.data, "authMethods")
+        has_detail = error.data and not served_traceback and fitting is None
         detail = f" ({one_line(pretty(error.data), 600)})" if has_detail else ""
         said = (one_line(str(error), 600) + detail).rstrip(".")
         if error.code == RpcError.AUTH_REQUIRED:
-            ways = self.ways_to_sign_in() or "It names no method: see its own documentation."
-            return AuthRequired(error.code, f"The agent needs you to sign in: {said}.\n{ways}")
+            if fitting is None:
+                ways = self.ways_to_sign_in() or "It names no method: see its own documentation."
+            else:
+                ways = self.ways_to_sign_in([as_text(each.get("id")) for each in as_dicts(fitting)])
+            message = f"The agent needs you to sign in: {said}.\n{ways}"
+            return AuthRequired(error.code, message.rstrip())
         message = f'The agent answered {method} with error {error.code}: {said}. See "%acp log".'
         if error.code == RpcError.INTERNAL:
             message += clip(served_traceback, 3000) or self.log.traceback()
         return RpcError(error.code, message, error.data)
 
-    def ways_to_sign_in(self) -> str:
+    def ways_to_sign_in(self, only: list[str] | None = None) -> str:
         """Returns a line for each sign-in method, with the command that uses it."""
         lines = []
         for method in self.hello.sign_in_methods:
             about = ": ".join(text for text in (method.name, method.description) if text)
-            lines.append(f"  %acp login {method.id}    {about}")
+            if only is None or method.id in only:
+                lines.append(f"  %acp login {method.id}    {about}")
         return "\n".join(lines)
 
     def bind(self, session_id: str, route: Route) -> None:

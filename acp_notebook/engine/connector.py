@@ -6,6 +6,7 @@ import asyncio
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from acp_notebook import limits
 from acp_notebook.agents.launch import Launch
@@ -27,6 +28,13 @@ def ignore_progress(state: TurnState) -> None:
     """Stands in where nobody watches the progress."""
 
 
+class TypedKey(NamedTuple):
+    """It goes into the agent's environment, until the user gives its variable a new value."""
+
+    value: str
+    replaces: str | None
+
+
 class Connector:
     """All that the sessions of one agent share. It knows nothing of them."""
 
@@ -40,8 +48,8 @@ class Connector:
         """The turns of all its sessions that are running or queued."""
         self.memory = Memory()
         self.spending = Spending()
-        self.keys: dict[str, str] = {}
-        """The keys that the user typed to sign in. They go into the agent's environment."""
+        self.keys: dict[str, TypedKey] = {}
+        """By variable, the keys that the user typed to sign in."""
         self.connection: Connection | None = None
         self.closed = False
         """Refuses all further use. Any thread may set it."""
@@ -112,7 +120,9 @@ class Connector:
             raise type(refusal)(*refusal.args)
         progress(TurnState.STARTING)
         secrets.refresh()
-        launch = replace(self.launch, env={**self.launch.env, **self.keys})
+        self.keys = {n: key for n, key in self.keys.items() if os.environ.get(n) == key.replaces}
+        typed = {name: key.value for name, key in self.keys.items()}
+        launch = replace(self.launch, env={**self.launch.env, **typed})
         self._started_code = launch.code
         handshake = Handshake(launch, self.timeout, self.memory)
         if self.options.is_manual:

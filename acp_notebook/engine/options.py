@@ -31,6 +31,11 @@ class AgentOptions:
     refusal_to_start: AcpError | None = None
     """If the agent must never start, the error for whatever needs it."""
 
+    @property
+    def standing_instructions(self) -> str:
+        """The instructions as the agent is given them, or ""."""
+        return self.instructions and f"The user's standing instructions:\n{self.instructions}"
+
 
 @dataclass(frozen=True)
 class TurnOptions:

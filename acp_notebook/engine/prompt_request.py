@@ -73,7 +73,13 @@ class Request:
         return replace(self, attachments=attachments, notices=notices)
 
     def blocks(
-        self, accepts: Json, *, local: bool, more: Sequence[Attachment] = (), hint: str = ""
+        self,
+        accepts: Json,
+        *,
+        local: bool,
+        more: Sequence[Attachment] = (),
+        hint: str = "",
+        reaches_kernel: bool = False,
     ) -> tuple[list[Json], list[str]]:
         """Returns the content in forms that the agent accepts, and a label for each attachment.
 
@@ -84,7 +90,9 @@ class Request:
         blocks = [text_block(self.text)]
         labels = []
         for attachment in filter(None, [*self.attachments, self.context, self.earlier, *more]):
-            content, label = attachment.blocks(accepts, local=local)
+            content, label = attachment.blocks(
+                accepts, local=local, reaches_kernel=reaches_kernel and self.main_thread
+            )
             blocks += content
             labels.append(label)
         if hint:
@@ -151,7 +159,7 @@ def prepare(
     return Request(
         text,
         attached,
-        Attachment(label, "notebook://recent-cells", cells) if cells else None,
+        Attachment(label, "notebook://recent-cells", cells, is_optional=True) if cells else None,
         mark,
         policy=policy,
         timeout=seconds(timeout),

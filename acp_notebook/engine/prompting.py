@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
+from acp_notebook.engine.briefing import Briefing
 from acp_notebook.engine.configuring import find_setting
 from acp_notebook.engine.connection import Connection
 from acp_notebook.engine.cost_cap import CostCap
@@ -26,16 +27,10 @@ from acp_notebook.protocol.v1 import agent_requests
 from acp_notebook.protocol.v1.content import text_block
 from acp_notebook.shapes import Json, end_of, one_line
 from acp_notebook.threads import event_loop
-from acp_notebook.tools.catalog import HINT
 from acp_notebook.transcript.entries import AskedAgain, Notice
 from acp_notebook.transcript.states import Kind, Severity, StopReason, ToolStatus, TurnState
 from acp_notebook.transcript.turn import final_answer
 from acp_notebook.workspace.activity import Activity
-
-_NEW_KERNEL = (
-    "The kernel is new: it was restarted after the earlier turns of this conversation. It has only "
-    "the variables that code has made since, so check before you rely on one."
-)
 
 
 class Prompting(TurnRunner):
@@ -45,9 +40,10 @@ class Prompting(TurnRunner):
         super().__init__(turn, request.timeout)
         self._session = session
         self._request = request
-        self._notes_attached = 0
         self._connection: Connection | None = None
         """Set once the prompt has gone out."""
+        self.was_heard = False
+        """The agent is known to have kept the prompt, and all that went with it."""
 
     @property
     def was_sent(self) -> bool:
@@ -86,44 +82,16 @@ class Prompting(TurnRunner):
         )
         try:
             async with session.acting(turn, options) as activity:
-                blocks = await self._content(connection, activity)
+                briefing = Briefing(session, request)
+                blocks, turn.attachments[:] = await briefing.content(connection, activity)
                 for notice in (*request.notices, *self._warnings_about_denials(activity)):
                     turn.add(notice)
                 turn.set_state(TurnState.WORKING)
                 async with self._with_its_model(connection):
                     with CostCap(session, turn, request.max_cost):
-                        return await self._get_answer(connection, steering, blocks)
+                        return await self._get_answer(connection, steering, briefing, blocks)
         finally:
             expect_follow_up(session, turn, request.policy)
-
-    async def _content(self, connection: Connection, activity: Activity) -> list[Json]:
-        """Returns the prompt's blocks, with all that the agent has yet to be told."""
-        session = self._session
-        more = []
-        self._notes_attached = len(session.actor.notes_for_agent)
-        if notes := "\n".join(session.actor.notes_for_agent):
-            more.append(Attachment("news of its earlier work", "notebook://news", notes))
-        if not self._request.is_slash_command and (cells := await activity.notebook.recall()):
-            more.append(Attachment("the cells that it made before", "notebook://own-cells", cells))
-        if session.told.of_another_kernel and (held := await self._what_the_kernel_holds(activity)):
-            more.append(Attachment("what the new kernel holds", "notebook://new-kernel", held))
-        if (instructions := session.connector.options.instructions) != session.told.instructions:
-            text = f"The user's standing instructions, from now on:\n{instructions or 'None.'}"
-            more.append(Attachment("your instructions", "notebook://instructions", text))
-        # Some agents drop an MCP server's instructions, or hide its tools behind a search.
-        has_heard = session.told.of_the_kernel or session.preset.heeds_mcp_instructions
-        hint = HINT if not has_heard and session.toolbox and session.toolbox.endpoint else ""
-        blocks, self.turn.attachments[:] = self._request.blocks(
-            connection.hello.prompt_content, local=connection.local_files, more=more, hint=hint
-        )
-        return blocks
-
-    async def _what_the_kernel_holds(self, activity: Activity) -> str:
-        if not activity.kernel.kernel:
-            return ""
-        if not self._request.main_thread or activity.gate.policy.denies(Kind.READ):
-            return _NEW_KERNEL
-        return f"{_NEW_KERNEL} It now holds:\n{(await activity.kernel.list_variables()).text}"
 
     @contextlib.asynccontextmanager
     async def _with_its_model(self, connection: Connection) -> AsyncIterator[None]:
@@ -153,32 +121,54 @@ class Prompting(TurnRunner):
         return []
 
     async def _get_answer(
-        self, connection: Connection, steering: Steering, blocks: list[Json]
+        self, connection: Connection, steering: Steering, briefing: Briefing, blocks: list[Json]
     ) -> str:
         """Sends the prompt. If the answer does not fit the schema, asks once more."""
         answer = self._request.answer
         with steering.during_exchanges():
-            reason = await self._exchange(connection, blocks)
-            while reason == StopReason.END_TURN and not self._control.stopped_by:
+            reason = await self._first_exchange(connection, briefing, blocks)
+            # Some agents end a turn as cancelled after a rejection.
+            goes_on = (StopReason.END_TURN, StopReason.CANCELLED)
+            while reason in goes_on and not self._control.stopped_by:
                 if not (text := await self._overdue_results() or await steering.next_prompt()):
                     break
                 blocks = [text_block(text + (answer.instruction if answer else ""))]
                 reason = await self._exchange(connection, blocks)
         if answer is None:
             return reason
-        problem = self._read_value(answer)
+        problem = self._read_value(answer, reason)
         if problem is not None and reason == StopReason.END_TURN:
             title = "The answer does not fit the schema."
             notice = AskedAgain(Severity.INFO, title, f"{problem} Asked again.")
             self.turn.add_after_message(notice)
             reason = await self._exchange(connection, [text_block(answer.repair(problem))])
-            problem = self._read_value(answer)
-        if problem is not None:
-            self.reason = reason
+            problem = self._read_value(answer, reason)
+        if problem is None:
+            return reason
+        self.reason = reason
+        if reason != StopReason.END_TURN:
             raise SchemaError(
-                f"The answer does not fit the schema: {problem} Its text is kept in the "
-                "turn. Reword the prompt, or loosen the schema."
+                f"The answer did not end ({reason}), so it has no value. Its text is kept in the "
+                "turn. Ask again, perhaps for less."
             )
+        raise SchemaError(
+            f"The answer does not fit the schema: {problem} Its text is kept in the "
+            "turn. Reword the prompt, or loosen the schema."
+        )
+
+    async def _first_exchange(
+        self, connection: Connection, briefing: Briefing, blocks: list[Json]
+    ) -> str:
+        reason: str = StopReason.ERROR
+        entries_before = len(self.turn.entries)
+        try:
+            reason = await self._exchange(connection, blocks)
+        except RpcError as error:
+            if error.code == RpcError.INVALID_PARAMS:
+                reason = StopReason.REFUSAL
+            raise
+        finally:
+            self.was_heard = briefing.settle(reason, self.turn.entries[entries_before:])
         return reason
 
     async def _overdue_results(self) -> str:
@@ -191,10 +181,12 @@ class Prompting(TurnRunner):
         results = await overdue.collect()
         return "" if self._control.stopped_by else results
 
-    def _read_value(self, answer: Answer) -> str | None:
+    def _read_value(self, answer: Answer, reason: str) -> str | None:
         """Sets the turn's value, or returns why the answer does not fit."""
         if self._control.stopped_by:
             return None
+        if reason != StopReason.END_TURN:  # "12" may be the start of "125".
+            return "it did not end."
         try:
             self.turn.value = answer.read(final_answer(self.turn.entries))
         except ValueError as problem:
@@ -208,20 +200,11 @@ class Prompting(TurnRunner):
         self._connection = connection
         self.turn.note_sent(blocks)
         session.note_prompt()
-        is_whole = not self._request.is_slash_command
-        if is_whole:
-            del session.actor.notes_for_agent[: self._notes_attached]
-            self._notes_attached = 0
-            session.told.instructions = session.connector.options.instructions
-            session.told.of_the_kernel = True
-            session.told.of_another_kernel = False
         entries_before = len(self.turn.entries)
         result = await connection.prompt(agent_requests.prompt(session.id, blocks))
         if not self._control.stopped_by:
             is_empty = len(self.turn.entries) == entries_before
             await connection.stragglers.wait_after_turn(self.turn, is_empty=is_empty)
-        if is_whole and self._request.context_mark > session.told.context_mark:
-            session.told.context_mark = self._request.context_mark
         tokens = agent_requests.read_tokens(result)
         add_usage(self.turn.usage, tokens)
         add_usage(session.conversation.usage, tokens)

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from acp_notebook.agents.launch import Launch
 from acp_notebook.agents.presets import Preset
+from acp_notebook.builtin_terms import SINGLE_PROMPT
 from acp_notebook.engine.choices import Choices
 from acp_notebook.engine.configuring import OptionSetter
 from acp_notebook.engine.connection import Connection
@@ -25,7 +26,7 @@ from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import AuthRequired, ConnectError, RpcError, Unsupported, UsageError
 from acp_notebook.log import log
 from acp_notebook.permissions.gate import Consent
-from acp_notebook.permissions.policy import Policy
+from acp_notebook.permissions.policy import Policy, Verdict
 from acp_notebook.prompts.replayed import set_apart_attachments
 from acp_notebook.protocol.v1 import agent_requests
 from acp_notebook.protocol.v1.methods import Method
@@ -33,7 +34,7 @@ from acp_notebook.protocol.v1.settings import read_settings
 from acp_notebook.protocol.v1.updates import Conversation
 from acp_notebook.shapes import Json
 from acp_notebook.threads import event_loop
-from acp_notebook.transcript.states import StopCause, TurnState
+from acp_notebook.transcript.states import Kind, StopCause, TurnState
 from acp_notebook.transcript.tool_calls import Question, ToolCall
 from acp_notebook.transcript.turn import Transcript, Usage
 from acp_notebook.workspace.activity import Activity, ActivityOptions
@@ -49,7 +50,7 @@ class Told:
 
     prompts: int = 0
     """How many, finished or not."""
-    instructions: str = ""
+    instructions: bool = False
     of_the_kernel: bool = False
     of_another_kernel: bool = False
     """It knows the variables of a kernel that has ended, and has yet to hear of this one's."""
@@ -128,6 +129,15 @@ class SessionState:
 
     def is_slash_command(self, text: str) -> bool:
         return next(iter(text.split(maxsplit=1)), "") in self.slash_commands
+
+    def reaches_kernel(self, of_the_turn: Policy, *, is_attended: bool) -> bool:
+        """Says whether the agent has the kernel's tools, and may be allowed to run code."""
+        verdict = (self.actor.consent.policy | of_the_turn).judge(Kind.KERNEL).verdict
+        may_run = verdict is Verdict.ALLOW or (verdict is Verdict.ASK and is_attended)
+        has_tools = (
+            self.launch.kernel if self.is_dormant else self.toolbox and self.toolbox.endpoint
+        )
+        return bool(has_tools) and may_run
 
     def option_values(self) -> dict[str, str | bool]:
         return {setting.id: setting.value for setting in self.conversation.settings.all()}
@@ -380,6 +390,11 @@ class SessionState:
         call = agent_requests.open_session(method, cwd, added, toolbox.servers, source)
         if meta := connection.preset.session_meta:
             call = call.with_meta(meta)
+        if self.launch.is_for_one_prompt:
+            call = call.with_meta({SINGLE_PROMPT: True})
+        instructions = self.connector.options.standing_instructions
+        if instructions and connection.hello.takes_a_system_prompt:
+            call = agent_requests.with_system_prompt(call, instructions)
 
         def on_result(result: Json) -> None:
             id = source if method in _KEEPS_THE_ID else agent_requests.session_id_in(result)

@@ -8,7 +8,7 @@ import subprocess
 from acp_notebook import limits
 from acp_notebook.engine.agent import AgentState
 from acp_notebook.engine.connection import Connection
-from acp_notebook.engine.connector import Connector
+from acp_notebook.engine.connector import Connector, TypedKey
 from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.turn import RunningTurn, wait_for
 from acp_notebook.errors import AuthRequired, RpcError, Unsupported, UsageError
@@ -69,17 +69,17 @@ def _sign_in_with_command(connector: Connector, argv: list[str], extra: dict[str
         raise AuthRequired(RpcError.AUTH_REQUIRED, failed)
 
 
-def _ask_for_keys(connector: Connector, names: list[str]) -> dict[str, str]:
-    """Asks for the variables that are not set. They live only in the agent's environment."""
+def _ask_for_keys(connector: Connector, names: list[str]) -> dict[str, TypedKey]:
+    """Asks also for a key that is set, since a wrong one is the usual reason to sign in."""
     typed = {}
     for name in names:
-        if os.environ.get(name) or connector.launch.env.get(name):
-            continue
-        value = (connector.host.ask(f"{name}: ", secret=True) or "").strip()
-        if not value:
+        is_set = connector.launch.users_environment.get(name) or name in connector.keys
+        prompt = f"{name} (Enter keeps the one that is set): " if is_set else f"{name}: "
+        if value := (connector.host.ask(prompt, secret=True) or "").strip():
+            secrets.keep(name, value)
+            typed[name] = TypedKey(value, os.environ.get(name))
+        elif not is_set:
             raise UsageError(f"No key was given. Set the environment variable {name} instead.")
-        secrets.keep(name, value)
-        typed[name] = value
     return typed
 
 
@@ -99,11 +99,20 @@ def login(agent: AgentState, wanted: str | None) -> None:
     names = list(method.needed_variables)
     if name := connection.preset.key_variables.get(method.id):
         names.append(name)
-    if not launch.remote and (keys := _ask_for_keys(connector, names)):
-        connector.keys.update(keys)
+    typed = {} if launch.remote else _ask_for_keys(connector, names)
+    earlier = dict(connector.keys)
+    if names and not launch.remote:  # Also with no new key, since a variable may have been set.
+        connector.keys.update(typed)
         connection = event_loop.block(agent.reconnect)
     turn = agent.current.new_turn()
-    wait_for(turn, agent.current.starter(_Authenticate(turn, connection, method.id)))
+    try:
+        wait_for(turn, agent.current.starter(_Authenticate(turn, connection, method.id)))
+    except RpcError:
+        if typed:  # A key that was refused must not stand in front of another.
+            connector.keys.clear()
+            connector.keys.update(earlier)
+            event_loop.block(agent.reconnect)
+        raise
     connection.has_signed_in = True
     event_loop.block(agent.current.ready)
 
@@ -111,8 +120,9 @@ def login(agent: AgentState, wanted: str | None) -> None:
 async def logout(agent: AgentState) -> None:
     connector = agent.connector
     connection = await connector.connect()
-    connection.require(Method.LOGOUT, "signing out")
-    await connection.request(agent_requests.logout(), connector.timeout)
+    if connection.hello.offers(Method.LOGOUT) or not connector.keys:
+        connection.require(Method.LOGOUT, "signing out")
+        await connection.request(agent_requests.logout(), connector.timeout)
     if connector.keys:  # They are in the running agent's environment.
         connector.keys.clear()
         await agent.reconnect()

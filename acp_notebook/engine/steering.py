@@ -16,7 +16,6 @@ from acp_notebook.transcript.entries import Message, Notice
 from acp_notebook.transcript.states import Role, Severity
 
 _QUEUED = "The agent cannot take this now, so it is queued as the next prompt."
-_KEPT = "The agent cannot take your reason now, so it gets it with your next prompt."
 
 
 class Steering:
@@ -25,6 +24,8 @@ class Steering:
         self._turn = turn
         self._connection = connection
         self._queued: list[str] = []
+        self._reasons: list[str] = []
+        """The user's reasons for rejections, which the agent could not take at once."""
         self._tasks: list[asyncio.Task[None]] = []
 
     @contextlib.contextmanager
@@ -35,19 +36,21 @@ class Steering:
                 yield
         finally:
             control.unsent[:0] = self._queued  # The turn's end reports them as not sent.
+            self._session.actor.notes_for_agent.extend(self._reasons)
 
     def pass_on(self, text: str) -> None:
         """Gives the agent the user's reason for a rejection."""
-        self._send(text, lambda text: None, self._keep_for_later)
+        self._send(text, lambda text: None, self._reasons.append)
 
     async def next_prompt(self) -> str:
         """Call when the agent has finished. Returns what is queued, if anything."""
         while self._tasks:
             await self._tasks.pop(0)
-        text = "\n\n".join(self._queued)
-        self._queued = []
-        if text:
-            self._show(text)
+        if self._queued:
+            self._show("\n\n".join(self._queued))
+        text = "\n\n".join([*self._reasons, *self._queued])
+        self._reasons.clear()
+        self._queued.clear()
         return text
 
     def _show(self, text: str) -> None:
@@ -56,10 +59,6 @@ class Steering:
     def _queue(self, text: str) -> None:
         self._queued.append(text)
         self._session.conversation.add(Notice(Severity.INFO, _QUEUED, text))
-
-    def _keep_for_later(self, text: str) -> None:
-        self._session.actor.notes_for_agent.append(text)
-        self._session.conversation.add(Notice(Severity.INFO, _KEPT))
 
     def _send(
         self, text: str, if_taken: Callable[[str], None], otherwise: Callable[[str], None]

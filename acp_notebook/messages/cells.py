@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
 from acp_notebook.messages.base import Command, Output, Request
 from acp_notebook.shapes import Json
@@ -17,6 +17,8 @@ class Mark(TypedDict):
     version: int
     prompt: str
     wrote: str
+    revised: NotRequired[str]
+    """A digest of the source as the agent left it for another prompt."""
 
 
 class Cell(TypedDict):

@@ -17,7 +17,7 @@ from acp_notebook import limits, open_files, textfiles
 from acp_notebook.errors import RpcError, UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.prompts import files
-from acp_notebook.prompts.values.kinds import type_and_shape
+from acp_notebook.prompts.values.kinds import is_table_or_array, type_and_shape
 from acp_notebook.prompts.values.summaries import summarise
 from acp_notebook.protocol.v1 import content
 from acp_notebook.shapes import Json, well_formed
@@ -48,6 +48,14 @@ class Attachment:
     """The text describes the file or the folder, and is not its content."""
     known_only: bool = False
     """The text is not searched for new secrets, because it is prose or was searched before."""
+    is_optional: bool = False
+    """The user did not ask for it, so an agent with a small context may cut it."""
+    brief: str = ""
+    """The summary that goes in place of a table, to an agent that can look at the rest itself."""
+    why_a_link: str = ""
+    """A clause on why a file's content does not go."""
+    cell_sources: Mapping[str, str] = field(default_factory=dict)
+    """By id, the sources of the notebook's cells that it shows in full."""
 
     def __post_init__(self) -> None:
         if self.text is None:
@@ -74,21 +82,29 @@ class Attachment:
             return "a summary"
         return "a link" if self.path and self.text is None and not self.media else ""
 
-    def blocks(self, accepts: Json, *, local: bool) -> tuple[list[Json], str]:
+    def blocks(
+        self, accepts: Json, *, local: bool, reaches_kernel: bool = False
+    ) -> tuple[list[Json], str]:
         """Returns the content blocks that an agent accepts, and a label for the user."""
         blocks: list[Json] = []
-        note = " (as a summary)" if self.is_excerpt else ""
-        if self.text is not None and content.accepts_embedded_text(accepts):
-            blocks.append(content.embedded_text_block(self.uri, self.text))
-        elif self.text is not None:
-            blocks.append(content.text_block(f"\n\n[{self.uri}]\n{self.text}"))
+        is_brief = reaches_kernel and bool(self.brief)
+        text = self.brief if is_brief else self.text
+        note = " (as a summary)" if self.is_excerpt or is_brief else ""
+        if text is not None and content.accepts_embedded_text(accepts):
+            block = content.embedded_text_block(self.uri, text)
+            blocks.append(content.as_optional(block) if self.is_optional else block)
+        elif text is not None:
+            blocks.append(content.text_block(f"\n\n[{self.uri}]\n{text}"))
         if self.media and content.accepts_media(accepts, self.mime):
             blocks.append(content.media_block(self.mime, self.media))
         elif self.media:
             note = f" (this agent takes no {content.media_kind(self.mime)}s)"
         if not blocks and self.path:
             blocks.append(content.link_block(self.uri, self.path.name))
-            note = " (as a link)" if local else " (as a link, which a remote agent cannot open)"
+            why = f", since {self.why_a_link}" if self.why_a_link else ""
+            if why:
+                blocks.append(content.text_block(f"\n\n[{self.label} is only linked{why}.]"))
+            note = f" (as a link{why}{'' if local else ', which a remote agent cannot open'})"
         return blocks, self.label + note
 
     @property
@@ -108,7 +124,7 @@ def _excerpt(path: Path, size: int, is_denied: files.IsDenied) -> str | None:
     if suffix == ".parquet":
         return files.parquet_text(path)
     if suffix in (".csv", ".tsv") and size > limits.ATTACHED_TEXT_BYTES:
-        return files.csv_text(path)
+        return files.first_lines(path)
     return None
 
 
@@ -128,19 +144,27 @@ def of_file(path: Path, shown: str, is_denied: files.IsDenied) -> Attachment:
             return attach(media=base64.b64encode(open_files.read_bytes(path)).decode(), mime=mime)
         if size <= limits.ATTACHED_TEXT_BYTES:
             return attach(textfiles.read_text(path))
+    except (UnicodeError, RpcError) as error:
+        if isinstance(error, RpcError) and error.code != RpcError.INVALID_PARAMS:
+            raise UsageError(f"{shown} cannot be attached. {error}") from None
+        return attach(why_a_link="it is not UTF-8 text")
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise UsageError(f"{shown} cannot be attached: {reason}. Check the path.") from None
-    except RpcError:
-        pass  # It is not UTF-8 text, so the link is all that there is.
     return attach()
 
 
-def of_value(name: str, value: Any) -> Attachment:
+def of_value(name: str, value: Any, *, is_in_the_kernel: bool = False) -> Attachment:
+    """`is_in_the_kernel` says that the agent's code would find the value under this name."""
     summary = summarise(name, value, limits.ATTACHED_TEXT_BYTES)
     label = f"{name} ({type_and_shape(value)})"
     if summary.contents is None and not summary.png:
         label += " (only its start)" if isinstance(value, str) else " (as a summary)"
+    brief = ""
+    # An attachment is paid for again at every step of every later turn.
+    is_long = len((summary.contents or "").encode(errors="replace")) > limits.SUMMARY_BYTES
+    if is_in_the_kernel and is_long and is_table_or_array(value):
+        brief = well_formed(summarise(name, value).text)
     return Attachment(
         label,
         _VARIABLES + quote(name),
@@ -151,6 +175,7 @@ def of_value(name: str, value: Any) -> Attachment:
         contents=summary.contents,
         too_large=summary.too_large,
         known_only=True,
+        brief=brief,
     )
 
 
@@ -169,7 +194,7 @@ def of_object(
         # Text that a program passes is part of its prompt, which has no limit.
         uri = f"notebook://arguments/{position}"
         return Attachment(f"text {position}", uri, value, value=value, contents=value)
-    return of_value(name or f"argument_{position}", value)
+    return of_value(name or f"argument_{position}", value, is_in_the_kernel=bool(name))
 
 
 def read_instructions(given: str | os.PathLike[str] | None) -> str:

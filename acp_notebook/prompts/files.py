@@ -10,16 +10,18 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
-from acp_notebook import open_files
+from acp_notebook import limits, open_files
 from acp_notebook.ignoring import walk_unignored
 from acp_notebook.masking import is_secret, withheld
 from acp_notebook.notebooks.reading import read_notebook
 from acp_notebook.prompts.values.hiding import shortened
+from acp_notebook.shapes import CUT_MARGIN, counted, split_at
 from acp_notebook.workspace.cells.listing import listing
 
 TREE_ENTRIES = 300
 ROWS = 5
-_SAMPLE_BYTES = 200_000
+LINES = 15
+_NOT_ALL = "[This is not the whole file. Read it to get the rest.]"
 # In a process of its own, so that the user's kernel imports nothing.
 _PARQUET_AS_CSV = f"""
 import csv, sys, pyarrow.parquet
@@ -65,16 +67,6 @@ def notebook_text(path: Path) -> str:
     return listing(cells, None, "", images=False, can_ask_for_more=False)[0].text
 
 
-def _type_of(values: list[str]) -> str:
-    for kind in (int, float):
-        try:
-            if [kind(value) for value in values if value]:
-                return kind.__name__
-        except ValueError:
-            continue
-    return "text"
-
-
 def _table_text(heading: str, names: list[str], types: list[str], rows: list[list[str]]) -> str:
     lines = [heading, "columns:", *(f"  {n} ({t})" for n, t in zip(names, types, strict=True))]
     lines.append("first rows:")
@@ -82,21 +74,19 @@ def _table_text(heading: str, names: list[str], types: list[str], rows: list[lis
         pairs = zip(names, row, strict=False)
         cells = (withheld(n) if is_secret(n, value) else shortened(value, 60) for n, value in pairs)
         lines.append(f"  {' | '.join(cells)}")
-    return "\n".join([*lines, "[This is not the whole file. Read it to get the rest.]"])
+    return "\n".join([*lines, _NOT_ALL])
 
 
-def csv_text(path: Path) -> str | None:
-    """Returns None unless it is a table in UTF-8."""
-    try:
-        with open_files.reading_text(path, newline="") as file:
-            lines = file.read(_SAMPLE_BYTES).splitlines(keepends=True)
-        delimiter = max(",;\t|", key=lines[0].count)
-        names, *rows = islice(csv.reader(lines[:-1], delimiter=delimiter), 200)
-    except (csv.Error, ValueError):
-        return None
-    types = [_type_of([row[n] for row in rows if n < len(row)]) for n in range(len(names))]
-    heading = f"{path.stat().st_size:,} bytes, split at {delimiter!r}. The types fit its start."
-    return _table_text(heading, names, types, rows)
+def first_lines(path: Path) -> str:
+    """Returns the start of a text file as it is. Raises UnicodeError if that is not UTF-8."""
+    with open_files.reading_text(path) as file:
+        start = file.read(limits.SUMMARY_BYTES + CUT_MARGIN)
+    if "\0" in start:
+        raise UnicodeError
+    lines = split_at(start, limits.SUMMARY_BYTES)[0].split("\n")
+    shown = lines[:-1][:LINES] or [f"{lines[0]} [The line goes on.]"]
+    heading = f"The first {counted(len(shown), 'line')} of {path.stat().st_size:,} bytes:"
+    return "\n".join([heading, *shown, _NOT_ALL])
 
 
 def parquet_text(path: Path) -> str | None:

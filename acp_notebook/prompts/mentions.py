@@ -71,7 +71,9 @@ def mentioned(
             if part.problem:
                 warnings.append(f"{part.problem} So {part.name} was attached.")
             if ("variable", part.name) not in found:
-                found["variable", part.name] = of_value(part.name, part.value)
+                found["variable", part.name] = of_value(
+                    part.name, part.value, is_in_the_kernel=True
+                )
         elif path:
             found["file", path] = of_file(cwd / os.path.expanduser(path), path, is_denied)
         elif quoted:

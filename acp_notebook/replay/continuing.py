@@ -53,5 +53,5 @@ class Continuing(Prompting):
         try:
             return await self.ask_the_agent(transcript, notices)
         finally:
-            if self.was_sent:
+            if self.was_heard:
                 self.told_before = conversation.mark_all_told()

@@ -72,8 +72,10 @@ async def bring_up_to_date(
     connection = await session.ready(turn.set_state)
     conversation.note_losses(session.times_lost)
     # There was no connection card to show these.
-    warnings = [*connection.warnings, *session.warnings] if is_opening else []
-    notices: list[Notice] = [Remark(Severity.WARNING, warning) for warning in warnings]
+    warnings = [*connection.warnings, *session.warnings, *session.conversation.settings.warnings]
+    notices: list[Notice] = [
+        Remark(Severity.WARNING, warning) for warning in warnings if is_opening
+    ]
     if how:
         notices.append(Remark(Severity.INFO, f"The agent has the conversation so far: {how}."))
     if how or not conversation.untold:
@@ -87,7 +89,8 @@ async def bring_up_to_date(
     if len(turns) > limits.RETOLD_CHARACTERS:
         said += f" Its middle is left out, to keep to {limits.RETOLD_CHARACTERS:,} characters."
     notices.append(Remark(Severity.INFO, said))
-    return Attachment("earlier turns", "notebook://earlier-turns", text, known_only=True), notices
+    uri = "notebook://earlier-turns"
+    return Attachment("earlier turns", uri, text, known_only=True, is_optional=True), notices
 
 
 def _last_of_recorded_session(

@@ -26,7 +26,8 @@ from acp_notebook.transcript.tool_calls import Failure, RunOutcome, ToolCall
 from acp_notebook.transcript.turn import final_answer
 from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.cells.layout import layout_of
-from acp_notebook.workspace.kernel import Clear, Event, record
+from acp_notebook.workspace.kernel import record
+from acp_notebook.workspace.results import Clear, Event
 
 _ASK_AGAIN = "add --fresh to ask the agent again"
 BeforeCode = Callable[[Activity, list[str]], Awaitable[None]]

@@ -18,9 +18,9 @@ from acp_notebook.tools.cell_tools import (
 )
 from acp_notebook.tools.kernel_tools import inspect_variable, list_variables
 from acp_notebook.tools.using import Use
-from acp_notebook.workspace.kernel import Result
+from acp_notebook.workspace.results import Result
 
-_TYPES = {"string": str, "boolean": bool, "array": list}
+_TYPES = {"string": str, "boolean": bool, "array": list, "integer": int}
 SERVER_NAME = "notebook"
 HINT = (
     "You are in the user's Jupyter notebook. Their data is in a live Python kernel, which a shell "
@@ -97,6 +97,7 @@ TOOLS = {
                 "items": {"type": "string"},
                 "description": "Read only the cells with these ids, at greater length.",
             },
+            "first": {"type": "integer", "description": "The number of the cell to begin at."},
             "images": {"type": "boolean", "description": "Also get the images in the outputs."},
         },
         read_only=True,
@@ -116,8 +117,7 @@ TOOLS = {
     ),
     "edit_cell": Tool(
         "Replace the source of a cell in the user's open notebook, and with run=true run it. "
-        "Read the cell with read_notebook first: the edit is refused if the user has changed it "
-        "since.",
+        "You must have seen all of the cell as it is now, attached or from read_notebook.",
         edit_cell,
         {"id": _CELL_ID, "source": text_parameter("The whole new source."), "run": _RUN},
         ("id", "source"),

@@ -21,18 +21,19 @@ from acp_notebook.workspace.cells.keeping import add_code_to_come
 from acp_notebook.workspace.cells.notebook import Change
 from acp_notebook.workspace.cells.running import code_of
 from acp_notebook.workspace.cells.whole import whole_notebook
-from acp_notebook.workspace.kernel import Clear, Event, Result
+from acp_notebook.workspace.results import Clear, Event, Result
 from acp_notebook.workspace.writes.naming import in_notebook
 
 _VERIFY_TITLE = "Run the whole notebook again in a fresh kernel, side effects included"
 
 
 async def read_notebook(use: Use) -> Result:
-    ids = use.arguments.get("ids") or None
+    notebook = use.activity.notebook
     images = bool(use.arguments.get("images"))
 
     async def work(show: Callable[[Event], None]) -> Result:
-        result = await use.activity.notebook.read(ids, images=images)
+        ids = [await notebook.whole_id(id) for id in use.arguments.get("ids", [])]
+        result = await notebook.read(ids or None, use.arguments.get("first", 1), images=images)
         # The user has the cells in sight, and a copy here would be read back the next time.
         show(result.text.partition("\n")[0])
         return result
@@ -94,7 +95,7 @@ def _cannot_change(why: NoWindow) -> Refused:
 async def insert_cell(use: Use) -> Result:
     given = use.arguments
     kind = given.get("cell_type", "code")
-    after = given.get("after") or None
+    after = await use.activity.notebook.whole_id(given["after"]) if given.get("after") else None
     run = bool(given.get("run")) and kind == "code"
     try:
         change = await use.activity.notebook.insert(given["source"], kind, after, run=run)
@@ -107,8 +108,9 @@ async def insert_cell(use: Use) -> Result:
 
 async def edit_cell(use: Use) -> Result:
     given = use.arguments
+    notebook = use.activity.notebook
     try:
-        change = await use.activity.notebook.edit(given["id"], given["source"])
+        change = await notebook.edit(await notebook.whole_id(given["id"]), given["source"])
     except NoWindow as why:
         if not given.get("run"):
             raise _cannot_change(why) from None
@@ -123,9 +125,9 @@ async def run_cell(use: Use) -> Result:
     one, several = use.arguments.get("id"), use.arguments.get("ids")
     if bool(one) == bool(several):
         raise invalid('Give run_cell either "id" or "ids". read_notebook lists the ids.')
-    if several and len(several) > 1:
-        return await run_cells(use, several)
-    (id,) = several or [one]
+    id, *more = [await notebook.whole_id(each) for each in several or [one]]
+    if more:
+        return await run_cells(use, [id, *more])
     try:
         change = await notebook.as_it_is(id)
     except NoWindow as why:
@@ -134,8 +136,9 @@ async def run_cell(use: Use) -> Result:
 
 
 async def delete_cell(use: Use) -> Result:
+    notebook = use.activity.notebook
     try:
-        change = await use.activity.notebook.delete(use.arguments["id"])
+        change = await notebook.delete(await notebook.whole_id(use.arguments["id"]))
     except NoWindow as why:
         raise _cannot_change(why) from None
     return await _apply(use, change, run=False)

@@ -19,7 +19,7 @@ from acp_notebook.tools.using import Use
 from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.announcements import Announcement
-from acp_notebook.workspace.kernel import Result
+from acp_notebook.workspace.results import Result
 
 # A call can overtake its announcement, which travels on another channel.
 _ALONE_WAIT = 0.25

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable
 
 from acp_notebook.tools.using import Use
 from acp_notebook.transcript.states import Kind
-from acp_notebook.transcript.tool_calls import Action, ToolCall
+from acp_notebook.transcript.tool_calls import Action
 from acp_notebook.workspace.activity import Activity
-from acp_notebook.workspace.kernel import Event, Result, kernel_action, record, result_of
+from acp_notebook.workspace.kernel import kernel_action
+from acp_notebook.workspace.results import Event, Outputs, Result
 
 
 async def run_python(use: Use) -> Result:
@@ -17,14 +18,14 @@ async def run_python(use: Use) -> Result:
 
 async def run_action(activity: Activity, action: Action, show: Callable[[Event], None]) -> Result:
     """Runs code that has been permitted, in no cell."""
-    seen = ToolCall("")
+    seen = Outputs()
 
     def on_event(event: Event) -> None:
-        record(seen, event)
+        seen.add(event)
         show(event)
 
     run = await activity.kernel.run(action, on_event)
-    return result_of(seen.outputs, run)
+    return seen.result(run)
 
 
 async def run_code(use: Use, code: str) -> Result:

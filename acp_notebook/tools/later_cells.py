@@ -15,7 +15,7 @@ from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.states import Severity
 from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.cells.readers import Reader, names_set_by, readers_of
-from acp_notebook.workspace.kernel import Result
+from acp_notebook.workspace.results import Result
 
 _NAMES = 4
 _SHOWN_CELLS = 12

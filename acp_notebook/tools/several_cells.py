@@ -19,7 +19,8 @@ from acp_notebook.transcript.states import Severity
 from acp_notebook.transcript.tool_calls import Action
 from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.cells.running import code_of
-from acp_notebook.workspace.kernel import Event, Result, kernel_action
+from acp_notebook.workspace.kernel import kernel_action
+from acp_notebook.workspace.results import Event, Result
 
 _SHORTEST_RESULT = 500
 _NO_WINDOW = "No cell can be run, since {}. So their saved code was run as by run_python.\n\n"

@@ -13,7 +13,8 @@ from acp_notebook.transcript.states import Kind, ToolStatus
 from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.announcements import Announcement
-from acp_notebook.workspace.kernel import Event, Result, record
+from acp_notebook.workspace.kernel import record
+from acp_notebook.workspace.results import Event, Result
 
 Work = Callable[[Callable[[Event], None]], Awaitable[Result]]
 """Does an action, and hands its events to the function that shows them."""

@@ -17,6 +17,8 @@ class Setting:
     category: str = ""
     description: str = ""
     legacy: bool = field(default=False, repr=False)
+    warning: str = field(default="", repr=False)
+    """What the agent wants the user to know about the value."""
 
     @property
     def shown(self) -> str:
@@ -36,6 +38,10 @@ class Settings:
     def all(self) -> list[Setting]:
         covered = {word for option in self.options for word in (option.id, option.category)}
         return self.options + [each for each in self.legacy.values() if each.id not in covered]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [option.warning for option in self.options if option.warning]
 
     def find(self, key: str) -> Setting | None:
         """Returns the setting with this id, or else with this category or name."""

@@ -31,6 +31,8 @@ class Run:
     """It is known to have changed no variable and no file. It may have changed a module."""
     only_looked: bool = False
     """It is known to have had no effect at all."""
+    stale_modules: str = ""
+    """A sentence on the modules whose files were newer than the code that the kernel had."""
     cell_id: str = ""
     """The notebook's cell that holds the code, if one does."""
     is_above: bool = False

@@ -186,6 +186,8 @@ class Display:
     metadata: Json = field(default_factory=dict)
     is_result: bool = False
     """It is the value of a cell's last expression."""
+    description: str = ""
+    """If `data` only stands for an interactive output, what the agent is told of the real one."""
 
 
 @dataclass(eq=False)

@@ -44,7 +44,7 @@ _TONES: dict[str, str] = {
 }
 _STOP_REASONS: dict[str, str] = {
     StopReason.CANCELLED: "Cancelled.",
-    StopReason.MAX_TOKENS: "Stopped: the model reached its limit of tokens (max_tokens).",
+    StopReason.MAX_TOKENS: "Stopped: the answer is cut off (max_tokens).",
     StopReason.MAX_TURN_REQUESTS: (
         "Stopped: the agent reached its limit of steps (max_turn_requests)."
     ),

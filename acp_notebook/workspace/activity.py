@@ -15,8 +15,8 @@ from acp_notebook.permissions.open_questions import OpenQuestions
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.shapes import first_items, one_line
-from acp_notebook.transcript.entries import Notice
-from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.entries import Notice, Remark
+from acp_notebook.transcript.states import Kind, Severity
 from acp_notebook.transcript.tool_calls import Action, Option, ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.actor import Actor
@@ -95,6 +95,7 @@ class Activity:
             self.changes.runs.running,
             options.on_interrupt,
             lambda shown: options.front_end.show_beside(shown.id, cell_output(shown, None)),
+            self._warn_once,
             is_open=options.has_main_thread,
         )
         self.notebook = Notebook(self.front_end, actor.seen_sources)
@@ -103,6 +104,10 @@ class Activity:
         self.commands = Commands(actor, self.gate, turn, self.kernel, self.changes.runs.running)
         self.running_tools = RunningTools()
         self.late_announcements = LateAnnouncements()
+
+    def _warn_once(self, title: str) -> None:
+        if not any(isinstance(each, Remark) and each.title == title for each in self.turn.entries):
+            self.turn.add(Remark(Severity.WARNING, title))
 
     def observe(self, call: ToolCall) -> None:
         """Call whenever the agent has changed a tool call, before the views are told."""

@@ -23,7 +23,8 @@ from acp_notebook.transcript.tool_calls import Action, ExitStatus, ToolCall, des
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.wire.process import join_command, signal_name
 from acp_notebook.workspace.actor import Actor
-from acp_notebook.workspace.kernel import Event, KernelAccess, WatchFiles, kernel_action, record
+from acp_notebook.workspace.kernel import KernelAccess, WatchFiles, kernel_action, record
+from acp_notebook.workspace.results import Event
 from acp_notebook.workspace.terminals import Terminal
 from acp_notebook.workspace.writes.naming import changed_by, in_command
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import json
-import re
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Protocol, TypeVar
 
@@ -17,11 +16,10 @@ from acp_notebook.errors import Refused, invalid
 from acp_notebook.log import log
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.notebooks.looking import only_looks, only_sets_names
-from acp_notebook.shapes import as_text, clip, first_items
 from acp_notebook.snapshots.variables.tracking import Interpreter, VariablesStep
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import Job, JobCancelled, main_thread
-from acp_notebook.transcript.changes import Changed
+from acp_notebook.transcript.bundles import text_of
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.showing import Showing
 from acp_notebook.transcript.states import Kind
@@ -29,12 +27,12 @@ from acp_notebook.transcript.tool_calls import (
     Action,
     Display,
     Failure,
-    Output,
     Stream,
     ToolCall,
-    output_text,
 )
 from acp_notebook.workspace.changes.runs import Watch
+from acp_notebook.workspace.modules import imported_modules, stale_sentence
+from acp_notebook.workspace.results import Clear, ErrorText, Event, Result
 from acp_notebook.workspace.writes.hearing import hearing
 from acp_notebook.workspace.writes.naming import in_code
 from acp_notebook.workspace.writes.targets import Targets
@@ -43,20 +41,7 @@ T = TypeVar("T")
 WatchFiles = Callable[[], AbstractAsyncContextManager[Watch]]
 """Spans a command or a run of code."""
 
-ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-"""Matches a terminal's escape sequences, such as colours."""
-IMAGE_TYPES = ("image/png", "image/jpeg")
-"""The images that a tool's result can hold."""
 _BATCH_SECONDS = 0.01
-_CHANGES_IN_A_RESULT = 20
-
-
-class Clear:
-    """The code called `clear_output`."""
-
-
-class ErrorText(str):
-    """Text that was printed to stderr."""
 
 
 @dataclass(eq=False)
@@ -64,10 +49,6 @@ class Interactive(Display):
     """Stands for a plot or a widget that went straight to the cell. `output` is the real one."""
 
     output: Display | None = None
-
-
-Event = str | Display | Failure | Clear
-"""One thing that running code put out. A string is printed text."""
 
 
 class Kernel(Interpreter, Protocol):
@@ -91,20 +72,6 @@ class Kernel(Interpreter, Protocol):
         """Returns the cells run after number `since`, a label, and the next `since`."""
 
 
-@dataclass(frozen=True)
-class Result:
-    """What a tool gives the agent."""
-
-    text: str
-    images: list[tuple[str, str]] = field(default_factory=list)
-    """Pairs of MIME type and base64."""
-    failed: bool = False
-
-    def after(self, preface: str) -> Result:
-        """Returns the same result, with a text in front of its own."""
-        return replace(self, text=preface + self.text)
-
-
 def _with_secrets(code: str) -> str:
     try:
         return secrets.unmask_code(code, "python")
@@ -121,36 +88,6 @@ def kernel_action(code: str) -> Action:
     _with_secrets(code)
     secrets.learn(code)
     return Action(Kind.KERNEL, "Run in the kernel", code, "python")
-
-
-def _changes_line(changed: list[Changed]) -> str:
-    named = first_items([str(each) for each in changed], _CHANGES_IN_A_RESULT)
-    return f"Changed by this code: {'; '.join(named)}."
-
-
-def result_of(outputs: list[Output], run: Run) -> Result:
-    """Returns what the agent is told of code that it ran: bounded, and with secrets masked."""
-    all_images = [
-        (mime, as_text(output.data[mime]))
-        for output in outputs
-        if isinstance(output, Display)
-        for mime in IMAGE_TYPES
-        if as_text(output.data.get(mime))
-    ]
-    small = [
-        (mime, data) for mime, data in all_images if len(data) <= limits.RESULT_IMAGE_CHARACTERS
-    ]
-    sent = small[-limits.RESULT_IMAGES :]
-    # The heading also stops agents from reading an output such as `2` as a JSON result.
-    parts = ["The code ran." if run.ok else "The code failed."]
-    text = ANSI.sub("", "".join(map(output_text, outputs))).strip("\n")
-    if text:
-        parts.append(clip(text, limits.RESULT_CHARACTERS))
-    if len(all_images) > len(sent):
-        parts.append(f"({len(all_images) - len(sent)} images were shown only to the user.)")
-    if run.changed:
-        parts.append(_changes_line(run.changed))
-    return Result("\n".join(parts), sent, failed=not run.ok)
 
 
 def _display_with_id(call: ToolCall, id: str) -> Display | None:
@@ -237,6 +174,7 @@ class KernelAccess:
         watch_files: WatchFiles,
         on_interrupt: Callable[[], None],
         on_interactive: Callable[[Display], None],
+        warn: Callable[[str], None],
         *,
         is_open: bool,
     ) -> None:
@@ -247,6 +185,7 @@ class KernelAccess:
         self._watch_files = watch_files
         self._on_interrupt = on_interrupt
         self._on_interactive = on_interactive
+        self._warn = warn
         self._is_open = is_open
         self._jobs: set[Job[Any]] = set()
 
@@ -320,8 +259,10 @@ class KernelAccess:
 
         def emit(event: Event) -> None:
             if isinstance(event, Interactive) and event.output:
-                event_loop.soon(self._on_interactive, _as_plain_data(event.output))
-            if isinstance(event, Display):
+                real = _as_plain_data(event.output)
+                event_loop.soon(self._on_interactive, real)
+                event = replace(_as_plain_data(event), description=text_of(real.data))
+            elif isinstance(event, Display):
                 event = _as_plain_data(event)
             elif isinstance(event, Failure) and event.signature:
                 run.failure = event
@@ -342,6 +283,7 @@ class KernelAccess:
                     run.ok = kernel.run_as_cell(code, emit, run)
                 else:
                     run.ok = kernel.run(code, emit, statements)
+            run.stale_modules = stale_sentence(imported_modules.stale())
 
         variables = self._require_variables()
         variables.is_used = True
@@ -352,6 +294,8 @@ class KernelAccess:
         finally:
             queue.deliver()
             run.shown = showing.shown()
+        if run.stale_modules:
+            self._warn(run.stale_modules)
         run.changed.extend(files.changed)
         is_unchanged = files.saw_no_change and not run.changed
         run.changed_nothing = is_unchanged and variables.sees_all_effects_of(code)

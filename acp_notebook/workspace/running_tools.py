@@ -14,7 +14,7 @@ from typing import Any
 from acp_notebook.shapes import Json, clip, pretty
 from acp_notebook.transcript.states import ToolStatus
 from acp_notebook.workspace.announcements import Announcement
-from acp_notebook.workspace.kernel import Result
+from acp_notebook.workspace.results import Result
 
 
 @dataclass(eq=False)

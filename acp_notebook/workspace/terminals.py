@@ -13,10 +13,12 @@ from acp_notebook import limits
 from acp_notebook.errors import RpcError, invalid
 from acp_notebook.masking import MaskedStream, secrets
 from acp_notebook.shapes import CUT_MARGIN
+from acp_notebook.transcript.bundles import text_of
 from acp_notebook.transcript.requests import TerminalOutput
+from acp_notebook.transcript.screen import as_shown, with_repeats_counted
 from acp_notebook.transcript.tool_calls import Display, ExitStatus, Failure, ToolCall, output_text
 from acp_notebook.wire.process import Process
-from acp_notebook.workspace.kernel import Event
+from acp_notebook.workspace.results import Event
 
 _KILL_SECONDS = 3
 """How long a kill waits for the command to end."""
@@ -51,7 +53,9 @@ class Terminal:
 
     def on_event(self, event: Event) -> None:
         self._show(event)
-        if isinstance(event, Display | Failure):
+        if isinstance(event, Display):
+            self._keep(f"{event.description or text_of(event.data)}\n")
+        elif isinstance(event, Failure):
             self._keep(output_text(event))
         elif isinstance(event, str):
             self._keep(event)
@@ -64,9 +68,10 @@ class Terminal:
             self._was_cut = True
 
     def output(self) -> TerminalOutput:
-        """Returns the end of the output so far, with its secrets masked."""
+        """Returns the end of the output so far as the user sees it, with its secrets masked."""
         assert self.task
-        masked = secrets.mask_source(self._kept.decode(errors="ignore"))
+        shown = with_repeats_counted(as_shown(self._kept.decode(errors="ignore")))
+        masked = secrets.mask_source(shown)
         data = MaskedStream().feed(masked, last=self.task.done()).encode()
         excess = max(0, len(data) - self._limit)
         # All of it is valid UTF-8, so what `ignore` drops is the character that was cut.

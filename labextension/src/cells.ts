@@ -11,9 +11,15 @@ type NewCell = Parameters<INotebookModel["sharedModel"]["insertCell"]>[1];
 
 /** Our key in the metadata of cells. */
 export const MARK = "acp_notebook";
-const OUTPUTS = 20;
+const OUTPUTS = 200;
 const TEXT_TYPES = ["text/markdown", "text/plain"];
-const IMAGE_TYPES = ["image/png", "image/jpeg"];
+const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+/** The characters that are left in a reply for what cannot be cut. */
+interface Room {
+  images: number;
+  rich: number;
+}
 
 export function findCell(panel: NotebookPanel, id: string): Cell | undefined {
   return panel.content.widgets.find((cell) => cell.model.id === id);
@@ -57,7 +63,7 @@ export function queuedFor(panel: NotebookPanel, id: string): string[] {
 }
 
 /** Outputs as a notebook file has them, but only as much as the kernel could pass on. */
-function outputsOf(model: ICellModel, limit: number, room: { images: number }) {
+function outputsOf(model: ICellModel, limit: number, room: Room) {
   if (!(model instanceof CodeCellModel)) return [];
   const cut = (value: unknown) => {
     const text = Array.isArray(value) ? value.join("") : String(value);
@@ -67,26 +73,42 @@ function outputsOf(model: ICellModel, limit: number, room: { images: number }) {
     const end = text.indexOf("\n", text.length - limit / 2);
     return `${head}[... a long output is cut here ...]${end < 0 ? "" : text.slice(end)}`;
   };
-  const outputs: Record<string, unknown>[] = [];
-  for (let i = Math.max(0, model.outputs.length - OUTPUTS); i < model.outputs.length; i++) {
-    const output = model.outputs.get(i).toJSON() as Record<string, unknown>;
+  const ifItFits = (value: unknown) => {
+    const size = JSON.stringify(value ?? "").length;
+    if (size > room.rich) return "";
+    room.rich -= size;
+    return value;
+  };
+  const read = (index: number) => {
+    const output = model.outputs.get(index).toJSON() as Record<string, unknown>;
     const given = (output.data ?? {}) as Record<string, unknown>;
-    const data: Record<string, string> = {};
+    const data: Record<string, unknown> = {};
     for (const type of TEXT_TYPES.filter((each) => each in given)) data[type] = cut(given[type]);
     for (const type of IMAGE_TYPES.filter((each) => each in given)) {
       const image = [given[type]].flat().join("");
-      data[type] = image.length <= room.images ? image : "";
-      room.images -= data[type].length;
+      const fits = image.length <= room.images;
+      data[type] = fits ? image : "";
+      room.images -= fits ? image.length : 0;
     }
-    const traceback = [cut([output.traceback ?? []].flat().join("\n"))];
-    outputs.push({
+    // A plain text of one line may only name a type, as that of a styled table does.
+    if (!("text/markdown" in given) && !String(given["text/plain"]).includes("\n")) {
+      for (const type in given) data[type] ??= ifItFits(given[type]);
+    }
+    return {
       output_type: output.output_type,
+      name: output.name,
       text: cut(output.text ?? ""),
-      traceback,
+      traceback: [cut([output.traceback ?? []].flat().join("\n"))],
       data,
-    });
-  }
-  return outputs;
+      metadata: { [MARK]: ifItFits((output.metadata as Record<string, unknown> | undefined)?.[MARK]) },
+    };
+  };
+  const indexes = [...Array(model.outputs.length).keys()];
+  if (indexes.length <= OUTPUTS) return indexes.map(read);
+  const half = OUTPUTS / 2 - 1;
+  const text = `\n[... ${indexes.length - 2 * half} outputs left out ...]\n`;
+  const gap = { output_type: "stream", text };
+  return [...indexes.slice(0, half).map(read), gap, ...indexes.slice(-half).map(read)];
 }
 
 export function cellHandlers(link: Link) {
@@ -100,7 +122,7 @@ export function cellHandlers(link: Link) {
         1,
       );
       const limit = Math.min(40_000, REPLY_LIMIT / 6 / count);
-      const room = { images: images ? REPLY_LIMIT / 2 : 0 };
+      const room = { images: images ? REPLY_LIMIT / 3 : 0, rich: REPLY_LIMIT / (images ? 6 : 3) };
       const cells = models.map((model) => ({
         id: model.id,
         cell_type: model.type,

@@ -11,6 +11,7 @@ export type Mark = {
   version: number;
   prompt: string;
   wrote: string;
+  revised?: string;
 };
 
 export type Cell = {

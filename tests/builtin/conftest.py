@@ -21,13 +21,13 @@ def builtin(connect, model, tmp_path, monkeypatch):
 @pytest.fixture
 def inside(tmp_path, monkeypatch):
     """The agent in this process, with one session open."""
-    from acp_notebook.builtin import agent, keys, models
+    from acp_notebook.builtin import agent, keys, models, streaming
     from tests.builtin.harness import Harness
 
     monkeypatch.setenv("SERVICE_API_KEY", "dummy-key-4f9a81c2e7")
     monkeypatch.setattr(agent, "default_path", lambda: tmp_path / "sessions.sqlite3")
     monkeypatch.setattr(models, "infer_model", lambda name: harness.model)
-    monkeypatch.setattr(models, "RETRY_PAUSES", (0.0,) * len(models.RETRY_PAUSES))
+    monkeypatch.setattr(streaming, "RETRY_PAUSES", (0.0,) * len(streaming.RETRY_PAUSES))
     with asyncio.Runner() as runner:
         harness = Harness(runner, tmp_path)
         keys._keys.cache_clear()

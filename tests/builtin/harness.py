@@ -11,6 +11,10 @@ from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from acp_notebook.builtin.agent import BuiltinAgent
 
+ANTHROPIC = "anthropic:claude-sonnet-5-5"
+OPENAI = "openai:gpt-6.2-sol"
+GOOGLE = "google:gemini-3.8-flash"
+DONE = {"text": ["Done."]}
 EVERYTHING = {
     "fs": {"readTextFile": True, "writeTextFile": True},
     "terminal": True,
@@ -23,6 +27,10 @@ HANG = object()
 @dataclass
 class Finish:
     reason: str
+
+
+def notices(turn):
+    return [entry.title for entry in turn._turn.entries if hasattr(entry, "severity")]
 
 
 def call(name, /, **arguments):

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from acp_notebook.agents.launch import MODEL_VARIABLE, resolve
+from acp_notebook.agents.launch import resolve
+from acp_notebook.builtin_terms import MODEL_VARIABLE
 
 
 def test_another_default_model_is_another_question(builtin, monkeypatch, work):

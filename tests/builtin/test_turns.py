@@ -5,23 +5,18 @@ import pytest
 
 from acp_notebook import AuthRequired, ConnectError, RpcError, UsageError
 from acp_notebook.agents.presets import others
+from tests.builtin.harness import ANTHROPIC, DONE, GOOGLE, OPENAI, notices
 from tests.support import PIXEL, free_port, slow, until
 from tests.support.real_agents import offline_env
-
-DONE = {"text": ["Done."]}
-
-
-def notices(turn):
-    return [entry.title for entry in turn._turn.entries if hasattr(entry, "severity")]
 
 
 @pytest.mark.parametrize(
     "name",
     [
-        "openai:gpt-5",
+        OPENAI,
         "openai-chat:gpt-4o",
-        slow("anthropic:claude-sonnet-4-5"),
-        slow("google:gemini-2.5-pro"),
+        slow(ANTHROPIC),
+        slow(GOOGLE),
     ],
 )
 def test_each_protocol_streams_thinks_sees_and_uses_tools_under_the_policy(
@@ -110,7 +105,7 @@ def test_failures_of_the_model_name_the_next_step(builtin, model):
 def test_an_answer_that_the_model_did_not_finish_never_passes_for_a_whole_one(builtin, model):
     agent = builtin()
     model.script["Total"] = [{"text": ["It is 12", "5."], "cut_off": True}]
-    for name in ("openai:gpt-5", "anthropic:claude-sonnet-4-5", "google:gemini-2.5-pro"):
+    for name in (OPENAI, ANTHROPIC, GOOGLE):
         with pytest.raises(RpcError, match=r"broke off.*Try again") as raised:
             agent.prompt("Total", model=name)
         assert raised.value.turn.text == "It is 12"
@@ -121,7 +116,7 @@ def test_an_answer_that_the_model_did_not_finish_never_passes_for_a_whole_one(bu
 
     model.script["Broken"] = [{"text": ["I will"], "finish": "MALFORMED_FUNCTION_CALL"}]
     with pytest.raises(RpcError, match=r"broke off.*MALFORMED_FUNCTION_CALL"):
-        agent.prompt("Broken", model="google:gemini-2.5-pro")
+        agent.prompt("Broken", model=GOOGLE)
 
     # In this protocol some servers never say that they have finished, so it is only a warning.
     turn = agent.prompt("Total", model="openai-chat:gpt-4o")
@@ -138,7 +133,7 @@ def test_a_missing_extra_model_key_or_server_names_the_next_step(builtin, monkey
     with pytest.raises(
         AuthRequired, match=r"(?s)no key.*ANTHROPIC_API_KEY.*%acp login anthropic"
     ) as raised:
-        builtin(model="anthropic:claude-sonnet-4-5")
+        builtin(model=ANTHROPIC)
     raised.value.agent.close()
     monkeypatch.setattr(others, "find_spec", lambda name: None)
     with pytest.raises(ConnectError, match=r"acp-notebook\[agent\]"):

@@ -6,14 +6,14 @@ import shutil
 import sys
 import threading
 
-from tests.agents.scripted_model import ScriptedModel
+from tests.agents.strict_model import StrictModel
 from tests.support import NODE_BIN, ROOT
 
 OFFLINE = json.loads((ROOT / "tests" / "agents" / "offline.json").read_text())
 WITH_PRESETS = ["opencode", "claude", "codex", "gemini", "builtin"]
 
 
-class Model(ScriptedModel):
+class Model(StrictModel):
     def __init__(self, folder):
         self._log = folder / "model-requests.jsonl"
         super().__init__({"no trigger": [{"text": ["ok"]}]}, log=str(self._log))
@@ -23,6 +23,11 @@ class Model(ScriptedModel):
     def received(self):
         """All that the agent has sent to the model."""
         return self._log.read_text()
+
+    @property
+    def last(self):
+        """The body of the last request, as JSON."""
+        return json.dumps(json.loads(self.received.splitlines()[-1])["body"], ensure_ascii=False)
 
     def close(self):
         self.shutdown()

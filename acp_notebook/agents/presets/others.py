@@ -11,6 +11,7 @@ from typing import ClassVar
 
 from acp_notebook.agents.presets.base import Preset
 from acp_notebook.agents.settings_files import read_jsonc
+from acp_notebook.builtin_terms import KEY_VARIABLES
 from acp_notebook.errors import UsageError
 from acp_notebook.shapes import Json, as_dict, as_text, dig
 from acp_notebook.tools.catalog import SERVER_NAME, TOOLS
@@ -31,9 +32,7 @@ class Builtin(Preset):
     takes_any_model = True
     lanes = 16
     reads_unasked = ""
-    key_variables: ClassVar[Mapping[str, str]] = {
-        provider: f"{provider.upper()}_API_KEY" for provider in ("openai", "anthropic", "google")
-    }
+    key_variables: ClassVar[Mapping[str, str]] = KEY_VARIABLES
 
     @property
     def install(self) -> str:

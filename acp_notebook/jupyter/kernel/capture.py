@@ -17,7 +17,8 @@ from acp_notebook.shapes import Json
 from acp_notebook.threads.origin import agents_code
 from acp_notebook.transcript.showing import for_the_cell_alone
 from acp_notebook.transcript.tool_calls import Display
-from acp_notebook.workspace.kernel import Clear, ErrorText, Event, Interactive
+from acp_notebook.workspace.kernel import Interactive
+from acp_notebook.workspace.results import Clear, ErrorText, Event
 
 IS_RESULT = "acp_notebook_result"
 """The key in a display's `transient` that marks the value of the last expression."""
@@ -78,7 +79,7 @@ def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> I
             stamped = metadata | {MARK: {"id": id, "revision": 0}}
             publish(data, stamped, *args, **options)
             output = Display(_as_text(data), id, stamped)
-            emit(Interactive(stand_in, display_id, metadata, IS_RESULT in transient, output))
+            emit(Interactive(stand_in, display_id, metadata, IS_RESULT in transient, output=output))
         else:
             emit(Display(_as_text(data), display_id, metadata, IS_RESULT in transient))
 

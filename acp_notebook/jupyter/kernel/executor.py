@@ -14,6 +14,7 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any, NoReturn
 
 from acp_notebook.errors import did_you_mean, invalid
+from acp_notebook.jupyter.kernel import autoreload
 from acp_notebook.jupyter.kernel.capture import IS_RESULT, captured
 from acp_notebook.jupyter.kernel.failures import failure_of, stop_of
 from acp_notebook.jupyter.kernel.history import History
@@ -23,7 +24,7 @@ from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import main_thread
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.tool_calls import Failure
-from acp_notebook.workspace.kernel import Event
+from acp_notebook.workspace.results import Event
 
 _FILE = "<agent code"
 
@@ -104,6 +105,7 @@ def _about_to_be_drawn(value: object) -> bool:
 class Executor:
     def __init__(self, shell: Any, history: History) -> None:
         self._shell = shell
+        self._history = history
         self.recent_cells = history.since
         self.before_counting: Callable[[], None] = lambda: None
         """Called before code takes an execution count while the user's own cell may be running."""
@@ -136,6 +138,7 @@ class Executor:
 
     def mentionable(self) -> Mapping[str, Any]:
         """Returns the variables, and IPython's results."""
+        autoreload.note_imports(self._shell)  # A summary says if its module is out of date.
         return {"Out": self._shell.history_manager.output_hist, **self.variables()}
 
     def summarise(self, name: str) -> tuple[str, str]:
@@ -158,6 +161,7 @@ class Executor:
         shell.history_manager.store_inputs(count, self.as_python(code), code)
         shell.execution_count += 1
         run.count = count
+        self._history.forget(run.cell_id)
         return self._run(code, emit, None, count)
 
     def _run(
@@ -203,8 +207,9 @@ class Executor:
         from IPython.display import display
 
         body, last = self._compile(code, statements)
-        self._evaluate(body)
-        value = self._evaluate(last) if last else None
+        with autoreload.as_a_cell_would(self._shell, code):
+            self._evaluate(body)
+            value = self._evaluate(last) if last else None
         if value is not None and not _about_to_be_drawn(value):
             if count is not None:
                 self._shell.history_manager.output_hist[count] = value

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-import sys
 import traceback
 from collections import deque
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from acp_notebook import limits
 from acp_notebook.errors import AcpError
+from acp_notebook.jupyter.kernel import autoreload
 from acp_notebook.shapes import clip, counted, well_formed
 
 CELL_TEXT = 2000
@@ -28,6 +29,7 @@ class _Cell:
     number: int
     source: str
     error: str = ""
+    id: str = ""
 
 
 def format_error(error: BaseException, *, start: str = "") -> str:
@@ -49,8 +51,11 @@ class History:
         """A token for the running cell, or None between cells."""
         for source in shell.history_manager.input_hist_raw[-limits.RECENT_CELLS - 1 : -1]:
             self._add(source, None)
-        if self._cells and isinstance(error := getattr(sys, "last_value", None), Exception):
-            self._cells[-1].error = _bounded(format_error(error))
+        if self._cells and (last := shell.last_execution_result) and not last.success:
+            self._cells.pop()
+            self._add_result(last)
+        self._note_imports = partial(autoreload.note_imports, shell)
+        self._note_imports()
         shell.events.register("pre_run_cell", self._before)
         shell.events.register("post_run_cell", self._after)
 
@@ -59,17 +64,30 @@ class History:
 
     def _after(self, result: Any) -> None:
         self.running = None
+        self._note_imports()
         if result is not None:
-            self._add(result.info.raw_cell, result.error_before_exec or result.error_in_exec)
+            self._add_result(result)
 
-    def _add(self, source: str, error: BaseException | None) -> None:
+    def _add_result(self, result: Any) -> None:
+        id = getattr(result.info, "cell_id", None) or ""
+        self._add(result.info.raw_cell, result.error_before_exec or result.error_in_exec, id)
+
+    def forget(self, id: str, source: str = "") -> None:
+        """Drops a cell's failure, since the cell has been run again."""
+        same = (c for c in self._cells if (id and c.id == id) or c.source == source)
+        for cell in [cell for cell in same if cell.error]:
+            self._cells.remove(cell)
+
+    def _add(self, source: str, error: BaseException | None, id: str = "") -> None:
+        source = _bounded(source)
+        self.forget(id, source)
         lines = [line for line in source.splitlines() if line.strip() and not line.startswith("#")]
         if not lines or lines[0].lstrip().startswith("%%prompt") or all(map(_OURS.match, lines)):
             return
         self._count += 1
         failed = error is not None and not isinstance(error, AcpError)
         text = _bounded(format_error(error)) if error is not None and failed else ""
-        self._cells.append(_Cell(self._count, _bounded(source), text))
+        self._cells.append(_Cell(self._count, source, text, id))
 
     def since(self, number: int) -> tuple[str, str, int]:
         cells = [cell for cell in self._cells if cell.number > number]
@@ -84,7 +102,9 @@ class History:
             return "", "", self._count
         label = counted(len(parts), "recent cell")
         parts.insert(0, "For context, the notebook cells that the user ran since the last prompt:")
-        if error := next((cell.error for cell in reversed(cells) if cell.error), ""):
-            parts.append(f"# The last error\n{clip(error, ERROR_TEXT)}")
-            label += " and the last error"
+        if failed := next((cell for cell in reversed(cells) if cell.error), None):
+            after = len(cells) - 1 - cells.index(failed)
+            since = f", {counted(after, 'cell')} before the end. It may have been fixed since"
+            parts.append(f"# The last error{since * bool(after)}\n{clip(failed.error, ERROR_TEXT)}")
+            label += " and an earlier error" if after else " and the last error"
         return well_formed("\n\n".join(parts)), label, self._count

@@ -128,8 +128,10 @@ def config(state: State, options: Namespace) -> Card | None:
     host = state.host
     if options.value is not None:
         session.configure(options.key, options.value)
-        is_pending = status_of(session.agent).is_dormant
-        return _option_card(options.key, options.value, is_pending=is_pending)
+        status = status_of(session.agent)
+        card = _option_card(options.key, options.value, is_pending=status.is_dormant)
+        card.warnings.extend(status.settings.warnings)
+        return card
     settings = session.open_settings()
     if options.key is not None:
         return reports.settings_card([find_setting(settings, options.key)], limit=None)

@@ -32,9 +32,13 @@ def _class_from_a_cell(kind: Any) -> str:
     return ""
 
 
+def is_code(value: Any) -> bool:
+    return inspect.isclass(value) or inspect.isroutine(value)
+
+
 def source_of(value: Any) -> str:
     """Returns the source of a function or a class, or "" if there is none."""
-    if not (inspect.isclass(value) or inspect.isroutine(value)):
+    if not is_code(value):
         return ""
     is_users_class = inspect.isclass(value) and value.__module__ == "__main__"
     if is_users_class and (source := _class_from_a_cell(value)):

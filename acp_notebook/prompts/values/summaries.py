@@ -26,9 +26,10 @@ from acp_notebook.prompts.values.kinds import (
 )
 from acp_notebook.prompts.values.libraries import describer_of
 from acp_notebook.prompts.values.previews import cell, preview
-from acp_notebook.prompts.values.sources import source_of
+from acp_notebook.prompts.values.sources import is_code, source_of
 from acp_notebook.prompts.values.whole import NotData, TooLarge, whole_text
 from acp_notebook.shapes import CUT_MARGIN
+from acp_notebook.workspace.modules import imported_modules, stale_sentence
 
 ROWS = 5
 ITEMS = 25
@@ -138,6 +139,9 @@ def _cut(text: str, limit: int) -> str:
 
 
 def _summarise(heading: str, value: Any, limit: int) -> Summary:
+    if is_code(value) and imported_modules.is_stale(module := getattr(value, "__module__", "")):
+        # Only the file has its source, and that is no longer the code that runs.
+        return Summary(f"{heading}\n[No source is shown. {stale_sentence([module])}]")
     if source := secrets.mask_source(source_of(value)):
         if len(source) <= limit:
             return Summary(f"{heading}\n{source}", contents=source)

@@ -74,6 +74,11 @@ def open_session(
     return Call(method, params)
 
 
+def with_system_prompt(opening: Call, text: str) -> Call:
+    added = {"mode": "append", "content": [text_block(text)]}
+    return Call(opening.method, opening.params | {"systemPrompt": added})
+
+
 def session_id_in(message: object) -> str:
     """Returns the session that some params or a result name, or an empty string."""
     return as_text(as_dict(message).get("sessionId"))

@@ -111,6 +111,10 @@ class Hello:
         return self.advertises("sessionCapabilities", "additionalDirectories")
 
     @property
+    def takes_a_system_prompt(self) -> bool:
+        return self.advertises("sessionCapabilities", "systemPrompt")
+
+    @property
     def can_be_steered(self) -> bool:
         return dig(self.raw, "_meta", "steering", "supported") is True
 

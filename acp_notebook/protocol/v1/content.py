@@ -32,6 +32,10 @@ def embedded_text_block(uri: str, text: str) -> Json:
     return {"type": "resource", "resource": {"uri": uri, "mimeType": "text/plain", "text": text}}
 
 
+def as_optional(block: Json) -> Json:
+    return block | {"annotations": {"priority": 0}}
+
+
 def media_block(mime_type: str, data: str) -> Json:
     """`data` is an image or a sound, in base64."""
     return {"type": media_kind(mime_type), "mimeType": mime_type, "data": data}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import cast
 
+from acp_notebook.builtin_terms import REPLACES_MESSAGE
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, dig
 from acp_notebook.transcript.conversation import ConversationState, EntryKey
 from acp_notebook.transcript.entries import Media, Message
@@ -16,6 +17,9 @@ def agent_chunk(state: ConversationState, update: Json, child: str) -> None:
 
 
 def thought_chunk(state: ConversationState, update: Json, child: str) -> None:
+    if id := as_text(dig(update, "_meta", REPLACES_MESSAGE)):
+        entries = state.turn.entries
+        state.turn.show_only(e for e in entries if not (isinstance(e, Message) and e.id == id))
     _add_chunk(state, Role.THOUGHT, update, child)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from acp_notebook.shapes import Json, as_dict, as_dicts, as_text
+from acp_notebook.builtin_terms import WARNING
+from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, dig
 from acp_notebook.transcript.options import Setting, Settings
 
 
@@ -30,6 +31,7 @@ def _from_option(option: Json) -> Setting | None:
         _names_by_value(choices, "value"),
         as_text(option.get("category")),
         as_text(option.get("description")),
+        warning=as_text(dig(option, "_meta", WARNING)),
     )
 
 

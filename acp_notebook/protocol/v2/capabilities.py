@@ -45,6 +45,10 @@ class HelloV2(Hello):
     def takes_added_folders(self) -> bool:
         return self.advertises("additionalDirectories")
 
+    @property
+    def takes_a_system_prompt(self) -> bool:
+        return self.advertises("systemPrompt")
+
     def offers(self, method: Method) -> bool:
         if method == Method.LOGOUT:
             return bool(self.sign_in_methods)

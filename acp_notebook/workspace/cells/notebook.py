@@ -18,13 +18,16 @@ from acp_notebook.shapes import as_dicts, as_text, dig, one_line, well_formed
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import Action
 from acp_notebook.workspace.cells import marks
-from acp_notebook.workspace.cells.listing import joined, listing
+from acp_notebook.workspace.cells.listing import TOTAL_TEXT, cells_named, listing
 from acp_notebook.workspace.cells.queued import QueuedCells
 from acp_notebook.workspace.cells.running import CellRun, OutputsStep, code_of
+from acp_notebook.workspace.cells.saved_outputs import joined
 from acp_notebook.workspace.cells.steps import CellStep
-from acp_notebook.workspace.kernel import Event, KernelAccess, Result
+from acp_notebook.workspace.kernel import KernelAccess
+from acp_notebook.workspace.results import Event, Result
 
 _YOU_EDITED_IT = "You have edited this cell since the agent wrote it."
+_REVISED = "The agent has changed this cell since, for another prompt."
 _PROMPT_KERNEL = "Here a plain code cell is a prompt to you, and a Python cell starts with %%py."
 
 
@@ -151,13 +154,28 @@ class Notebook:
                 self._seen_sources[cell["id"]] = cell["source"]
         return marks.told(made) if made else ""
 
-    async def read(self, ids: list[str] | None, *, images: bool) -> Result:
+    async def whole_id(self, start: str) -> str:
+        """Returns the id that a short one stands for, as in `@cell:ID`, or else `start` itself."""
+        try:
+            cells, _ = await current_cells(self._front_end, [], images=False)
+        except Refused:  # The tool says so in its own way.
+            return start
+        fitting = cells_named(start, [cell["id"] for cell in cells])
+        if len(fitting) > 1:
+            raise invalid(
+                f"The ids {', '.join(fitting)} all begin with {start!r}. Give all of one."
+            )
+        return fitting[0] if fitting else start
+
+    async def read(self, ids: list[str] | None, first: int, *, images: bool) -> Result:
         """Lists the cells of the open notebook, or else those of its saved file."""
         front_end = self._front_end
         cells, heading = await current_cells(front_end, ids, images=images)
         for id in ids or []:
             self._locate(cells, id)
-        result, whole = listing(cells, ids, front_end.cell_id, images=images)
+        if first > max(1, len(cells)):
+            raise invalid(f"The notebook has only {len(cells)} cells.")
+        result, whole = listing(cells, ids, front_end.cell_id, images=images, first=first)
         self._seen_sources |= whole
         if front_end.prompt_kernel:
             heading += f" {_PROMPT_KERNEL}"
@@ -284,12 +302,11 @@ class Notebook:
         new = _unmasked(source, old)
         if front_end.prompt_kernel and cell["cell_type"] == "code" and not is_prompt(old):
             new = front_end.as_python(new)
-        is_ours = marks.is_made_by(cell, front_end.cell_id)
         if new == old:
             return await self.as_it_is(id)
 
         async def apply(final: str) -> Applied:
-            mark = marks.mark_for(front_end.cell_id, new) if is_ours else None
+            mark = marks.after_an_edit(cell, front_end.cell_id, new)
             edited = await self._change(EditCell(id, old, final, mark))
             front_end.amend_queued(edited["queued"], final)
             self._seen_sources[id] = final
@@ -304,10 +321,12 @@ class Notebook:
         return Change(action, apply, new, cell["cell_type"], f"{action.title}, and run it")
 
     def _guarded(self, action: Action, cell: Cell) -> Action:
-        """Has the user asked before their own edit of this prompt's cell is replaced."""
-        if marks.is_made_by(cell, self._front_end.cell_id) and marks.is_edited_by_the_user(cell):
+        """Has the user asked before a later edit of this prompt's cell is replaced."""
+        if not marks.is_made_by(cell, self._front_end.cell_id):
+            return action
+        if marks.is_edited_by_the_user(cell):
             return replace(action, must_ask=_YOU_EDITED_IT)
-        return action
+        return replace(action, must_ask=_REVISED) if marks.is_revised(cell) else action
 
     async def delete(self, id: str) -> Change:
         """Prepares to delete a cell that the agent has read."""
@@ -351,9 +370,12 @@ class Notebook:
         number, source = self._locate(cells, id)
         if id == self._front_end.cell_id:
             raise Refused(f"Cell {number} is the prompt that is running, so it cannot be changed.")
+        cell = cells[number - 1]
         again = f'Call read_notebook with "ids": ["{id}"], and try again.'
+        if id not in self._seen_sources and len(source) >= TOTAL_TEXT:
+            raise Refused(f"Cell {number} is too long to be read whole. Ask the user to split it.")
         if id not in self._seen_sources:
             raise Refused(f"You have not read all of cell {number}. {again}")
         if source != self._seen_sources[id]:
-            raise Refused(f"The user has changed cell {number} since you read it. {again}")
-        return number, cells[number - 1]
+            raise Refused(f"Cell {number} has been changed since you read it. {again}")
+        return number, cell

@@ -11,7 +11,8 @@ from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import Action
 from acp_notebook.workspace.cells.running import CellRun, cell_output, code_of
 from acp_notebook.workspace.cells.steps import CellStep
-from acp_notebook.workspace.kernel import ErrorText, KernelAccess, Result
+from acp_notebook.workspace.kernel import KernelAccess
+from acp_notebook.workspace.results import ErrorText, Result
 
 _NEEDS_ITS_OWN_RUN = re.compile(r"^\s*%%?(acp|agent)\b|(?<![\w.])input\(|\bgetpass\(", re.MULTILINE)
 """Our magics cannot run inside a turn, and neither can a question to the user."""

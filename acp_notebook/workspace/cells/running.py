@@ -21,16 +21,9 @@ from acp_notebook.notebooks.reading import PROMPT_CELL
 from acp_notebook.shapes import Json, well_formed
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.transcript.runs import Run
-from acp_notebook.transcript.tool_calls import Action, Display, Failure, Output, Stream, ToolCall
-from acp_notebook.workspace.kernel import (
-    Clear,
-    ErrorText,
-    Event,
-    KernelAccess,
-    Result,
-    record,
-    result_of,
-)
+from acp_notebook.transcript.tool_calls import Action, Display, Failure, Output, Stream
+from acp_notebook.workspace.kernel import KernelAccess
+from acp_notebook.workspace.results import Clear, ErrorText, Event, Outputs, Result
 
 
 def code_of(front_end: FrontEnd, source: str, kind: str) -> str:
@@ -99,7 +92,7 @@ class CellRun:
         self.run = Run(action, cell_id=id)
         self.earlier: CellOutputs | None = None
         """What the cell showed before, once the run has begun."""
-        self._seen = ToolCall("")
+        self._seen = Outputs()
         self._masks = {str: MaskedStream(), ErrorText: MaskedStream()}
 
     def _add(self, output: Output | str) -> None:
@@ -108,7 +101,7 @@ class CellRun:
         self._front_end.tell(AddOutput(self.run.cell_id, shown, display_id))
 
     def _on_event(self, event: Event) -> None:
-        record(self._seen, event)
+        self._seen.add(event)
         if isinstance(event, str):
             event = type(event)(self._masks[type(event)].feed(event))
         else:
@@ -147,4 +140,4 @@ class CellRun:
                 front_end.fail_queued(started["queued"])
         if run.failure:
             show(Failure(run.failure.traceback.rpartition("\n")[2]))
-        return result_of(self._seen.outputs, run)
+        return self._seen.result(run)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import islice
 
 from acp_notebook import textfiles
+from acp_notebook.builtin_terms import project_instructions
 from acp_notebook.credentials import holds_credentials
 from acp_notebook.errors import RpcError, invalid
 from acp_notebook.ignoring import walk_unignored
@@ -62,8 +63,13 @@ class Reader:
 
     async def read(self, request: ReadFile) -> str:
         """Returns the text, with its secrets masked. An editor's unsaved text goes first."""
-        path = self._roots.resolve(request.path)
-        subject = Subject.of_paths([str(request.path)], *self._roots.all)
+        roots = self._roots
+        instructions = project_instructions(roots.cwd)
+        # These lie above the working folder. One may be a link, to another file of the repository.
+        if request.path in [str(each) for each in instructions]:
+            roots = replace(roots, extra=(*roots.extra, instructions[0].parent))
+        path = roots.resolve(request.path)
+        subject = Subject.of_paths([str(request.path)], *roots.all)
 
         async def work() -> str:
             unsaved = await self._editors.unsaved(path)

@@ -1,0 +1,53 @@
+"""Gives an agent's code the reloading that IPython's `%autoreload` gives a cell."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
+
+from acp_notebook.threads.mainthread import main_thread
+from acp_notebook.workspace.modules import imported_modules
+
+
+def _magics(shell: Any) -> Any:
+    return shell.magics_manager.registry.get("AutoreloadMagics")
+
+
+def note_imports(shell: Any) -> None:
+    """Autoreload may patch a module in place, so only its own records show that it has."""
+    imported_modules.note_imports()
+    reloader = getattr(_magics(shell), "_reloader", None)
+    if reloader is None or not reloader.enabled:
+        return
+    for name in imported_modules.stale():
+        file = sys.modules[name].__file__ or ""
+        is_covered = name not in reloader.skip_modules and (
+            reloader.check_all or name in reloader.modules
+        )
+        with contextlib.suppress(OSError):
+            written = os.stat(file).st_mtime
+            is_new = reloader.modules_mtimes.get(name) == written
+            if is_covered and is_new and reloader.failed.get(file) != written:
+                imported_modules.note_as_current(name)
+
+
+@contextlib.contextmanager
+def as_a_cell_would(shell: Any, code: str) -> Iterator[None]:
+    """Calls only autoreload's hooks, since other extensions would take the code for the user's."""
+    magics = _magics(shell)
+    if magics:
+        hook = magics.pre_run_cell
+        info = SimpleNamespace(raw_cell=code, transformed_cell=shell.transform_cell(code))
+        arguments = [info][: hook.__code__.co_argcount - 1]  # IPython 7's hook takes none.
+        main_thread.breakable(lambda: hook(*arguments))
+    note_imports(shell)
+    try:
+        yield
+    finally:
+        if magics:
+            magics.post_execute_hook()
+        imported_modules.note_imports()

@@ -1,0 +1,96 @@
+"""Knows which of the user's modules have changed on disk since the kernel imported them."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from acp_notebook import open_files
+from acp_notebook.shapes import first_items
+
+_NOT_THE_USERS = (os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)))
+
+
+@dataclass(frozen=True)
+class _Imported:
+    path: Path
+    spec: object
+    """A reload gives the module a new one."""
+    signature: tuple[int, int]
+    digest: bytes
+
+
+def _signature(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_mtime_ns, status.st_size
+
+
+def _digest(path: Path) -> bytes:
+    return hashlib.sha256(open_files.read_bytes(path)).digest()
+
+
+def _attribute(name: str, key: str) -> object:
+    """Reads it without waking a lazy module."""
+    module = sys.modules.get(name)
+    is_module = issubclass(type(module), ModuleType)
+    return object.__getattribute__(module, "__dict__").get(key) if is_module else None
+
+
+class ImportedModules:
+    """Use it on the main thread."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+        self._own: dict[str, _Imported] = {}
+
+    def note_imports(self) -> None:
+        """Call after any code has run. What it imported or reloaded is then as its file is."""
+        new = sys.modules.keys() - self._seen if len(sys.modules) != len(self._seen) else set()
+        self._seen = set(sys.modules) if new else self._seen
+        own = self._own.items()
+        for name in [*new, *(n for n, m in own if m.spec is not _attribute(n, "__spec__"))]:
+            self.note_as_current(name)
+
+    def note_as_current(self, name: str) -> None:
+        file = _attribute(name, "__file__")
+        if not isinstance(file, str):
+            self._seen -= {name} if self._own.pop(name, None) else set()
+        elif (
+            file.endswith(".py") and "-packages" not in file and not file.startswith(_NOT_THE_USERS)
+        ):
+            with contextlib.suppress(OSError):
+                path = Path(file).absolute()
+                spec = _attribute(name, "__spec__")
+                self._own[name] = _Imported(path, spec, _signature(path), _digest(path))
+
+    def is_stale(self, name: str) -> bool:
+        imported = self._own.get(name)
+        if imported is None or imported.spec is not _attribute(name, "__spec__"):
+            return False
+        with contextlib.suppress(OSError):
+            is_touched = _signature(imported.path) != imported.signature
+            return is_touched and _digest(imported.path) != imported.digest
+        return False
+
+    def stale(self) -> list[str]:
+        return [name for name in self._own if self.is_stale(name)]
+
+
+def stale_sentence(names: list[str]) -> str:
+    """Returns what both the user and the agent are told of stale modules, or ""."""
+    if not names:
+        return ""
+    return (
+        f"The kernel runs an older version of {', '.join(first_items(names, 5))} than is on disk. "
+        f'To load the new one, run importlib.reload(sys.modules["{names[0]}"]), and repeat any '
+        '"from ... import" of it.'
+    )
+
+
+imported_modules = ImportedModules()
+"""There is one for the process, as there is one `sys.modules`."""
