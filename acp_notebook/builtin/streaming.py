@@ -129,7 +129,8 @@ class ModelCall:
         if response.state == "incomplete" or response.finish_reason == "error":
             raise BrokenOff(reason or "its stream ended early")
         # Some servers never give a reason. Their count of tokens, which comes last, will do.
-        if reason is None and not response.usage.output_tokens:
+        has_ended = reason or response.usage.output_tokens
+        if not has_ended and response.finish_reason != "content_filter":
             await self.client.notice(_MAY_BE_CUT_OFF)
             if not response.tool_calls:  # A call that was cut off has no valid arguments.
                 return replace(response, finish_reason="length")

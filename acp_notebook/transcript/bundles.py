@@ -29,7 +29,8 @@ class _Text(HTMLParser):
         super().__init__()
         self.pieces: list[str] = []
         self._is_svg = is_svg
-        self._has_a_cell = False
+        self._columns = 0
+        """How many the open cell of a table spans."""
         self._is_hidden = False
         self._is_verbatim = False
 
@@ -37,20 +38,18 @@ class _Text(HTMLParser):
         self._is_hidden |= tag == "metadata"
         self._is_verbatim |= tag == "pre"
         if tag in ("td", "th"):
-            self.pieces.append(" | " * self._has_a_cell)
-            self._has_a_cell = True
+            self.pieces.append(" | " * self._columns)
             span = dict(attrs).get("colspan") or ""
-            self.pieces.append(
-                " | " * (int(span) - 1) if span.isdecimal() and len(span) < 4 else ""
-            )
+            self._columns = int(span) if span.isdecimal() and len(span) < 4 else 1
         self.handle_endtag(tag if tag not in ("metadata", "pre") else "p")
 
     def handle_endtag(self, tag: str) -> None:
         self._is_hidden &= tag != "metadata"
         self._is_verbatim &= tag != "pre"
-        self._has_a_cell &= tag != "tr"
+        if tag in ("tr", "table"):
+            self._columns = 0
         if _ON_ITS_OWN_LINE.fullmatch(tag):
-            self.pieces.append(" " if self._has_a_cell else "\n")
+            self.pieces.append(" " if self._columns else "\n")
 
     def handle_data(self, data: str) -> None:
         if not self._is_hidden:

@@ -12,7 +12,9 @@ from dataclasses import dataclass, field
 from acp_notebook.transcript.tool_calls import Stream
 
 _CONTROL = re.compile(r"(\r+|\x08+|\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-_UNFINISHED = re.compile(r"\x1b(\[[0-?]{0,30})?\Z")
+_UNFINISHED = re.compile(r"\x1b(\[[0-?]{0,30}|\][^\x07\x1b\n]{0,300}\x1b?)?\Z")
+_INTERRUPTED_BAR = re.compile(r"[^|]{0,200}%\|[^|]*\| *\S+/\S+ \[[^\]]*\] *(?=\S)")
+"""A tqdm bar with a message printed straight after it. tqdm then draws it again, a line lower."""
 _UP = re.compile(r"\x1b\[(\d{0,3})[AF]")
 _OPEN_LINES = 100
 """How far up a program can still redraw."""
@@ -31,6 +33,13 @@ class _Line:
     pieces: list[str] = field(default_factory=list)
     is_gone: bool = False
     """It has scrolled out of reach."""
+    is_redrawn: bool = False
+
+    @property
+    def text(self) -> str:
+        text = "".join(self.pieces)
+        bar = _INTERRUPTED_BAR.match(text) if self.is_redrawn else None
+        return text[bar.end() :] if bar else text
 
 
 @dataclass
@@ -40,6 +49,7 @@ class _Cursor:
     lines: list[_Line] = field(default_factory=list)
     row: int = 0
     is_at_start: bool = False
+    has_returned: bool = False
     held: str = ""
     """The start of an escape sequence."""
 
@@ -53,7 +63,7 @@ class Screen:
     def write(self, text: str, *, is_stderr: bool = False) -> None:
         cursor = self._cursors[is_stderr]
         text = cursor.held + text
-        unfinished = _UNFINISHED.search(text, max(0, len(text) - 32))
+        unfinished = _UNFINISHED.search(text, max(0, len(text) - 310))
         cursor.held = unfinished[0] if unfinished else ""
         for position, token in enumerate(_CONTROL.split(text.removesuffix(cursor.held))):
             if position % 2:
@@ -86,16 +96,18 @@ class Screen:
             self._scroll()
 
     def _put(self, cursor: _Cursor, text: str) -> None:
-        pieces = self._line_at(cursor).pieces
+        line = self._line_at(cursor)
+        if text and cursor.is_at_start:
+            line.pieces.clear()
+            line.is_redrawn = cursor.has_returned
         if text:
-            if cursor.is_at_start:
-                pieces.clear()
-            pieces.append(text)
+            line.pieces.append(text)
             cursor.is_at_start = False
+        cursor.has_returned = False
 
     def _control(self, cursor: _Cursor, token: str) -> None:
         if token[0] == "\r" or token in ("\x1b[G", "\x1b[0G", "\x1b[1G"):
-            cursor.is_at_start = True
+            cursor.is_at_start = cursor.has_returned = True
         elif token[0] == "\x08":
             pieces = self._line_at(cursor).pieces
             pieces[:] = ["".join(pieces)[: -len(token)]]
@@ -105,14 +117,14 @@ class Screen:
 
     def _scroll(self) -> None:
         for line in self._lines[: -2 * _OPEN_LINES]:
-            self._past.append("".join(line.pieces) + "\n")
+            self._past.append(line.text + "\n")
             line.is_gone = True
         del self._lines[: -2 * _OPEN_LINES]
 
     @property
     def text(self) -> str:
         """It ends in a line break only if the last thing printed did."""
-        text = self._past.text + "".join("".join(line.pieces) + "\n" for line in self._lines)
+        text = self._past.text + "".join(line.text + "\n" for line in self._lines)
         is_open = any(c.lines[c.row :] == self._lines[-1:] != [] for c in self._cursors.values())
         return text.removesuffix("\n") if is_open else text
 

@@ -261,3 +261,31 @@ def test_notebook_7_has_the_link_the_button_and_the_status(server, new_tab):
     tab.page.get_by_role("button", name="Add a Prompt Cell").click()
     expect(tab.cell(4)).to_contain_text("%%prompt")
     nbformat.validate(tab.save())
+
+
+def test_the_agent_reads_conclusions_and_charts_and_edits_an_attached_cell_by_its_short_id(
+    server, new_tab
+):
+    chart = "import plotly.express as px; px.bar(x=['north', 'south'], y=[3, 9.5], title='Sales')"
+    sources = [
+        f"{CONNECT} --allow all",
+        chart,
+        "import pandas as pd; pd.DataFrame({'price': [1.5]}).style.format('{:.3f}')",
+        "for n in range(30): display(f'step {n}')",
+        "%%prompt\ndo\nrun('seq 3000'); say('North sells ' + 'most.'); run('seq 900')",
+        "rate = 1",
+        f"%%prompt\ndo\n{TEXT}say(text('edit_cell', id='5abcdef0', source='rate = 2'))  # @cell:5abcdef0",
+        f"%%prompt\ndo\n{TEXT}open('listing.txt', 'w').write(text('read_notebook')); say('Read.')",
+    ]
+    path = server.notebook(sources, {})
+    notebook = nbformat.read(path, 4)
+    notebook.cells[5].id = "5abcdef0-1111-2222"
+    nbformat.write(notebook, path)
+    tab = new_tab().open(path)
+    tab.run_all()
+    expect(tab.output(7)).to_contain_text("Read.", timeout=60_000)
+    expect(tab.output(6)).to_contain_text("Changed cell 6.")
+    text = (path.parent / "listing.txt").read_text()
+    for wanted in ("A Plotly chart", "9.5", "0 | 1.500", "step 0", "North sells most.", "rate = 2"):
+        assert wanted in text
+    assert "2999" not in text

@@ -68,6 +68,7 @@ class ListModel(FunctionModel):
                 await self._hang()
             elif isinstance(piece, Finish):
                 self._current.finish_reason = piece.reason
+                self._current.provider_details = {"finish_reason": piece.reason}
             else:
                 yield {index: piece} if isinstance(piece, DeltaToolCall) else piece
 

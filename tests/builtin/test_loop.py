@@ -1,10 +1,12 @@
 """Cancelling, steering, limits, retries and compaction, in this process."""
 
+from functools import partial
+
 import pytest
 from acp import RequestError
 from pydantic_ai import exceptions
 
-from tests.builtin.harness import HANG, Finish, call
+from tests.builtin.harness import HANG, Finish, Harness, call
 
 LOOK = call("read_file", path="a")
 FULL = exceptions.ModelContextWindowExceededError("listed", "Too long")
@@ -120,7 +122,7 @@ def test_the_wait_for_a_retry_can_be_cancelled(inside):
         (exceptions.ModelAuthenticationError, -32000, "refused the key"),
         (exceptions.ModelNotFoundError, -32602, "Check the name"),
         (exceptions.ModelContextWindowExceededError, -32602, "Send less"),
-        (exceptions.ModelConnectionError, -32603, "could not be reached"),
+        (partial(exceptions.ModelConnectionError, phase="connect"), -32603, "could not be reached"),
         (exceptions.ModelAPIError, -32603, "choose another model"),
     ],
 )
@@ -132,10 +134,10 @@ def test_an_error_names_the_next_step_and_no_key(inside, error, code, advice):
 
 
 def test_a_nearly_full_context_is_compacted_before_the_next_request(inside):
-    inside.prompt("Old words")
+    inside.prompt("Old words " * 2000)
     inside.model.context_window = inside.sent("usage_update")[0]["used"]
-    inside.prompt("New words", "The gist.", "Answer.")
-    assert inside.text == "Answer." and "compacted" in inside.notices[0]
+    inside.prompt("New words", *["The gist."] * 9)
+    assert inside.text == "The gist." and "compacted" in inside.notices[0]
     summary, prompt = inside.model.seen()
     assert "The gist." in summary and prompt == "New words"
 
@@ -149,6 +151,7 @@ def test_compaction_in_a_turn_keeps_the_prompt_and_outlasts_the_session(inside):
     inside.prompt("Next")
     summary, *rest = inside.model.seen()
     assert "The gist." in summary and rest == ["New words", "Answer.", "Next"]
+    assert "Result of read_file: Failed: No such file" in summary
 
 
 def test_a_conversation_too_long_to_summarise_is_read_in_pieces(inside):
@@ -165,3 +168,66 @@ def test_a_failed_compaction_loses_nothing(inside):
         inside.prompt("New", FULL, FULL)
     inside.prompt("Next")
     assert inside.model.seen() == ["Old words", "Done.", "Next"]
+
+
+@pytest.mark.parametrize("reply", [["", Finish("stop")], " \n", ["The gi", Finish("length")]])
+def test_a_summary_that_is_empty_or_cut_off_does_not_wipe_the_history(inside, reply):
+    inside.prompt("Old words")
+    inside.prompt("New", FULL, reply, "Answer.")
+    assert "Old words" in inside.model.seen()[0] and "no summary" in inside.notices[1]
+
+
+RUN = call("run_command", command="drop table")
+
+
+def test_a_turn_that_fails_after_a_compaction_still_knows_its_command(inside):
+    inside.prompt("Old words")
+    with pytest.raises(RequestError):
+        inside.prompt("New", RUN, FULL, "The gist.", exceptions.ModelAPIError("listed", "Down"))
+    inside.prompt("Next")
+    summary, prompt, *_ = inside.model.seen()
+    assert "drop table" in summary and prompt == "New"
+
+
+def test_a_turn_that_is_killed_still_knows_its_command(inside):
+    inside.answers["terminal/wait_for_exit"] = HANG
+    inside.begin("One", LOOK, [RUN, LOOK])
+    after = Harness(inside._runner, inside.cwd)  # The first agent never gets to end its turn.
+    after.ask("session/resume", sessionId=inside.id)
+    messages = after.agent._store.steps(inside.id)
+    assert "drop table" in str(messages) and "It may have taken effect" in str(messages)
+    assert "It was not run" in str(messages[-1].messages[-1].parts[-1])
+    inside.cancel()
+
+
+@pytest.mark.parametrize("first", [[HANG], ["Half", HANG]], ids=["unanswered", "half answered"])
+def test_steering_outlasts_a_stop(inside, first):
+    inside.begin("Total", first)
+    inside.ask("_session/steering", prompt=[{"type": "text", "text": "In euros"}])
+    inside.cancel()
+    inside.prompt("Go on")
+    assert [text for text in inside.model.seen("user-prompt") if text[0] != "["] == [
+        "Total",
+        "In euros",
+        "Go on",
+    ]
+
+
+def test_a_store_that_cannot_be_written_loses_no_answer(inside):
+    inside.prompt("One")
+    store = inside.agent._store._db
+    store.execute("PRAGMA query_only = 1")
+    assert inside.prompt("Two", LOOK, "Paid for.") == "end_turn"
+    assert inside.text == "Paid for." and "not stored" in inside.notices[0]
+    store.execute("PRAGMA query_only = 0")
+    inside.prompt("Three")
+    assert "Paid for." in inside.model.seen() and not inside.notices
+    inside.ask("session/close")
+    inside.updates.clear()
+    inside.ask("session/load")
+    assert inside.text == "Done.Paid for.Done."
+
+
+def test_a_call_in_an_answer_that_was_cut_off_is_not_run(inside):
+    assert inside.prompt("Go", [RUN, Finish("length")]) == "max_tokens"
+    assert inside.requests == []

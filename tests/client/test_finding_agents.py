@@ -109,7 +109,12 @@ def test_a_command_that_runs_elsewhere_gets_a_remote_folder_and_none_of_our_file
 
 @pytest.fixture
 def registry_server(tmp_path, monkeypatch):
-    archive = {"archive": "https://example.com/b.tar.gz", "cmd": "./b", "args": ["acp"]}
+    archive = {
+        "archive": "https://example.com/b.tar.gz",
+        "cmd": "./b",
+        "args": ["acp"],
+        "env": {"A": "1"},
+    }
     targets = [f"{system}-{cpu}" for system in ("linux", "darwin") for cpu in ("x86_64", "aarch64")]
     agents = [
         {
@@ -122,7 +127,7 @@ def registry_server(tmp_path, monkeypatch):
             "id": "pyer",
             "name": "Pyer",
             "version": "1",
-            "distribution": {"uvx": {"package": "p", "args": ["x"]}},
+            "distribution": {"uvx": {"package": "p", "args": ["x"], "env": {"A": "1"}}},
         },
         {
             "id": "bin",
@@ -150,6 +155,18 @@ def test_the_registry_is_cached_and_clear_when_offline(registry_server):
     cache.unlink()
     with pytest.raises(ConnectError, match=r"could not be read.*ACP_REGISTRY_URL"):
         registry.fetch()
+
+
+def test_a_registry_entry_keeps_its_env_however_it_is_got(registry_server, work, monkeypatch):
+    registry.fetch()
+    assert resolve("pyer", env={"B": "2"}).env == {"A": "1", "B": "2"}
+    with pytest.raises(UsageError, match=r'%acp connect "./b acp" --env A=1'):
+        resolve("bin")
+    (work / "pyer").touch(0o755)
+    monkeypatch.setenv("PATH", str(work))
+    entries = {"agent_servers": {"pyer": {"type": "registry", "env": {"B": "2"}}}}
+    (work / "zed.json").write_text(json.dumps(entries))
+    assert resolve("pyer", config=work / "zed.json").env == {"A": "1", "B": "2"}
 
 
 def test_a_registry_entry_runs_only_once_confirmed(registry_server, start_kernel, work, sent):

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from acp_notebook.agents.launch import resolve
+
 pytestmark = pytest.mark.usefixtures("in_process")
 
 
@@ -82,3 +84,11 @@ def test_an_entry_that_cannot_be_used_is_named_and_skipped(offered):
     servers, warnings = offered("settings.json", {"context_servers": entries})
     assert list(servers) == ["zed"] and [w.split('"')[1] for w in warnings] == list(bad)
     assert "NOT_SET" in warnings[0]
+
+
+def test_claudes_project_variable_is_the_projects_folder(project, monkeypatch):
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", "/of/another/project")
+    args = ["${CLAUDE_PROJECT_DIR}/a.py", "${CLAUDE_PROJECT_DIR:-.}/b.py"]
+    project.write(".mcp.json", json.dumps({"mcpServers": {"s": {"command": "sh", "args": args}}}))
+    launch = resolve("demo", cwd=project.top / "notebooks", mcp=project.top / ".mcp.json")
+    assert launch.mcp_servers[0]["args"][-2:] == [f"{project.top}/a.py", f"{project.top}/b.py"]

@@ -288,3 +288,26 @@ def test_claudes_reads_pass_through_the_policy(start_kernel, model, work, tmp_pa
     kernel.run("%acp connect claude --deny 'read(*.csv)'")
     assert "made for credentials" in kernel.run("%%prompt\nRead them").text
     assert [text in model.received for text in files.values()] == [True, False, False]
+
+
+@pytest.mark.parametrize("agent", ["opencode", "claude", slow("codex"), slow("gemini")])
+def test_instructions_and_a_reason_for_rejecting_reach_the_model(
+    agent, start_kernel, model, tmp_path
+):
+    kernel = start_kernel(env=offline_env(agent, model, tmp_path / "home"))
+    kernel.run(f'%acp connect {agent} --instructions "Count in euros." --no-journal --timeout 90')
+    model.script["Remove it"] = [shell(agent, "touch no"), DONE]
+    model.script["Use git rm"] = [{"text": ["I will use git."]}]
+    cell = kernel.start("%%prompt -o r --no-context\nRemove it")
+    kernel.click(BUTTONS[agent][1], values={"reason": "Use git rm"})
+    assert cell.status == "ok" and "I will use git." in kernel.value("r.text")
+
+    def instructions_in_the_last_request():
+        requests = [line for line in model.received.splitlines() if "Go on" in line]
+        return max(line.count("Count in euros.") for line in requests[-2:])
+
+    for command in ("restart", "fork") if agent != "gemini" else ():
+        kernel.run(f"%acp {command}")
+        kernel.run(f"%%prompt --no-context\nGo on after the {command}")
+        assert instructions_in_the_last_request() == 1, command
+    assert model.faults == []
