@@ -15,11 +15,11 @@ KEY_VARIABLES = {
 # Our additions to ACP. docs/protocol.md describes them.
 QUOTA_SPENT = 402
 """The code of the error for an account that has no quota or credit left."""
-SINGLE_PROMPT = "acp-notebook/singlePrompt"
+SINGLE_PROMPT = "_acp_notebook/singlePrompt"
 """In the `_meta` of `session/new`: the session is closed after its first prompt."""
-WARNING = "acp-notebook/warning"
+WARNING = "_acp_notebook/warning"
 """In the `_meta` of a config option: what the user should know about its value."""
-REPLACES_MESSAGE = "acp-notebook/replacesMessage"
+REPLACES_MESSAGE = "_acp_notebook/replacesMessage"
 """In the `_meta` of a thought: the id of the message that has turned out to be this thought."""
 
 

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks import batches, pixels, rewinding, safeguards, startup, streaming
+from benchmarks import batches, billing, pixels, rewinding, safeguards, startup, streaming
 from tests.support.kernel import Kernel
 
 
@@ -32,6 +32,8 @@ def main() -> None:
         batches.lanes(rows)
         batches.journals(rows)
         batches.builtin(rows)
+        (billed := folder / "billed").mkdir()
+        billing.long_turn(billed)
     startup.summary()
 
 

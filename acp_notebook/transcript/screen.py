@@ -85,6 +85,9 @@ class Screen:
             ended[_OPEN_LINES:-_OPEN_LINES] = ["\n".join(ended[_OPEN_LINES:-_OPEN_LINES])]
         for piece in ended:
             self._put(cursor, piece)
+            if (line := cursor.lines[-1]).is_redrawn and cursor.row == len(cursor.lines) - 1:
+                self._lines.remove(line)  # A bar ends after all that was printed while it ran.
+                self._lines.append(line)
             cursor.row += 1
             cursor.is_at_start = True
         if rest:

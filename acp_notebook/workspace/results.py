@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from acp_notebook import limits
 from acp_notebook.shapes import clip, counted, first_items
 from acp_notebook.transcript.bundles import Image, image_of, text_of
+from acp_notebook.transcript.charts import chart_text
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.screen import Screen, as_shown, with_repeats_counted
 from acp_notebook.transcript.tool_calls import Display, Failure
@@ -83,7 +84,7 @@ class Outputs:
             elif isinstance(part, Failure):
                 texts.append(as_shown(part.traceback))
             elif for_an_image and image_of(part.data):
-                texts.append(for_an_image)
+                texts += [for_an_image, chart_text(part.data)]  # JupyterLab saves a chart as both.
             else:
                 texts.append(as_shown(part.description or text_of(part.data)))
         if self._left_out:

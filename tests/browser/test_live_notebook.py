@@ -112,7 +112,7 @@ open("results.json", "w").write(json.dumps(results))
     tab.command("launcher:create")
     results = json.loads(until(lambda: tab.read("results.json")))
     assert "has changed since" in results[0]
-    assert "The user has changed cell 2" in results[1]
+    assert "Cell 2 has been changed" in results[1]
     assert "is the prompt that is running" in results[6]
     assert "No cell has the id 'c9'" in results[7]
     assert tab.sources() == [CONNECT, "a = 'user'", "b = '🙃'", prompt, "first", "second"]

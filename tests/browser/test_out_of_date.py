@@ -65,7 +65,7 @@ def test_after_a_reload_a_turn_marks_an_earlier_answer_and_its_rewind_button_cle
     cells = [CONNECT, DATA, "%%prompt\ndo say('It has ' + 'three rows.') # @df"]
     tab = new_tab().open(server.notebook(cells, kernel_env(6)))
     tab.run_all()
-    expect(tab.output(2)).to_contain_text("It has three rows.")
+    expect(tab.cell(2)).to_contain_text("[3]")  # The live view has the text before the turn ends.
     tab.save()
     reload(tab)
     tab.run("%%prompt\ndo python('df.dropna(inplace=True)')")

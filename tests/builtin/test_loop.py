@@ -134,7 +134,7 @@ def test_an_error_names_the_next_step_and_no_key(inside, error, code, advice):
 
 
 def test_a_nearly_full_context_is_compacted_before_the_next_request(inside):
-    inside.prompt("Old words " * 2000)
+    inside.prompt("Old words", "Old answer " * 2000)
     inside.model.context_window = inside.sent("usage_update")[0]["used"]
     inside.prompt("New words", *["The gist."] * 9)
     assert inside.text == "The gist." and "compacted" in inside.notices[0]

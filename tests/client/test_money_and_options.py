@@ -68,7 +68,7 @@ def test_instructions_go_once_to_each_session(puppet, sent, work):
     agent = puppet(instructions="house.md")
     for session in (agent, agent, agent.new_session()):
         session.prompt("hello")
-    assert ["on:\\nUse polars." in str(each) for each in sent("session/prompt")] == [
+    assert ["instructions:\\nUse polars." in str(each) for each in sent("session/prompt")] == [
         True,
         False,
         True,

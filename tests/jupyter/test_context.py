@@ -36,8 +36,9 @@ def test_mentions_follow_the_agents_capabilities(kernel, sent, work):
         "image",
         "resource",
         "resource_link",
+        "text",
     ]
-    assert [b["type"] for b in plain] == ["text"] * 4 + ["resource_link"]
+    assert [b["type"] for b in plain] == ["text"] * 4 + ["resource_link", "text"]
     assert rich[4]["resource"]["text"] == "a\nb"
 
 

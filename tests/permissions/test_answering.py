@@ -27,19 +27,19 @@ def test_a_question_offers_a_rule_for_its_like(kernel):
     assert "Allowed for this session  execute(ls *)" in kernel.run("%acp permissions").text
 
 
-def test_a_reason_reaches_the_model_in_the_result_as_steering_or_next(kernel, sent):
+def test_a_reason_reaches_the_model_in_the_result_as_steering_or_in_a_further_prompt(kernel, sent):
     def rejected(script):
         cell = kernel.start(f"%%prompt -o r\ndo {script}")
         kernel.click("Reject and tell the agent", values={"reason": "use <b>polars"})
         assert "use &lt;b&gt;polars" in cell.wait().html
-        assert ("gets it with your next prompt" in cell.text) == (script == "ask()")
         return kernel.value("r.text")
 
     kernel.connect()
     assert "Rejected by the user: use <b>polars" in rejected("say(python('1'))")
-    rejected("ask()")
+    for script in ("ask()", "ask(); here.stop = 'cancelled'"):  # The puppet echoes a prompt.
+        assert "and said: use <b>polars" in rejected(script)
     kernel.run("%%prompt\nnext")
-    assert "and said: use <b>polars" in str(sent("session/prompt")[-1])
+    assert "polars" not in str(sent("session/prompt")[-1])
     kernel.connect(setup=[STEERABLE])
     assert "and said: use <b>polars" in rejected("ask(); say(steered.get())")
 

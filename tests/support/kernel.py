@@ -107,7 +107,7 @@ class Kernel:
 
     def settle(self):
         """For a moment after an error the kernel discards requests, as if they were Run All's."""
-        while self.start("pass").status != "ok":
+        while self.start("# Nothing.").status != "ok":
             pass
 
     def value(self, expression):

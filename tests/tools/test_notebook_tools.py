@@ -15,7 +15,7 @@ from tests.support import PIXEL
 
 def test_reading_falls_back_to_the_file_and_inserting_to_the_next_input(start_kernel, work):
     outputs = [
-        new_output("stream", text="line\n" * 5000),
+        new_output("stream", text="".join(f"line {n}\n" for n in range(5000))),
         new_output("display_data", {"image/png": PIXEL}),
         new_output("error", ename="E", evalue="", traceback=["\x1b[31mBoom\x1b[0m"]),
     ]

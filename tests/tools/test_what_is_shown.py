@@ -178,11 +178,15 @@ def test_an_earlier_turn_is_listed_by_its_conclusion(kernel):
 
 def test_an_agents_edit_for_a_later_prompt_is_not_called_the_users(work, sent):
     makes = "%%prompt\ndo tool('insert_cell', source='rate = 1')"
-    edits = "%%prompt\ndo tool('read_notebook'); tool('edit_cell', id='new0', source='rate = 2')"
-    page = Page(written(work / "n.ipynb", [CONNECT, makes, edits]))
+    page = Page(written(work / "n.ipynb", [CONNECT, makes, ""]))
     try:
         page.run_all()
-        assert page.cell("new0")["source"] == "rate = 2"
+        id = page.cells[2]["id"]
+        page.edit(
+            "c2", f"%%prompt\ndo tool('edit_cell', id='{id}', source='rate = 2') # @cell:{id}"
+        )
+        page.run("c2")
+        assert page.cell(id)["source"] == "rate = 2"
         page.edit("c1", "%%prompt\nOnce more")
         page.run("c1")
         assert "edited by an agent" in attached(sent) and "by the user" not in attached(sent)

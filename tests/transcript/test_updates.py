@@ -48,7 +48,7 @@ def test_each_update_is_drawn(puppet):
         '<audio controls src="data:audio/wav',
         'href="https://a.example"',
         "Inside",
-        "limit of tokens",
+        "the answer is cut off",
     ]
     assert [text for text in expected if text not in html] == []
     assert [text for text in ("First draft", "Dropped", ">User<") if text in html] == []

@@ -137,8 +137,12 @@ def test_folders_notebooks_and_large_tables(work):
         each.text for each in mentioned("@src @old.ipynb @a.csv @a.parquet", {}, work)[0]
     )
     assert tree.endswith("files:\n  a.py") and notebook.endswith("\nold = 1")
-    assert "\n  price (float)\n" in csv and "40,000 rows" in parquet and "price (double)" in parquet
-    assert all("731.5 | Oslo" in text and "hunter" not in text for text in (csv, parquet))
+    assert (
+        "\nprice;town;password\n731.5;Oslo;" in csv
+        and "40,000 rows" in parquet
+        and "price (double)" in parquet
+    )
+    assert "731.5 | Oslo" in parquet and "hunter" not in csv + parquet
 
 
 def test_sources_from_cells_and_completion(kernel):

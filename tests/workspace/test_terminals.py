@@ -46,7 +46,7 @@ def test_the_limit_cuts_the_front_between_characters(told):
 
 
 def test_endless_output_is_bounded(agent):
-    turn = agent.prompt("do tell(len(run('yes | head -c 100000000')['output']))")
+    turn = agent.prompt("do tell(len(run('seq 99999999 | head -c 100000000')['output']))")
     assert turn.text == str(2**20)
     assert len(bundle(turn._turn)["text/html"]) < 1_100_000
 
