@@ -11,6 +11,7 @@ from tests.agents.strict_model import Bill
 from tests.support.real_agents import Model, offline_env
 
 STEPS = 20
+MODEL = "anthropic:claude-sonnet-5-5"
 
 
 def long_turn(folder: Path) -> None:
@@ -23,9 +24,7 @@ def long_turn(folder: Path) -> None:
         model.bill = bill = Bill()
         with (
             patch.dict(os.environ, offline_env("builtin", model, folder / "home"), clear=True),
-            acp_notebook.connect(
-                "builtin", cwd=folder, model="anthropic:claude-sonnet-5-5"
-            ) as agent,
+            acp_notebook.connect("builtin", cwd=folder, model=MODEL) as agent,
         ):
             assert len(agent.prompt("Read them").tool_calls) == len(names)
     for name, baseline, limit in (

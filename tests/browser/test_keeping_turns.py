@@ -93,10 +93,10 @@ def test_a_hidden_tab_is_marked_and_notifies_if_that_is_wanted(server, new_tab):
     settings = server.root.parent / ".jupyter/lab/user-settings/acp-notebook"
     settings.mkdir(exist_ok=True)
     (file := settings / "plugin.jupyterlab-settings").write_text('{"notify": true}')
-    tab = new_tab().open(server.notebook([ASKING, QUESTION], {}))
-    page = tab.page
-    page.reload()
-    tab.ready()
+    # A page that is reused has read its settings, and a reload may reopen its earlier notebook.
+    tab = new_tab()
+    tab._loaded = False
+    page = tab.open(server.notebook([ASKING, QUESTION], {})).page
     file.unlink()
     page.evaluate("""() => {
       window.told = [];
