@@ -85,15 +85,20 @@ class ModelCall:
         self.streamed.clear()
         self._message_id = uuid.uuid4().hex[:12]
         self._may_be_thinking, self._was_thinking = is_chat, False
-        # OpenAI stores a request to its Responses API unless it is told not to. A chat completion
-        # is not stored, and some compatible servers refuse the field.
-        settings = {"cache": self.cache} | ({} if is_chat else {"openai_store": False})
+        # An announcement would change a request's start, or be a late system message, which some
+        # chat templates refuse.
+        given: dict[str, object] = {"cache": self.cache, "framing_announcement": "never"}
+        if not is_chat:  # A chat completion is not stored, and some servers refuse the field.
+            given["openai_store"] = False
+        settings = cast(ModelSettings, given)
         parameters = ModelRequestParameters(function_tools=self.tools)
+        history = self.history
+        authors = {each.provider_name for each in history if each.kind == "response"}
+        if authors - {self.model.system, None}:  # Providers differ in the ids that they take.
+            _, prepared = self.model.prepare_request(settings, parameters)
+            history = self.model.prepare_messages(history, prepared)
         request = model_request_stream(
-            self.model,
-            self.model.prepare_messages(self.history, parameters),
-            model_settings=cast(ModelSettings, settings),
-            model_request_parameters=parameters,
+            self.model, history, model_settings=settings, model_request_parameters=parameters
         )
         async with request as stream:
             async for event in stream:

@@ -60,7 +60,7 @@ class Briefing:
         # Some agents drop an MCP server's instructions, or hide its tools behind a search.
         has_heard = session.told.of_the_kernel or session.preset.heeds_mcp_instructions
         hint = HINT if not has_heard and session.toolbox and session.toolbox.endpoint else ""
-        for attachment in request.attachments:
+        for attachment in filter(None, [request.context, *request.attachments]):
             session.actor.seen_sources.update(attachment.cell_sources)
         is_attended = activity.gate.questions.attended
         return request.blocks(

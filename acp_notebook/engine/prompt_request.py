@@ -23,6 +23,7 @@ from acp_notebook.protocol.v1.content import text_block
 from acp_notebook.shapes import Json
 from acp_notebook.threads.mainthread import on_main_thread
 from acp_notebook.transcript.entries import Notice
+from acp_notebook.workspace.kernel import RecentCells
 
 Mentions = tuple[Sequence[Attachment], Sequence[Notice]]
 _MENTION = re.compile(r"@(\w+)")
@@ -153,14 +154,18 @@ def prepare(
         if attachment.too_large:
             warnings.warn(attachment.cut_warning, stacklevel=3)
     is_slash_command = session.is_slash_command(text)
-    cells, label, mark = "", "", 0
+    recent = RecentCells()
     if kernel and context and session.launch.kernel and not is_slash_command:
-        cells, label, mark = kernel.recent_cells(session.told.context_mark)
+        recent = kernel.recent_cells(session.told.context_mark)
+    uri = "notebook://recent-cells"
+    cells = Attachment(
+        recent.label, uri, recent.text, is_optional=True, cell_sources=recent.sources
+    )
     return Request(
         text,
         attached,
-        Attachment(label, "notebook://recent-cells", cells, is_optional=True) if cells else None,
-        mark,
+        cells if recent.text else None,
+        recent.mark,
         policy=policy,
         timeout=seconds(timeout),
         answer=None if schema is None else Answer(schema),

@@ -7,7 +7,7 @@ import json
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, Protocol, TypeVar
 
@@ -51,6 +51,18 @@ class Interactive(Display):
     output: Display | None = None
 
 
+@dataclass(frozen=True)
+class RecentCells:
+    """The cells that the user has run since some point, as text for the agent."""
+
+    text: str = ""
+    label: str = ""
+    mark: int = 0
+    """The point to ask from next."""
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """By id, those of the cells that the text has whole and names."""
+
+
 class Kernel(Interpreter, Protocol):
     """The user's interpreter. Call these on the main thread."""
 
@@ -68,8 +80,7 @@ class Kernel(Interpreter, Protocol):
     def summarise(self, name: str) -> tuple[str, str]:
         """Describes a variable or a part of one, with its picture in base64 if it has one."""
 
-    def recent_cells(self, since: int) -> tuple[str, str, int]:
-        """Returns the cells run after number `since`, a label, and the next `since`."""
+    def recent_cells(self, since: int) -> RecentCells: ...
 
 
 def _with_secrets(code: str) -> str:

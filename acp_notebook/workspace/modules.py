@@ -68,6 +68,9 @@ class ImportedModules:
                 spec = _attribute(name, "__spec__")
                 self._own[name] = _Imported(path, spec, _signature(path), _digest(path))
 
+    def is_the_users(self, value: object) -> bool:
+        return type(value) is ModuleType and value.__name__ in self._own
+
     def is_stale(self, name: str) -> bool:
         imported = self._own.get(name)
         if imported is None or imported.spec is not _attribute(name, "__spec__"):
@@ -87,8 +90,8 @@ def stale_sentence(names: list[str]) -> str:
         return ""
     return (
         f"The kernel runs an older version of {', '.join(first_items(names, 5))} than is on disk. "
-        f'To load the new one, run importlib.reload(sys.modules["{names[0]}"]), and repeat any '
-        '"from ... import" of it.'
+        f'To load the new one, run "import importlib, {names[0]}; importlib.reload({names[0]})", '
+        'and repeat any "from ... import" of it.'
     )
 
 

@@ -79,6 +79,7 @@ def chat(body: Json) -> Iterator[str]:
     yield from _tool_faults(body, 64)
     yield from _image_faults(body)
     steps: list[tuple[list[str], list[str]]] = []
+    roles: list[str] = []
     for message in body["messages"]:
         calls = message.get("tool_calls") or []
         for call in calls:
@@ -93,6 +94,9 @@ def chat(body: Json) -> Iterator[str]:
             steps.append(([], [message["tool_call_id"]]))
         if message["role"] == "assistant" and message.get("content") is None and not calls:
             yield "An assistant message needs content or tool_calls"
+        if message["role"] == "system" and any(role != "system" for role in roles):
+            yield "System message must be at the beginning"  # As Qwen's chat template says.
+        roles.append(message["role"])
         if message["role"] == "tool" and images_in(message):
             yield "Image URLs are only allowed for messages with role 'user'"
     yield from _pairing_faults(steps)

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import re
+import sys
 import warnings
 
 import pytest
@@ -15,7 +16,7 @@ from acp_notebook.client.status import status_of
 from tests.agents.provider_rules import images_in
 from tests.agents.strict_model import Bill
 from tests.builtin.harness import ANTHROPIC, DONE, GOOGLE, OPENAI, notices
-from tests.support import ROOT, until
+from tests.support import PIXEL, ROOT, until
 
 CHAT = "openai-chat:m1"
 EVERY_PROTOCOL = (CHAT, OPENAI, ANTHROPIC, GOOGLE)
@@ -250,3 +251,15 @@ def test_agents_md_is_read_from_the_repositorys_root_down(builtin, model, projec
     assert turn.tool_calls[-1].status == "failed"
     turn = builtin(cwd=project.top / "notebooks", deny="read(AGENTS.md)").prompt("Hello")
     assert "Use euros." not in model.last and "AGENTS.md was not read" in notices(turn)[0]
+
+
+def test_a_tools_picture_reaches_each_provider_and_breaks_no_rule(builtin, model, work):
+    server = {"command": sys.executable, "args": [str(ROOT / "tests/builtin/mcp_server.py"), PIXEL]}
+    (work / "mcp.json").write_text(
+        json.dumps({"mcpServers": {"s": server | {"env": {"GREETING": "Hi"}}}})
+    )
+    agent = builtin(mcp=work / "mcp.json", allow="all")
+    for n, name in enumerate((*EVERY_PROTOCOL, CHAT), 1):
+        model.script[f"Draw {n}"] = [{"calls": [["picture", {}], ["picture", {}]]}, DONE]
+        assert agent.prompt(f"Draw {n}", model=name).text == "Done."
+        assert len(images_in(json.loads(model.last))) == 2 * n and model.faults == []

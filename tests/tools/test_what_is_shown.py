@@ -2,8 +2,10 @@
 
 import json
 
+import pandas as pd
 import pytest
 
+from acp_notebook.prompts.values.summaries import summarise
 from acp_notebook.workspace.cells.listing import listing
 from tests.support import PUPPET
 from tests.support.notebooks import CONNECT, written
@@ -84,11 +86,13 @@ def test_autoreload_holds_for_the_agents_code(any_kernel, work):
     (work / "helpers.py").write_text("def rate():\n    return 1\n")
     kernel.run("%load_ext autoreload\n%autoreload 2\nimport sys; sys.path.insert(0, '.')")
     kernel.connect("--allow kernel")
-    kernel.do("tell(python('from helpers import rate'))")
+    kernel.do("tell(python('import helpers; from helpers import rate'))")
     assert kernel.do(f"{EDIT.format(22)}\ntell(python('print(rate())'))").startswith(
         "The code ran.\n22"
     )
-    inspected = kernel.do("tell(tool('inspect_variable', name='rate')['content'][0]['text'])")
+    inspected = kernel.do(
+        "tell(tool('inspect_variable', name='helpers.rate')['content'][0]['text'])"
+    )
     assert "return 22" in inspected
     text = kernel.do(f"{EDIT.format('3 +')}\ntell(python('rate()'))")
     assert "SyntaxError" in text and "older version of helpers" in text
@@ -192,3 +196,19 @@ def test_an_agents_edit_for_a_later_prompt_is_not_called_the_users(work, sent):
         assert "edited by an agent" in attached(sent) and "by the user" not in attached(sent)
     finally:
         page.close()
+
+
+def test_a_cell_that_failed_can_be_fixed_without_reading_it_again(work, sent):
+    fix = "%%prompt\ndo tool('edit_cell', id='c1', source='1 / 1')"
+    page = Page(written(work / "n.ipynb", [CONNECT, "1 / 0", fix]))
+    try:
+        for id in ("c0", "c1", "c2"):
+            page.run(id)
+        assert "(failed), id c1" in attached(sent) and page.cell("c1")["source"] == "1 / 1"
+    finally:
+        page.close()
+
+
+def test_a_summary_keeps_the_space_that_tells_two_values_apart():
+    column = pd.Series(["North ", "North", " "] * 3000)
+    assert "0: 'North '\n  1: 'North'\n  2: ' '" in summarise("region", column).text

@@ -24,6 +24,7 @@ from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import main_thread
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.tool_calls import Failure
+from acp_notebook.workspace.modules import imported_modules
 from acp_notebook.workspace.results import Event
 
 _FILE = "<agent code"
@@ -142,7 +143,9 @@ class Executor:
         return {"Out": self._shell.history_manager.output_hist, **self.variables()}
 
     def summarise(self, name: str) -> tuple[str, str]:
-        part = find_part(name, self.mentionable())
+        named = list(self._shell.user_ns.items())
+        modules = {key: value for key, value in named if imported_modules.is_the_users(value)}
+        part = find_part(name, modules | dict(self.mentionable()))
         if part is None:
             guess = did_you_mean(name, list(self.variables()))
             raise invalid(f"There is no variable {name!r}.{guess} list_variables shows the names.")

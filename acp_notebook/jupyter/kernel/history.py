@@ -13,9 +13,11 @@ from acp_notebook import limits
 from acp_notebook.errors import AcpError
 from acp_notebook.jupyter.kernel import autoreload
 from acp_notebook.shapes import clip, counted, well_formed
+from acp_notebook.workspace.kernel import RecentCells
 
 CELL_TEXT = 2000
 ERROR_TEXT = 3000
+_CELL_ID = re.compile(r"[\w-]{1,64}")
 _OURS = re.compile(r"\s*(%acp\b|%(re)?load_ext acp_notebook)")
 
 
@@ -89,17 +91,22 @@ class History:
         text = _bounded(format_error(error)) if error is not None and failed else ""
         self._cells.append(_Cell(self._count, source, text, id))
 
-    def since(self, number: int) -> tuple[str, str, int]:
+    def since(self, number: int) -> RecentCells:
         cells = [cell for cell in self._cells if cell.number > number]
         parts: list[str] = []
+        sources: dict[str, str] = {}
         for cell in reversed(cells):
             source = clip(cell.source, CELL_TEXT)
             if sum(map(len, parts)) + len(source) > limits.RECENT_CELLS_CHARACTERS:
                 break
             heading = "# Cell (failed)" if cell.error else "# Cell"
+            if cell.error and _CELL_ID.fullmatch(cell.id):  # The agent can then fix it at once.
+                heading += f", id {cell.id}"
+                if len(cell.source) <= CELL_TEXT:
+                    sources.setdefault(cell.id, cell.source)
             parts.insert(0, f"{heading}\n{source}")
         if not parts:
-            return "", "", self._count
+            return RecentCells(mark=self._count)
         label = counted(len(parts), "recent cell")
         parts.insert(0, "For context, the notebook cells that the user ran since the last prompt:")
         if failed := next((cell for cell in reversed(cells) if cell.error), None):
@@ -107,4 +114,4 @@ class History:
             since = f", {counted(after, 'cell')} before the end. It may have been fixed since"
             parts.append(f"# The last error{since * bool(after)}\n{clip(failed.error, ERROR_TEXT)}")
             label += " and an earlier error" if after else " and the last error"
-        return well_formed("\n\n".join(parts)), label, self._count
+        return RecentCells(well_formed("\n\n".join(parts)), label, self._count, sources)

@@ -19,7 +19,9 @@ def short_literal(value: str | bytes | bytearray, width: int) -> str:
     """Returns the repr of the start of a string."""
     start = value[: width + CUT_MARGIN]
     if isinstance(start, str):
-        return repr(shortened(start, width))
+        # "North " and "North" are different values, and a model would filter by what it sees.
+        before, after = (" " * edge.isspace() for edge in (start[:1], start[1:][-1:]))
+        return repr(f"{before}{shortened(start, width)}{after}")
     return one_line(repr(start), width, known_only=True)
 
 

@@ -81,7 +81,8 @@ class Reader:
         # Agents read a file before they create it. That reads nothing, so nothing is shown.
         if not (os.path.lexists(path) or self._gate.policy.denies(Kind.READ, subject)):
             raise textfiles.missing(path)
-        title = f"Read {self._roots.short(path)}"
+        is_above = not self._roots.holds(str(path))
+        title = f"Read {os.path.relpath(path, roots.cwd) if is_above else roots.short(path)}"
         return await self._perform(Action(Kind.READ, title, path=str(path)), subject, work)
 
     async def search(self, request: SearchFiles) -> str:
