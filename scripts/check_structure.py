@@ -22,6 +22,7 @@ MAY_MASK = {
     "errors",
     # To an agent.
     "prompts/attachments",
+    "prompts/files",
     "prompts/values/summaries",
     "prompts/values/hiding",
     "batches/template",

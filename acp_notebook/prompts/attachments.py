@@ -147,7 +147,7 @@ def of_file(path: Path, shown: str, is_denied: files.IsDenied) -> Attachment:
     except (UnicodeError, RpcError) as error:
         if isinstance(error, RpcError) and error.code != RpcError.INVALID_PARAMS:
             raise UsageError(f"{shown} cannot be attached. {error}") from None
-        return attach(why_a_link="it is not UTF-8 text")
+        return attach(why_a_link="it is not UTF-8 text, or holds NUL bytes")
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise UsageError(f"{shown} cannot be attached: {reason}. Check the path.") from None

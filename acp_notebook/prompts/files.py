@@ -12,7 +12,7 @@ from pathlib import Path
 
 from acp_notebook import limits, open_files
 from acp_notebook.ignoring import walk_unignored
-from acp_notebook.masking import is_secret, withheld
+from acp_notebook.masking import is_secret, secrets, withheld
 from acp_notebook.notebooks.reading import read_notebook
 from acp_notebook.prompts.values.hiding import shortened
 from acp_notebook.shapes import CUT_MARGIN, counted, split_at
@@ -83,7 +83,7 @@ def first_lines(path: Path) -> str:
         start = file.read(limits.SUMMARY_BYTES + CUT_MARGIN)
     if "\0" in start:
         raise UnicodeError
-    lines = split_at(start, limits.SUMMARY_BYTES)[0].split("\n")
+    lines = split_at(secrets.mask_source(start), limits.SUMMARY_BYTES)[0].split("\n")
     shown = lines[:-1][:LINES] or [f"{lines[0]} [The line goes on.]"]
     heading = f"The first {counted(len(shown), 'line')} of {path.stat().st_size:,} bytes:"
     return "\n".join([heading, *shown, _NOT_ALL])
