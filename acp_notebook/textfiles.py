@@ -32,7 +32,7 @@ def explained(path: Path) -> Iterator[None]:
     except UnicodeDecodeError as error:
         raise invalid(
             f"{path} is not UTF-8 text (byte 0x{error.object[error.start]:02x} cannot be "
-            "decoded). If it is text in another encoding, save it as UTF-8."
+            "decoded). If it is text in another encoding, save a copy as UTF-8."
         ) from None
     except UnicodeEncodeError:
         raise invalid(f"The text for {path} holds a lone surrogate.") from None

@@ -68,7 +68,7 @@ async def _ollama(server: _Server) -> Abilities | None:
         takes_images=not can or "vision" in can,
         takes_tools=not can or "tools" in can,
         truncates=True,
-        how_to_raise="To raise the context, start Ollama with OLLAMA_CONTEXT_LENGTH=32768.",
+        how_to_raise="To raise the context, start Ollama with OLLAMA_CONTEXT_LENGTH=32768 or more.",
     )
 
 
@@ -79,7 +79,7 @@ async def _llama_cpp(server: _Server) -> Abilities | None:
     return Abilities(
         _count(dig(found, "default_generation_settings", "n_ctx")),
         takes_images=dig(found, "modalities", "vision") is not False,
-        how_to_raise="To raise the context, start llama-server with --ctx-size 32768.",
+        how_to_raise="To raise the context, start llama-server with --ctx-size 32768 or more.",
     )
 
 

@@ -97,6 +97,15 @@ class Asker:
     def _prompt_fits(self) -> bool:
         return self.abilities.context is None or self._needed < self.abilities.context
 
+    def _is_nearly_full(self) -> bool:
+        if self.abilities.context is None:
+            return False
+        messages = self._conversation.messages
+        used = tokens_in_request(messages, self._fixed)
+        if self.abilities.truncates:  # Its count leaves out what it has dropped.
+            used = max(used, self._fixed + tokens_in_messages(messages))
+        return used > COMPACT_AT * self.abilities.context
+
     async def response(self, cache: CacheSetting) -> ModelResponse:
         if self.abilities.truncates and not self.abilities.context:
             self.abilities = await abilities_of(self._model)  # It may have been loaded by now.
@@ -106,8 +115,7 @@ class Asker:
             await self._client.notice("This model takes no images, so it was sent a note instead.")
         if self.abilities.truncates and not self._prompt_fits:
             raise failures.too_long(self._model, self.abilities)
-        context = self.abilities.context
-        if context and tokens_in_request(conversation.messages, self._fixed) > COMPACT_AT * context:
+        if self._is_nearly_full():
             await self._compact()
         try:
             return await self._ask_around_refusals(cache)

@@ -8,7 +8,7 @@ from pydantic_ai.exceptions import AgentRunError
 from pydantic_ai.messages import ModelMessage, ModelResponse
 
 from acp_notebook.builtin.content import items_of
-from acp_notebook.builtin.failures import is_overflow
+from acp_notebook.builtin.failures import is_overflow, refuses_content
 from acp_notebook.builtin.sizes import clip_to_tokens, tokens_in
 
 Ask = Callable[[str], Awaitable[ModelResponse]]
@@ -42,6 +42,8 @@ async def _summary_of(text: str, ask: Ask, context: int | None, limit: int) -> s
         try:
             response = await ask(f"{_REQUEST}{summary}\n\n{text[:size]}")
         except AgentRunError as failure:
+            if refuses_content(failure):
+                return ""
             size //= 2
             if size < _SMALLEST_PIECE or not is_overflow(failure):
                 raise

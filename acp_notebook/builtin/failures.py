@@ -79,7 +79,10 @@ def passing_cause(failure: AgentRunError, *, was_reached: bool) -> str:
 def too_long(model: Model, abilities: Abilities, detail: str = "") -> RequestError:
     context = f", whose context is {abilities.context:,} tokens" if abilities.context else ""
     problem = f"The prompt is too long for {model.model_name}{context}{detail}"
-    return error(-32602, f"{problem}. Send less. {abilities.how_to_raise}".strip())
+    return error(
+        -32602,
+        f"{problem}. Send less, and leave out large attachments. {abilities.how_to_raise}".strip(),
+    )
 
 
 def explained(
@@ -91,8 +94,8 @@ def explained(
     if is_overflow(failure):
         return too_long(model, abilities, f" ({said})")
     if refuses_content(failure):
-        advice = "It is not kept. Change it, or choose another model"
-        return error(-32602, f"{name} refused the prompt ({said}). {advice}")
+        advice = "If other prompts fail too, begin a new session or choose another model"
+        return error(-32602, f"{name} refused the request ({said}). {advice}")
     where = (model.base_url or model.system).rpartition("@")[2]
     match failure:
         case exceptions.ModelAuthenticationError():

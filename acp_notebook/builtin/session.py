@@ -12,7 +12,7 @@ from acp_notebook.builtin.client import Client
 from acp_notebook.builtin.conversation import Conversation
 from acp_notebook.builtin.cutting import clip
 from acp_notebook.builtin.mcp_servers import McpServer
-from acp_notebook.builtin.store import Store, Stored
+from acp_notebook.builtin.store import Store, Stored, Unusable
 from acp_notebook.builtin_terms import project_instructions
 from acp_notebook.shapes import as_text
 
@@ -35,7 +35,12 @@ class Session:
     _unsaved: Conversation | None = None
 
     def conversation(self, store: Store) -> Conversation:
-        return self._unsaved or Conversation(store.steps(self.stored.id))
+        try:
+            return self._unsaved or Conversation(store.steps(self.stored.id))
+        except Unusable:
+            if self.stored.title or self.stored.updated:  # It has had turns, which would be lost.
+                raise
+            return Conversation([])
 
     def hold_if_unsaved(self, conversation: Conversation) -> None:
         self._unsaved = None if conversation.is_saved else conversation

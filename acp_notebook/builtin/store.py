@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from acp import RequestError
@@ -27,6 +28,10 @@ _TABLES = (
         messages TEXT, updates TEXT)""",
     "CREATE INDEX turns_of_session ON turns (session, number)",
 )
+
+
+class Unusable(RequestError):
+    """The file cannot be opened, read or written."""
 
 
 @dataclass(frozen=True)
@@ -63,30 +68,40 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+
+    @cached_property
+    def _db(self) -> sqlite3.Connection:
+        """It is opened at the first use, and again at the next if that fails."""
+        path = self._path
         with self._explained():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(mode=0o600)
-            self._db = sqlite3.connect(path, timeout=20, isolation_level=None)
-            self._enable_wal()
-        with self._writing():
-            version = self._db.execute("PRAGMA user_version").fetchone()[0]
-            if version > VERSION:
-                raise RequestError(-32603, f"{path} has format {version}. Upgrade acp-notebook.")
-            if version == 0:
-                for statement in (*_TABLES, f"PRAGMA user_version = {VERSION}"):
-                    self._db.execute(statement)
+            db = sqlite3.connect(path, timeout=20, isolation_level=None)
+            self._enable_wal(db)
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                version = db.execute("PRAGMA user_version").fetchone()[0]
+                if version > VERSION:
+                    raise RequestError(
+                        -32603, f"{path} has format {version}. Upgrade acp-notebook."
+                    )
+                if version == 0:
+                    for statement in (*_TABLES, f"PRAGMA user_version = {VERSION}"):
+                        db.execute(statement)
+        return db
 
-    def _enable_wal(self) -> None:
+    @staticmethod
+    def _enable_wal(db: sqlite3.Connection) -> None:
         """Retries, since SQLite's busy timeout does not cover the lock that this needs."""
         for attempts_left in reversed(range(100)):
             try:
-                self._db.execute("PRAGMA journal_mode = WAL")
+                db.execute("PRAGMA journal_mode = WAL")
                 break
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorname != "SQLITE_BUSY" or not attempts_left:
                     raise
                 time.sleep(0.05)
-        self._db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("PRAGMA synchronous = NORMAL")
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -94,7 +109,9 @@ class Store:
             yield
         except (sqlite3.Error, OSError) as error:
             advice = "Check the disk, or move that file away to begin a new one."
-            raise RequestError(-32603, f"{self._path} cannot be used: {error}. {advice}") from None
+            if getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY":
+                advice = "Close the program that holds it."
+            raise Unusable(-32603, f"{self._path} cannot be used: {error}. {advice}") from None
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

@@ -45,11 +45,13 @@ SMALL_CONTEXT = 16_000
 _NOT_RUN = "It was not run, since the turn ended first."
 _MAY_HAVE_RUN = "The turn ended before this did. It may have taken effect, in whole or in part."
 _UNANSWERED = "[The turn ended before you answered that. Heed it, and answer what follows.]"
-_CALL_AS_TEXT = re.compile(r"^\s*(<tool_call>|<function=|\[TOOL_CALLS\])", re.MULTILINE)
+_CALL_AS_TEXT = re.compile(r"""(?:\{\s*"name":\s*"|<function=)([\w-]+)""")
 
 
 class Turn:
     def __init__(self, session: Session, store: Store, blocks: list[Json]) -> None:
+        if not blocks:
+            raise RequestError(-32602, "The prompt is empty")
         self._session = session
         self._client = session.client
         self._store = store
@@ -163,7 +165,7 @@ class Turn:
                 self._withdraw_prompts()
                 return "refusal"
             results = self._add(response)
-            await self._remark_on(response)
+            await self._remark_on(response, tools)
             if response.finish_reason == "length":
                 return "max_tokens"
             await self._run_tools(response.tool_calls, results, tools)
@@ -192,15 +194,15 @@ class Turn:
         self._is_answered = True
         return results
 
-    async def _remark_on(self, response: ModelResponse) -> None:
+    async def _remark_on(self, response: ModelResponse, tools: dict[str, Tool]) -> None:
         abilities = self._asker.abilities
         if abilities.context and response.usage.total_tokens >= abilities.context:
             title = f"The answer filled the model's context of {abilities.context:,} tokens."
             await self._client.notice(title, detail=abilities.how_to_raise)
-        if not response.tool_calls and _CALL_AS_TEXT.search(response.text or ""):
+        if not response.tool_calls and tools.keys() & _CALL_AS_TEXT.findall(response.text or ""):
             await self._client.notice(
-                "The model wrote a tool call as text, so nothing was run.",
-                detail="Its server needs a chat template that supports tool calls.",
+                "The model wrote a tool call as text. It was not run, so any result is made up.",
+                detail="Use a larger model, or a chat template that supports tool calls.",
             )
 
     async def _count(self, response: ModelResponse) -> None:

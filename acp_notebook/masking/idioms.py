@@ -62,6 +62,12 @@ _ORACLE = rf"[A-Za-z][\w$#]{{0,60}}+/{_ORACLE_PASSWORD}"
 
 CONNECTION_STRINGS = (
     Idiom("://", r"[^/\s:@]{0,200}+:(?P<value>[^/\s@]{1,500}+)@", "url.password"),
+    # The same, as pandas shortens it. A port would be all digits.
+    Idiom(
+        "://",
+        r"[^/\s:@]{1,200}+:(?!\d*\.\.\.)(?P<value>[^/\s@]{1,500}?)\.\.\.(?!\S)",
+        "url.password",
+    ),
     # ODBC, JDBC and libpq. Code would have a comma between these two assignments.
     Idiom(
         "uid=|user=|user id=|username=|dbname=|database=|dsn=|host=|port=",

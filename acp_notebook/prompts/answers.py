@@ -68,7 +68,7 @@ class Answer:
         return f"{INSTRUCTION_START} holds a value matching this JSON Schema:\n{self.json_schema}"
 
     def repair(self, problem: str) -> str:
-        return f"Your answer could not be used: {problem}{self.instruction}"
+        return f"Your answer could not be used: {problem} Give only the value.{self.instruction}"
 
     def read(self, text: str, *, is_recorded: bool = False) -> Any:
         """Returns the value. Raises ValueError with what is wrong.

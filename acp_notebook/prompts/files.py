@@ -21,7 +21,7 @@ from acp_notebook.workspace.cells.listing import listing
 TREE_ENTRIES = 300
 ROWS = 5
 LINES = 15
-_NOT_ALL = "[This is not the whole file. Read it to get the rest.]"
+_NOT_ALL = "[This is not the whole file. Read it with code to get the rest.]"
 # In a process of its own, so that the user's kernel imports nothing.
 _PARQUET_AS_CSV = f"""
 import csv, sys, pyarrow.parquet

@@ -8,6 +8,7 @@ from typing import Any
 from acp_notebook import limits
 from acp_notebook.masking import secrets
 from acp_notebook.records.codec import map_text
+from acp_notebook.records.record import digest
 from acp_notebook.shapes import Json, as_dict, as_number, as_text, clip, dig
 from acp_notebook.transcript.diffs import UNKNOWN_PLACE, trimmed
 from acp_notebook.transcript.entries import Entry, Form, Media, Plan, Remark, RowProgress
@@ -65,7 +66,8 @@ def _outcome(order: int, run: Run) -> RunOutcome:
 def _action(action: Action) -> Action:
     title = secrets.mask_source(action.title)
     code = secrets.mask_source(action.code)
-    return replace(action, title=title, code=code, old=None, new=None)
+    wrote = digest(action.new) if action.old and action.new and not action.path else action.wrote
+    return replace(action, title=title, code=code, old=None, new=None, wrote=wrote)
 
 
 def _call(call: ToolCall, runs: dict[int, tuple[int, Run]]) -> ToolCall:

@@ -118,7 +118,7 @@ def _encode_outcome(outcome: RunOutcome) -> Json:
 
 def _encode_call(call: ToolCall) -> Json:
     action = call.action
-    action_fields = ("kind", "title", "code", "language", "path", "in_a_cell", "variable")
+    action_fields = ("kind", "title", "code", "language", "path", "in_a_cell", "variable", "wrote")
     return {
         "tool": call.title,
         "id": call.id,
@@ -265,7 +265,16 @@ def _decode_action(action: _Fields) -> Action:
     # Before this was stored, only code that ran in a cell had a title of its own.
     in_a_cell = bool(action.get("in_a_cell")) or (kind == Kind.KERNEL and "cell" in title.lower())
     variable = action.text("variable")
-    return Action(kind, title, code, language, path, in_a_cell=in_a_cell, variable=variable)
+    return Action(
+        kind,
+        title,
+        code,
+        language,
+        path,
+        in_a_cell=in_a_cell,
+        variable=variable,
+        wrote=action.text("wrote"),
+    )
 
 
 def _decode_decision(decision: _Fields) -> Question:

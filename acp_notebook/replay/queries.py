@@ -6,7 +6,7 @@ import contextlib
 import hashlib
 import uuid
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -18,9 +18,10 @@ from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.prompts.values.kinds import is_table_or_array
 from acp_notebook.records.index import RecordIndex
 from acp_notebook.records.portable import PortablePaths
-from acp_notebook.records.record import Attached, Query, digest
+from acp_notebook.records.record import Attached, Query, TurnRecord, digest
 from acp_notebook.replay.slow_digests import slow_digest
 from acp_notebook.replay.value_digests import ADDRESS, ValueDigest, holds_data
+from acp_notebook.transcript.tool_calls import ToolCall
 
 Recorded = Callable[[], set[str]]
 """Returns the digests that the records of a prompt have for one of its attachments."""
@@ -107,6 +108,19 @@ def options_of(session: SessionState, request: Request) -> dict[str, str]:
     return options
 
 
+def _before_its_own_edits(
+    attached: tuple[Attached, ...], request: Request, records: Iterator[TurnRecord]
+) -> tuple[Attached, ...]:
+    """Cells that are just as a turn left them count as the cells that it was asked to fix."""
+    for position, attachment in enumerate(request.attachments):  # Cells come last.
+        if sources := {digest(source) for source in attachment.cell_sources.values()}:
+            for record in sorted(records, key=lambda each: each.date, reverse=True):
+                calls = (each for each in record.entries if isinstance(each, ToolCall))
+                if sources <= {call.action.wrote for call in calls if call.action}:
+                    return attached[:position] + record.query.attached[position:]
+    return attached
+
+
 def query_of(
     request: Request,
     agent: str,
@@ -123,15 +137,20 @@ def query_of(
         slow = hashlib.pbkdf2_hmac("sha256", typed.encode(errors="replace"), prompt.encode(), 10**5)
         unmasked = slow.hex()[:6]
 
+    def records() -> Iterator[TurnRecord]:
+        return (each for index in indexes for each in index.with_prompt(Query(agent, prompt)))
+
     def recorded_at(position: int) -> set[str]:
-        records = (each for index in indexes for each in index.with_prompt(Query(agent, prompt)))
-        return {each.digest for r in records for each in r.query.attached[position : position + 1]}
+        return {
+            each.digest for r in records() for each in r.query.attached[position : position + 1]
+        }
 
     attachments = enumerate(request.attachments)
+    attached = tuple(identify(each, paths, partial(recorded_at, n)) for n, each in attachments)
     return Query(
         agent,
         prompt,
-        tuple(identify(each, paths, partial(recorded_at, n)) for n, each in attachments),
+        attached if request.fresh else _before_its_own_edits(attached, request, records()),
         digest(request.answer.json_schema) if request.answer else "",
         tuple(sorted(options.items())),
         unmasked,

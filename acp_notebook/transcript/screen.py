@@ -169,7 +169,8 @@ def with_repeats_counted(text: str) -> str:
 
 
 def as_shown(text: str) -> str:
-    """Returns what a terminal shows of one stream, however long it is."""
+    """Returns what a terminal shows of one stream."""
+    text = text.replace("\r\n", "\n")
     if not _CONTROL.search(text):
         return text
     screen = Screen()

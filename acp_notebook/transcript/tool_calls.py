@@ -119,6 +119,8 @@ class Action:
     """The code runs as a cell of the notebook, which shows its output."""
     variable: str = ""
     """The variable that it inspects, or the part of one."""
+    wrote: str = ""
+    """In a record, which has no `new`: a digest of the source that it gave a cell."""
 
 
 def describe_exit(code: object, signal: object) -> str:
@@ -186,8 +188,8 @@ class Display:
     metadata: Json = field(default_factory=dict)
     is_result: bool = False
     """It is the value of a cell's last expression."""
-    description: str = ""
-    """If `data` only stands for an interactive output, what the agent is told of the real one."""
+    for_the_agent: Json | None = None
+    """If `data` only stands for an interactive output, what the agent needs of the real one."""
 
 
 @dataclass(eq=False)

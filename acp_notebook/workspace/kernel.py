@@ -32,7 +32,8 @@ from acp_notebook.transcript.tool_calls import (
 )
 from acp_notebook.workspace.changes.runs import Watch
 from acp_notebook.workspace.modules import imported_modules, stale_sentence
-from acp_notebook.workspace.results import Clear, ErrorText, Event, Result
+from acp_notebook.workspace.results import Clear, ErrorText, Event, ProcessText, Result
+from acp_notebook.workspace.widgets import WIDGET
 from acp_notebook.workspace.writes.hearing import hearing
 from acp_notebook.workspace.writes.naming import in_code
 from acp_notebook.workspace.writes.targets import Targets
@@ -123,6 +124,8 @@ def record(call: ToolCall, event: Event) -> None:
 
 
 def _collect(showing: Showing, event: Event) -> None:
+    if isinstance(event, ProcessText):  # Its order is chance, and a job of the user's may write it.
+        return
     if isinstance(event, str):
         showing.write(event, is_stderr=isinstance(event, ErrorText))
     elif isinstance(event, Display):
@@ -272,7 +275,8 @@ class KernelAccess:
             if isinstance(event, Interactive) and event.output:
                 real = _as_plain_data(event.output)
                 event_loop.soon(self._on_interactive, real)
-                event = replace(_as_plain_data(event), description=text_of(real.data))
+                told = real.data if WIDGET in real.data else {"text/plain": text_of(real.data)}
+                event = replace(_as_plain_data(event), for_the_agent=told)
             elif isinstance(event, Display):
                 event = _as_plain_data(event)
             elif isinstance(event, Failure) and event.signature:

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import sys
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -42,11 +43,20 @@ def _attribute(name: str, key: str) -> object:
 
 
 class ImportedModules:
-    """Use it on the main thread."""
+    """Only the main thread may change it."""
 
     def __init__(self) -> None:
         self._seen: set[str] = set()
         self._own: dict[str, _Imported] = {}
+        self._autoreloaded: set[str] = set()
+
+    def note_autoreloaded(self, covers: Callable[[str], bool]) -> None:
+        self._autoreloaded = set(filter(covers, self._own))
+
+    def left_stale_by(self, written: Container[Path]) -> list[str]:
+        """Returns the modules of these files that the next cell would not get as they are."""
+        own = [name for name, each in list(self._own.items()) if each.path in written]
+        return [name for name in own if self.is_stale(name) and name not in self._autoreloaded]
 
     def note_imports(self) -> None:
         """Call after any code has run. What it imported or reloaded is then as its file is."""
@@ -64,7 +74,7 @@ class ImportedModules:
             file.endswith(".py") and "-packages" not in file and not file.startswith(_NOT_THE_USERS)
         ):
             with contextlib.suppress(OSError):
-                path = Path(file).absolute()
+                path = Path(file).resolve()
                 spec = _attribute(name, "__spec__")
                 self._own[name] = _Imported(path, spec, _signature(path), _digest(path))
 
@@ -84,15 +94,17 @@ class ImportedModules:
         return [name for name in self._own if self.is_stale(name)]
 
 
+def how_to_reload(name: str) -> str:
+    return (
+        f'To load it as it is now, run "import importlib, {name}; importlib.reload({name})", and '
+        'repeat any "from ... import" of it.'
+    )
+
+
 def stale_sentence(names: list[str]) -> str:
     """Returns what both the user and the agent are told of stale modules, or ""."""
-    if not names:
-        return ""
-    return (
-        f"The kernel runs an older version of {', '.join(first_items(names, 5))} than is on disk. "
-        f'To load the new one, run "import importlib, {names[0]}; importlib.reload({names[0]})", '
-        'and repeat any "from ... import" of it.'
-    )
+    listed = ", ".join(first_items(names, 5))
+    return listed and f"The kernel runs an older version of {listed}. {how_to_reload(names[0])}"
 
 
 imported_modules = ImportedModules()

@@ -11,6 +11,7 @@ from acp_notebook.transcript.charts import chart_text
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.screen import Screen, as_shown, with_repeats_counted
 from acp_notebook.transcript.tool_calls import Display, Failure
+from acp_notebook.workspace.widgets import WIDGET, widget_text
 
 _CHANGES_IN_A_RESULT = 20
 
@@ -21,6 +22,14 @@ class Clear:
 
 class ErrorText(str):
     """Text that was printed to stderr."""
+
+
+class ProcessText(str):
+    """Text from a child process or a C library, which bypasses `sys.stdout`."""
+
+
+class ProcessErrorText(ProcessText, ErrorText):
+    """The same for stderr."""
 
 
 Event = str | Display | Failure | Clear
@@ -86,7 +95,8 @@ class Outputs:
             elif for_an_image and image_of(part.data):
                 texts += [for_an_image, chart_text(part.data)]  # JupyterLab saves a chart as both.
             else:
-                texts.append(as_shown(part.description or text_of(part.data)))
+                data = part.for_the_agent or part.data
+                texts.append(as_shown(widget_text(data) if WIDGET in data else text_of(data)))
         if self._left_out:
             texts.append(f"[Left out: {counted(self._left_out, 'further display')}.]")
         whole = "".join(text.removesuffix("\n") + "\n" for text in texts if text)

@@ -54,7 +54,7 @@ class Terminal:
     def on_event(self, event: Event) -> None:
         self._show(event)
         if isinstance(event, Display):
-            self._keep(f"{event.description or text_of(event.data)}\n")
+            self._keep(f"{text_of(event.for_the_agent or event.data)}\n")
         elif isinstance(event, Failure):
             self._keep(output_text(event))
         elif isinstance(event, str):

@@ -28,6 +28,7 @@ from acp_notebook.workspace.changes.file_log import FileLog
 from acp_notebook.workspace.changes.out_of_reach import add_what_is_out_of_reach
 from acp_notebook.workspace.files.editors import Editors
 from acp_notebook.workspace.kernel import Kernel
+from acp_notebook.workspace.modules import how_to_reload, imported_modules
 
 T = TypeVar("T")
 _UNDID = "undid your edits, so these are as they were before them"
@@ -208,6 +209,11 @@ class Workspace:
             report.refused.append(f"{attempt.written[path]}: {why}")
             for turn in attempt.footers[:1]:
                 turn.changes.left.append(report.refused[-1])
+                turn.changed()
+        for name in imported_modules.left_stale_by(attempt.written):
+            report.irreversible.append(f"the kernel's copy of {name}. {how_to_reload(name)}")
+            for turn in attempt.footers[:1]:
+                turn.changes.left.append(report.irreversible[-1])
                 turn.changed()
         if not (report.restored or report.prompts):
             return

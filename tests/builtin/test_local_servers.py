@@ -78,9 +78,12 @@ def test_reasoning_before_a_lone_closing_tag_is_not_the_answer(builtin, model, c
     assert agent.load(agent.session.id).history[0].text == answer
 
 
-def test_a_call_that_the_server_left_as_text_is_pointed_out(builtin, model):
-    model.script["Look"] = [{"text": ['<tool_call>\n{"name": "list_files"}\n</tool_call>']}]
-    assert "wrote a tool call as text" in notices(builtin().prompt("Look"))[0]
+def test_a_call_that_was_written_as_text_is_pointed_out(builtin, model):
+    agent = builtin()
+    model.script["Look"] = [{"text": ['```json\n{"name": "list_files"}\n```\nThere are 3.']}]
+    assert "wrote a tool call as text" in notices(agent.prompt("Look"))[0]
+    model.script["Who"] = [{"text": ['{"name": "Ann"}']}]
+    assert notices(agent.prompt("Who")) == []
 
 
 def test_in_a_notebook_a_plot_and_many_recent_cells_do_not_end_the_conversation(

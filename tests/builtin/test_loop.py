@@ -231,3 +231,10 @@ def test_a_store_that_cannot_be_written_loses_no_answer(inside):
 def test_a_call_in_an_answer_that_was_cut_off_is_not_run(inside):
     assert inside.prompt("Go", [RUN, Finish("length")]) == "max_tokens"
     assert inside.requests == []
+
+
+def test_a_store_that_cannot_be_opened_leaves_the_conversation_in_memory(inside, tmp_path):
+    (tmp_path / "sessions.sqlite3").mkdir()
+    inside.prompt("One")
+    inside.prompt("Two")
+    assert inside.model.seen() == ["One", "Done.", "Two"] and "not stored" in inside.notices[0]

@@ -115,7 +115,7 @@ def test_a_refused_result_becomes_a_note_and_a_refused_prompt_is_not_sent_again(
     agent = builtin()
     turn = agent.prompt("Read")
     assert turn.text == "Done." and "flagged" in notices(turn)[0] and "refused" in model.last
-    with pytest.raises(RpcError, match=r"refused the prompt.*flagged"):
+    with pytest.raises(RpcError, match=r"refused the request.*flagged"):
         agent.prompt("Say something wicked")
     agent.restart()
     assert agent.prompt("Go on").text == "Done." and "Say something" not in model.last

@@ -87,4 +87,4 @@ def test_a_client_without_notices_gets_them_as_text(inside):
 def test_a_damaged_store_names_the_next_step(tmp_path):
     (path := tmp_path / "damaged.sqlite3").write_text("Not a database. " * 100)
     with pytest.raises(RequestError, match="move that file away"):
-        Store(path)
+        Store(path).find("any")

@@ -1,6 +1,7 @@
 """What an agent is shown of outputs, modules, tables and files, in a real kernel."""
 
 import json
+import os
 
 import pandas as pd
 import pytest
@@ -212,3 +213,48 @@ def test_a_cell_that_failed_can_be_fixed_without_reading_it_again(work, sent):
 def test_a_summary_keeps_the_space_that_tells_two_values_apart():
     column = pd.Series(["North ", "North", " "] * 3000)
     assert "0: 'North '\n  1: 'North'\n  2: ' '" in summarise("region", column).text
+
+
+def test_a_child_process_the_pager_and_a_widget_reach_the_agent(start_kernel):
+    env = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+    kernel = start_kernel(env=env)  # Under pytest, ipykernel does not watch the descriptors.
+    kernel.connect("--allow kernel")
+    bar = "from tqdm.notebook import tqdm\nfor n in tqdm(range(3)): pass"
+    for code, wanted in {
+        "import os; os.system('echo acc 0.9$((0+1)); echo oops >&2; sleep 0.1')": "acc 0.91",
+        "len?": "number of items",
+        bar: "3/3",
+    }.items():
+        assert wanted in kernel.do(f"tell(python({code!r}))")
+
+
+def test_a_rewind_names_the_module_that_the_kernel_still_has_as_the_agent_left_it(kernel, helpers):
+    kernel.connect("--allow all")
+    kernel.do(
+        f"tell(python({EDIT.format(22) + '; import importlib; importlib.reload(helpers)'!r}))"
+    )
+    assert "the kernel's copy of helpers" in kernel.run("%acp rewind").text
+
+
+def test_an_answer_that_fixed_its_attached_cell_is_not_out_of_date_for_that(work, sent):
+    fix = "%%prompt\ndo tool('edit_cell', id='c1', source='1 / 1'); say('Fixed.') # @cell:c1"
+    page = Page(written(work / "n.ipynb", [CONNECT, "1 / 0", fix]))
+    try:
+        for id in ("c0", "c1", "c2"):
+            page.run(id)
+        page.save()
+        for source, is_stale in (("1 / 1", False), ("1 / 2", True)):
+            page.edit("c1", source)
+            page.restart()
+            page.run_all()
+            text = "".join(each["data"]["text/plain"] for each in page.cell("c2")["outputs"])
+            assert ("Out of date" in text) == is_stale and len(sent("session/prompt")) == 1
+    finally:
+        page.close()
+
+
+def test_a_password_in_a_url_that_pandas_has_shortened_is_masked(kernel, python):
+    kernel.run(
+        "import pandas as pd; url = 'postgresql://warehouse_reporting_user:' + 'Xk29fjq0Lp1z7Bc4' + '@db/x'"
+    )
+    assert "Xk29" not in python("pd.DataFrame({'url': [url]})")

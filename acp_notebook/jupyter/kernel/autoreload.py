@@ -21,17 +21,19 @@ def note_imports(shell: Any) -> None:
     """Autoreload may patch a module in place, so only its own records show that it has."""
     imported_modules.note_imports()
     reloader = getattr(_magics(shell), "_reloader", None)
-    if reloader is None or not reloader.enabled:
+    if reloader is None:
         return
-    for name in imported_modules.stale():
+
+    def covers(name: str) -> bool:
+        is_wanted = reloader.enabled and (reloader.check_all or name in reloader.modules)
+        return bool(is_wanted and name not in reloader.skip_modules)
+
+    imported_modules.note_autoreloaded(covers)
+    for name in filter(covers, imported_modules.stale()):
         file = sys.modules[name].__file__ or ""
-        is_covered = name not in reloader.skip_modules and (
-            reloader.check_all or name in reloader.modules
-        )
         with contextlib.suppress(OSError):
             written = os.stat(file).st_mtime
-            is_new = reloader.modules_mtimes.get(name) == written
-            if is_covered and is_new and reloader.failed.get(file) != written:
+            if reloader.modules_mtimes.get(name) == written != reloader.failed.get(file):
                 imported_modules.note_as_current(name)
 
 
@@ -50,4 +52,4 @@ def as_a_cell_would(shell: Any, code: str) -> Iterator[None]:
     finally:
         if magics:
             magics.post_execute_hook()
-        imported_modules.note_imports()
+        note_imports(shell)

@@ -8,9 +8,13 @@ import contextlib
 import getpass
 import io
 import sys
+import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
+
+from IPython.utils.ipstruct import Struct
 
 from acp_notebook.notebooks.reading import MARK
 from acp_notebook.shapes import Json
@@ -18,7 +22,7 @@ from acp_notebook.threads.origin import agents_code
 from acp_notebook.transcript.showing import for_the_cell_alone
 from acp_notebook.transcript.tool_calls import Display
 from acp_notebook.workspace.kernel import Interactive
-from acp_notebook.workspace.results import Clear, ErrorText, Event
+from acp_notebook.workspace.results import Clear, ErrorText, Event, ProcessErrorText, ProcessText
 
 IS_RESULT = "acp_notebook_result"
 """The key in a display's `transient` that marks the value of the last expression."""
@@ -47,6 +51,22 @@ def _no_exit() -> NoReturn:
     raise SystemExit
 
 
+def _show_page(data: Json | str, *args: object, **options: object) -> None:
+    """Prints what `name?` would send to the pager."""
+    print(data if isinstance(data, str) else data.get("text/plain", ""))
+
+
+def _drain_descriptors() -> None:
+    """Gives ipykernel's threads a moment to pass on what a process has just written."""
+    import fcntl
+    import termios
+
+    for _ in range(100):
+        if not any(any(fcntl.ioctl(fd, termios.FIONREAD, bytes(4))) for fd in (1, 2)):
+            return
+        time.sleep(0.002)
+
+
 def _as_text(data: Json) -> Json:
     return {
         mime: base64.b64encode(value).decode() if isinstance(value, bytes) else value
@@ -60,11 +80,18 @@ def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> I
     publisher = shell.display_pub
     publish = publisher.publish
 
-    def writer(original: Callable[[str], object], kind: type[str]) -> Callable[[str], object]:
+    def writer(stream: Any, own: type[str], of_a_process: type[str]) -> Callable[[str], object]:
+        original = stream.write
+        # ipykernel's thread that passes on what is written to the stream's file descriptor.
+        watcher = getattr(stream, "watch_fd_thread", None)
+
         def write(text: str) -> object:
-            if not (isinstance(text, str) and origin.is_agents()):
+            if threading.current_thread() is watcher:
+                emit(of_a_process(text))
+            elif isinstance(text, str) and origin.is_agents():
+                emit(own(text))
+            else:
                 return original(text)
-            emit(kind(text))
             return len(text)
 
         return write
@@ -88,8 +115,8 @@ def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> I
 
     with agents_code() as origin, contextlib.ExitStack() as stack:
         for owner, name, value in (
-            (sys.stdout, "write", writer(sys.stdout.write, str)),
-            (sys.stderr, "write", writer(sys.stderr.write, ErrorText)),
+            (sys.stdout, "write", writer(sys.stdout, str, ProcessText)),
+            (sys.stderr, "write", writer(sys.stderr, ErrorText, ProcessErrorText)),
             # These restore the objects that the code itself may replace.
             (sys, "stdout", sys.stdout),
             (sys, "stderr", sys.stderr),
@@ -98,9 +125,15 @@ def captured(shell: Any, emit: Callable[[Event], None], *, in_a_cell: bool) -> I
             (sys.stderr, "close", lambda: None),
             (builtins, "input", _no_input),
             (getpass, "getpass", _no_input),
+            (shell, "hooks", Struct(shell.hooks, show_in_pager=_show_page)),
             (shell, "ask_exit", _no_exit),
             (publisher, "publish", origin.choose(display, publish)),
             (publisher, "clear_output", origin.choose(clear, publisher.clear_output)),
         ):
             stack.enter_context(_replaced(owner, name, value))
-        yield
+        try:
+            yield
+        finally:
+            if hasattr(sys.stdout, "watch_fd_thread"):
+                with contextlib.suppress(OSError):  # The code may have closed or replaced them.
+                    _drain_descriptors()

@@ -103,7 +103,8 @@ class CellRun:
     def _on_event(self, event: Event) -> None:
         self._seen.add(event)
         if isinstance(event, str):
-            event = type(event)(self._masks[type(event)].feed(event))
+            kind = ErrorText if isinstance(event, ErrorText) else str
+            event = kind(self._masks[kind].feed(event))
         else:
             self._flush_text()
         if isinstance(event, Clear):
