@@ -7,7 +7,7 @@ import pytest
 from acp_notebook import RpcError
 from tests.agents.strict_model import Local
 from tests.builtin.harness import DONE, notices
-from tests.support import PIXEL
+from tests.support import PIXEL, slow
 from tests.support.real_agents import offline_env
 
 ADVICE = {
@@ -18,7 +18,7 @@ ADVICE = {
 }
 
 
-@pytest.fixture(params=ADVICE)
+@pytest.fixture(params=["ollama", slow("llama.cpp"), slow("lmstudio"), "gateway"])
 def local(request, builtin, model):
     model.local = Local(request.param)
     if request.param == "ollama":
@@ -64,8 +64,8 @@ def test_a_model_without_tools_still_talks_and_the_user_is_told(builtin, model):
     ("chunks", "answer"),
     [
         (["It may be 7.", "\n</th", "ink>\n", "\n12"], "12"),
-        (["It may be 7.</think>12"], "12"),
-        (["<think>It may be 7.</think>12"], "12"),
+        slow(["It may be 7.</think>12"], "12"),
+        slow(["<think>It may be 7.</think>12"], "12"),
         (["It ends with `</think>`."], "It ends with `</think>`."),
     ],
 )

@@ -16,7 +16,7 @@ from acp_notebook.client.status import status_of
 from tests.agents.provider_rules import images_in
 from tests.agents.strict_model import Bill
 from tests.builtin.harness import ANTHROPIC, DONE, GOOGLE, OPENAI, notices
-from tests.support import PIXEL, ROOT, until
+from tests.support import PIXEL, ROOT, slow, until
 
 CHAT = "openai-chat:m1"
 EVERY_PROTOCOL = (CHAT, OPENAI, ANTHROPIC, GOOGLE)
@@ -121,7 +121,7 @@ def test_a_refused_result_becomes_a_note_and_a_refused_prompt_is_not_sent_again(
     assert agent.prompt("Go on").text == "Done." and "Say something" not in model.last
 
 
-@pytest.mark.parametrize(("name", "finish"), [(ANTHROPIC, "refusal"), (CHAT, "content_filter")])
+@pytest.mark.parametrize(("name", "finish"), [slow(ANTHROPIC, "refusal"), (CHAT, "content_filter")])
 def test_a_prompt_that_the_model_declines_is_dropped_but_not_what_it_did(
     builtin, model, name, finish
 ):
@@ -176,8 +176,8 @@ def test_a_spent_quota_is_not_tried_again_and_ends_a_batch(builtin, model):
     [
         (CHAT, {"finish": "length"}),
         (CHAT, {"cut_off": True}),
-        (CHAT, {"finish": "content_filter"}),
-        (ANTHROPIC, {"finish": "max_tokens"}),
+        slow(CHAT, {"finish": "content_filter"}),
+        slow(ANTHROPIC, {"finish": "max_tokens"}),
     ],
 )
 def test_an_answer_that_did_not_end_is_no_value(builtin, model, name, ending):
@@ -190,7 +190,7 @@ def test_an_answer_that_did_not_end_is_no_value(builtin, model, name, ending):
         assert len(agent.map("Count {value}", [1], schema=int, retries=0).errors) == 1
 
 
-@pytest.mark.parametrize("name", [ANTHROPIC, OPENAI, GOOGLE])
+@pytest.mark.parametrize("name", [slow(ANTHROPIC), OPENAI, slow(GOOGLE)])
 def test_a_wrong_key_can_always_be_put_right(builtin, model, monkeypatch, name):
     provider = name.partition(":")[0]
     variable = f"{provider.upper()}_API_KEY"

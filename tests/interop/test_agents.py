@@ -290,7 +290,7 @@ def test_claudes_reads_pass_through_the_policy(start_kernel, model, work, tmp_pa
     assert [text in model.received for text in files.values()] == [True, False, False]
 
 
-@pytest.mark.parametrize("agent", ["opencode", "claude", slow("codex"), slow("gemini")])
+@pytest.mark.parametrize("agent", ["opencode", slow("claude"), slow("codex"), slow("gemini")])
 def test_instructions_and_a_reason_for_rejecting_reach_the_model(
     agent, start_kernel, model, tmp_path
 ):
