@@ -138,9 +138,8 @@ class Turn:
         """Cuts an attachment that the client has marked as optional, if the context is small."""
         resource = as_dict(block.get("resource"))
         text = as_text(resource.get("text"))
-        room = self._asker.room
-        is_optional = dig(block, "annotations", "priority") == 0
-        if not (room and is_optional) or (short := clip_to_tokens(text, room // 4)) == text:
+        room = self._asker.room if dig(block, "annotations", "priority") == 0 else None
+        if not room or (short := clip_to_tokens(text, room // 4)) == text:
             return block
         cut.append(as_text(resource.get("uri")))
         return block | {"resource": resource | {"text": short}}
@@ -223,12 +222,14 @@ class Turn:
         def note(position: int, content: str | list[Content]) -> None:
             results[position] = replace(results[position], content=content)
             self._conversation.set_results(results)
-            self._save()
 
         for position, call in enumerate(calls):
             note(position, _MAY_HAVE_RUN)
+            self._save()
             contents = await self._run_tool(call, tools)
             note(position, self._cut(contents, len(calls)) or "[The result is empty.]")
+        if calls:
+            self._save()
 
     def _cut(self, contents: list[Content], calls: int) -> str | list[Content]:
         """The results of one step share under half of the room, so that a compaction keeps them."""

@@ -26,7 +26,7 @@ _NEW_KERNEL = (
 _ANSWERED = (StopReason.END_TURN, StopReason.MAX_TOKENS, StopReason.MAX_TURN_REQUESTS)
 
 
-def _is_the_models(entry: Entry) -> bool:
+def _shows_the_model_answered(entry: Entry) -> bool:
     """An agent may read files before it has asked its model."""
     if isinstance(entry, ToolCall):
         return entry.kind != Kind.READ
@@ -58,7 +58,7 @@ class Briefing:
         ):
             more.append(Attachment("your instructions", "notebook://instructions", instructions))
         # Some agents drop an MCP server's instructions, or hide its tools behind a search.
-        has_heard = session.told.of_the_kernel or session.preset.heeds_mcp_instructions
+        has_heard = session.told.instructions or session.preset.heeds_mcp_instructions
         hint = HINT if not has_heard and session.toolbox and session.toolbox.endpoint else ""
         for attachment in filter(None, [request.context, *request.attachments]):
             session.actor.seen_sources.update(attachment.cell_sources)
@@ -84,16 +84,16 @@ class Briefing:
         told = session.told
         is_answered = reason in _ANSWERED
         is_kept = is_answered or (
-            reason != StopReason.REFUSAL and any(map(_is_the_models, entries))
+            reason != StopReason.REFUSAL and any(map(_shows_the_model_answered, entries))
         )
         used = session.conversation.usage.context_used or 0
         has_shrunk = used < self._context_used or any(isinstance(e, Compaction) for e in entries)
         if has_shrunk:
-            told.instructions = told.of_the_kernel = False
+            told.instructions = False
         if request.is_slash_command:
             return is_kept
         if is_answered and not has_shrunk:
-            told.instructions = told.of_the_kernel = True
+            told.instructions = True
         if is_kept:
             del session.actor.notes_for_agent[: len(self._notes)]
             told.of_another_kernel = False

@@ -51,7 +51,7 @@ class Told:
     prompts: int = 0
     """How many, finished or not."""
     instructions: bool = False
-    of_the_kernel: bool = False
+    """It has the user's standing instructions, and our hint on how to use the kernel."""
     of_another_kernel: bool = False
     """It knows the variables of a kernel that has ended, and has yet to hear of this one's."""
     context_mark: int = 0

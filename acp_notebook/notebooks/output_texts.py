@@ -6,16 +6,15 @@ from collections.abc import Sequence
 
 from acp_notebook.notebooks.reading import MARK
 from acp_notebook.shapes import Json, as_dict, as_text
+from acp_notebook.transcript.bundles import WIDGET
 from acp_notebook.transcript.comparing import difference, text_of_bundle
-
-_WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def _is_the_users(output: Json) -> bool:
     """A turn or a card of ours is worded otherwise in a replay, and a widget has no saved text."""
     data = as_dict(output.get("data"))
     is_ours = as_text(data.get("text/html")).startswith('<div class="acp ')
-    return not (is_ours or _WIDGET in data or MARK in as_dict(output.get("metadata")))
+    return not (is_ours or WIDGET in data or MARK in as_dict(output.get("metadata")))
 
 
 def _text(outputs: Sequence[Json]) -> str:

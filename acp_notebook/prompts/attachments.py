@@ -21,8 +21,8 @@ from acp_notebook.prompts.values.kinds import is_table_or_array, type_and_shape
 from acp_notebook.prompts.values.summaries import summarise
 from acp_notebook.protocol.v1 import content
 from acp_notebook.shapes import Json, well_formed
+from acp_notebook.transcript.bundles import IMAGE_TYPES
 
-_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _VARIABLES = "notebook://variables/"
 _LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|rst)")
 
@@ -139,7 +139,7 @@ def of_file(path: Path, shown: str, is_denied: files.IsDenied) -> Attachment:
             return attach()
         if excerpt := _excerpt(path, size, is_denied):
             return attach(excerpt, is_excerpt=True)
-        is_media = mime in _PICTURES or mime.startswith("audio/")
+        is_media = mime in IMAGE_TYPES or mime.startswith("audio/")
         if is_media and size <= limits.ATTACHED_MEDIA_BYTES:
             return attach(media=base64.b64encode(open_files.read_bytes(path)).decode(), mime=mime)
         if size <= limits.ATTACHED_TEXT_BYTES:

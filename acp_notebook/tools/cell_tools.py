@@ -32,8 +32,9 @@ async def read_notebook(use: Use) -> Result:
     images = bool(use.arguments.get("images"))
 
     async def work(show: Callable[[Event], None]) -> Result:
-        ids = [await notebook.whole_id(id) for id in use.arguments.get("ids", [])]
-        result = await notebook.read(ids or None, use.arguments.get("first", 1), images=images)
+        named = use.arguments.get("ids")
+        ids = await notebook.whole_ids(*named) if named else None
+        result = await notebook.read(ids, use.arguments.get("first", 1), images=images)
         # The user has the cells in sight, and a copy here would be read back the next time.
         show(result.text.partition("\n")[0])
         return result
@@ -95,7 +96,8 @@ def _cannot_change(why: NoWindow) -> Refused:
 async def insert_cell(use: Use) -> Result:
     given = use.arguments
     kind = given.get("cell_type", "code")
-    after = await use.activity.notebook.whole_id(given["after"]) if given.get("after") else None
+    if after := given.get("after") or None:
+        (after,) = await use.activity.notebook.whole_ids(after)
     run = bool(given.get("run")) and kind == "code"
     try:
         change = await use.activity.notebook.insert(given["source"], kind, after, run=run)
@@ -109,8 +111,9 @@ async def insert_cell(use: Use) -> Result:
 async def edit_cell(use: Use) -> Result:
     given = use.arguments
     notebook = use.activity.notebook
+    (id,) = await notebook.whole_ids(given["id"])
     try:
-        change = await notebook.edit(await notebook.whole_id(given["id"]), given["source"])
+        change = await notebook.edit(id, given["source"])
     except NoWindow as why:
         if not given.get("run"):
             raise _cannot_change(why) from None
@@ -125,7 +128,7 @@ async def run_cell(use: Use) -> Result:
     one, several = use.arguments.get("id"), use.arguments.get("ids")
     if bool(one) == bool(several):
         raise invalid('Give run_cell either "id" or "ids". read_notebook lists the ids.')
-    id, *more = [await notebook.whole_id(each) for each in several or [one]]
+    id, *more = await notebook.whole_ids(*(several or [one]))
     if more:
         return await run_cells(use, [id, *more])
     try:
@@ -137,8 +140,9 @@ async def run_cell(use: Use) -> Result:
 
 async def delete_cell(use: Use) -> Result:
     notebook = use.activity.notebook
+    (id,) = await notebook.whole_ids(use.arguments["id"])
     try:
-        change = await notebook.delete(await notebook.whole_id(use.arguments["id"]))
+        change = await notebook.delete(id)
     except NoWindow as why:
         raise _cannot_change(why) from None
     return await _apply(use, change, run=False)

@@ -11,6 +11,7 @@ from acp_notebook.shapes import Json, as_text
 from acp_notebook.transcript.charts import chart_text
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+WIDGET = "application/vnd.jupyter.widget-view+json"
 Image = tuple[str, str]
 """A MIME type, and the image in base64."""
 

@@ -19,7 +19,7 @@ from acp_notebook.notebooks.looking import only_looks, only_sets_names
 from acp_notebook.snapshots.variables.tracking import Interpreter, VariablesStep
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import Job, JobCancelled, main_thread
-from acp_notebook.transcript.bundles import text_of
+from acp_notebook.transcript.bundles import WIDGET, text_of
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.showing import Showing
 from acp_notebook.transcript.states import Kind
@@ -33,7 +33,6 @@ from acp_notebook.transcript.tool_calls import (
 from acp_notebook.workspace.changes.runs import Watch
 from acp_notebook.workspace.modules import imported_modules, stale_sentence
 from acp_notebook.workspace.results import Clear, ErrorText, Event, ProcessText, Result
-from acp_notebook.workspace.widgets import WIDGET
 from acp_notebook.workspace.writes.hearing import hearing
 from acp_notebook.workspace.writes.naming import in_code
 from acp_notebook.workspace.writes.targets import Targets

@@ -60,8 +60,9 @@ class ImportedModules:
 
     def note_imports(self) -> None:
         """Call after any code has run. What it imported or reloaded is then as its file is."""
-        new = sys.modules.keys() - self._seen if len(sys.modules) != len(self._seen) else set()
-        self._seen = set(sys.modules) if new else self._seen
+        new: set[str] = set()
+        if len(sys.modules) != len(self._seen) and (new := sys.modules.keys() - self._seen):
+            self._seen = set(sys.modules)
         own = self._own.items()
         for name in [*new, *(n for n, m in own if m.spec is not _attribute(n, "__spec__"))]:
             self.note_as_current(name)
@@ -69,7 +70,8 @@ class ImportedModules:
     def note_as_current(self, name: str) -> None:
         file = _attribute(name, "__file__")
         if not isinstance(file, str):
-            self._seen -= {name} if self._own.pop(name, None) else set()
+            if self._own.pop(name, None):  # It was removed, and is new if it is imported again.
+                self._seen.discard(name)
         elif (
             file.endswith(".py") and "-packages" not in file and not file.startswith(_NOT_THE_USERS)
         ):

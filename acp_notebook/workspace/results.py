@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from acp_notebook import limits
 from acp_notebook.shapes import clip, counted, first_items
-from acp_notebook.transcript.bundles import Image, image_of, text_of
+from acp_notebook.transcript.bundles import WIDGET, Image, image_of, text_of
 from acp_notebook.transcript.charts import chart_text
 from acp_notebook.transcript.runs import Run
 from acp_notebook.transcript.screen import Screen, as_shown, with_repeats_counted
 from acp_notebook.transcript.tool_calls import Display, Failure
-from acp_notebook.workspace.widgets import WIDGET, widget_text
+from acp_notebook.workspace.widgets import widget_text
 
 _CHANGES_IN_A_RESULT = 20
 

@@ -6,9 +6,8 @@ import sys
 from typing import Any
 
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, dig
-from acp_notebook.transcript.bundles import text_of
+from acp_notebook.transcript.bundles import WIDGET, text_of
 
-WIDGET = "application/vnd.jupyter.widget-view+json"
 _DEPTH = 10
 
 

@@ -43,6 +43,12 @@ def _any_turn(change_sets: list[ChangeSet]) -> None:
     """The check that stops nothing."""
 
 
+def _add_to_the_footer(attempt: Attempt, left: str) -> None:
+    for turn in attempt.footers[:1]:
+        turn.changes.left.append(left)
+        turn.changed()
+
+
 class Workspace:
     """The files, the kernel and the notebook that all actors share. Use it on the event loop."""
 
@@ -207,14 +213,10 @@ class Workspace:
         for path in clashes:
             why = "its editor keeps your unsaved changes, which clash with the restored file"
             report.refused.append(f"{attempt.written[path]}: {why}")
-            for turn in attempt.footers[:1]:
-                turn.changes.left.append(report.refused[-1])
-                turn.changed()
+            _add_to_the_footer(attempt, report.refused[-1])
         for name in imported_modules.left_stale_by(attempt.written):
             report.irreversible.append(f"the kernel's copy of {name}. {how_to_reload(name)}")
-            for turn in attempt.footers[:1]:
-                turn.changes.left.append(report.irreversible[-1])
-                turn.changed()
+            _add_to_the_footer(attempt, report.irreversible[-1])
         if not (report.restored or report.prompts):
             return
         if is_redo:

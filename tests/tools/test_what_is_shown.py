@@ -1,5 +1,6 @@
 """What an agent is shown of outputs, modules, tables and files, in a real kernel."""
 
+import contextlib
 import json
 import os
 
@@ -21,6 +22,15 @@ FRAME = (
 def python(kernel):
     kernel.connect("--allow kernel")
     return lambda code: kernel.do(f"tell(python({code!r}))")
+
+
+@pytest.fixture
+def open_page(work):
+    """Opens a notebook with these cells under the one that connects."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *cells: stack.enter_context(
+            contextlib.closing(Page(written(work / "n.ipynb", [CONNECT, *cells])))
+        )
 
 
 def test_a_bar_and_equal_warnings_leave_room_for_what_was_printed(python):
@@ -181,33 +191,25 @@ def test_an_earlier_turn_is_listed_by_its_conclusion(kernel):
     assert "North sells most." in text and len(text) < 300
 
 
-def test_an_agents_edit_for_a_later_prompt_is_not_called_the_users(work, sent):
+def test_an_agents_edit_for_a_later_prompt_is_not_called_the_users(open_page, sent):
     makes = "%%prompt\ndo tool('insert_cell', source='rate = 1')"
-    page = Page(written(work / "n.ipynb", [CONNECT, makes, ""]))
-    try:
-        page.run_all()
-        id = page.cells[2]["id"]
-        page.edit(
-            "c2", f"%%prompt\ndo tool('edit_cell', id='{id}', source='rate = 2') # @cell:{id}"
-        )
-        page.run("c2")
-        assert page.cell(id)["source"] == "rate = 2"
-        page.edit("c1", "%%prompt\nOnce more")
-        page.run("c1")
-        assert "edited by an agent" in attached(sent) and "by the user" not in attached(sent)
-    finally:
-        page.close()
+    page = open_page(makes, "")
+    page.run_all()
+    id = page.cells[2]["id"]
+    page.edit("c2", f"%%prompt\ndo tool('edit_cell', id='{id}', source='rate = 2') # @cell:{id}")
+    page.run("c2")
+    assert page.cell(id)["source"] == "rate = 2"
+    page.edit("c1", "%%prompt\nOnce more")
+    page.run("c1")
+    assert "edited by an agent" in attached(sent) and "by the user" not in attached(sent)
 
 
-def test_a_cell_that_failed_can_be_fixed_without_reading_it_again(work, sent):
+def test_a_cell_that_failed_can_be_fixed_without_reading_it_again(open_page, sent):
     fix = "%%prompt\ndo tool('edit_cell', id='c1', source='1 / 1')"
-    page = Page(written(work / "n.ipynb", [CONNECT, "1 / 0", fix]))
-    try:
-        for id in ("c0", "c1", "c2"):
-            page.run(id)
-        assert "(failed), id c1" in attached(sent) and page.cell("c1")["source"] == "1 / 1"
-    finally:
-        page.close()
+    page = open_page("1 / 0", fix)
+    for id in ("c0", "c1", "c2"):
+        page.run(id)
+    assert "(failed), id c1" in attached(sent) and page.cell("c1")["source"] == "1 / 1"
 
 
 def test_a_summary_keeps_the_space_that_tells_two_values_apart():
@@ -236,21 +238,18 @@ def test_a_rewind_names_the_module_that_the_kernel_still_has_as_the_agent_left_i
     assert "the kernel's copy of helpers" in kernel.run("%acp rewind").text
 
 
-def test_an_answer_that_fixed_its_attached_cell_is_not_out_of_date_for_that(work, sent):
+def test_an_answer_that_fixed_its_attached_cell_is_not_out_of_date_for_that(open_page, sent):
     fix = "%%prompt\ndo tool('edit_cell', id='c1', source='1 / 1'); say('Fixed.') # @cell:c1"
-    page = Page(written(work / "n.ipynb", [CONNECT, "1 / 0", fix]))
-    try:
-        for id in ("c0", "c1", "c2"):
-            page.run(id)
-        page.save()
-        for source, is_stale in (("1 / 1", False), ("1 / 2", True)):
-            page.edit("c1", source)
-            page.restart()
-            page.run_all()
-            text = "".join(each["data"]["text/plain"] for each in page.cell("c2")["outputs"])
-            assert ("Out of date" in text) == is_stale and len(sent("session/prompt")) == 1
-    finally:
-        page.close()
+    page = open_page("1 / 0", fix)
+    for id in ("c0", "c1", "c2"):
+        page.run(id)
+    page.save()
+    for source, is_stale in (("1 / 1", False), ("1 / 2", True)):
+        page.edit("c1", source)
+        page.restart()
+        page.run_all()
+        text = "".join(each["data"]["text/plain"] for each in page.cell("c2")["outputs"])
+        assert ("Out of date" in text) == is_stale and len(sent("session/prompt")) == 1
 
 
 def test_a_password_in_a_url_that_pandas_has_shortened_is_masked(kernel, python):

@@ -37,6 +37,12 @@ def note_imports(shell: Any) -> None:
                 imported_modules.note_as_current(name)
 
 
+def watch_imports(shell: Any) -> None:
+    """Notes the modules that are imported now, and those that each cell imports or reloads."""
+    note_imports(shell)
+    shell.events.register("post_run_cell", lambda result: note_imports(shell))
+
+
 @contextlib.contextmanager
 def as_a_cell_would(shell: Any, code: str) -> Iterator[None]:
     """Calls only autoreload's hooks, since other extensions would take the code for the user's."""

@@ -106,6 +106,7 @@ def _about_to_be_drawn(value: object) -> bool:
 class Executor:
     def __init__(self, shell: Any, history: History) -> None:
         self._shell = shell
+        autoreload.watch_imports(shell)
         self._history = history
         self.recent_cells = history.since
         self.before_counting: Callable[[], None] = lambda: None

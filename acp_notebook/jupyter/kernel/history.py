@@ -6,12 +6,10 @@ import re
 import traceback
 from collections import deque
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from acp_notebook import limits
 from acp_notebook.errors import AcpError
-from acp_notebook.jupyter.kernel import autoreload
 from acp_notebook.shapes import clip, counted, well_formed
 from acp_notebook.workspace.kernel import RecentCells
 
@@ -56,8 +54,6 @@ class History:
         if self._cells and (last := shell.last_execution_result) and not last.success:
             self._cells.pop()
             self._add_result(last)
-        self._note_imports = partial(autoreload.note_imports, shell)
-        self._note_imports()
         shell.events.register("pre_run_cell", self._before)
         shell.events.register("post_run_cell", self._after)
 
@@ -66,7 +62,6 @@ class History:
 
     def _after(self, result: Any) -> None:
         self.running = None
-        self._note_imports()
         if result is not None:
             self._add_result(result)
 

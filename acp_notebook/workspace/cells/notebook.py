@@ -82,6 +82,13 @@ def _unmasked(source: str, original: str) -> str:
         raise invalid(f"Nothing was changed: {why}. Use a variable that holds it.") from None
 
 
+def _whole_id(start: str, ids: list[str]) -> str:
+    fitting = cells_named(start, ids)
+    if len(fitting) > 1:
+        raise invalid(f"The ids {', '.join(fitting)} all begin with {start!r}. Give all of one.")
+    return fitting[0] if fitting else start
+
+
 def _read_saved(path: Path) -> list[Cell]:
     try:
         cells = as_dicts(dig(json.loads(path.read_bytes()), "cells"))
@@ -154,18 +161,14 @@ class Notebook:
                 self._seen_sources[cell["id"]] = cell["source"]
         return marks.told(made) if made else ""
 
-    async def whole_id(self, start: str) -> str:
-        """Returns the id that a short one stands for, as in `@cell:ID`, or else `start` itself."""
+    async def whole_ids(self, *starts: str) -> list[str]:
+        """Returns the ids that short ones stand for, as in `@cell:ID`. Any other stays as it is."""
         try:
             cells, _ = await current_cells(self._front_end, [], images=False)
         except Refused:  # The tool says so in its own way.
-            return start
-        fitting = cells_named(start, [cell["id"] for cell in cells])
-        if len(fitting) > 1:
-            raise invalid(
-                f"The ids {', '.join(fitting)} all begin with {start!r}. Give all of one."
-            )
-        return fitting[0] if fitting else start
+            return list(starts)
+        ids = [cell["id"] for cell in cells]
+        return [_whole_id(start, ids) for start in starts]
 
     async def read(self, ids: list[str] | None, first: int, *, images: bool) -> Result:
         """Lists the cells of the open notebook, or else those of its saved file."""
