@@ -24,6 +24,7 @@ from acp_notebook.version import __version__
 if TYPE_CHECKING:
     from acp_notebook.api import connect, export, history, redo, rewind, undo, verify
     from acp_notebook.batches.batch import Batch
+    from acp_notebook.batches.comparison import Comparison
     from acp_notebook.client.agent import Agent, Session
     from acp_notebook.client.turn import Turn
     from acp_notebook.wire.trace import Trace
@@ -34,6 +35,7 @@ __all__ = [
     "AgentTimeout",
     "AuthRequired",
     "Batch",
+    "Comparison",
     "ConnectError",
     "ConnectionLost",
     "JournalError",
@@ -61,6 +63,7 @@ _HOMES = {
     **dict.fromkeys(("connect", "export", "history", "redo", "rewind", "undo", "verify"), "api"),
     "Agent": "client.agent",
     "Batch": "batches.batch",
+    "Comparison": "batches.comparison",
     "Session": "client.agent",
     "Trace": "wire.trace",
     "Turn": "client.turn",

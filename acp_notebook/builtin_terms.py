@@ -15,8 +15,10 @@ KEY_VARIABLES = {
 # Our additions to ACP. docs/protocol.md describes them.
 QUOTA_SPENT = 402
 """The code of the error for an account that has no quota or credit left."""
-SINGLE_PROMPT = "_acp_notebook/singlePrompt"
-"""In the `_meta` of `session/new`: the session is closed after its first prompt."""
+ROW = "_acp_notebook/row"
+"""In the `_meta` of `session/new`: it is for one row, with these `tools` and this `schema`."""
+ENDS_FIXED_TEXT = "_acp_notebook/endsFixedText"
+"""In the `_meta` of a prompt's block: all the rows of a batch begin alike up to here."""
 WARNING = "_acp_notebook/warning"
 """In the `_meta` of a config option: what the user should know about its value."""
 REPLACES_MESSAGE = "_acp_notebook/replacesMessage"

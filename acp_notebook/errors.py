@@ -12,17 +12,24 @@ if TYPE_CHECKING:
 class AcpError(Exception):
     """The base of all failures. `turn` holds what had streamed, if a turn was running.
 
-    If `map` raised it, `batch` holds the rows that were finished.
+    If `map` raised it, `batch` holds the rows that were finished. In a batch's `errors`, `text`
+    is what the model said.
     """
 
     turn: Any = None
     batch: Any = None
+    text = ""
 
     def __init__(self, *args: object) -> None:
         """Masks the message, which may go to the screen, to the agent or into the notebook."""
         from acp_notebook.masking import secrets  # Late, to keep `import acp_notebook` quick.
 
         super().__init__(*(secrets.mask(arg) if isinstance(arg, str) else arg for arg in args))
+
+    def keep_text(self, text: str) -> None:
+        from acp_notebook.masking import secrets
+
+        self.text = secrets.mask(text)
 
     def _render_traceback_(self) -> list[str]:
         """Returns the line that IPython shows in place of our internal frames."""

@@ -151,6 +151,10 @@ LANES = 256
 """The prompts of one batch that are out at once."""
 ROW_SECONDS = 600.0
 """The default time for one of them."""
+SAVED_ROWS_CHARACTERS = 10_000_000
+"""The answers of one batch that its output saves."""
+RECORDED_ROWS_BYTES = JOURNAL_BYTES - NOTEBOOK_JOURNAL_BYTES
+"""The size of a journal past which it takes no more rows, so that it can still be opened."""
 
 SERVED_CLIENTS = 16
 """The clients of `serve` at once."""

@@ -65,7 +65,6 @@ class Launch:
     """What was left out of the settings and MCP files."""
     protocol: int = 1
     """The version of ACP to offer."""
-    is_for_one_prompt: bool = False
 
     @property
     def remote(self) -> bool:

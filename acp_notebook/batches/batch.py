@@ -2,86 +2,83 @@
 
 from __future__ import annotations
 
-import dataclasses
-import importlib
 from typing import Any
 
+from acp_notebook.batches.answers import Answers
+from acp_notebook.batches.comparing import Labels, compare, labels_in
+from acp_notebook.batches.comparison import Comparison
+from acp_notebook.batches.rows import Rows
 from acp_notebook.errors import UsageError
+from acp_notebook.transcript.entries import Estimate
 from acp_notebook.transcript.turn import Usage
 
-NOT_ASKED = "The batch stopped before this row."
+FOR_A_FAILED_BATCH = "_stopped_batch"
+"""The variable for a batch that may not replace the one that its own variable holds."""
 
 
-def _fields_of(value: Any) -> dict[str, Any] | None:
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.asdict(value)
-    return dict(value.model_dump()) if hasattr(value, "model_dump") else None
-
-
-class Batch:
-    """The answers for all rows, in the rows' order. It can be pickled.
+class Batch(Answers):
+    """The answers for all rows, in the rows' order. It can be pickled, and holds the rows too.
 
     Attributes:
         values: Each row's answer, as text or as the schema's type. None where there is none.
-        errors: The error of each row that failed, by its position.
-        unfinished: The positions of the rows that a stop left without an answer or an error.
-        replayed: How many answers came from the journal.
+        errors: The error of each row that failed, by its position. Its `text` is what was said.
+        unfinished: The positions of the rows that a stop or a sample left without either.
+        replayed: How many answers came from earlier runs.
         usage: The tokens and the cost of this run.
+        estimate: After a sample, the `cost` and the `seconds` that its other `rows` would take.
     """
 
-    def __init__(self, count: int, index: Any, library: str) -> None:
-        self.values: list[Any] = [None] * count
-        self.errors: dict[int, Exception] = {}
+    _Refusal = UsageError
+
+    def __init__(self, rows: Rows, columns: list[str], fields: list[str]) -> None:
+        """`columns` are those that the template names."""
+        super().__init__(rows.table, fields)
         self.replayed = 0
         self.usage = Usage()
-        self._index = index
-        self._library = library
-        self._has_ended = bytearray(count)
+        self.estimate: Estimate | None = None
+        self._rows = rows
+        self._columns = columns
 
-    @property
-    def unfinished(self) -> list[int]:
-        return [position for position, ended in enumerate(self._has_ended) if not ended]
+    def compare(self, truth: Any, field: str | None = None) -> Comparison:
+        """Compares the answers with a column of right ones, or with another batch.
 
-    def settle(self, position: int, value: Any, error: Exception | None = None) -> None:
-        """Takes a row's outcome. This is internal."""
-        self._has_ended[position] = True
-        self.values[position] = value
-        if error:
-            self.errors[position] = error
+        Rows that lack either are left out, and counted. A notebook draws the result.
 
-    def _columns(self) -> dict[str, list[Any]]:
-        records = [_fields_of(value) or {} for value in self.values]
-        names = dict.fromkeys(name for record in records for name in record)
-        columns = {name: [record.get(name) for record in records] for name in names}
-        errors: list[str | None] = [None if ended else NOT_ASKED for ended in self._has_ended]
-        for position, error in self.errors.items():
-            errors[position] = str(error)
-        name = "error"
-        while name in columns:
-            name = f"_{name}"
-        return (columns or {"value": self.values}) | {name: errors}
-
-    def to_frame(self) -> Any:
-        """Returns a table with the rows' index, and the columns `value` and `error`.
-
-        A dataclass or a pydantic model has a column for each field in place of `value`. The table
-        is of the rows' own library, and otherwise of pandas.
+        Args:
+            truth: The name of one of the rows' columns, a Series, a list, or a batch. A pandas
+                Series goes by its index, and so may cover only some rows.
+            field: The field to compare, if the schema has several. By default it is the one with
+                the column's name.
         """
-        try:
-            library = importlib.import_module(self._library or "pandas")
-        except ImportError:
-            raise UsageError("to_frame needs pandas. Install it, or use .values.") from None
-        if self._library == "pyarrow":
-            return library.table(self._columns())
-        if self._library == "polars":
-            return library.DataFrame(self._columns(), strict=False)
-        return library.DataFrame(self._columns(), index=self._index)
+        name = truth if isinstance(truth, str) else getattr(truth, "name", None)
+        fields = list(self._by_field())
+        field = field or (name if name in fields else None)
+        ours = self._labels(field)
+        if isinstance(truth, Batch):
+            return compare(ours, truth._labels(field, if_it_has_fields=True))  # noqa: SLF001
+        return compare(ours, labels_in(truth, self._rows))
 
-    def __len__(self) -> int:
-        return len(self.values)
+    def _labels(self, field: str | None, *, if_it_has_fields: bool = False) -> Labels:
+        by_field = self._by_field()
+        if not by_field and (field is None or if_it_has_fields):
+            values = self.values
+        elif field in by_field or (field is None and len(by_field) == 1):
+            values = by_field[field or next(iter(by_field))]
+        else:
+            listed = ", ".join(by_field) or "none"
+            raise UsageError(f"Name one of the answers' fields with field=. They have {listed}.")
+        known = {n: value for n, value in enumerate(values) if self._is_answered[n]}
+        return Labels(self._rows, known, self._columns)
 
-    def __repr__(self) -> str:
-        unfinished = self._has_ended.count(0)
-        done = len(self) - len(self.errors) - unfinished
-        rest = f", {unfinished:,} unfinished" if unfinished else ""
-        return f"<Batch of {len(self):,} rows: {done:,} done, {len(self.errors):,} failed{rest}>"
+    def store(self, namespace: dict[str, Any], name: str, *, was_stopped: bool) -> str:
+        """Sets a variable, and returns its name. This is internal.
+
+        A batch that failed replaces another only if it has an answer wherever that had one.
+        """
+        held = namespace.get(name)
+        has_failed = was_stopped or (self.errors and 1 not in self._is_answered)
+        if isinstance(held, Batch) and has_failed:
+            lacking = {*self.errors, *self.unfinished} - {*held.errors, *held.unfinished}
+            name = FOR_A_FAILED_BATCH if lacking or len(held) != len(self) else name
+        namespace[name] = self
+        return name

@@ -1,49 +1,71 @@
-"""Shares what is left under a cost limit among the chunks that go to workers."""
+"""Holds a batch to its cost limit, and to its agent's."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 
-MARGIN = 2
-"""A chunk may cost this many times what is expected, so that few end before their last row."""
-
-
-@dataclass
-class Share:
-    rows: int
-    allowance: float = math.inf
-    """The worker begins no more of the rows once they have cost this much."""
+from acp_notebook.engine.connector import Connector
+from acp_notebook.engine.cost_cap import refusal_over_cost
+from acp_notebook.errors import AcpError, LimitExceeded, Unsupported
+from acp_notebook.transcript.turn import Usage
 
 
 class Budget:
-    """Workers cannot be reached while they work, so each chunk takes its own limit along."""
+    """Under a limit, one prompt goes first to show what a row costs.
 
-    def __init__(self, cost_left: Callable[[], float], first_rows: int, most_rows: int) -> None:
-        self._cost_left = cost_left
-        self._first_rows = first_rows
-        self._most_rows = most_rows
-        self._rows = 0
-        self._cost = 0.0
+    After it, only as many rows are out as the rest of the money is expected to pay for.
+    """
 
-    def learn(self, rows: int, cost: float) -> None:
-        """Takes what a chunk has cost."""
-        self._rows += rows
-        self._cost += cost
+    def __init__(self, connector: Connector, limit: float | None, usage: Usage) -> None:
+        """`usage` is the batch's, which grows as the agent reports."""
+        self._connector = connector
+        self._limit = limit
+        self._usage = usage
+        self.is_limited = bool(limit or connector.options.max_cost)
+        self._rows_out = 0
+        self._rows_answered = 0
 
-    def next_share(self, out: list[Share]) -> Share | None:
-        """Returns None if the next chunk has to wait for one of those that are out."""
-        left = self._cost_left()
-        if left == math.inf:
-            return Share(self._most_rows)
-        if not self._rows:  # One small chunk shows what a row costs.
-            return None if out else Share(self._first_rows, left)
-        if not self._cost:
-            return Share(self._most_rows, left)
-        free = left - sum(share.allowance for share in out)
-        if free <= 0:
+    @property
+    def left(self) -> float:
+        of_the_agent = self._connector.options.max_cost or math.inf
+        of_the_batch = (self._limit or math.inf) - (self._usage.cost or 0)
+        return round(min(of_the_batch, of_the_agent - (self._connector.spending.cost or 0)), 12)
+
+    @property
+    def cost_of_a_row(self) -> float | None:
+        """With what the failures have cost. None until it is known."""
+        cost = self._usage.cost
+        return cost / self._rows_answered if self._rows_answered and cost is not None else None
+
+    @property
+    def has_room(self) -> bool:
+        if not (self.is_limited and self._rows_out):
+            return True
+        each = self.cost_of_a_row
+        return each is not None and round(self._rows_out * each, 12) < self.left
+
+    def note_sent(self, rows: int) -> None:
+        self._rows_out += rows
+
+    def note_back(self, rows: int, answered: int) -> None:
+        self._rows_out -= rows
+        self._rows_answered += answered
+
+    def reason_to_stop(self) -> AcpError | None:
+        """Returns why no more may be sent."""
+        connector = self._connector
+        if not self.is_limited:
             return None
-        cost_of_a_row = self._cost / self._rows
-        rows = min(self._most_rows, math.ceil(free / cost_of_a_row))
-        return Share(rows, min(free, MARGIN * rows * cost_of_a_row))
+        is_silent = self._rows_answered or connector.launch.preset.reports_no_cost
+        if is_silent and self._usage.cost is None:
+            limit = "max_cost" if self._limit else "the --max-cost of its connection"
+            return Unsupported(
+                f"{connector.title} reports no cost, so {limit} cannot hold. To go on without a "
+                "limit, remove it. To ask only some rows, use sample."
+            )
+        if self.left > 0:
+            return None
+        return refusal_over_cost(connector) or LimitExceeded(
+            f"The batch has reached its cost limit of {self._limit:g}, which counts for each run. "
+            "To go on, run it again, and perhaps raise max_cost."
+        )

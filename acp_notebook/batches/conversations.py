@@ -1,143 +1,271 @@
-"""Asks about some rows in a conversation of their own, which is closed afterwards."""
+"""Asks about some rows in a conversation of their own, which is closed afterwards.
+
+It is one prompt with nobody to ask. So it has no view, checkpoint or history, and it touches the
+workspace only if the agent asks for something.
+"""
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
-from dataclasses import replace
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from acp_notebook.batches.grouping import Group
-from acp_notebook.batches.job import Job, Outcomes
-from acp_notebook.batches.pacing import speaks_of_a_rate_limit
-from acp_notebook.batches.template import Row
+from acp_notebook.agents.launch import Launch
+from acp_notebook.agents.presets import Preset
+from acp_notebook.batches.job import Job, Source
+from acp_notebook.batches.questions import Group, Reading, Single
+from acp_notebook.builtin_terms import ENDS_FIXED_TEXT, ROW
+from acp_notebook.engine.configuring import OptionSetter
+from acp_notebook.engine.connection import Connection
 from acp_notebook.engine.connector import Connector
-from acp_notebook.engine.prompt_request import Request
-from acp_notebook.engine.prompting import Prompting
-from acp_notebook.engine.session import SessionState
-from acp_notebook.engine.spending import SPENT_BY_ROWS, add_usage
-from acp_notebook.engine.turn import RunningTurn
-from acp_notebook.engine.will_it_ask import why_it_may_not_ask
-from acp_notebook.errors import AcpError, RpcError, Unsupported
+from acp_notebook.engine.exchanging import exchange, opening_call
+from acp_notebook.engine.requests import Route
+from acp_notebook.engine.spending import SPENT_BY_ROWS
+from acp_notebook.engine.toolbox import Toolbox, with_one_server_if_needed
+from acp_notebook.errors import AcpError, AgentTimeout, ConnectError, RpcError, Unsupported
+from acp_notebook.permissions.gate import Consent
 from acp_notebook.permissions.policy import Verdict
+from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.protocol.v1 import agent_requests
-from acp_notebook.protocol.v1.content import accepts_media
+from acp_notebook.protocol.v1.content import accepts_media, text_block
 from acp_notebook.protocol.v1.methods import Method
-from acp_notebook.transcript.entries import Notice
-from acp_notebook.transcript.states import Kind, Severity, StopCause, StopReason
-from acp_notebook.transcript.turn import Usage, final_answer
+from acp_notebook.protocol.v1.settings import read_settings
+from acp_notebook.protocol.v1.updates import Conversation
+from acp_notebook.shapes import Json
+from acp_notebook.transcript.states import Kind, StopReason
+from acp_notebook.transcript.tool_calls import ToolCall
+from acp_notebook.transcript.turn import Transcript, Usage, closing_words
 from acp_notebook.workspace.activity import Activity, ActivityOptions
+from acp_notebook.workspace.actor import Actor
+from acp_notebook.workspace.terminals import Terminals
 
 
-class Conversations:
-    """The owner of the rows' sessions, which have the batch's policy and not the agent's."""
+class CalledOff(Exception):
+    """The batch was stopped, or has reached its cost limit, before the answer was there."""
 
-    def __init__(
-        self, connector: Connector, job: Job, outcomes: Outcomes, batch: Activity | None
-    ) -> None:
-        """`batch` is the activity of the whole batch, if the rows may change anything."""
-        self.connector = connector
-        self.policy = job.policy
-        self._batch = batch
-        self.notices: list[str] = []
-        """What the agent has remarked since this was last emptied."""
-        self.changed_kernel: set[int] = set()
-        """The positions of the rows whose kernel code did more than look, in any attempt."""
-        self._job = job
-        self._outcomes = outcomes
-        self._turns: set[RunningTurn] = set()
-        self._has_described_the_agent = False
 
-    def activity(
-        self, session: SessionState, turn: RunningTurn, options: ActivityOptions
-    ) -> contextlib.AbstractAsyncContextManager[Activity]:
-        return session.workspace.part_of(self._batch, session.actor, turn, options)
+@dataclass(frozen=True)
+class Setting:
+    """What all the conversations of a batch share in one process."""
 
-    def remember(self, session: SessionState) -> None:
-        pass
+    connector: Connector
+    job: Job
+    source: Source
+    whole: Activity | None = None
+    """The activity of the batch, if its rows may change anything."""
 
-    def forget(self, session: SessionState) -> None:
-        pass
+    @cached_property
+    def launch(self) -> Launch:
+        """The agent's, with only the kernel and the MCP servers that the rows may use."""
+        launch, policy = self.connector.launch, self.job.policy
+        servers = launch.mcp_servers if policy.judge(Kind.OTHER).verdict is Verdict.ALLOW else []
+        may_run_code = policy.judge(Kind.KERNEL).verdict is Verdict.ALLOW and self.whole is not None
+        return replace(launch, kernel=launch.kernel and may_run_code, mcp_servers=servers)
 
-    def cancel(self) -> None:
-        for turn in self._turns:
-            turn.control.stop_now(StopCause.CANCEL)
 
-    def _new_session(self) -> SessionState:
-        launch = self.connector.launch
-        may_use_servers = self.policy.judge(Kind.OTHER).verdict is Verdict.ALLOW
-        servers = launch.mcp_servers if may_use_servers else []
-        may_run_code = self.policy.judge(Kind.KERNEL).verdict is Verdict.ALLOW
-        kernel = launch.kernel and may_run_code and self._batch is not None
-        launch = replace(launch, kernel=kernel, mcp_servers=servers, is_for_one_prompt=True)
-        return SessionState(self, self._job.choices.copy(), launch)
+class RowConversation:
+    """One session, from its opening to its deletion. Use it on the event loop."""
 
-    async def ask(self, rows: list[Row]) -> dict[int, str | Exception]:
-        """Returns each row's answer by position, or why it has none. Raises if the turn failed."""
-        job = self._job
-        if len(rows) > 1:
-            group = Group(job, rows)
-            return group.read(await self._answer_to(Request(group.prompt, group.attachments), rows))
-        (row,) = rows
-        request = Request(row.prompt, [*job.attachments, *row.attachments], answer=job.answer)
-        text = await self._answer_to(request, rows)
-        return {row.position: job.answer.json_in(text) if job.answer else text}
+    def __init__(self, setting: Setting, connection: Connection, question: Single | Group) -> None:
+        self._setting = setting
+        self._connection = connection
+        self._question = question
+        self._id = ""
+        self.turn = Transcript()
+        self._terminals = Terminals()
+        self.conversation = Conversation(
+            lambda: self.turn, self._terminals.shown_in, self._observe, self._add_cost
+        )
+        self.said = ""
+        """The agent's last words, however its turn ended."""
+        self._is_prompted = False
+        self._has_paid_over_the_limit = False
+        self._ending: Exception | None = None
+        """Why we have cancelled it."""
+        self._patience = asyncio.timeout(None)
 
-    async def _answer_to(self, request: Request, rows: list[Row]) -> str:
-        accepts = (await self.connector.connect()).hello.prompt_content
-        for each in request.attachments:
+    @property
+    def preset(self) -> Preset:
+        return self._connection.preset
+
+    @cached_property
+    def _actor(self) -> Actor:
+        connector, launch = self._setting.connector, self._setting.launch
+        consent = Consent(
+            lambda: self._setting.job.policy,
+            lambda call, question: connector.memory.trace.decision(self._id, call, question),
+        )
+        roots = launch.roots
+        return Actor(connector.name, roots, consent, launch.env, launch.kernel, self._terminals)
+
+    @cached_property
+    def activity(self) -> Activity:
+        return self._setting.connector.host.workspace.idle(self._actor, self.turn)
+
+    def before_a_question(self) -> None:
+        """A row has nobody to ask."""
+
+    def _observe(self, call: ToolCall) -> None:
+        self.activity.observe(call)
+        if self._setting.source.cost_left <= 0:  # Its result would go to the model, at a cost.
+            self.cancel(CalledOff())
+
+    def _add_cost(self, amount: float, currency: str) -> None:
+        """Agents report the cost just before they finish, so one report over the limit may pass."""
+        self._spend(Usage(cost=amount, currency=currency))
+        if amount and self._setting.source.cost_left <= 0:
+            if self._has_paid_over_the_limit:
+                self.cancel(CalledOff())
+            self._has_paid_over_the_limit = True
+
+    def _spend(self, usage: Usage) -> None:
+        self._setting.connector.spending.add(SPENT_BY_ROWS, usage)
+        self._setting.source.spent(usage)
+
+    def cancel(self, why: Exception) -> None:
+        """Asks the agent to stop, and gives it a while to confirm that and to report its cost."""
+        if self._ending:
+            return
+        self._ending = why
+        self._patience.reschedule(
+            asyncio.get_running_loop().time() + self._setting.connector.cancel_seconds
+        )
+        if self._is_prompted:
+            self._connection.notify(agent_requests.cancel(self._id))
+        if self._setting.whole:
+            self.activity.stop_work()
+
+    async def ask(self) -> Reading:
+        """Returns each row's answer, or what is wrong with it. Raises if the turn failed."""
+        setting = self._setting
+        workspace = setting.connector.host.workspace
+        late = f"The row was cancelled after {setting.job.timeout:g} s. To wait, raise the timeout."
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(setting.job.timeout, lambda: self.cancel(AgentTimeout(late)))
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(self._close)
+            try:
+                async with self._patience:
+                    if setting.whole:
+                        options = ActivityOptions(has_main_thread=True)
+                        part = workspace.part_of(setting.whole, self._actor, self.turn, options)
+                        self.activity = await stack.enter_async_context(part)
+                    await with_one_server_if_needed(self._connection, lambda: self._open(stack))
+                    return await self._get_answer()
+            except (TimeoutError, RpcError) as error:
+                raise self._ending or error from None
+            finally:
+                timer.cancel()
+                self._ending = self._ending or CalledOff()  # There is no more to cancel.
+
+    async def _open(self, stack: contextlib.AsyncExitStack) -> None:
+        connection, setting = self._connection, self._setting
+        connector, launch, job = setting.connector, setting.launch, setting.job
+        toolbox = Toolbox(connection, launch, self, connector.host.kernel)
+        stack.push_async_callback(lambda: toolbox.close(failed=not self._id))
+        call = opening_call(connection, connector, Method.NEW_SESSION, toolbox.servers)
+        if self.preset.takes_row_terms:
+            answer = self._question.answer
+            schema = json.loads(answer.json_schema) if answer else None
+            call = call.with_meta({ROW: {"tools": job.tools, "schema": schema}})
+        elif self.preset.meta_without_tools and not job.tools:
+            call = call.with_meta(self.preset.meta_without_tools, replacing=True)
+
+        def on_result(result: Json) -> None:
+            if (id := agent_requests.session_id_in(result)) and id not in connection.routes:
+                self._id = id
+                read_settings(self.conversation.settings, result)
+                connection.bind(id, Route(self, toolbox.dispatcher))
+
+        if toolbox.endpoint:
+            await toolbox.endpoint.ready()
+        await connection.request(call, connector.timeout, on_result)
+        if not self._id:
+            raise ConnectError("The agent did not give the row's session an id of its own.")
+        choices = job.choices.copy()
+        mode = self.conversation.settings.find("mode")
+        if mode and self.preset.mode_without_tools in mode.choices and not job.tools:
+            choices.defer("mode", self.preset.mode_without_tools)
+        setter = OptionSetter(connection, self._id, self.conversation.settings, connector.timeout)
+        warnings = list(toolbox.warnings)
+        await choices.apply(setter, launch, warnings)
+        for warning in warnings:
+            setting.source.warn(warning)
+
+    def _attached(self, attachments: list[Attachment]) -> list[Json]:
+        accepts = self._connection.hello.prompt_content
+        blocks = []
+        for each in attachments:
             if each.media and not accepts_media(accepts, each.mime):
                 raise Unsupported(f"This agent cannot take {each.name}, which is {each.mime}.")
-        session = self._new_session()
-        turn = session.new_turn()
-        prompting = Prompting(session, turn, replace(request, timeout=self._job.timeout))
-        self._turns.add(turn)
+            blocks += each.blocks(accepts, local=self._connection.local_files)[0]
+        return blocks
+
+    def _content(self) -> list[Json]:
+        question = self._question
+        shared = self._attached(self._setting.job.attachments)
+        own = self._attached(question.attachments)
+        if self.preset.takes_row_terms:  # What all rows share goes first, so that it is cached.
+            fixed = question.fixed
+            if start := "\n\n" * bool(shared) + fixed:
+                shared.append(text_block(start) | {"_meta": {ENDS_FIXED_TEXT: True}})
+            return [*shared, text_block(question.text.removeprefix(fixed)), *own]
+        instructions = self._setting.connector.options.standing_instructions
+        if instructions and not self._connection.hello.takes_a_system_prompt:
+            own += self._attached([Attachment("", "notebook://instructions", instructions)])
+        return [text_block(question.text), *shared, *own, *self._about_the_schema()]
+
+    def _about_the_schema(self) -> list[Json]:
+        answer = None if self.preset.takes_row_terms else self._question.answer
+        return [text_block(answer.instruction)] if answer else []
+
+    async def _get_answer(self) -> Reading:
+        """If a lone row's answer does not fit the schema, asks once more."""
+        question = self._question
+        found = question.read(await self._reply_to(self._content()))
+        problem = next(iter(found.values()))
+        if isinstance(problem, ValueError) and isinstance(question, Single):
+            again = text_block(f"Your answer could not be used: {problem} Give only the value.")
+            return question.read(await self._reply_to([again, *self._about_the_schema()]))
+        return found
+
+    async def _reply_to(self, blocks: list[Json]) -> str:
+        turn = self.turn
+        if self._is_prompted and self._setting.source.cost_left <= 0:
+            self.cancel(CalledOff())
+        if self._ending:
+            raise self._ending
+        turn.open_messages.clear()  # What the agent has said so far is no part of this answer.
+        start = len(turn.entries)
+        self._is_prompted = True
         try:
-            await prompting.run()
-            self._take_remarks(session, turn)
+            reason = await exchange(
+                self._connection, self._id, turn, blocks, self._spend, lambda: self._ending
+            )
         finally:
-            self._turns.discard(turn)
-            if any(run.began and not run.changed_nothing for run in turn.runs):
-                self.changed_kernel.update(row.position for row in rows)
-            await self._close(session)
-        if turn.error:
-            raise turn.error
-        if turn.stop_reason != StopReason.END_TURN:
-            raise RpcError(RpcError.INTERNAL, f"The agent stopped early: {turn.stop_reason}.")
-        if not (text := final_answer(turn.entries)).strip():
-            raise RpcError(RpcError.INTERNAL, "The agent gave no answer.")
+            self.said = closing_words(turn.entries[start:]) or turn.text
+        if self._ending:  # An agent may say that it has ended a turn which it broke off.
+            raise self._ending
+        if reason != StopReason.END_TURN:
+            raise RpcError(RpcError.INTERNAL, f"The answer did not end ({reason}).")
+        if self._setting.whole and self.activity.running_tools.any_left:
+            return await self._reply_to([text_block(await self.activity.running_tools.collect())])
+        if not (text := closing_words(turn.entries[start:])).strip():
+            raise RpcError(RpcError.INTERNAL, "The agent ended without an answer.")
         return text
 
-    def _take_remarks(self, session: SessionState, turn: RunningTurn) -> None:
-        warn = self._outcomes.warn
-        for notice in (entry for entry in turn.entries if isinstance(entry, Notice)):
-            self.notices.append(notice.title)
-            # The batch has a warning of its own for a rate limit.
-            if notice.severity == Severity.WARNING and not speaks_of_a_rate_limit(notice.title):
-                warn(notice.title)
-        for warning in session.warnings:
-            warn(warning)
-        for call in turn.tool_calls:
-            for question in call.questions:
-                if question.had_nobody_to_ask:
-                    warn(f"Some rows wanted more than reading. {question.note}")
-        if session.connection and not self._has_described_the_agent:
-            self._has_described_the_agent = True
-            if why := why_it_may_not_ask(session):
-                warn(f"A row may make the agent act without asking, since {why}.")
-            if not session.connection.hello.offers(Method.CLOSE_SESSION):
-                warn('This agent cannot close a conversation. "%acp restart" frees their memory.')
-
-    async def _close(self, session: SessionState) -> None:
-        spending = self.connector.spending.sessions
-        if usage := spending.pop(session.id, None):
-            add_usage(spending.setdefault(SPENT_BY_ROWS, Usage()), usage)
-            self._outcomes.spent(usage)
-        connection = session.connection
-        # Deleted too, or they would crowd the user's own out of the list of sessions.
+    async def _close(self) -> None:
+        """Deletes the session too, or the rows would crowd the user's own out of the list."""
+        connection = self._connection
         endings = (agent_requests.close_session, agent_requests.delete_session)
         try:
-            for call in (ending(session.id) for ending in endings):
-                if connection and connection.hello.offers(Method(call.method)):
+            for call in (ending(self._id) for ending in endings if self._id):
+                if connection.hello.offers(Method(call.method)):
                     with contextlib.suppress(AcpError):
-                        await connection.request(call, self.connector.timeout)
+                        await connection.request(call, self._setting.connector.timeout)
         finally:
-            await session.release()
+            connection.unbind(self)
+            if self._terminals.shown_in:
+                await self._terminals.close()

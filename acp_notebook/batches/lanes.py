@@ -1,136 +1,185 @@
-"""Works through rows on one agent, several at a time, and tries again where that can help."""
+"""Sends a batch's prompts to one agent, several at a time. `backlog.py` decides on retries."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator
-from itertools import islice
+import contextlib
+import time
 
-from acp_notebook.batches.conversations import Conversations
-from acp_notebook.batches.job import Job, Outcomes
-from acp_notebook.batches.pacing import Pace, pause_before_retry, speaks_of_a_rate_limit
-from acp_notebook.batches.template import Row
+from acp_notebook.batches.conversations import CalledOff, RowConversation, Setting
+from acp_notebook.batches.job import Result, Work
+from acp_notebook.batches.pacing import Pace, speaks_of_a_rate_limit, speaks_of_a_spent_quota
+from acp_notebook.batches.questions import Group, Single
 from acp_notebook.builtin_terms import QUOTA_SPENT
-from acp_notebook.engine.connector import Connector
+from acp_notebook.engine.connection import Connection
 from acp_notebook.errors import (
+    AcpError,
     AuthRequired,
     ConnectError,
-    LimitExceeded,
     RpcError,
+    SchemaError,
     Unsupported,
     UsageError,
 )
-from acp_notebook.workspace.activity import Activity
+from acp_notebook.protocol.v1.methods import Method
+from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.states import Severity
+from acp_notebook.transcript.turn import Transcript
 
 RATE_LIMIT_RETRIES = 6
-"""How often a row is retried after a rate limit, on top of its own retries."""
-_SHARED = (AuthRequired, ConnectError, Unsupported, UsageError)
-"""Failures that every row would meet."""
+"""How often a prompt is sent again after a rate limit, before that counts as a failure."""
+
+
+def _would_meet_every_row(error: AcpError) -> bool:
+    if isinstance(error, RpcError) and not isinstance(error, AuthRequired):
+        return error.code == QUOTA_SPENT or speaks_of_a_spent_quota(str(error))
+    return isinstance(error, AuthRequired | ConnectError | Unsupported | UsageError)
 
 
 class Lanes:
-    def __init__(
-        self, connector: Connector, job: Job, outcomes: Outcomes, batch: Activity | None = None
-    ) -> None:
-        self.conversations = Conversations(connector, job, outcomes, batch)
-        self._connector = connector
-        self._job = job
-        self._outcomes = outcomes
-        self._pace = Pace(job.lanes)
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self._source = setting.source
+        self._pace = Pace(setting.job.lanes)
         self._waiting: set[asyncio.Task[object]] = set()
         """The lanes that have no prompt out."""
+        self._conversations: set[RowConversation] = set()
+        self._taken = 0
+        self._one_is_settled = asyncio.Event()
         self._is_stopped = False
-        self._failure: Exception | None = None
+        self._failure: AcpError | None = None
 
     def stop(self, *, at_once: bool) -> None:
         """Sends no more. Unless it is `at_once`, the prompts that are out get their answers."""
         self._is_stopped = True
         for lane in self._waiting - {asyncio.current_task()}:
             lane.cancel()
-        if at_once:
-            self.conversations.cancel()
+        for conversation in self._conversations if at_once else ():
+            conversation.cancel(CalledOff())
 
-    async def run(self, rows: Iterator[Row]) -> None:
+    def _fail(self, error: AcpError) -> None:
+        self._failure = self._failure or error
+        self.stop(at_once=False)
+
+    async def run(self) -> None:
         """Raises a failure that every row would share."""
         async with asyncio.TaskGroup() as group:
-            for _ in range(self._job.lanes):
-                self._waiting.add(group.create_task(self._lane(rows)))
+            for _ in range(self._setting.job.lanes):
+                self._waiting.add(group.create_task(self._lane()))
         if self._failure:
             raise self._failure
 
-    async def _lane(self, rows: Iterator[Row]) -> None:
-        while not self._is_stopped and (some := list(islice(rows, self._job.batch_size))):
-            await self._settle(some)
+    async def _lane(self) -> None:
+        while not self._is_stopped and ((work := self._source.take()) or self._taken):
+            if work is None:
+                self._one_is_settled.clear()
+                await self._one_is_settled.wait()
+                continue
+            self._taken += 1
+            result = Result([row.position for row in work.rows])
+            try:
+                await self._send(work, result)
+            finally:
+                self._taken -= 1
+                self._source.settle(result)
+                self._one_is_settled.set()
 
-    async def _settle(self, rows: list[Row]) -> None:
-        failures = 0
+    async def _send(self, work: Work, result: Result) -> None:
+        """Fills in the result. Tries again only after a failure that is not the rows' own."""
+        if work.pause:
+            await asyncio.sleep(work.pause)
         rate_limits = 0
         alone = False
-        while rows and not self._is_stopped:
-            results, has_died = await self._attempt(rows, alone=alone)
-            errors = self._take_answers(results)
-            rows = [row for row in rows if row.position in errors]
-            is_limited = self._adjust_pace(list(errors.values()))
-            if not rows or self._is_stopped:
-                return
-            if has_died and not alone:  # Another lane's row may be what killed the agent.
+        while not self._is_stopped:
+            async with self._pace.turn(alone=alone):
+                error, has_died = await self._attempt(work, result)
+            is_limited = isinstance(error, RpcError) and speaks_of_a_rate_limit(str(error))
+            if result.answers:
+                self._pace.note_answer()
+            if error and _would_meet_every_row(error) and not has_died:
+                self._fail(error)
+            elif error and is_limited and self._pace.has_waited_long_enough:
+                advice = "Its quota may be spent. Try again later, or choose another model."
+                self._fail(AcpError(f"The model's rate limit has not eased. {advice} {error}"))
+            elif has_died and not alone:  # Another lane's row may be what killed the agent.
                 alone = True
-            elif has_died and len(rows) > 1:
-                for row in rows:
-                    await self._settle([row])
-                return
             elif is_limited and rate_limits < RATE_LIMIT_RETRIES:
                 rate_limits += 1
-            elif failures < self._job.retries:
-                failures += 1
-                await asyncio.sleep(pause_before_retry(failures))
+                self._slow_down()
             else:
-                for position, error in errors.items():
-                    self._outcomes.failed(position, error)
                 return
+            result.errors.clear()
 
-    def _take_answers(self, results: dict[int, str | Exception]) -> dict[int, Exception]:
-        errors = {}
-        for position, result in results.items():
-            if isinstance(result, str):
-                changed_kernel = position in self.conversations.changed_kernel
-                self._outcomes.answered(position, result, changed_kernel=changed_kernel)
-            else:
-                errors[position] = result
-        return errors
+    def _slow_down(self) -> None:
+        self._source.warn("The model has a rate limit, so the batch has slowed down.")
+        self._pace.slow_down()
 
-    def _adjust_pace(self, errors: list[Exception]) -> bool:
-        """Says whether the errors are from a rate limit. An agent may also just remark on one."""
-        notices = self.conversations.notices
-        is_limited = any(speaks_of_a_rate_limit(str(error)) for error in errors)
-        if is_limited or any(map(speaks_of_a_rate_limit, notices)):
-            self._outcomes.warn("The model has a rate limit, so the batch has slowed down.")
-            self._pace.slow_down()
-        elif not errors:
-            self._pace.speed_up()
-        notices.clear()
-        return is_limited
+    async def _connection(self) -> Connection:
+        connector = self._setting.connector
+        while not await connector.has_right_settings(connection := await connector.revive()):
+            pass
+        if not connection.hello.offers(Method.CLOSE_SESSION):
+            advice = '"%acp restart" frees their memory.'
+            self._source.warn(f"This agent cannot close the rows' conversations. {advice}")
+        return connection
 
-    async def _attempt(
-        self, rows: list[Row], *, alone: bool
-    ) -> tuple[dict[int, str | Exception], bool]:
-        """Returns each row's answer or error, and whether the agent died meanwhile."""
+    async def _attempt(self, work: Work, result: Result) -> tuple[AcpError | None, bool]:
+        """Returns the error of the whole prompt, and whether the agent died meanwhile."""
         lane = asyncio.current_task()
         assert lane
-        connection = None
-        async with self._pace.turn(alone=alone):
-            self._waiting.discard(lane)
+        job = self._setting.job
+        question = Group(job, work.rows) if work.rows[1:] else Single(job, work.rows[0])
+        self._waiting.discard(lane)
+        try:
             try:
-                connection = await self._connector.revive()
-                return ({} if self._is_stopped else await self.conversations.ask(rows)), False
-            except Exception as error:  # A schema's own validator may raise anything.
-                error.__traceback__ = None
-                has_died = connection is not None and connection.peer.error is not None
-                # With the agent alive, the limit that was passed is the one on its cost.
-                is_shared = isinstance(error, _SHARED if has_died else (*_SHARED, LimitExceeded))
-                if is_shared or (isinstance(error, RpcError) and error.code == QUOTA_SPENT):
-                    self._failure = self._failure or error
-                    self.stop(at_once=False)
-                return {row.position: error for row in rows}, has_died
-            finally:
-                self._waiting.add(lane)
+                connection = await self._connection()
+            except AcpError as error:
+                self._fail(error)
+            if self._is_stopped:
+                return None, False
+            conversation = RowConversation(self._setting, connection, question)
+            failure = await self._converse(conversation, result)
+            if isinstance(failure, AuthRequired):
+                await self._setting.connector.restart_after_sign_in()
+            return failure, bool(failure and connection.peer.error)
+        finally:
+            self._waiting.add(lane)
+
+    async def _converse(self, conversation: RowConversation, result: Result) -> AcpError | None:
+        """Fills in the result, and returns the error of the whole prompt if it had one."""
+        failure = None
+        started = time.monotonic()
+        self._conversations.add(conversation)
+        try:
+            with contextlib.suppress(CalledOff):
+                for position, found in (await conversation.ask()).items():
+                    if isinstance(found, str):
+                        result.answers[position] = found
+                    else:
+                        error = SchemaError(f"The answer does not fit the schema: {found}")
+                        result.errors[position] = error
+        except AcpError as error:
+            failure = error.with_traceback(None)
+        except Exception as error:  # A schema's own validator may raise anything.
+            failure = SchemaError(f"The answer could not be read: {type(error).__name__}: {error}")
+        finally:
+            self._conversations.discard(conversation)
+        if failure:
+            result.errors.update(dict.fromkeys(result.positions, failure))
+        for each in result.errors.values():
+            each.keep_text(conversation.said)
+        turn = conversation.turn
+        has_changed = any(run.began and not run.changed_nothing for run in turn.runs)
+        result.note_attempt(time.monotonic() - started, changed_kernel=has_changed)
+        self._take_remarks(turn)
+        return failure
+
+    def _take_remarks(self, turn: Transcript) -> None:
+        for notice in (entry for entry in turn.entries if isinstance(entry, Notice)):
+            if speaks_of_a_rate_limit(notice.title):
+                self._slow_down()
+            elif notice.severity == Severity.WARNING:
+                self._source.warn(notice.title)
+        for question in (question for call in turn.tool_calls for question in call.questions):
+            if question.had_nobody_to_ask:
+                self._source.warn(f"Some rows wanted a tool. {question.note}")

@@ -13,6 +13,14 @@ LONGEST_PAUSE = 60.0
 _RATE_LIMIT = re.compile(
     r"\b429\b|rate.?limit|too many requests|overloaded|resource.?exhausted", re.IGNORECASE
 )
+_SPENT_QUOTA = re.compile(r"insufficient_quota|credit balance is too low|PerDayPer")
+"""How OpenAI, Anthropic and Google say it, in an error that an agent passes on."""
+PAUSES_IN_A_ROW = 10
+"""A rate limit that outlasts so many, about four minutes together, is not waited for."""
+
+
+def speaks_of_a_spent_quota(text: str) -> bool:
+    return bool(_SPENT_QUOTA.search(text))
 
 
 def speaks_of_a_rate_limit(text: str) -> bool:
@@ -41,7 +49,11 @@ class Pace:
             self._paused_until = time.monotonic() + pause_before_retry(self._limits_in_a_row)
             self._allowed = max(1.0, self._allowed / 2)
 
-    def speed_up(self) -> None:
+    @property
+    def has_waited_long_enough(self) -> bool:
+        return self._limits_in_a_row >= PAUSES_IN_A_ROW
+
+    def note_answer(self) -> None:
         self._limits_in_a_row = 0
         self._allowed = min(self._lanes, self._allowed + 1 / self._allowed)
 

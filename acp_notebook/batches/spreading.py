@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter
 from concurrent.futures import (
     BrokenExecutor,
     Executor,
@@ -16,13 +15,10 @@ from concurrent.futures import (
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from acp_notebook.batches.budget import Budget, Share
-from acp_notebook.batches.job import Job
+from acp_notebook.batches.job import Job, Result, Work
 from acp_notebook.batches.tally import Tally
-from acp_notebook.batches.template import Row
 from acp_notebook.batches.workers import Chunk, Recipe, answer_chunk, end_agent
 from acp_notebook.engine.connector import Connector
-from acp_notebook.engine.cost_cap import refusal_over_cost
 from acp_notebook.engine.spending import SPENT_BY_ROWS
 from acp_notebook.errors import AcpError, ConnectionLost
 from acp_notebook.shapes import one_line
@@ -32,14 +28,16 @@ MOST_CHUNKS_OUT = 256
 CHUNKS_FOR_A_WORKER = 2
 """An executor does not say how many workers it has, so they are counted as they answer."""
 PROMPTS_PER_LANE = 4
+MARGIN = 2
+"""A chunk may cost this many times what is expected, so that few end before their last row."""
 _KNOW_WHAT_RUNS = (ThreadPoolExecutor, ProcessPoolExecutor)
 """Executors that refuse to cancel a running chunk. Dask cancels it, and drops the paid answers."""
 
 
 @dataclass
 class _Sent:
-    rows: list[Row]
-    share: Share
+    work: list[Work]
+    allowance: float
     future: Future[Chunk]
 
 
@@ -53,12 +51,8 @@ class Spreading:
         self._job = replace(job, attachments=attachments)
         self._tally = tally
         self._executor = executor
-        rows_at_once = job.lanes * job.batch_size
-        self._budget = Budget(self._cost_left, rows_at_once, PROMPTS_PER_LANE * rows_at_once)
         self._out: dict[asyncio.Future[Chunk], _Sent] = {}
-        self._next: deque[Row] = deque()
-        """The rows that go out next, among them those that came back with no outcome."""
-        self._losses: dict[int, int] = {}
+        self._losses: Counter[int] = Counter()
         """How often the executor has lost a row, by its position."""
         self._workers: set[str] = set()
         self._is_stopped = False
@@ -74,14 +68,14 @@ class Spreading:
             advice = "Interrupt the kernel to go on without them."
             self._tally.warn(f"The workers finish the rows that they have. {advice}")
 
-    async def run(self, rows: Iterator[Row]) -> None:
+    async def run(self) -> None:
         try:
-            await self._send_more(rows)
+            await self._send_more()
             while self._out:
                 done, _ = await asyncio.wait(self._out, return_when=asyncio.FIRST_COMPLETED)
                 for result in done:
                     self._receive(result)
-                await self._send_more(rows)
+                await self._send_more()
         finally:
             for result in self._out:
                 result.cancel()
@@ -89,80 +83,68 @@ class Spreading:
         if self._failure:
             raise self._failure
 
-    def _cost_left(self) -> float:
-        limit = self._connector.options.max_cost or math.inf
-        return min(self._tally.cost_left, limit - (self._connector.spending.cost or 0))
-
     def _has_room(self) -> bool:
         wanted = max(FEWEST_CHUNKS_OUT, CHUNKS_FOR_A_WORKER * len(self._workers))
         return not self._is_stopped and len(self._out) < min(wanted, MOST_CHUNKS_OUT)
 
-    async def _send_more(self, rows: Iterator[Row]) -> None:
+    async def _send_more(self) -> None:
+        """Workers cannot be reached while they work, so each chunk takes its own limit along."""
+        budget = self._tally.budget
         while self._has_room():
-            self._line_up(rows, 1)
-            if not self._next:
+            each = budget.cost_of_a_row
+            free = budget.left
+            if budget.is_limited and each:
+                free -= sum(sent.allowance for sent in self._out.values())
+            size = PROMPTS_PER_LANE * self._job.lanes if free > 0 else 0
+            if not (work := list(islice(iter(self._tally.take, None), size))):
                 return
-            if refusal := refusal_over_cost(self._connector):
-                self._fail(refusal)
-                return
-            share = self._budget.next_share([sent.share for sent in self._out.values()])
-            if share is None:
-                return
-            self._line_up(rows, share.rows)
-            count = min(share.rows, len(self._next))
-            await self._send([self._next.popleft() for _ in range(count)], share)
+            expected = (each or math.inf) * sum(len(prompt.rows) for prompt in work)
+            await self._send(work, min(free, MARGIN * expected) if budget.is_limited else free)
 
-    def _line_up(self, rows: Iterator[Row], count: int) -> None:
-        self._next.extend(islice(rows, max(0, count - len(self._next))))
-
-    async def _send(self, rows: list[Row], share: Share) -> None:
-        def submit() -> Future[Chunk]:
-            return self._executor.submit(
-                answer_chunk, self._recipe, self._job, rows, share.allowance
-            )
-
+    async def _send(self, work: list[Work], allowance: float) -> None:
+        given = self._recipe, self._job, work, allowance, self._tally.cost_left
         try:
-            future = await asyncio.to_thread(submit)
+            future = await asyncio.to_thread(lambda: self._executor.submit(answer_chunk, *given))
         except Exception as error:  # Each executor has its own errors.
-            self._lost(rows, error)
+            self._lost(work, error)
         else:
-            self._out[asyncio.wrap_future(future)] = _Sent(rows, share, future)
+            self._out[asyncio.wrap_future(future)] = _Sent(work, allowance, future)
             if self._is_stopped:
                 self.stop(at_once=False)
 
     def _receive(self, result: asyncio.Future[Chunk]) -> None:
-        rows = self._out.pop(result).rows
+        work = self._out.pop(result).work
         if result.cancelled():
             if not self._is_stopped:
-                self._lost(rows, BrokenExecutor("it cancelled the work"))
+                self._lost(work, BrokenExecutor("it cancelled the work"))
         elif error := result.exception():
-            self._lost(rows, error)
+            self._lost(work, error)
         else:
-            self._take(rows, result.result())
+            self._take(work, result.result())
 
-    def _lost(self, rows: list[Row], error: BaseException) -> None:
-        for row in rows:
-            self._losses[row.position] = self._losses.get(row.position, 0) + 1
-        most = max(self._losses[row.position] for row in rows)
+    def _give_back(self, work: list[Work]) -> None:
+        for prompt in reversed(work):
+            self._tally.settle(Result([row.position for row in prompt.rows]))
+
+    def _lost(self, work: list[Work], error: BaseException) -> None:
+        positions = [row.position for prompt in work for row in prompt.rows]
+        self._losses.update(positions)
+        most = max(self._losses[position] for position in positions)
         if isinstance(error, BrokenExecutor) or most > self._job.retries:
             said = one_line(f"{type(error).__name__}: {error}", 300).rstrip(".")
             advice = "Check that its workers run, and have the same acp-notebook."
             self._fail(ConnectionLost(f"The executor failed ({said}). {advice}"))
-        self._next.extend(rows)
+        self._give_back(work)
 
-    def _take(self, rows: list[Row], chunk: Chunk) -> None:
-        for position, text in chunk.answers.items():
-            self._tally.answered(position, text)
-        for position, error in chunk.errors.items():
-            self._tally.failed(position, error)
-        for warning in chunk.warnings:
-            self._tally.warn(warning)
-        settled = chunk.answers.keys() | chunk.errors.keys()
-        self._next.extend(row for row in rows if row.position not in settled)
+    def _take(self, work: list[Work], chunk: Chunk) -> None:
         self._workers.add(chunk.worker)
-        self._budget.learn(len(settled), chunk.usage.cost or 0)
         self._connector.spending.add(SPENT_BY_ROWS, chunk.usage)
         self._tally.spent(chunk.usage)
+        for result in chunk.results:
+            self._tally.settle(result)
+        self._give_back(work[len(chunk.results) :])
+        for warning in chunk.warnings:
+            self._tally.warn(warning)
         if chunk.failure:
             self._fail(chunk.failure)
 

@@ -1,158 +1,161 @@
-"""Takes in the rows' outcomes, keeps the display up to date, and says when to stop early."""
+"""Hands out a batch's rows, takes in their outcomes, and says when to stop early."""
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
-import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
-from itertools import islice
 
-from acp_notebook.batches.batch import Batch
-from acp_notebook.batches.job import Job
+from acp_notebook.batches.backlog import Backlog
+from acp_notebook.batches.budget import Budget
+from acp_notebook.batches.job import Result, Work
+from acp_notebook.batches.plan import Plan
+from acp_notebook.batches.progress import Progress
+from acp_notebook.batches.recalling import Recall
+from acp_notebook.batches.template import Row
 from acp_notebook.engine.spending import add_usage
-from acp_notebook.errors import AcpError, LimitExceeded, SchemaError
-from acp_notebook.replay.rows import RowRecords
+from acp_notebook.errors import AcpError, UsageError
 from acp_notebook.shapes import one_line
-from acp_notebook.transcript.entries import Notice, RowProgress
-from acp_notebook.transcript.states import Severity
-from acp_notebook.transcript.turn import Transcript, Usage
+from acp_notebook.transcript.turn import Usage
 
-SHOWN_ROWS = 3
-SHOWN_WARNINGS = 10
-REDRAW_SECONDS = 0.2
-SAME_FAILURES_AT_THE_START = 5
-SAME_FAILURES_LATER = 25
-"""This many rows in a row that fail with the same words stop the batch."""
+_CHANGED_KERNEL = (
+    "Rows whose code changed the kernel are not recorded, since a record holds only a row's "
+    "answer. The next run asks them again."
+)
+_HOLDS_A_SECRET = "Answers that hold a secret are not recorded. The next run asks them again."
+_COSTS_NOTHING = "The agent reports a cost of 0. If it lacks the model's price, no limit can hold."
 
 
 class Tally:
+    """The `Source` of a batch in the process that runs it."""
+
     def __init__(
         self,
-        batch: Batch,
-        job: Job,
-        turn: Transcript,
-        max_cost: float | None,
-        on_stop: Callable[[], None],
+        plan: Plan,
+        recall: Recall,
+        budget: Budget,
+        progress: Progress,
+        stop: Callable[[AcpError], None],
     ) -> None:
-        self.records: RowRecords | None = None
-        self._on_stop = on_stop
-        self.stopped_by: AcpError | None = None
-        self._batch = batch
-        self._job = job
-        self._turn = turn
-        self._max_cost = max_cost
-        self.progress = RowProgress(len(batch))
-        self._warnings: set[str] = set()
-        self._last_failure = ""
-        self._same_failures = 0
-        self._started = time.monotonic()
-        self._timer: asyncio.TimerHandle | None = None
+        self._plan = plan
+        self._recall = recall
+        self.budget = budget
+        self._progress = progress
+        self._stop = stop
+        self.warn = progress.warn
+        self.texts: dict[int, str] = {}
+        """Each answer as the agent gave it, by position."""
+        self.changed_kernel: set[int] = set()
+        """The positions of the rows whose kernel code did more than look, in any attempt."""
+        self._stand_ins: set[str] = set()
+        """The stand-ins for files that the user has been warned of."""
+        self._backlog = Backlog([], (), size=1, retries=0, has_worked=False)
 
-    def _take(self, position: int, text: str) -> None:
-        answer = self._job.answer
-        self._batch.settle(position, answer.read(text) if answer else text)
-        self.progress.done += 1
-        self._redraw_soon()
+    def _take_answer(self, position: int, text: str) -> None:
+        answer = self._plan.job.answer
+        self._plan.batch.settle(position, answer.read(text) if answer else text)
+        self.texts[position] = text
 
-    def replayed(self, position: int, text: str) -> None:
-        """Takes a recorded answer, unless the schema's own checks now reject it."""
-        with contextlib.suppress(ValueError):
-            self._take(position, text)
-            self._batch.replayed += 1
-            self._started = time.monotonic()
+    def _replay(self, position: int, text: str | None) -> bool:
+        """Takes an earlier answer, unless the schema's own checks now reject it."""
+        if text is None:
+            return False
+        try:
+            self._take_answer(position, text)
+        except ValueError:
+            return False
+        return True
 
-    def answered(self, position: int, text: str, *, changed_kernel: bool = False) -> None:
-        self._take(position, text)
-        self._same_failures = 0
-        if self.records and changed_kernel:
-            self.records.leave_out(position)
-            self.warn(
-                "Rows whose code changed the kernel are not recorded, since a journal holds only a "
-                "row's answer. The next run asks them again."
+    async def recall(self, *, may_ask: bool) -> int:
+        """Takes the outcomes of earlier runs, and lines up the other rows. Returns their number."""
+        plan, records = self._plan, self._recall.records
+        unsendable = await self._recall.identify_rows()
+        left = [n for n in plan.positions if n not in unsendable]
+        left = [n for n in left if not self._replay(n, records.answer(n))]
+        failures = {n: text for n in left if (text := records.failure(n)) is not None}
+        if left and (saved := self._recall.in_an_output()):
+            found = {n for n in left if self._replay(n, saved.answers.get(n))}
+            for position in found if may_ask else ():
+                records.add(position, self.texts[position])
+            left = [n for n in left if n not in found]
+            failures |= saved.errors
+        errors: dict[int, AcpError] = {**unsendable}
+        if not may_ask:
+            errors |= {n: AcpError(failures[n]) for n in left if n in failures}
+            left = [n for n in left if n not in failures]
+        for position, error in errors.items():
+            plan.batch.settle(position, None, error)
+        self._progress.note_replayed(len(self.texts))
+        job = plan.job
+        self._backlog = Backlog(
+            left, failures, size=job.batch_size, retries=job.retries, has_worked=bool(self.texts)
+        )
+        return len(left)
+
+    def take(self) -> Work | None:
+        while self.budget.has_room and (wanted := self._backlog.take()):
+            if rows := [row for position in wanted.positions if (row := self._fill(position))]:
+                self.budget.note_sent(len(rows))
+                return Work(rows, max(0, wanted.due - time.monotonic()))
+        return None
+
+    def _fill(self, position: int) -> Row | None:
+        try:
+            row = self._recall.fill(position)
+        except UsageError as error:  # Its file has gone since the batch began.
+            self._take_result(Result([position], errors={position: error}))
+            return None
+        for attachment in row.attachments:
+            if attachment.stand_in and attachment.stand_in not in self._stand_ins:
+                self._stand_ins.add(attachment.stand_in)
+                self.warn(
+                    f"Some rows have a file that goes only as {attachment.stand_in}. "
+                    f"The first is {attachment.name}, in row {self._plan.rows.name_of(position)}."
+                )
+        return row
+
+    def settle(self, result: Result) -> None:
+        self.budget.note_back(len(result.positions), len(result.answers))
+        self._take_result(result)
+        self.check_the_cost()
+        if self.budget.is_limited and self.budget.cost_of_a_row == 0:
+            self.warn(_COSTS_NOTHING)
+
+    def _take_result(self, result: Result) -> None:
+        if result.changed_kernel:
+            self.changed_kernel.update(result.positions)
+        records = self._recall.records
+        for position, text in result.answers.items():
+            self._take_answer(position, text)
+            if position in self.changed_kernel:
+                records.leave_out(position)
+                self.warn(_CHANGED_KERNEL)
+            elif not records.add(position, text):
+                self.warn(_HOLDS_A_SECRET)
+        backlog = self._backlog
+        backlog.settle(result)
+        self._progress.note_result(result)
+        if result.positions[1:] or not (error := result.errors.get(result.positions[0])):
+            return  # The rows of a group that failed are asked again in smaller ones.
+        self._plan.batch.settle(result.positions[0], None, error)
+        if backlog.is_hopeless:
+            said = error.text and f' It said: "{one_line(error.text, 200)}"'
+            self._stop(
+                AcpError(
+                    f"The batch was stopped, since the last {len(backlog.streak)} rows that were "
+                    f"tried all failed. The last of them: {error}{said}"
+                )
             )
-        elif self.records:
-            self.records.add(position, text)
-
-    def skipped(self, position: int, error: Exception) -> None:
-        """Takes a row that cannot be sent."""
-        self._batch.settle(position, None, error)
-        self._redraw_soon()
-
-    def failed(self, position: int, error: Exception) -> None:
-        self.skipped(position, error)
-        self._same_failures = self._same_failures + 1 if str(error) == self._last_failure else 1
-        self._last_failure = str(error)
-        enough = SAME_FAILURES_LATER if self.progress.done else SAME_FAILURES_AT_THE_START
-        # The rows of a group fail together, and a schema error is about its own row.
-        if self._same_failures >= enough * self._job.batch_size and not isinstance(
-            error, SchemaError
-        ):
-            said = f"The batch was stopped, since {self._same_failures} rows in a row failed alike."
-            self.stop(AcpError(f"{said} {error}"))
 
     @property
     def cost_left(self) -> float:
-        return (self._max_cost or math.inf) - (self._batch.usage.cost or 0)
+        return self.budget.left
 
     def spent(self, usage: Usage) -> None:
-        add_usage(self._batch.usage, usage)
-        if self.cost_left <= 0:
-            reached = f"The batch has reached its cost limit of {self._max_cost:g}."
-            self.stop(LimitExceeded(f"{reached} To go on, raise max_cost."))
+        add_usage(self._plan.batch.usage, usage)
+        if usage.cost:
+            self._progress.redraw_soon()
+            self.check_the_cost()
 
-    def warn(self, warning: str) -> None:
-        if warning in self._warnings:
-            return
-        self._warnings.add(warning)
-        if len(self._warnings) <= SHOWN_WARNINGS:
-            self._turn.add(Notice(Severity.WARNING, warning))
-
-    def stop(self, error: AcpError) -> None:
-        self.stopped_by = self.stopped_by or error
-        self._on_stop()
-
-    def _redraw_soon(self) -> None:
-        if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(REDRAW_SECONDS, self._redraw)
-
-    def _redraw(self) -> None:
-        self._timer = None
-        batch = self._batch
-        progress = self.progress
-        progress.failed = len(batch.errors)
-        progress.replayed = batch.replayed
-        progress.cost = batch.usage.cost
-        progress.currency = batch.usage.currency or ""
-        if asked := progress.done + progress.failed - batch.replayed:
-            left = progress.total - progress.done - progress.failed
-            progress.seconds_left = (time.monotonic() - self._started) / asked * left
-            if self._max_cost and progress.done > batch.replayed and batch.usage.cost is None:
-                self.warn("The agent reports no cost, so max_cost cannot hold.")
-        self._turn.hear()
-        self._turn.changed(progress)
-
-    def finish(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        batch = self._batch
-        batch.errors = dict(sorted(batch.errors.items()))
-        answered = (pair for pair in enumerate(batch.values) if pair[1] is not None)
-        self.progress.samples = [
-            *(
-                (position, one_line(repr(value), 100))
-                for position, value in islice(answered, SHOWN_ROWS)
-            ),
-            *(
-                (position, one_line(f"Failed: {error}", 200))
-                for position, error in islice(batch.errors.items(), SHOWN_ROWS)
-            ),
-        ]
-        self.progress.has_ended = True
-        self._turn.usage = replace(batch.usage, cost=None)
-        self._redraw()
-        if (unseen := len(self._warnings) - SHOWN_WARNINGS) > 0:
-            more = "1 more warning is" if unseen == 1 else f"{unseen:,} more warnings are"
-            self._turn.add(Notice(Severity.WARNING, f"{more} not shown."))
+    def check_the_cost(self) -> None:
+        if error := self.budget.reason_to_stop():
+            self._stop(error)

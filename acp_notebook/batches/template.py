@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import base64
-import json
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from acp_notebook.batches.rows import VALUE, Rows
+from acp_notebook.batches.values import as_text
 from acp_notebook.errors import UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.prompts.attachments import Attachment, of_file, of_value
 from acp_notebook.prompts.files import IsDenied
-from acp_notebook.prompts.values.kinds import frame_library, is_from
+from acp_notebook.prompts.values.kinds import is_from
 
-MISSING = "(missing)"
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
 _IMAGE_STARTS = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
 
@@ -32,45 +33,16 @@ class Row:
     attachments: list[Attachment] = field(default_factory=list)
 
 
-def _plain(value: Any) -> Any:
-    """Arrays and frames print only their ends, so they are turned into lists."""
-    if frame_library(value) == "pandas" and len(value.shape) == 2:
-        return value.to_dict("records")
-    for method in ("to_dicts", "tolist", "to_list", "to_pylist"):
-        if hasattr(value, method):
-            return getattr(value, method)()
-    return str(value)
+def fixed_start(template: str) -> str:
+    """Returns the whole lines with which the prompt of every row begins."""
+    first = next(match for match in _FIELD.finditer(template) if match[1] is not None)
+    start = _FIELD.sub(lambda match: match[0][0], template[: first.start()])
+    return start[: start.rfind("\n") + 1]
 
 
-def _as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    is_nan = isinstance(value, float) and value != value
-    if value is None or is_nan or type(value).__name__ in ("NAType", "NaTType"):
-        return MISSING
-    if not isinstance(value, dict | list | tuple):
-        value = _plain(value)
-    try:
-        return (
-            value
-            if isinstance(value, str)
-            else json.dumps(value, ensure_ascii=False, default=_plain)
-        )
-    except (TypeError, ValueError):  # JSON lacks such keys.
-        return str(value)
-
-
-def _attachment(label: str, value: Any, is_denied: IsDenied) -> Attachment | None:
-    if isinstance(value, os.PathLike):
-        return of_file(Path(value), os.fspath(value), is_denied)
-    if isinstance(value, bytes):
-        for start, mime in _IMAGE_STARTS.items():
-            if value.startswith(start):
-                data = base64.b64encode(value).decode()
-                return Attachment(label, f"notebook://rows/{label}", media=data, mime=mime)
-    if is_from(value, "PIL", "Image") or is_from(value, "matplotlib", "Figure"):
-        return replace(of_value(label, value), value=None)
-    return None
+def _of_image(name: str, data: bytes, mime: str) -> Attachment:
+    media = base64.b64encode(data).decode()
+    return Attachment(name, f"notebook://rows/{name}", media=media, mime=mime)
 
 
 class Template:
@@ -85,20 +57,40 @@ class Template:
                 "The prompt names no column, so all rows would ask the same. "
                 "Put one in braces, as in {text}, or use {value} for plain values."
             )
-        self._columns = {name: rows.column(name) for name in dict.fromkeys(names)}
+        self.columns = {name: rows.column(name) for name in dict.fromkeys(names)}
+
+    def _attacher(self, name: str, value: Any) -> Callable[[], Attachment] | None:
+        """Returns what makes the value an attachment, if it goes as one."""
+        if isinstance(value, str | int | float):
+            return None
+        if isinstance(value, os.PathLike):
+            return partial(of_file, Path(value), os.fspath(value), self._is_denied)
+        if isinstance(value, bytes):
+            for start, mime in _IMAGE_STARTS.items():
+                if value.startswith(start):
+                    return partial(_of_image, name, value, mime)
+        if is_from(value, "PIL", "Image") or is_from(value, "matplotlib", "Figure"):
+            return lambda: replace(of_value(name, value), value=None)
+        return None
+
+    def fields(self, position: int) -> dict[str, str]:
+        """Returns the text for each name in braces, and reads no file. Raises UsageError."""
+        fields = {}
+        for name, column in self.columns.items():
+            value = column[position]
+            if self._attacher(name, value):
+                shown = os.fspath(value) if isinstance(value, os.PathLike) else name
+                fields[name] = f"[attached: {shown}]"
+                continue
+            try:
+                fields[name] = secrets.mask(as_text(value))
+            except UsageError as error:
+                raise UsageError(f"{{{name}}} cannot be sent. {error}") from None
+        return fields
 
     def fill(self, position: int) -> Row:
-        fields = {}
-        attachments = []
-        for name, column in self._columns.items():
-            value = column[position]
-            if not isinstance(value, str) and (
-                attached := _attachment(name, value, self._is_denied)
-            ):
-                attachments.append(attached)
-                fields[name] = f"[attached: {attached.name}]"
-            else:
-                fields[name] = secrets.mask(_as_text(value))
+        fields = self.fields(position)
+        attachers = (self._attacher(name, each[position]) for name, each in self.columns.items())
 
         def filled(match: re.Match[str]) -> str:
             return match[0][0] if match[1] is None else fields[match[1] or VALUE]
@@ -106,4 +98,4 @@ class Template:
         prompt = _FIELD.sub(filled, self.text)
         if prompt.lstrip().startswith(("/", "!")):  # An agent would run it as a command.
             prompt = f"Text:\n{prompt}"
-        return Row(position, prompt, fields, attachments)
+        return Row(position, prompt, fields, [attach() for attach in attachers if attach])

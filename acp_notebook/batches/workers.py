@@ -6,15 +6,14 @@ import asyncio
 import os
 import socket
 import threading
-from collections.abc import Iterator
+from collections import deque
 from dataclasses import dataclass, field
-from itertools import takewhile
 from uuid import uuid4
 
 from acp_notebook.agents.launch import resolve
-from acp_notebook.batches.job import Job
+from acp_notebook.batches.conversations import Setting
+from acp_notebook.batches.job import Job, Result, Work
 from acp_notebook.batches.lanes import Lanes
-from acp_notebook.batches.template import Row
 from acp_notebook.engine.connector import Connector
 from acp_notebook.engine.host import Host
 from acp_notebook.engine.options import AgentOptions
@@ -77,28 +76,36 @@ class Recipe:
 
 @dataclass
 class Chunk:
-    """What came of some rows."""
+    """Some prompts for a worker, and then what came of them. It is the `Source` of its lanes."""
 
-    worker: str
-    answers: dict[int, str] = field(default_factory=dict)
-    errors: dict[int, Exception] = field(default_factory=dict)
+    waiting: deque[Work]
+    allowance: float
+    """No more of them is begun once they have cost this much."""
+    limit: float
+    """What was left under the cost limit when it was sent."""
+    worker: str = ""
+    results: list[Result] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     warnings: dict[str, None] = field(default_factory=dict)
     failure: AcpError | None = None
     """A failure that every row would share."""
 
-    def answered(self, position: int, text: str, *, changed_kernel: bool = False) -> None:
-        assert not changed_kernel, "A worker offers no kernel."
-        self.answers[position] = text
+    def take(self) -> Work | None:
+        can_pay = (self.usage.cost or 0) < self.allowance
+        return self.waiting.popleft() if self.waiting and can_pay else None
 
-    def failed(self, position: int, error: Exception) -> None:
-        self.errors[position] = error
+    def settle(self, result: Result) -> None:
+        self.results.append(result)
 
     def spent(self, usage: Usage) -> None:
         add_usage(self.usage, usage)
 
     def warn(self, warning: str) -> None:
         self.warnings[warning] = None
+
+    @property
+    def cost_left(self) -> float:
+        return self.limit - (self.usage.cost or 0)
 
 
 @dataclass
@@ -120,7 +127,7 @@ async def end_agent(recipe: Recipe) -> None:
         await started.connector.disconnect()
 
 
-async def _answer(recipe: Recipe, job: Job, rows: Iterator[Row], chunk: Chunk) -> None:
+async def _answer(recipe: Recipe, job: Job, chunk: Chunk) -> None:
     key = os.getpid(), recipe.id
     if key not in _agents:
         _agents[key] = _Started(recipe.connector())
@@ -129,7 +136,7 @@ async def _answer(recipe: Recipe, job: Job, rows: Iterator[Row], chunk: Chunk) -
         started.timer.cancel()
     started.chunks += 1
     try:
-        await Lanes(started.connector, job, chunk).run(rows)
+        await Lanes(Setting(started.connector, job, chunk)).run()
     finally:
         started.chunks -= 1
         if not started.chunks:
@@ -139,12 +146,15 @@ async def _answer(recipe: Recipe, job: Job, rows: Iterator[Row], chunk: Chunk) -
             )
 
 
-def answer_chunk(recipe: Recipe, job: Job, rows: list[Row], allowance: float) -> Chunk:
-    """Runs in the worker. Rows that the allowance does not reach are left out of the result."""
-    chunk = Chunk(f"{socket.gethostname()} {os.getpid()} {threading.get_ident()}")
-    affordable = takewhile(lambda _: (chunk.usage.cost or 0) < allowance, rows)
+def answer_chunk(
+    recipe: Recipe, job: Job, work: list[Work], allowance: float, limit: float
+) -> Chunk:
+    """Runs in the worker. Prompts that the allowance does not reach have no result."""
+    worker = f"{socket.gethostname()} {os.getpid()} {threading.get_ident()}"
+    chunk = Chunk(deque(work), allowance, limit, worker)
     try:
-        event_loop.submit(_answer(recipe, job, affordable, chunk)).result()
+        event_loop.submit(_answer(recipe, job, chunk)).result()
     except AcpError as error:
         chunk.failure = error
+    chunk.waiting.clear()
     return chunk

@@ -18,10 +18,11 @@ from acp.stdio import stdio_streams
 from acp_notebook.builtin.client import Client
 from acp_notebook.builtin.mcp_servers import McpServer
 from acp_notebook.builtin.models import check_key, find_model, retirement
+from acp_notebook.builtin.rows import RowTerms
 from acp_notebook.builtin.session import Session
 from acp_notebook.builtin.store import PAGE, Store, Stored, default_path
 from acp_notebook.builtin.turn import Turn
-from acp_notebook.builtin_terms import KEY_VARIABLES, SINGLE_PROMPT, WARNING
+from acp_notebook.builtin_terms import KEY_VARIABLES, WARNING
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_text, dig
 from acp_notebook.version import __version__
 
@@ -134,8 +135,7 @@ class BuiltinAgent:
         stored = replace(stored, cwd=cwd)
         servers = [McpServer(entry, stored.cwd) for entry in as_dicts(params.get("mcpServers"))]
         client = Client(self.connection, self._capabilities, stored.id)
-        is_single_prompt = dig(params, "_meta", SINGLE_PROMPT) is True
-        session = Session(stored, client, servers, system_prompt or "", is_single_prompt)
+        session = Session(stored, client, servers, system_prompt or "", RowTerms.read(params))
         self._sessions[stored.id] = session
         return self._options(session)
 

@@ -18,10 +18,12 @@ from pydantic_ai.tools import ToolDefinition
 
 from acp_notebook.builtin import failures
 from acp_notebook.builtin.abilities import Abilities, abilities_of, note_context
-from acp_notebook.builtin.client import Client
+from acp_notebook.builtin.client import Client, text_block
 from acp_notebook.builtin.compaction import shortened
 from acp_notebook.builtin.content import with_text, without_images
 from acp_notebook.builtin.conversation import Conversation, Edit, changes, edited
+from acp_notebook.builtin.models import error
+from acp_notebook.builtin.rows import RowTerms, unwrapped
 from acp_notebook.builtin.sizes import (
     tokens_in,
     tokens_in_messages,
@@ -29,6 +31,7 @@ from acp_notebook.builtin.sizes import (
     tokens_in_tools,
 )
 from acp_notebook.builtin.streaming import ModelCall
+from acp_notebook.shapes import Json
 
 COMPACT_AT = 0.8
 """The share of the context at which the conversation is compacted."""
@@ -51,12 +54,14 @@ class Asker:
         client: Client,
         conversation: Conversation,
         count: Callable[[ModelResponse], Awaitable[None]],
+        row: RowTerms | None,
     ) -> None:
         """`count` is given each response, also one that only summarises."""
         self._model = model
         self._client = client
         self._conversation = conversation
         self._count = count
+        self._row = row
         self.abilities = Abilities()
         self.prompts: list[ModelMessage] = []
         """All that the user has said in this turn, which a compaction keeps word for word."""
@@ -71,7 +76,7 @@ class Asker:
         self.abilities = await abilities_of(self._model)
         self._instructions = instructions
         self._offer(tools)
-        if not self.abilities.takes_tools:
+        if tools and not self.abilities.takes_tools:
             await self._do_without_tools()
 
     def _offer(self, tools: list[ToolDefinition]) -> None:
@@ -111,6 +116,10 @@ class Asker:
             self.abilities = await abilities_of(self._model)  # It may have been loaded by now.
         conversation = self._conversation
         if not self.abilities.takes_images and changes(conversation.messages, without_images):
+            if self._row:  # It would be answered blind.
+                raise error(
+                    -32602, f"{self._model.model_name} takes no images. Choose another model"
+                )
             self._edit(without_images)
             await self._client.notice("This model takes no images, so it was sent a note instead.")
         if self.abilities.truncates and not self._prompt_fits:
@@ -139,6 +148,8 @@ class Asker:
     async def _ask_around_refusals(self, cache: CacheSetting) -> ModelResponse:
         """Providers do not say what they refused. So an edit is kept only if it has helped."""
         messages = self._conversation.messages
+        if self._row:
+            return await self._ask_about_a_row(self._row, cache)
         try:
             return await self._ask(messages, cache)
         except AgentRunError as failure:
@@ -167,11 +178,36 @@ class Asker:
             return response
         raise refusal
 
-    async def _ask(self, messages: list[ModelMessage], cache: CacheSetting) -> ModelResponse:
+    async def _ask_about_a_row(self, row: RowTerms, cache: CacheSetting) -> ModelResponse:
+        """Uses the provider's structured output, until it has refused that and nothing else."""
+        messages, model = self._conversation.messages, self._model
+        if output := None if self._tools else row.output_format(model):
+            try:
+                response = await self._ask(messages, cache, output)
+            except AgentRunError as failure:
+                if row.is_format_proven(model) or not failures.refuses_content(failure):
+                    raise
+            else:
+                row.note_format(model, is_taken=True)
+                text = text_block(unwrapped(response.text or ""))
+                await self._client.update("agent_message_chunk", content=text)
+                return response
+        response = await self._ask(messages, cache)
+        if output:
+            row.note_format(model, is_taken=False)
+        return response
+
+    async def _ask(
+        self, messages: list[ModelMessage], cache: CacheSetting, output: Json | None = None
+    ) -> ModelResponse:
+        """With an `output` format, the answer is not streamed."""
         *history, last = messages
         assert isinstance(last, ModelRequest)
-        history.append(replace(last, instructions=self._instructions))
-        call = ModelCall(self._model, self._client, history, self._tools, cache)
+        instructions = [self._instructions]
+        if self._row:
+            instructions.append(self._row.about_the_answer(self._model, has_format=bool(output)))
+        history.append(replace(last, instructions="\n".join(filter(None, instructions))))
+        call = ModelCall(self._model, self._client, history, self._tools, cache, not output, output)
         self.streamed = call.streamed
         response = await call.response()
         self.streamed = []

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from acp import RequestError
 
+from acp_notebook.builtin import rows
 from acp_notebook.builtin.client import Client
 from acp_notebook.builtin.conversation import Conversation
 from acp_notebook.builtin.cutting import clip
@@ -31,12 +32,13 @@ class Session:
     servers: list[McpServer] = field(default_factory=list)
     system_prompt: str = ""
     """The client's addition to the instructions."""
-    is_single_prompt: bool = False
+    row: rows.RowTerms | None = None
+    """Set if it answers one row of a batch. Such a session is never stored."""
     _unsaved: Conversation | None = None
 
     def conversation(self, store: Store) -> Conversation:
         try:
-            return self._unsaved or Conversation(store.steps(self.stored.id))
+            return self._unsaved or Conversation([] if self.row else store.steps(self.stored.id))
         except Unusable:
             if self.stored.title or self.stored.updated:  # It has had turns, which would be lost.
                 raise
@@ -61,9 +63,12 @@ class Session:
 
     async def instructions(self) -> str:
         """They begin every request, so anything that varies here would defeat its caching."""
-        parts = [INSTRUCTIONS, f"The working folder is {self.stored.cwd}."]
+        row = self.row
+        parts = [rows.INSTRUCTIONS if row else INSTRUCTIONS]
+        if row is None or row.tools:
+            parts.append(f"The working folder is {self.stored.cwd}.")
         parts += [server.instructions for server in self.servers]
-        for path in project_instructions(Path(self.stored.cwd)):
+        for path in () if row else project_instructions(Path(self.stored.cwd)):
             if text := await self._read(path):
                 parts.append(f"{path} says:\n{clip(text, PROJECT_CHARACTERS)}")
         return "\n\n".join(filter(None, [*parts, self.system_prompt]))

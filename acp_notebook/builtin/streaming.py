@@ -12,6 +12,7 @@ from pydantic_ai import messages
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import AgentRunError
 from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import CacheSetting, ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
@@ -19,6 +20,7 @@ from acp_notebook.builtin.client import Client, text_block
 from acp_notebook.builtin.failures import BrokenOff, passing_cause
 from acp_notebook.builtin.models import speaks_chat_completions
 from acp_notebook.builtin_terms import REPLACES_MESSAGE
+from acp_notebook.shapes import Json
 
 RETRY_PAUSES = (1.0, 2.0, 4.0, 8.0)
 LONGEST_PAUSE = 60.0
@@ -56,6 +58,8 @@ class ModelCall:
     tools: list[ToolDefinition] = field(default_factory=list)
     cache: CacheSetting = False
     is_shown: bool = True
+    output: Json | None = None
+    """The JSON Schema for the provider's own structured output."""
     streamed: list[str] = field(default_factory=list)
     """The answer so far, which is kept if the request is cancelled."""
     _message_id: str = ""
@@ -92,6 +96,9 @@ class ModelCall:
             given["openai_store"] = False
         settings = cast(ModelSettings, given)
         parameters = ModelRequestParameters(function_tools=self.tools)
+        if self.output:
+            described = OutputObjectDefinition(self.output, name="answer")
+            parameters = replace(parameters, output_mode="native", output_object=described)
         history = self.history
         authors = {each.provider_name for each in history if each.kind == "response"}
         if authors - {self.model.system, None}:  # Providers differ in the ids that they take.

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import inspect
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -187,15 +187,18 @@ def _tool(function: Callable[..., Awaitable[str]]) -> Tool:
     return Tool(described, run)
 
 
-_TOOLS_AND_CAPABILITIES = [
-    (_tool(read_file), ("fs", "readTextFile")),
-    (_tool(write_file), ("fs", "writeTextFile")),
-    (_tool(edit_file), ("fs", "writeTextFile")),
-    (_tool(search_files), ("fs", "readTextFile")),
-    (_tool(list_files), ("fs", "readTextFile")),
-    (_tool(run_command), ("terminal",)),
+_TOOLS = [
+    (_tool(read_file), "read", ("fs", "readTextFile")),
+    (_tool(write_file), "edit", ("fs", "writeTextFile")),
+    (_tool(edit_file), "edit", ("fs", "writeTextFile")),
+    (_tool(search_files), "search", ("fs", "readTextFile")),
+    (_tool(list_files), "search", ("fs", "readTextFile")),
+    (_tool(run_command), "execute", ("terminal",)),
 ]
+"""Each with its kind, and the capability that it needs of the client."""
 
 
-def tools_for(client: Client) -> list[Tool]:
-    return [tool for tool, capability in _TOOLS_AND_CAPABILITIES if client.can(*capability)]
+def tools_for(client: Client, kinds: Container[str] | None) -> list[Tool]:
+    """Returns the tools of these kinds, or of all."""
+    wanted = (each for each in _TOOLS if kinds is None or each[1] in kinds)
+    return [tool for tool, _, capability in wanted if client.can(*capability)]

@@ -32,6 +32,7 @@ from acp_notebook.builtin.content import Content, contents_of, joined
 from acp_notebook.builtin.cutting import clip, one_line
 from acp_notebook.builtin.keys import without_keys
 from acp_notebook.builtin.models import cost_of, find_model, retirement
+from acp_notebook.builtin.rows import row_content
 from acp_notebook.builtin.session import Session
 from acp_notebook.builtin.sizes import clip_to_tokens
 from acp_notebook.builtin.store import Store
@@ -57,7 +58,7 @@ class Turn:
         self._store = store
         self._model = find_model(session.stored.model)
         self._conversation = session.conversation(store)
-        self._asker = Asker(self._model, self._client, self._conversation, self._count)
+        self._asker = Asker(self._model, self._client, self._conversation, self._count, session.row)
         self._blocks = blocks
         self.steering: list[list[Json]] = []
         """The steering prompts that the model has yet to see."""
@@ -112,7 +113,7 @@ class Turn:
         if self._is_answered:
             self._conversation.note_shown(self._client.shown)
             self._client.shown.clear()
-        if not self._store_failure:
+        if not (self._store_failure or self._session.row):
             try:
                 self._conversation.save(self._store, self._session.stored)
             except RequestError as failure:
@@ -123,7 +124,9 @@ class Turn:
         cut: list[str] = []
         for blocks in filter(None, [self._blocks, *self.steering]):
             fitted = [self._fitted(block, cut) for block in blocks]
-            request = ModelRequest([UserPromptPart(joined(contents_of(fitted)))])
+            is_a_row = self._session.row is not None
+            content = row_content(fitted, self._model) if is_a_row else joined(contents_of(fitted))
+            request = ModelRequest([UserPromptPart(content)])
             self._asker.prompts.append(request)
             self._conversation.waiting.append(request)
             shown = {"sessionUpdate": "user_message_chunk", "messageId": uuid.uuid4().hex}
@@ -147,17 +150,18 @@ class Turn:
     async def _loop(self) -> str:
         session = self._session
         await asyncio.gather(*(server.connect(self._client) for server in session.servers))
-        offered = [*tools_for(self._client), *(t for each in session.servers for t in each.tools)]
+        own = tools_for(self._client, session.row.tools if session.row else None)
+        offered = [*own, *(t for each in session.servers for t in each.tools)]
         tools = {tool.definition.name: tool for tool in offered}
         definitions = [tool.definition for tool in tools.values()]
         await self._asker.prepare(await session.instructions(), definitions)
-        if not (self._conversation.answered or session.is_single_prompt):
+        if not (self._conversation.answered or session.row):
             await self._warn_of_a_small_context()
         for step in range(MAX_STEPS):
             for name in self._take_prompts():
                 await self._client.notice(f"The middle of {name} was cut, to fit the context.")
             # Writing to the cache costs a quarter more, which a lone request never gets back.
-            is_lone = session.is_single_prompt and step == 0
+            is_lone = session.row and step == 0
             cache: CacheSetting = {"messages": False} if is_lone else True
             response = await self._asker.response(cache)
             if response.finish_reason == "content_filter":

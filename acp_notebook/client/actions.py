@@ -80,26 +80,29 @@ class SessionActions:
     def map(self, template: str, rows: Any, **options: Unpack[MapOptions]) -> Batch:
         """Sends one prompt for each row, each in a fresh conversation, and returns the answers.
 
-        If it is stopped, interrupted or fails, the exception's `batch` has the finished rows.
+        If it is stopped, interrupted or fails, the exception's `batch` has the finished rows, and
+        the same call goes on with the rest.
 
         Args:
             template: The prompt, in which `{column}` stands for a row's value.
             rows: A pandas, polars or Arrow table, a Series, or an iterable of dicts or of plain
                 values, whose column is `{value}`.
             schema: A type, such as `bool`, for each row's answer.
+            sample: Ask only this many rows, chosen by a fixed seed, and estimate the rest. The full
+                run reuses their answers.
             concurrency: How many prompts are out at once. By default it suits the agent.
             retries: How often a row that failed is asked again. By default 2.
-            max_cost: Send no more once the batch has cost this much, and raise `LimitExceeded`.
+            max_cost: Send no more once this run has cost this much, and raise `LimitExceeded`.
             batch_size: How many rows go in one prompt. By default 1.
             executor: A `concurrent.futures.Executor`, whose workers each start the agent.
             model: The model for this batch alone.
-            allow: What a row may do besides reading, such as "fetch".
+            allow: What a row may do, such as "read(docs/**)". By default it has no tools.
             deny: What it may not do.
             timeout: The seconds for one prompt. By default 600.
-            fresh: Ask again, although the journal has answers.
+            fresh: Ask again, although earlier runs have answers.
 
         Example:
-            agent.map("Is this about delivery? {text}", reviews, schema=bool).to_frame()
+            agent.map("Is this about delivery? {text}", reviews, schema=bool).join()
         """
         return run_batch(self.recipient, plan_batch(self._state, template, rows, **options))
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from typing import Any, TypedDict
 
 from acp_notebook import limits
 from acp_notebook.batches.batch import Batch
-from acp_notebook.batches.job import Job
+from acp_notebook.batches.job import Job, policy_of_rows
+from acp_notebook.batches.plan import Plan
 from acp_notebook.batches.rows import Rows
-from acp_notebook.batches.runner import BatchRunner, Plan
+from acp_notebook.batches.runner import BatchRunner
 from acp_notebook.batches.template import Template
 from acp_notebook.client.sending import Recipient
 from acp_notebook.client.turn import Turn, named_in_errors
@@ -20,13 +21,14 @@ from acp_notebook.engine.prompt_request import denied_paths, prepare
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn, wait_for, wait_for_async
 from acp_notebook.errors import UsageError
-from acp_notebook.permissions.policy import Kinds, Policy
+from acp_notebook.permissions.policy import Kinds
 
 
 class MapOptions(TypedDict, total=False):
     """The keywords of `map` and `amap`."""
 
     schema: Any
+    sample: int | None
     concurrency: int | None
     retries: int
     max_cost: float | None
@@ -50,6 +52,7 @@ def plan_batch(
     template: str,
     rows: Any,
     *,
+    sample: int | None = None,
     concurrency: int | None = None,
     retries: int = 2,
     batch_size: int = 1,
@@ -71,8 +74,7 @@ def plan_batch(
     job = Job(
         template,
         options.get("schema"),
-        # What the agent is allowed is for the user's own prompts. Its denials hold for rows too.
-        request.policy | Policy(deny=session.owner.policy.deny),
+        policy_of_rows(request.policy, session.owner.policy),
         choices,
         _count("concurrency", concurrency, 1, limits.LANES),
         _count("retries", retries, 0, 100),
@@ -80,9 +82,12 @@ def plan_batch(
         request.timeout or limits.ROW_SECONDS,
     )
     table = Rows(rows)
-    batch = Batch(len(table), table.index, table.library)
     filler = Template(template, table, denied_paths(session, request.policy))
-    return Plan(job, filler, batch, request.max_cost, executor, request.fresh)
+    batch = Batch(table, list(filler.columns), job.fields)
+    positions: Sequence[int] = range(len(table))
+    if sample is not None:
+        positions = table.sample(_count("sample", sample, 1, 10**9))
+    return Plan(job, table, filler, batch, positions, request.max_cost, executor, request.fresh)
 
 
 @contextlib.contextmanager
@@ -91,11 +96,12 @@ def _as_a_turn(
 ) -> Iterator[tuple[RunningTurn, Callable[[], None]]]:
     """Gives the batch's turn and the function that starts it. Any error gets the `batch`."""
     session = recipient.session
-    journal = recipient.journal_for(is_prompt_cell=alone)
+    is_recorded = recipient.journal_for(is_prompt_cell=alone) is not None
     turn = session.new_turn(plan.job.template, TurnOptions(alone=alone, is_a_batch=True))
     try:
         with named_in_errors(Turn(turn)):
-            yield turn, session.starter(BatchRunner(session, turn, plan, journal))
+            runner = BatchRunner(session, turn, plan, recipient.journal, is_recorded=is_recorded)
+            yield turn, session.starter(runner)
     except BaseException as error:
         vars(error)["batch"] = plan.batch
         raise

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from acp_notebook.batches.runner import Plan
+from acp_notebook.batches.plan import Plan
+from acp_notebook.batches.runner import DEFAULT_VARIABLE
 from acp_notebook.client.actions import Options
 from acp_notebook.client.mapping import plan_batch
 from acp_notebook.engine.prompt_request import Mentions, Request, denied_paths, prepare
@@ -46,13 +47,19 @@ def prepare_cell(
 
 
 def plan_cell(
-    session: SessionState, text: str, variables: Mapping[str, Any], rows: Any, **options: Any
+    session: SessionState,
+    text: str,
+    variables: Mapping[str, Any],
+    rows: Any,
+    output: str | None,
+    **options: Any,
 ) -> Plan:
-    """Returns the batch for a cell that is asked once for each row."""
+    """Returns the batch for a cell that is asked once for each row. `output` is its -o."""
     plan = plan_batch(session, text, rows, **options)
     is_denied = denied_paths(session, plan.job.policy)
     attachments, warnings = mentioned(text, variables, session.launch.local_folder, is_denied)
-    return replace(plan, job=replace(plan.job, attachments=attachments), warnings=warnings)
+    job = replace(plan.job, attachments=attachments)
+    return replace(plan, job=job, warnings=warnings, variable=output or DEFAULT_VARIABLE)
 
 
 def preview(session: SessionState, request: Request) -> tuple[list[Json], list[str]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from acp_notebook.transcript.entries import Entry, Notice, RowProgress
-from acp_notebook.views.batches import progress_line
+from acp_notebook.views.batches import progress_line, summary_lines
 from acp_notebook.views.fragments import plain
 
 
@@ -38,3 +38,5 @@ class Bar:
             )
             if entry.has_ended:
                 self._bar.stop()
+                for line in summary_lines(entry):
+                    self._bar.console.out(plain(line), highlight=False)

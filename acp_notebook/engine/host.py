@@ -43,6 +43,8 @@ class Host:
         self.notebook = ThisNotebook(self.notebook_path)
         self.made_here: set[str] = set()
         """The ids of the records that were made in this kernel, and of the sessions prompted."""
+        self.unfinished_rows: dict[str, str] = {}
+        """By key, the answers that no journal holds, of batches that may be run again to go on."""
 
     def watch(self, turn: Transcript, control: Control) -> View:
         """Prepares to show a turn. Call it on the thread that prompts."""

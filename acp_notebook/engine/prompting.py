@@ -11,6 +11,7 @@ from acp_notebook.engine.briefing import Briefing
 from acp_notebook.engine.configuring import find_setting
 from acp_notebook.engine.connection import Connection
 from acp_notebook.engine.cost_cap import CostCap
+from acp_notebook.engine.exchanging import exchange
 from acp_notebook.engine.follow_up import expect_follow_up
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.runner import TurnRunner
@@ -20,16 +21,15 @@ from acp_notebook.engine.steering import Steering
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.engine.will_it_ask import why_it_may_not_ask
 from acp_notebook.errors import AuthRequired, RpcError, SchemaError
-from acp_notebook.masking import secrets
 from acp_notebook.prompts.answers import Answer
 from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.protocol.v1 import agent_requests
 from acp_notebook.protocol.v1.content import text_block
-from acp_notebook.shapes import Json, end_of, one_line
+from acp_notebook.shapes import Json
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.entries import AskedAgain, Notice
 from acp_notebook.transcript.states import Kind, Severity, StopReason, ToolStatus, TurnState
-from acp_notebook.transcript.turn import final_answer
+from acp_notebook.transcript.turn import Usage, final_answer
 from acp_notebook.workspace.activity import Activity
 
 
@@ -200,24 +200,16 @@ class Prompting(TurnRunner):
         self._connection = connection
         self.turn.note_sent(blocks)
         session.note_prompt()
-        entries_before = len(self.turn.entries)
-        result = await connection.prompt(agent_requests.prompt(session.id, blocks))
-        if not self._control.stopped_by:
-            is_empty = len(self.turn.entries) == entries_before
-            await connection.stragglers.wait_after_turn(self.turn, is_empty=is_empty)
-        tokens = agent_requests.read_tokens(result)
-        add_usage(self.turn.usage, tokens)
-        add_usage(session.conversation.usage, tokens)
-        session.connector.spending.add(session.id, tokens)
-        secrets.learn(self.turn.text)
-        if self.turn.model_failed:
-            said = one_line(end_of(self.turn.text, 600), 600).rstrip(".")
-            raise RpcError(
-                RpcError.INTERNAL,
-                f"The agent's model failed: {said or 'no reason given'}. "
-                "Check the model and its key, and ask again.",
-            )
-        return agent_requests.read_stop_reason(result)
+
+        def count(tokens: Usage) -> None:
+            add_usage(self.turn.usage, tokens)
+            add_usage(session.conversation.usage, tokens)
+            session.connector.spending.add(session.id, tokens)
+
+        control = self._control
+        return await exchange(
+            connection, session.id, self.turn, blocks, count, lambda: control.stopped_by
+        )
 
     async def wind_down(self, work: asyncio.Task[str]) -> None:
         if self._connection is None:

@@ -9,19 +9,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
-from acp_notebook.agents.launch import Launch
 from acp_notebook.agents.presets import Preset
-from acp_notebook.builtin_terms import SINGLE_PROMPT
 from acp_notebook.engine.choices import Choices
 from acp_notebook.engine.configuring import OptionSetter
 from acp_notebook.engine.connection import Connection
 from acp_notebook.engine.connector import Connector, Progress, ignore_progress
+from acp_notebook.engine.exchanging import opening_call
 from acp_notebook.engine.host import Watch
 from acp_notebook.engine.options import TurnOptions
 from acp_notebook.engine.requests import Route
 from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.stragglers import EMPTY_SECONDS, until_quiet
-from acp_notebook.engine.toolbox import Toolbox, refuses_a_second_server
+from acp_notebook.engine.toolbox import Toolbox, with_one_server_if_needed
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.errors import AuthRequired, ConnectError, RpcError, Unsupported, UsageError
 from acp_notebook.log import log
@@ -59,7 +58,7 @@ class Told:
 
 
 class SessionOwner(Protocol):
-    """What a session needs from the agent, or the batch, that it belongs to."""
+    """What a session needs from the agent that it belongs to."""
 
     connector: Connector
     policy: Policy
@@ -74,12 +73,11 @@ class SessionOwner(Protocol):
 class SessionState:
     """All that we hold of one session. It outlasts the connections that it is opened on."""
 
-    def __init__(self, owner: SessionOwner, choices: Choices, launch: Launch | None = None) -> None:
-        """`launch` is for a session that is offered less than the agent's others."""
+    def __init__(self, owner: SessionOwner, choices: Choices) -> None:
         self.owner = owner
         self.choices = choices
         self.connector = connector = owner.connector
-        self.launch = launch = launch or connector.launch
+        self.launch = launch = connector.launch
         self.workspace = connector.host.workspace
         self.id = ""
         self.history: list[Transcript] = []
@@ -342,13 +340,9 @@ class SessionState:
 
     async def attach(self, connection: Connection, method: Method, source: str = "") -> None:
         """Opens the session in the agent. `source` is the session to load, resume or fork."""
-        try:
-            await self._attach(connection, method, source)
-        except RpcError as error:
-            if not refuses_a_second_server(connection, error):
-                raise
-            connection.sharing.note_shared()
-            await self._attach(connection, method, source)
+        await with_one_server_if_needed(
+            connection, lambda: self._attach(connection, method, source)
+        )
 
     async def _attach(self, connection: Connection, method: Method, source: str) -> None:
         # An agent that has the session open already may keep the servers that it was first given.
@@ -384,17 +378,7 @@ class SessionState:
     async def _send_opening(
         self, connection: Connection, method: Method, source: str, toolbox: Toolbox
     ) -> None:
-        cwd, *added = self.launch.roots.named
-        if not connection.hello.takes_added_folders:
-            added = []
-        call = agent_requests.open_session(method, cwd, added, toolbox.servers, source)
-        if meta := connection.preset.session_meta:
-            call = call.with_meta(meta)
-        if self.launch.is_for_one_prompt:
-            call = call.with_meta({SINGLE_PROMPT: True})
-        instructions = self.connector.options.standing_instructions
-        if instructions and connection.hello.takes_a_system_prompt:
-            call = agent_requests.with_system_prompt(call, instructions)
+        call = opening_call(connection, self.connector, method, toolbox.servers, source)
 
         def on_result(result: Json) -> None:
             id = source if method in _KEEPS_THE_ID else agent_requests.session_id_in(result)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
+
 from acp_notebook.agents.launch import Launch
 from acp_notebook.engine.connection import Connection
 from acp_notebook.engine.endpoints import AcpEndpoint, Endpoint, HttpEndpoint, RelayEndpoint
@@ -21,13 +23,21 @@ NEEDS_NEWER_MCP = (
 )
 
 
-def refuses_a_second_server(connection: Connection, error: RpcError) -> bool:
-    """Says whether to open a session again with the server that another session was given.
+async def with_one_server_if_needed(
+    connection: Connection, open_session: Callable[[], Awaitable[None]]
+) -> None:
+    """Opens a session, if need be a second time with the server that another session was given.
 
     Some agents keep servers by name for all sessions, and refuse a second of that name.
     """
-    names_it = SERVER_NAME in pretty(error.data) + str(error)
-    return names_it and bool(connection.endpoints) and not connection.sharing.is_shared
+    try:
+        await open_session()
+    except RpcError as error:
+        names_it = SERVER_NAME in pretty(error.data) + str(error)
+        if not (names_it and connection.endpoints) or connection.sharing.is_shared:
+            raise
+        connection.sharing.note_shared()
+        await open_session()
 
 
 class Toolbox:

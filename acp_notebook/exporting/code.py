@@ -101,6 +101,10 @@ class Cleaner:
         """Notes that the export cannot give these names the values that they had."""
         self.missing.update(names)
 
+    def has(self, name: str) -> bool:
+        """Says whether the code so far has set this name."""
+        return name in self._own
+
     def _found(self, names: set[str]) -> None:
         self.missing -= names
         self._own |= names
@@ -177,6 +181,14 @@ class Cleaner:
             return "acp-notebook"
         lacking = names_read_by(statement) & self.missing
         return f"{min(lacking)}, which was left out" if lacking else ""
+
+    def lacking_in(self, tree: ast.Module) -> set[str]:
+        """Returns the names that the export lacks, with those that this code makes from them."""
+        lacking = set(self.missing)
+        for statement in tree.body:
+            if any(map(_imports_us, ast.walk(statement))) or names_read_by(statement) & lacking:
+                lacking |= names_bound_by(statement)
+        return lacking
 
     def _obstacle(self, statement: ast.stmt, text: str) -> str:
         """Says why the statement cannot run in the export, as a clause. Empty if it can."""

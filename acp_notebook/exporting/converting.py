@@ -10,6 +10,8 @@ from functools import partial
 from typing import Any
 
 from acp_notebook.exporting import answers, helpers, turns
+from acp_notebook.exporting.batches import BATCH_ATTRIBUTES, Batches
+from acp_notebook.exporting.beside import FilesBeside
 from acp_notebook.exporting.code import Cleaner, output_name
 from acp_notebook.exporting.pieces import Piece, is_picture
 from acp_notebook.exporting.report import evidence_for
@@ -43,11 +45,14 @@ def _is_not_ours(output: Json) -> bool:
 
 
 class Converter:
-    def __init__(self, notebook: Any, *, for_a_script: bool, for_a_report: bool) -> None:
+    def __init__(
+        self, notebook: Any, beside: FilesBeside, *, for_a_script: bool, for_a_report: bool
+    ) -> None:
         self.left_out: list[str] = []
         self._notebook = notebook
         self._for_a_report = for_a_report
         self._cleaner = Cleaner(for_a_script, for_a_report)
+        self._batches = Batches(beside, self._cleaner, self._note, self._add_text, self._add_code)
         cells = [(cell.get("id", ""), cell.cell_type, cell.source) for cell in notebook.cells]
         self._layout = Layout.of(cells, 0, prompt_kernel=takes_prompts(notebook))
         self._after_other_turns = after_other_turns(notebook)
@@ -109,10 +114,15 @@ class Converter:
             return
         outputs = [each for each in as_dicts(cell.outputs) if not dig(each, "metadata", MARK)]
         raises = not saved and self._went_on_after_an_error(cell)
+        source, names = self._batches.in_code(source, [turn for turn in saved if turn.rows])
         self._add_code(Piece("code", source, 0, None if saved else cell, outputs, raises=raises))
+        self._cleaner.answers.update(dict.fromkeys(names, BATCH_ATTRIBUTES))
         shown = TurnOutputs(cell if saved else {})
         for turn in saved:
-            self._add_turn(turn, shown)
+            if turn.rows:
+                self._note_lost_variables(turn)
+            else:
+                self._add_turn(turn, shown)
         for output in cell.outputs:
             if count := dig(output, "metadata", MARK, "unsaved"):
                 self._note(f"{count} of its turns were not saved, and are missing.")
@@ -137,12 +147,12 @@ class Converter:
             return
         if (is_batch := _has_flag(flags, "--each")) or turn is None:
             self._add_text("" if self._for_a_report else answers.prompt_as_markdown(prompt))
-            self._cleaner.lose({name or "_batch" * is_batch})
+            name = name or "_batch" * is_batch
+            self._cleaner.lose({name})
         if is_batch:
-            self._note("The answers for the rows are not saved in the notebook, and are missing.")
             if _has_flag(flags, "--allow"):
-                self._note("Any code that the rows ran is missing too, with all that they changed.")
-            self._cleaner.lose(turn.effects.variables if turn else ())
+                self._note("Any code that the rows ran is missing, with all that they changed.")
+            self._batches.add_cell(name, flags, turn)
         elif turn is None:
             self._note("The prompt has no saved answer, so any code that it ran is missing.")
         else:
@@ -220,6 +230,9 @@ class Converter:
         turns.note_actions(turn, self._note)
         for sentence in reorderings(placed):
             self._note(sentence)
+        self._note_lost_variables(turn)
+
+    def _note_lost_variables(self, turn: TurnRecord) -> None:
         if not turn.runs and turn.effects.variables:  # The rows of a batch changed them.
             self._note(f"The code that changed {turns.named(turn.effects.variables)} is missing.")
             self._cleaner.lose(turn.effects.variables)

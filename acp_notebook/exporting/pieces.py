@@ -54,6 +54,8 @@ class Export:
     """The files beside a `.md`."""
     scratch: int = 0
     """How many pieces of the agent's code a report does without."""
+    answers: list[Path] = field(default_factory=list)
+    """The files beside it that hold the answers of batches."""
 
     @property
     def headline(self) -> str:
@@ -62,6 +64,8 @@ class Export:
             text += (
                 f" and {counted(len(self.pictures), 'picture')} in {self.pictures[0].parent.name}"
             )
+        if self.answers:
+            text += f". The rows' answers are in {self.answers[0].parent.name}"
         if self.scratch:
             text += f". Left out {counted(self.scratch, 'piece')} of scratch code"
         return f"{text}."

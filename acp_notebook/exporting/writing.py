@@ -11,8 +11,9 @@ from typing import Any
 from acp_notebook import textfiles
 from acp_notebook.errors import UsageError
 from acp_notebook.exporting import stamps
+from acp_notebook.exporting.beside import SUFFIXES, FilesBeside
 from acp_notebook.exporting.converting import Converter
-from acp_notebook.exporting.markdown import Pictures, as_markdown
+from acp_notebook.exporting.markdown import as_markdown
 from acp_notebook.exporting.pieces import Export, Piece
 from acp_notebook.exporting.report import without_scratch
 from acp_notebook.exporting.script import as_script
@@ -56,36 +57,36 @@ def _stamped(body: str, suffix: str) -> str:
     return f"{stamps.FIRST_LINES[suffix].format(stamps.text_stamp(body))}\n{body}"
 
 
-def _write(data: bytes, pictures: Pictures, out: Path, source: Path | None) -> None:
+def _write(data: bytes, beside: FilesBeside, out: Path, source: Path | None) -> None:
     """Checks all that is in the way before it writes anything."""
     if not out.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
     earlier = stamps.earlier_export(out, source)
-    earlier = earlier if out.suffix.lower() == ".md" else b""
-    pictures.require_unedited(earlier)
-    pictures.write()
+    beside.require_unedited(earlier)
+    beside.write()
     textfiles.write_bytes(out.resolve(), data)
-    pictures.remove_unused(earlier)
+    beside.remove_unused(earlier)
 
 
 def export_notebook(notebook: Any, source: Path | None, out: Path, *, report: bool) -> Export:
     """Writes the notebook, which came from `source`, in the format that `out` ends in."""
     suffix = out.suffix.lower()
-    if suffix not in (".ipynb", ".py", ".md"):
+    if suffix not in SUFFIXES:
         raise UsageError(f'The export\'s name must end in .ipynb, .py or .md, unlike "{out.name}".')
-    converter = Converter(notebook, for_a_script=suffix == ".py", for_a_report=report)
+    beside = FilesBeside(out)
+    converter = Converter(notebook, beside, for_a_script=suffix == ".py", for_a_report=report)
     pieces, scratch = converter.convert(), 0
     if report:
         pieces, scratch = without_scratch(pieces)
-    pictures = Pictures(out)
     if suffix == ".ipynb":
         text = _as_notebook(pieces, notebook)
     elif suffix == ".py":
         text = _stamped(f"\n{as_script(pieces)}", suffix)
     else:
-        text = _stamped(f"\n{as_markdown(pieces, pictures, converter.left_out)}", suffix)
+        text = _stamped(f"\n{as_markdown(pieces, beside, converter.left_out)}", suffix)
     try:
-        _write(text.encode(errors="replace"), pictures, out, source)
+        _write(text.encode(errors="replace"), beside, out, source)
     except OSError as error:
         raise UsageError(f"{out} cannot be written: {error.strerror}. Check the path.") from None
-    return Export(out, len(pieces), converter.left_out, list(pictures.files), scratch)
+    pictures, answers = beside.named("figure"), beside.named("answers")
+    return Export(out, len(pieces), converter.left_out, pictures, scratch, answers)

@@ -106,6 +106,13 @@ class SavedAnswers:
             return turn
         return replace(turn, entries=tuple(e for e in turn.entries if not isinstance(e, ToolCall)))
 
+    def batches_that_asked(self, asked: str) -> list[TurnRecord]:
+        """Returns the cell's next saved batch with this digest, if it has one."""
+        offered = self._read()
+        turns = [turn for turn in from_metadata(offered) if turn.rows.get("asked") == asked]
+        self._asked[offered["cell"], asked] += 1
+        return turns[self._asked[offered["cell"], asked] - 1 :][:1]
+
     def _write(self, key: str, note: Note) -> None:
         with self._notes_file.open("a") as file:
             file.write(json.dumps([key, asdict(note)]) + "\n")

@@ -103,6 +103,7 @@ class Decision:
         """Whether it is a read that no rule matches, and that needs no question."""
         return (
             self.question.kind in (Kind.READ, Kind.SEARCH)
+            and self.policy.reads_unasked
             and self.ruling == Ruling(Verdict.ASK)
             and self.subject.may_be_read_unasked
             and only_way_to_allow(self.question.options) is not None

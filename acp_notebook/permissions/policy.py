@@ -115,6 +115,8 @@ class Policy:
 
     allow: frozenset[Rule] = frozenset()
     deny: frozenset[Rule] = frozenset()
+    reads_unasked: bool = True
+    """An ordinary read in the roots needs no rule."""
 
     @classmethod
     def of(cls, allow: Kinds = (), deny: Kinds = ()) -> Policy:
@@ -122,7 +124,8 @@ class Policy:
         return cls(parse_rules(allow), parse_rules(deny))
 
     def __or__(self, other: Policy) -> Policy:
-        return Policy(self.allow | other.allow, self.deny | other.deny)
+        reads_unasked = self.reads_unasked and other.reads_unasked
+        return Policy(self.allow | other.allow, self.deny | other.deny, reads_unasked)
 
     def amended(self, change: Policy) -> Policy:
         """Joins the policies as `|` does, except that allowing the same rule lifts its denial."""

@@ -216,6 +216,9 @@ class JournalFile:
             with self._writing():
                 if not self._whole or self._version < FORMAT:
                     self._rewrite("", [], self.rows)
+                if self._whole + sum(map(len, rows.values())) > limits.RECORDED_ROWS_BYTES:
+                    size = limits.RECORDED_ROWS_BYTES >> 20
+                    raise OSError(errno.EFBIG, f"it would pass {size} MB, so move it away")
                 self._append(_row_lines(rows))
                 self.rows |= rows
         except OSError as error:
@@ -234,12 +237,12 @@ class JournalFile:
             raise JournalError(f"{self.path} cannot be changed: {error.strerror}.") from None
 
     def keep_within(self, size: int, *, last_to_go: Container[str]) -> int:
-        """Drops the oldest turns of a file that has outgrown `size`, and returns their number."""
-        if self._whole <= size:
+        """Drops the oldest turns if they have outgrown `size`, and returns their number."""
+        if self._whole <= size or self._bytes_of_turns() + self._replaced_bytes <= size:
             return 0
         try:
             with self._writing():
-                excess = self._whole - self._replaced_bytes - size * 3 // 4
+                excess = self._bytes_of_turns() - size * 3 // 4
                 count = len(self._spans)
                 for record in sorted(self.records, key=lambda r: (r.id in last_to_go, r.date))[:-1]:
                     if excess > 0:
@@ -250,6 +253,9 @@ class JournalFile:
                 return count - len(self._spans)
         except OSError as error:
             raise JournalError(f"{self.path} cannot be changed: {error.strerror}.") from None
+
+    def _bytes_of_turns(self) -> int:
+        return sum(span.stop - span.start for span in list(self._spans.values()))
 
     def _needs_rewriting(self, id: str) -> bool:
         """Says whether to rewrite the file.

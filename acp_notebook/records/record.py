@@ -119,6 +119,8 @@ class TurnRecord:
     """Any other `turn.value`, as JSON."""
     asked: Json = field(default_factory=dict)
     """The first line of its record in a journal, if it had one."""
+    rows: Json = field(default_factory=dict)
+    """For a batch, its answers. See `saved_rows.py`."""
     out_of_date: tuple[str, ...] = ()
     """Why the answer no longer held when the output was saved."""
     changed_since: tuple[str, ...] = ()

@@ -14,7 +14,7 @@ from acp_notebook.records.effects import Effects, effects_from, effects_of
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import Query, TurnRecord
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text, dig
-from acp_notebook.transcript.entries import AskedAgain, Entry, Message
+from acp_notebook.transcript.entries import AskedAgain, Entry, Message, RowProgress
 from acp_notebook.transcript.states import Kind, Role, StopReason, ToolStatus
 from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.transcript.turn import Transcript
@@ -85,7 +85,8 @@ def to_save(turn: Transcript, *, is_displayed: bool = True) -> Json:
         out_of_date=tuple(turn.reasons_out_of_date),
         changed_since=tuple(each.clause for each in turn.later_changes if not each.outdates),
     )
-    return to_metadata(replace(PATHS.store(record), asked=turn.asked))
+    rows = next((each.saved for each in turn.entries if isinstance(each, RowProgress)), {})
+    return to_metadata(replace(PATHS.store(record), asked=turn.asked, rows=rows))
 
 
 def asked_of(record: TurnRecord) -> Json:
@@ -124,6 +125,8 @@ def to_metadata(record: TurnRecord) -> Json:
     saved: Json = {"version": VERSION, "lines": lines}
     if record.asked:
         saved["asked"] = record.asked
+    if record.rows:
+        saved["rows"] = record.rows
     if record.value_literal:
         saved["value"] = {"literal": record.value_literal}
     elif record.value_json:
@@ -149,6 +152,7 @@ def from_metadata(saved: Json) -> list[TurnRecord]:
             value_literal=as_text(dig(turn, "value", "literal")),
             value_json=as_text(dig(turn, "value", "json")),
             asked=as_dict(turn.get("asked")),
+            rows=as_dict(turn.get("rows")),
             was_rewound=bool(turn.get("rewound")),
             effects=effects_from(as_dict(turn.get("effects"))),
             out_of_date=tuple(map(as_text, as_list(turn.get("out_of_date")))),

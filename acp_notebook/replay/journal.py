@@ -17,6 +17,7 @@ from acp_notebook.notebooks.saved_answers import NotAnswered
 from acp_notebook.records.file import JournalFile
 from acp_notebook.records.notebook_store import data_folder
 from acp_notebook.records.record import TurnRecord
+from acp_notebook.records.saved_rows import SavedRows
 from acp_notebook.replay.conversation import Cell, Use
 from acp_notebook.replay.in_the_notebook import cell_digest
 from acp_notebook.replay.matching import Matcher
@@ -139,12 +140,21 @@ class Journal:
             return f"{launch.argv[0]} is not installed here, so only recorded prompts will work."
         return "Whether the agent starts is checked at the first prompt that needs it."
 
+    def saved_rows(self, asked: str) -> SavedRows | None:
+        """Returns the answers that a saved output has for a batch that asked just this."""
+        if self.saved_answers:
+            turns = self.saved_answers.batches_that_asked(asked)
+        else:
+            turns = [cell.turn for cell in self.notebook.cells if cell.answers and cell.turn]
+        found = (SavedRows.from_json(t.rows) for t in turns if t.rows.get("asked") == asked)
+        return max(filter(None, found), key=lambda rows: len(rows.answers), default=None)
+
     def check_unrecorded_rows(self, count: int) -> None:
         """Raises if a batch has rows with no recorded answer, and the agent may not be asked."""
         lack = f"No answer is recorded for {counted(count, 'row')}"
         never = "A row whose code changed the kernel is never recorded."
         if count and self.saved_answers:
-            raise NotAnswered(f"{lack}. Only a journal keeps the rows' answers. {never}")
+            raise NotAnswered(f"{lack}. Run the cell, and save the notebook. {never}")
         if count and self.replay_only:
             raise JournalError(
                 f"{lack}. Run the notebook without --replay-only to record them. {never}"

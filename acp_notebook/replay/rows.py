@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from acp_notebook.errors import JournalError
 from acp_notebook.masking import secrets
@@ -15,31 +16,76 @@ from acp_notebook.records.record import digest
 from acp_notebook.replay.queries import identify
 from acp_notebook.shapes import well_formed
 
+_FAILED = "failed-"
+"""Begins the key under which a row's error is recorded."""
+
+
+@dataclass
+class Shelf:
+    """The rows under one prefix, in a journal's file or else in this process."""
+
+    place: JournalFile | dict[str, str]
+    prefix: str = ""
+    _unwritten: dict[str, str] = field(default_factory=dict)
+    _writing: asyncio.Task[None] | None = None
+
+    def get(self, key: str) -> str | None:
+        rows = self.place if isinstance(self.place, dict) else self.place.rows
+        return rows.get(self.prefix + key)
+
+    def put(self, key: str, text: str, on_failure: Callable[[JournalError], None]) -> None:
+        """Rows that arrive during one write to a file are batched into the next."""
+        if isinstance(self.place, dict):
+            self.place[self.prefix + key] = text
+            return
+        self._unwritten[self.prefix + key] = text
+        if self._writing is None or self._writing.done():
+            self._writing = asyncio.create_task(self._write(self.place, on_failure))
+
+    async def _write(self, file: JournalFile, on_failure: Callable[[JournalError], None]) -> None:
+        while self._unwritten:
+            rows, self._unwritten = self._unwritten, {}
+            try:
+                await asyncio.to_thread(file.add_rows, rows)
+            except JournalError as error:
+                on_failure(error)
+
+    async def flush(self, removing: Iterable[str]) -> None:
+        """Waits until all is written, and then removes these keys."""
+        if self._writing:
+            await self._writing
+        old = {self.prefix + key: text for key in removing if (text := self.get(key)) is not None}
+        if isinstance(self.place, dict):
+            for key in old:
+                del self.place[key]
+        elif old:
+            await asyncio.to_thread(self.place.remove_rows, old)
+
 
 class RowRecords:
     """The records of one batch. Use it on the event loop."""
 
     def __init__(
         self,
-        file: JournalFile,
+        shelves: Sequence[Shelf],
         paths: PortablePaths,
         settings: Sequence[object],
         attachments: list[Attachment],
         on_failure: Callable[[JournalError], None],
     ) -> None:
-        """`settings` and `attachments` are the part of the key that all rows share."""
-        file.refresh()
-        self._file = file
+        """Answers go on all shelves, and are looked for on the first.
+
+        `settings` and `attachments` are the part of the key that all rows share.
+        """
+        self._shelves = shelves
         self._paths = paths
         self._on_failure = on_failure
         self._shared = digest(*settings, self._digests(attachments))
         self._keys: dict[int, str] = {}
         """By a row's position."""
         self._asked: Counter[str] = Counter()
-        self._unwritten: dict[str, str] = {}
-        self._outdated: dict[str, str] = {}
-        """By key, the journal's answer for each row whose new one is not recorded."""
-        self._writing: asyncio.Task[None] | None = None
+        self._outdated: set[str] = set()
+        """The keys of the rows whose new answer is not recorded, and whose old one must go."""
 
     def _digests(self, attachments: list[Attachment]) -> list[str]:
         return [identify(each, self._paths).digest for each in attachments]
@@ -58,41 +104,46 @@ class RowRecords:
         self._asked[question] += 1
         self._keys[position] = f"{question}-{repeat}" if repeat else question
 
-    def find(self, position: int) -> str | None:
-        text = self._file.rows.get(self._keys[position])
+    def digest_of(self, positions: Sequence[int]) -> str:
+        """Identifies all that these rows are asked, and where they are."""
+        return digest([(position, self._keys.get(position)) for position in positions])
+
+    def _find(self, key: str) -> str | None:
+        text = self._shelves[0].get(key)
         return None if text is None else self._paths.restored(text)
+
+    def answer(self, position: int) -> str | None:
+        return self._find(self._keys[position])
+
+    def failure(self, position: int) -> str | None:
+        """Returns the error with which a row failed in an earlier run."""
+        return self._find(_FAILED + self._keys[position])
 
     def leave_out(self, position: int) -> None:
         """Notes that a row's new answer is not recorded. `flush` removes any older one."""
-        key = self._keys[position]
-        if key in self._file.rows:
-            self._outdated[key] = self._file.rows[key]
+        self._outdated.add(self._keys[position])
 
-    def add(self, position: int, text: str) -> None:
-        """Queues an answer. Those that arrive during one write are batched into the next."""
-        if secrets.occur_in(text):  # With the secret masked, it would replay as another answer.
+    def add(self, position: int, text: str) -> bool:
+        """Says whether the answer could be recorded. With a secret masked, it would be another."""
+        if secrets.occur_in(text):
             self.leave_out(position)
-            return
-        key = self._keys[position]
-        self._outdated.pop(key, None)
-        self._unwritten[key] = self._paths.without_root(well_formed(text))
-        if self._writing is None or self._writing.done():
-            self._writing = asyncio.create_task(self._write())
+            return False
+        stored = self._paths.without_root(well_formed(text))
+        for shelf in self._shelves:
+            shelf.put(self._keys[position], stored, self._on_failure)
+        return True
 
-    async def _write(self) -> None:
-        while self._unwritten:
-            rows = self._unwritten
-            self._unwritten = {}
+    async def flush(self, errors: Mapping[int, Exception], spent: Sequence[Shelf]) -> None:
+        """Records the errors, and takes the batch's rows off the shelves that are `spent`."""
+        failed = {_FAILED + self._keys[n]: error for n, error in errors.items() if n in self._keys}
+        for shelf in self._shelves:
+            removing: Iterable[str] = self._outdated
+            if any(shelf is each for each in spent):
+                removing = (start + key for key in self._keys.values() for start in ("", _FAILED))
+            else:
+                for key in (key for key in failed if shelf.get(key) is None):
+                    shelf.put(key, self._paths.stored(str(failed[key])), self._on_failure)
             try:
-                await asyncio.to_thread(self._file.add_rows, rows)
-            except JournalError as error:
-                self._on_failure(error)
-
-    async def flush(self) -> None:
-        if self._writing:
-            await self._writing
-        if self._outdated:
-            try:
-                await asyncio.to_thread(self._file.remove_rows, self._outdated)
+                await shelf.flush(removing)
             except JournalError as error:
                 self._on_failure(error)

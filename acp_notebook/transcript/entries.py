@@ -113,11 +113,22 @@ class Subagent(Entry):
         self.state = self.state if state is None else state
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """What the rows outside a sample would take. The cost is None if the agent reports none."""
+
+    rows: int
+    cost: float | None
+    seconds: float
+
+
 @dataclass(eq=False)
 class RowProgress(Entry):
     """How far a batch of rows has got."""
 
     total: int
+    sampled_from: int = 0
+    """If `total` is the size of a sample, the number of all the rows."""
     done: int = 0
     failed: int = 0
     replayed: int = 0
@@ -125,8 +136,36 @@ class RowProgress(Entry):
     currency: str = ""
     seconds_left: float | None = None
     has_ended: bool = False
-    samples: list[tuple[int, str]] = field(default_factory=list)
-    """Once it has ended, the positions and the outcomes of a few rows."""
+    counts: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
+    """How many rows are in each class, for the answers or for each of their fields."""
+    table: list[list[str]] = field(default_factory=list)
+    """The names of the columns, and then a few rows with their inputs and their outcomes."""
+    estimate: Estimate | None = None
+    saved: Json = field(default_factory=dict, repr=False)
+    """All the answers, as the output's metadata holds them."""
+
+    def count(self, done: int, failed: int, replayed: int, seconds_left: float | None) -> None:
+        self.done = done
+        self.failed = failed
+        self.replayed = replayed
+        self.seconds_left = seconds_left
+
+    def note_cost(self, cost: float | None, currency: str) -> None:
+        self.cost = cost
+        self.currency = currency
+
+    def end(
+        self,
+        counts: dict[str, list[tuple[str, int]]],
+        table: list[list[str]],
+        estimate: Estimate | None,
+        saved: Json,
+    ) -> None:
+        self.has_ended = True
+        self.counts = counts
+        self.table = table
+        self.estimate = estimate
+        self.saved = saved
 
 
 @dataclass(eq=False)

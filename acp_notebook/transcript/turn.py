@@ -63,6 +63,18 @@ def final_answer(entries: Sequence[Entry]) -> str:
     return answer_text(entries[start:])
 
 
+def closing_words(entries: Sequence[Entry]) -> str:
+    """Returns the agent's last message, if no tool call follows it."""
+    messages: list[Message] = []
+    for entry in entries:
+        if isinstance(entry, ToolCall) and not entry.merged:
+            messages = []
+        elif isinstance(entry, Message) and entry.role == Role.AGENT and not entry.source:
+            # A thought or a notice in the middle of a message splits it into several entries.
+            messages = [*messages, entry] if messages and messages[0].id == entry.id else [entry]
+    return "".join(message.text for message in messages)
+
+
 class Transcript:
     """A prompt, the entries that came of it, and the listeners that are told of each change."""
 

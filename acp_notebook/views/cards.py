@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from acp_notebook.views.fragments import console, escape, plain, tag
+from acp_notebook.views.tables import table_text
 from acp_notebook.views.turns import document
 
 
@@ -42,11 +43,9 @@ class Card:
         return f'<div class="acp-card"{fact}>{"".join(parts)}</div>'
 
     def plain(self) -> str:
-        rows = [[plain(cell) for cell in row] for row in [self.columns, *self.rows] if row]
-        widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
-        table = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        table = table_text([self.columns, *self.rows])
         warnings = [f"Warning: {text}" for text in self.warnings]
-        lines = [self.title, *table, self.text, *self.notes, self._pending_line, *warnings]
+        lines = [self.title, table, self.text, *self.notes, self._pending_line, *warnings]
         return plain("\n".join(filter(None, lines)))
 
     def bundle(self) -> dict[str, str]:

@@ -92,13 +92,10 @@ class Workspace:
 
     @contextlib.asynccontextmanager
     async def part_of(
-        self, whole: Activity | None, actor: Actor, turn: Transcript, options: ActivityOptions
+        self, whole: Activity, actor: Actor, turn: Transcript, options: ActivityOptions
     ) -> AsyncIterator[Activity]:
-        """Opens an activity whose changes count as those of `whole`, as a row's do for its batch.
-
-        With no whole, nothing is kept, so its policy must allow no change.
-        """
-        baseline = whole.baseline if whole else self._baseline(actor)
+        """Opens an activity whose changes count as those of `whole`, as a row's do for a batch."""
+        baseline = whole.baseline
         activity = Activity(actor, turn, options, self._kernel_of(actor), baseline)
         try:
             yield activity

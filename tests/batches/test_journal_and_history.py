@@ -34,7 +34,7 @@ def test_rows_whose_code_changed_the_kernel_are_asked_again(start):
     batch = "%%prompt --each ['n','n+=10','n+=1'] --allow kernel\ndo python('{}'); say('ok')"
     assert start().run(batch).text.count("not recorded") == 1
     again = start()
-    assert "1 from the journal" in again.run(batch).text
+    assert "1 from earlier runs" in again.run(batch).text
     assert again.value("n") == 11
     assert "changed the kernel" in start("--replay-only").fail(batch)
 

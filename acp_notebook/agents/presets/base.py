@@ -61,6 +61,12 @@ class Preset:
     """For a sign-in method that takes an API key, the environment variable that holds it."""
     session_meta: ClassVar[Json] = {}
     """The `_meta` to open each session with."""
+    takes_row_terms = False
+    """It is told a row's tools and schema as the session opens. See `builtin_terms.ROW`."""
+    meta_without_tools: ClassVar[Json] = {}
+    """The `_meta` that opens a session with none of its own tools, if there is one."""
+    mode_without_tools = ""
+    """The mode in which it has none of its own tools, if there is one."""
     tools_ignored = ""
     """Why it has not asked for the tools by the time a session exists, if it always should."""
     unprepared = ""

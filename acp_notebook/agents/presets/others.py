@@ -30,6 +30,7 @@ class Builtin(Preset):
     aliases = ("acp-notebook-agent",)
     heeds_mcp_instructions = True
     takes_any_model = True
+    takes_row_terms = True
     lanes = 16
     reads_unasked = ""
     key_variables: ClassVar[Mapping[str, str]] = KEY_VARIABLES
@@ -78,6 +79,9 @@ class Claude(Preset):
     # It then asks before it reads, and the policy lets an ordinary read through.
     session_meta: ClassVar[Json] = {
         "claudeCode": {"options": {"settings": {"permissions": {"ask": ["Read(./**)"]}}}}
+    }
+    meta_without_tools: ClassVar[Json] = {
+        "claudeCode": {"options": {"tools": [], "strictMcpConfig": True}}
     }
     reads_unasked = "it runs cat and grep without asking"
     lanes = 2  # Each session is a process of about 175 MB.

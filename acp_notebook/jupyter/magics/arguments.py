@@ -145,6 +145,7 @@ def prompt_parser() -> Parser:
         .add("--model", metavar="M", help="the model for this turn alone")
         .add("--max-cost", metavar="N", type=float, help="stop the turn once it has cost this much")
         .add("--each", metavar="ROWS", help="ask once for each row, with {column} filled in")
+        .add("--sample", metavar="N", type=int, help="with --each, try only this many rows")
         .add("--concurrency", metavar="N", type=int, help="with --each, the prompts out at once")
         .add("--batch-size", metavar="N", type=int, help="with --each, the rows in one prompt")
         .add("--retries", metavar="N", type=int, help="with --each, for a row that failed")

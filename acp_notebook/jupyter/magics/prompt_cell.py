@@ -6,7 +6,8 @@ import math
 from argparse import Namespace
 from typing import Any
 
-from acp_notebook.batches.runner import Plan
+from acp_notebook.batches.own_tools import warnings_about_tools
+from acp_notebook.batches.plan import Plan
 from acp_notebook.client.mapping import run_batch
 from acp_notebook.client.prompt_cells import plan_cell, prepare_cell, preview
 from acp_notebook.client.sending import Recipient
@@ -21,7 +22,7 @@ from acp_notebook.shapes import clip, counted, pretty
 from acp_notebook.views.cards import Card
 
 SHOWN_PROMPTS = 3
-_ONLY_WITH_EACH = ("concurrency", "batch_size", "retries")
+_ONLY_WITH_EACH = ("sample", "concurrency", "batch_size", "retries")
 
 
 def _evaluated(state: State, flag: str, expression: str | None, what: str) -> Any:
@@ -33,10 +34,11 @@ def _evaluated(state: State, flag: str, expression: str | None, what: str) -> An
         ) from None
 
 
-def _dry_run_of_rows(plan: Plan) -> Card:
-    count = len(plan.batch)
-    rows = [plan.template.fill(position) for position in range(min(count, SHOWN_PROMPTS))]
-    text = "\n\n".join(f"Row {row.position}:\n{clip(row.prompt, 2000)}" for row in rows)
+def _dry_run_of_rows(recipient: Recipient, plan: Plan) -> Card:
+    count = len(plan.positions)
+    rows = [plan.template.fill(position) for position in plan.positions[:SHOWN_PROMPTS]]
+    shown = (f"Row {plan.rows.name_of(row.position)}:\n{clip(row.prompt, 2000)}" for row in rows)
+    text = "\n\n".join(shown)
     prompts = counted(math.ceil(count / plan.job.batch_size), "prompt")
     card = Card(
         f"Dry run: nothing was sent. {counted(count, 'row')} would take {prompts}.", text=text
@@ -44,7 +46,7 @@ def _dry_run_of_rows(plan: Plan) -> Card:
     if plan.job.attachments:
         labels = ", ".join(each.label for each in plan.job.attachments)
         card.notes.append(f"Attached to each: {labels}")
-    card.warnings.extend(plan.warnings)
+    card.warnings.extend([*plan.warnings, *warnings_about_tools(recipient.session, plan.job)])
     return card
 
 
@@ -61,13 +63,13 @@ def _run_for_each(state: State, recipient: Recipient, text: str, options: Namesp
     rows = _evaluated(state, "--each", options.each, "rows")
     schema = _evaluated(state, "--schema", options.schema, "type")
     variables = state.host.executor.mentionable()
-    plan = plan_cell(recipient.session, text, variables, rows, schema=schema, **given)
+    plan = plan_cell(
+        recipient.session, text, variables, rows, options.output, schema=schema, **given
+    )
     if options.dry_run:
-        state.show(_dry_run_of_rows(plan))
+        state.show(_dry_run_of_rows(recipient, plan))
         return
     state.freeze_selectors()
-    # Stored first, so that it holds the finished rows however the batch ends.
-    state.shell.user_ns[options.output or "_batch"] = plan.batch
     run_batch(recipient, plan, alone=True)
 
 
@@ -94,7 +96,7 @@ def run(state: State, line: str, cell: str) -> None:
     if options.each:
         return _run_for_each(state, recipient, text, options)
     if any(getattr(options, name) is not None for name in _ONLY_WITH_EACH):
-        raise UsageError("--concurrency, --batch-size and --retries need --each ROWS.")
+        raise UsageError("--sample, --concurrency, --batch-size and --retries need --each ROWS.")
     cell_ids = [] if state.host.saved_answers else cell_ids_in(text)
     request = prepare_cell(
         recipient.session,

@@ -29,9 +29,10 @@ class Call:
     method: str
     params: Json
 
-    def with_meta(self, meta: Json) -> Call:
-        """Returns the same call with more `_meta`. What it already has there stays."""
-        merged = meta | as_dict(self.params.get("_meta"))
+    def with_meta(self, meta: Json, *, replacing: bool = False) -> Call:
+        """Returns the same call with more `_meta`. By default, what it already has there stays."""
+        own = as_dict(self.params.get("_meta"))
+        merged = own | meta if replacing else meta | own
         return Call(self.method, self.params | {"_meta": merged})
 
 

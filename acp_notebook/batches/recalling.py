@@ -1,0 +1,112 @@
+"""Decides where a batch's answers are kept, and finds those that it need not ask for again."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator
+
+from acp_notebook.batches.plan import Plan
+from acp_notebook.batches.template import Row
+from acp_notebook.engine.session import SessionState
+from acp_notebook.errors import JournalError, UsageError
+from acp_notebook.records.portable import PortablePaths
+from acp_notebook.records.record import digest
+from acp_notebook.records.saved_rows import SavedRows
+from acp_notebook.replay.journal import Journal
+from acp_notebook.replay.rows import RowRecords, Shelf
+
+
+class Recall:
+    """A journal keeps a batch's answers for good.
+
+    Without one, a call is meant to be asked anew each time. So its answers are kept only until
+    every row has one: in the notebook's own journal if there is one, and otherwise in this process.
+    A run with `fresh` also has a shelf of its own, so that it can go on after a stop.
+    """
+
+    def __init__(
+        self,
+        session: SessionState,
+        plan: Plan,
+        journal: Journal | None,
+        on_failure: Callable[[JournalError], None],
+        *,
+        is_recorded: bool,
+    ) -> None:
+        """`journal` is the agent's, and `is_recorded` says that it keeps this batch for good."""
+        connector, launch, job = session.connector, session.launch, plan.job
+        self._plan = plan
+        self.journal = journal if is_recorded else None
+        if journal:
+            journal.file.refresh()
+        in_memory = connector.host.unfinished_rows
+        agent = digest(launch.argv, launch.url, launch.roots.named)[:8]
+        self._shelf = Shelf(journal.file if journal else in_memory)
+        if not is_recorded:
+            self._shelf.prefix = f"unfinished-{agent}-"
+        self._fresh = [Shelf(in_memory, f"fresh-{agent}-")] if plan.fresh else []
+        options = job.choices.as_typed | connector.code
+        options["instructions"] = digest(connector.options.instructions)
+        if job.policy.allow:  # An answer such as "I cannot read it" must not outlast a new rule.
+            options["allow"] = ",".join(sorted(map(str, job.policy.allow)))
+        schema = job.answer.json_schema if job.answer else ""
+        self.records = RowRecords(
+            [*self._fresh, self._shelf],
+            PortablePaths(launch.roots.named[0]),
+            (connector.name, schema, sorted(options.items())),
+            job.attachments,
+            on_failure,
+        )
+
+    def fill(self, position: int) -> Row:
+        """Call also just before a row is sent, since its files may have changed."""
+        row = self._plan.template.fill(position)
+        self.records.identify(position, row.prompt, row.attachments)
+        return row
+
+    def _with_their_twins(self) -> Iterator[int]:
+        """Yields the rows to answer, and those before them that may ask the very same.
+
+        Such rows are numbered in their keys, so a sample must count them as the full run will.
+        """
+        plan = self._plan
+        if not plan.is_a_sample:
+            yield from plan.positions
+            return
+        wanted = set(plan.positions)
+        sampled = {self._fields(position) for position in plan.positions}
+        earlier = range(plan.positions[-1] + 1)
+        yield from (n for n in earlier if n in wanted or self._fields(n) in sampled)
+
+    def _fields(self, position: int) -> tuple[str, ...]:
+        with contextlib.suppress(UsageError):
+            return tuple(self._plan.template.fields(position).values())
+        return ()
+
+    async def identify_rows(self) -> dict[int, UsageError]:
+        """Gives each row its key. Returns the errors of those that cannot be sent."""
+        unsendable = {}
+        for count, position in enumerate(self._with_their_twins(), 1):
+            try:
+                is_slow = bool(self.fill(position).attachments)
+            except UsageError as error:
+                unsendable[position] = error
+                is_slow = True
+            if is_slow or count % 1000 == 0:
+                await asyncio.sleep(0)  # Lets Stop and other turns in.
+        return {n: unsendable[n] for n in self._plan.positions if n in unsendable}
+
+    def in_an_output(self) -> SavedRows | None:
+        """Returns what the notebook has saved for just these rows, as after a copy or a clone."""
+        journal = self.journal
+        if journal is None or (self._plan.fresh and not journal.saved_answers):
+            return None
+        return journal.saved_rows(self.records.digest_of(self._plan.positions))
+
+    async def finish(self, *, was_stopped: bool) -> None:
+        batch = self._plan.batch
+        spent = [] if was_stopped else [*self._fresh]
+        if not (self.journal or batch.errors or batch.unfinished):
+            spent.append(self._shelf)
+        await self.records.flush(batch.errors, spent)
