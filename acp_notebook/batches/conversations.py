@@ -34,12 +34,16 @@ from acp_notebook.protocol.v1.methods import Method
 from acp_notebook.protocol.v1.settings import read_settings
 from acp_notebook.protocol.v1.updates import Conversation
 from acp_notebook.shapes import Json
+from acp_notebook.transcript.entries import Entry, Message
 from acp_notebook.transcript.states import Kind, StopReason
 from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript, Usage, closing_words
 from acp_notebook.workspace.activity import Activity, ActivityOptions
 from acp_notebook.workspace.actor import Actor
 from acp_notebook.workspace.terminals import Terminals
+
+MOST_MESSAGES = 10
+"""In a row, with no tool call between them."""
 
 
 class CalledOff(Exception):
@@ -85,6 +89,8 @@ class RowConversation:
         self._ending: Exception | None = None
         """Why we have cancelled it."""
         self._patience = asyncio.timeout(None)
+        self._message_ids: set[str] = set()
+        self.turn.listeners.append(self._count_messages)
 
     @property
     def preset(self) -> Preset:
@@ -111,6 +117,16 @@ class RowConversation:
         self.activity.observe(call)
         if self._setting.source.cost_left <= 0:  # Its result would go to the model, at a cost.
             self.cancel(CalledOff())
+
+    def _count_messages(self, entry: Entry | None) -> None:
+        """OpenCode asks its model again for ever, if every answer breaks off."""
+        if isinstance(entry, ToolCall):
+            self._message_ids.clear()
+        elif isinstance(entry, Message):
+            self._message_ids.add(entry.id)
+            if len(self._message_ids) > MOST_MESSAGES:
+                said = f"The agent began {MOST_MESSAGES} answers, and finished none."
+                self.cancel(RpcError(RpcError.INTERNAL, said))
 
     def _add_cost(self, amount: float, currency: str) -> None:
         """Agents report the cost just before they finish, so one report over the limit may pass."""
@@ -248,6 +264,8 @@ class RowConversation:
             self.said = closing_words(turn.entries[start:]) or turn.text
         if self._ending:  # An agent may say that it has ended a turn which it broke off.
             raise self._ending
+        if reason == StopReason.END_TURN and await self._was_cut_off():
+            reason = StopReason.MAX_TOKENS
         if reason != StopReason.END_TURN:
             raise RpcError(RpcError.INTERNAL, f"The answer did not end ({reason}).")
         if self._setting.whole and self.activity.running_tools.any_left:
@@ -255,6 +273,11 @@ class RowConversation:
         if not (text := closing_words(turn.entries[start:])).strip():
             raise RpcError(RpcError.INTERNAL, "The agent ended without an answer.")
         return text
+
+    async def _was_cut_off(self) -> bool:
+        process = getattr(self._connection.peer.transport, "process", None)
+        timeout = self._setting.connector.timeout
+        return process is not None and await self.preset.hides_a_cut_off(process, self._id, timeout)
 
     async def _close(self) -> None:
         """Deletes the session too, or the rows would crowd the user's own out of the list."""

@@ -222,12 +222,15 @@ class Connection:
     def _on_update(self, session_id: str, update: Json, size: int) -> None:
         if route := self.routes.get(session_id):
             conversation = route.session.conversation
+            if self.preset.starts_answer_anew(update):
+                conversation.turn.set_aside_last_words()
             conversation.apply(update, route.child, size, self.dialect.folds)
             self.dialect.on_update(session_id, update)
             if conversation.turn.done and is_answer_text(update) and not self.preset.name:
                 self.stragglers.is_late = True
-            if not route.child and self.preset.says_model_failed(update):
-                conversation.turn.model_failed = True
+            if not route.child:
+                turn = conversation.turn
+                turn.model_failed = self.preset.has_model_failed(update, so_far=turn.model_failed)
             if child := subagent_in(update):
                 self.routes.setdefault(child, Route(route.session, route.dispatcher, child))
             self._enforce_limits(conversation.turn.weight, len(conversation.turn.entries))

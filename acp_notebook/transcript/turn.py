@@ -63,16 +63,21 @@ def final_answer(entries: Sequence[Entry]) -> str:
     return answer_text(entries[start:])
 
 
-def closing_words(entries: Sequence[Entry]) -> str:
-    """Returns the agent's last message, if no tool call follows it."""
-    messages: list[Message] = []
+def _last_message(entries: Sequence[Entry]) -> list[Message]:
+    """A thought or a notice in the middle of a message splits it into several entries."""
+    parts: list[Message] = []
     for entry in entries:
         if isinstance(entry, ToolCall) and not entry.merged:
-            messages = []
+            parts = []
         elif isinstance(entry, Message) and entry.role == Role.AGENT and not entry.source:
-            # A thought or a notice in the middle of a message splits it into several entries.
-            messages = [*messages, entry] if messages and messages[0].id == entry.id else [entry]
-    return "".join(message.text for message in messages)
+            parts = parts if parts and parts[0].id == entry.id else []
+            parts.append(entry)
+    return parts
+
+
+def closing_words(entries: Sequence[Entry]) -> str:
+    """Returns the agent's last message, if no tool call follows it."""
+    return "".join(part.text for part in _last_message(entries))
 
 
 class Transcript:
@@ -145,6 +150,13 @@ class Transcript:
         """Adds an entry that ends the open message of the agent, or of the subagent `child`."""
         self.open_messages.pop(child, None)
         return self.add(entry)
+
+    def set_aside_last_words(self) -> None:
+        """Keeps showing the agent's last message, but no longer as a part of its answer."""
+        self.open_messages.pop("", None)
+        for part in _last_message(self.entries):
+            part.source = "Broken off"
+            self.changed(part)
 
     def name_session(self, session_id: str, agent: str) -> None:
         """Takes the names that are known only once the agent has opened the session."""

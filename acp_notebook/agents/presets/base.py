@@ -105,8 +105,16 @@ class Preset:
         """Returns a clause on the user's own settings, if they let it act without asking."""
         return ""
 
-    def says_model_failed(self, update: Json) -> bool:
-        """Says whether an update means that the turn's text is an error."""
+    def has_model_failed(self, update: Json, *, so_far: bool) -> bool:
+        """Says whether, after this update, the turn's text is an error or was broken off."""
+        return False
+
+    def starts_answer_anew(self, update: Json) -> bool:
+        """Says whether an update takes the place of the text before it, which was broken off."""
+        return False
+
+    async def hides_a_cut_off(self, running: Process, session_id: str, timeout: float) -> bool:
+        """Says whether the model ran out of tokens, in a turn that was said to have ended."""
         return False
 
     def login_command(self, argv: Sequence[str]) -> list[str] | None:

@@ -8,14 +8,17 @@ import json
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from secrets import token_urlsafe
+from typing import Any
+from urllib.parse import quote
 
 from acp_notebook.agents.presets.base import Preset
 from acp_notebook.agents.settings_files import parse_jsonc
 from acp_notebook.masking import secrets
-from acp_notebook.shapes import Json, as_dict, dig
+from acp_notebook.shapes import Json, as_dict, as_dicts, dig
 from acp_notebook.tools.catalog import SERVER_NAME, TOOLS
 from acp_notebook.wire.process import Process
 
@@ -83,31 +86,42 @@ def asking_rules(config: Json) -> Json:
     return agents
 
 
-def _served_config(process: Process, timeout: float) -> Json | None:
-    """Returns the configuration that a running OpenCode has merged, from the server that it listens
-    on. That answers only when OpenCode is ready for a session, so it can take as long as one.
+@lru_cache(maxsize=1)
+def _address_of(process: Process) -> tuple[str, int]:
+    """Raises StopIteration if it does not listen."""
+    import psutil
+
+    root = psutil.Process(process.pid)
+    sockets = (s for p in (root, *root.children(recursive=True)) for s in p.net_connections())
+    host, port = next(s.laddr for s in sockets if s.status == psutil.CONN_LISTEN)
+    return host, port
+
+
+def _served(process: Process, path: str, timeout: float) -> Any:
+    """Returns JSON from the server that a running OpenCode listens on, or else None.
+
+    That answers only when OpenCode is ready for a session, so it can take as long as one.
     """
     import psutil
 
     user = process.env.get("OPENCODE_SERVER_USERNAME") or "opencode"
-    login = b64encode(f"{user}:{process.env[_PASSWORD]}".encode()).decode()
-    with contextlib.suppress(psutil.Error, OSError, HTTPException, ValueError):
-        root = psutil.Process(process.pid)
-        sockets = (s for p in (root, *root.children(recursive=True)) for s in p.net_connections())
-        if address := next((s.laddr for s in sockets if s.status == psutil.CONN_LISTEN), None):
-            with contextlib.closing(HTTPConnection(*address, timeout=timeout)) as server:
-                server.request("GET", "/config", headers={"Authorization": f"Basic {login}"})
-                return as_dict(json.load(server.getresponse()))
+    password = process.env.get(_PASSWORD, "")
+    login = b64encode(f"{user}:{password}".encode()).decode()
+    with contextlib.suppress(psutil.Error, OSError, HTTPException, ValueError, StopIteration):
+        address = _address_of(process)
+        with contextlib.closing(HTTPConnection(*address, timeout=timeout)) as server:
+            server.request("GET", path, headers={"Authorization": f"Basic {login}"})
+            return json.load(server.getresponse())
     return None
 
 
-def _calls_for(config: Json | None, rules: Json) -> bool:
+def _calls_for(config: Json, rules: Json) -> bool:
     """Says whether `config` holds all of `rules`, and apart from them calls for just those."""
     for name, permission in rules.items():
         merged = as_dict(dig(config, "agent", name, "permission"))
         if any(merged.pop(key, None) != table for key, table in permission.items()):
             return False
-    return config is not None and json.dumps(asking_rules(config)) == json.dumps(rules)
+    return json.dumps(asking_rules(config)) == json.dumps(rules)
 
 
 class OpenCode(Preset):
@@ -168,8 +182,8 @@ class OpenCode(Preset):
             return True
         assumed = self._rules_for(cwd)
         if running:
-            served = await asyncio.to_thread(_served_config, running, timeout)
-            if _calls_for(served, assumed):
+            served = await asyncio.to_thread(_served, running, "/config", timeout)
+            if _calls_for(as_dict(served), assumed):
                 return True
         output = bytearray()
         process = Process(lambda fd, data: output.extend(data if fd == 1 else b""))
@@ -190,6 +204,11 @@ class OpenCode(Preset):
         return json.dumps(self._last_seen[cwd]) == json.dumps(
             assumed
         )  # The order of the rules matters.
+
+    async def hides_a_cut_off(self, running: Process, session_id: str, timeout: float) -> bool:
+        path = f"/session/{quote(session_id, safe='')}/message?limit=1"
+        messages = as_dicts(await asyncio.to_thread(_served, running, path, timeout))
+        return any(dig(message, "info", "finish") == "length" for message in messages)
 
     def login_command(self, argv: Sequence[str]) -> list[str] | None:
         return [*argv[: argv.index("acp")], "auth", "login"] if "acp" in argv else None

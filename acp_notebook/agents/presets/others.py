@@ -81,7 +81,7 @@ class Claude(Preset):
         "claudeCode": {"options": {"settings": {"permissions": {"ask": ["Read(./**)"]}}}}
     }
     meta_without_tools: ClassVar[Json] = {
-        "claudeCode": {"options": {"tools": [], "strictMcpConfig": True}}
+        "claudeCode": {"options": {"tools": [], "strictMcpConfig": True, "title": "Row"}}
     }
     reads_unasked = "it runs cat and grep without asking"
     lanes = 2  # Each session is a process of about 175 MB.
@@ -122,8 +122,8 @@ class Codex(Preset):
         # Codex takes a mistyped mode for `agent`. Requesting it by name gets it refused instead.
         return env.get("INITIAL_AGENT_MODE") or ("read-only" if mode == "agent" else mode)
 
-    def says_model_failed(self, update: Json) -> bool:
-        return bool(dig(update, "_meta", "codex", "threadStatus", "type") == "systemError")
+    def has_model_failed(self, update: Json, *, so_far: bool) -> bool:
+        return so_far or dig(update, "_meta", "codex", "threadStatus", "type") == "systemError"
 
 
 class Gemini(Preset):
@@ -139,6 +139,14 @@ class Gemini(Preset):
         "Gemini has not loaded the kernel tools: it does so only in a folder that you trust. "
         'Run "gemini" there once and trust it, or add --env GEMINI_CLI_TRUST_WORKSPACE=true.'
     )
+
+    def has_model_failed(self, update: Json, *, so_far: bool) -> bool:
+        # After its last retry it ends the turn as usual, except that it reports no usage.
+        is_retry = dig(update, "_meta", "retry") is True
+        return is_retry or (so_far and update.get("sessionUpdate") != "usage_update")
+
+    def starts_answer_anew(self, update: Json) -> bool:
+        return dig(update, "_meta", "reset") is True
 
     def own_tool(self, call: ToolCall) -> str | None:
         mcp = as_dict(dig(call.meta, "gemini-cli", "mcp"))
