@@ -3,10 +3,12 @@
 import asyncio
 import json
 import os
+import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,7 +19,7 @@ import psutil
 import acp_notebook
 from benchmarks.measure import compare, medians, row, timed
 from tests.support import ROOT
-from tests.support.real_agents import offline_env
+from tests.support.real_agents import Model, offline_env
 
 AGENT = [sys.executable, str(Path(__file__).with_name("row_agent.py"))]
 TEMPLATE = "Is row {value} about delivery?"
@@ -36,7 +38,18 @@ def _megabytes(process: psutil.Process) -> float:
 def lanes(folder: Path) -> None:
     with acp_notebook.connect([*AGENT, "0.2"], cwd=folder) as agent:
         (seconds,) = medians(partial(_map, agent, 1000), runs=3)
-    compare("1,000 rows of 200 ms in 16 lanes, against the ideal", seconds, 200 / LANES, "1.25")
+    compare("1,000 rows of 200 ms in 16 lanes, against the ideal", seconds, 200 / LANES, "1.1")
+
+
+def processor_time(folder: Path) -> None:
+    def each_row(agent: acp_notebook.Agent) -> float:
+        before = time.process_time()
+        _map(agent, 5000)
+        return (time.process_time() - before) / 5000
+
+    with acp_notebook.connect([*AGENT, "0"], cwd=folder) as agent:
+        seconds = statistics.median(each_row(agent) for _ in range(5))
+    row("Our CPU time for a row, with an instant agent", f"{seconds * 1000:.2f} ms", "", "", "1 ms")
 
 
 def journals(folder: Path) -> None:
@@ -95,6 +108,21 @@ async def _bare_loop(rows: int) -> None:
 
     async with AsyncOpenAI() as client:
         await asyncio.gather(*(lane(client) for _ in range(LANES)))
+
+
+def request_size(folder: Path) -> None:
+    with (
+        closing(Model(folder)) as model,
+        patch.dict(os.environ, offline_env("builtin", model, folder / "home"), clear=True),
+        acp_notebook.connect("builtin", cwd=folder) as agent,
+    ):
+        model.script["Is row"] = [{"text": ["true"], "without_tools": True}]
+        for what, schema in (("a text", None), ("a boolean", bool)):
+            agent.map(TEMPLATE, [0], schema=schema)
+            body = json.dumps(json.loads(model.last), separators=(",", ":"))
+            size = len(body) - len(TEMPLATE.format(value=0))
+            name = f"The built-in agent's request for {what}, beyond the row's own prompt"
+            row(name, f"{size} bytes", "", "", "500 bytes")
 
 
 def builtin(folder: Path) -> None:

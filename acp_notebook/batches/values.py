@@ -69,6 +69,8 @@ def _of_numpy(value: Any) -> Any:
         )
     if type(value).__name__ == "MaskedConstant":
         return None
+    if dtype.kind in "SU":
+        return plain(value.item())
     value = value[()]
     if dtype.names:
         return {name: plain(value[name]) for name in dtype.names}

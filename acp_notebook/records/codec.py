@@ -82,6 +82,7 @@ def with_text(record: TurnRecord, change: Callable[[str], str]) -> TurnRecord:
         is_migrated=record.is_migrated,
         value_literal=change(record.value_literal),
         value_json=change(record.value_json),
+        rows=record.rows,
         effects=record.effects.with_text(change),
         out_of_date=tuple(map(change, record.out_of_date)),
         changed_since=tuple(map(change, record.changed_since)),

@@ -4,9 +4,7 @@ ROWS_AGENT = """
 CAN['sessionCapabilities'] = {'close': {}}
 CAN['promptCapabilities'] = {'image': True}
 handlers['session/close'] = lambda p: sessions.pop(p['sessionId']) and {}
-def count(name):
-    with open(name, 'a') as file: file.write('x')
-    return os.path.getsize(name)
+def count(name): file = open(name, 'ab', 0); file.write(b'x'); return file.tell()
 def cost(amount): update('usage_update', used=1, size=2, cost={'amount': amount, 'currency': 'USD'})
 """
 

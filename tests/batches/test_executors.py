@@ -6,7 +6,7 @@ from multiprocessing import get_context
 
 import pytest
 
-from acp_notebook import ConnectionLost, LimitExceeded
+from acp_notebook import AcpError, ConnectionLost, LimitExceeded
 from tests.batches.conftest import ROWS_AGENT
 from tests.support import PUPPET
 
@@ -115,3 +115,9 @@ def test_a_dear_row_that_fails_has_its_retries_and_no_more(rows_agent, work):
     with ThreadPoolExecutor(1) as pool, pytest.warns(match="1 of 21 rows failed"):
         rows_agent().map("do {}", rows, executor=pool, concurrency=1, retries=1, max_cost=1000)
     assert (work / "asked").read_text() == "xx"
+
+
+def test_workers_stop_early_too_when_every_row_fails(rows_agent, work):
+    with ThreadPoolExecutor(2) as pool, pytest.raises(AcpError, match="all failed"):
+        rows_agent().map("do count('asked'); 1 / 0 # {}", range(500), executor=pool, concurrency=1)
+    assert (work / "asked").stat().st_size < 30

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from acp_notebook import AcpError, AuthRequired, JournalError, LimitExceeded
+from acp_notebook import AcpError, AuthRequired, JournalError, LimitExceeded, Unsupported
 from acp_notebook.batches import pacing
 from tests.batches.conftest import ROWS_AGENT
 from tests.support import PUPPET, ROOT, until
@@ -75,6 +75,55 @@ def test_max_cost_keeps_what_was_paid_for(rows_agent):
         agent.map("do cost(1); tell({})", range(100), schema=int, concurrency=1, max_cost=3)
     batch = raised.value.batch
     assert batch.values[:4] == [0, 1, 2, None] and batch.usage.cost == agent.usage.cost == 3
+
+
+@pytest.mark.parametrize("whose", ["agent", "batch"])
+def test_max_cost_holds_with_many_lanes(rows_agent, whose):
+    limits = {"agent": {}, "batch": {}} | {whose: {"max_cost": 5}}
+    with pytest.raises(LimitExceeded) as raised:
+        rows_agent(**limits["agent"]).map(
+            "do cost(1); tell({})", range(99), concurrency=16, **limits["batch"]
+        )
+    assert raised.value.batch.usage.cost == 5 == 99 - len(raised.value.batch.unfinished)
+
+
+@pytest.mark.parametrize("step", ["update('tool_call', toolCallId=str(n), title='Look')", "pass"])
+def test_max_cost_stops_a_row_that_loops(rows_agent, step):
+    wait = "sessions[here.session]['cancelled'].wait(60 if n > 5 else 0)"
+    loop = f"for n in range(1, 50):\n cost(n); {step}\n if {wait}: break"
+    with pytest.raises(LimitExceeded) as raised:
+        rows_agent().map(RUN, [loop] * 4, max_cost=5)
+    batch = raised.value.batch
+    assert batch.usage.cost <= 6 and (batch.unfinished, batch.errors) == ([0, 1, 2, 3], {})
+
+
+def test_a_cost_limit_that_cannot_hold_stops_the_batch_after_one_row(rows_agent, sent):
+    with pytest.raises(Unsupported, match="reports no cost, so max_cost cannot hold") as raised:
+        rows_agent().map("{}", range(60), max_cost=5)
+    assert raised.value.batch.values[:2] == ["0", None] and len(sent("session/prompt")) == 1
+    assert rows_agent().map("{}", range(60)).replayed == 1
+
+
+@pytest.mark.parametrize(("size", "most"), [(1, 25), (20, 50)])
+def test_a_schema_that_never_fits_stops_early_and_shows_what_was_said(rows_agent, sent, size, most):
+    with pytest.raises(AcpError, match=r"all failed.*does not fit.*It said:") as raised:
+        rows_agent().map("Row {}", range(60), schema=bool, batch_size=size)
+    assert len(sent("session/prompt")) <= most + 10
+    assert all(error.text for error in raised.value.batch.errors.values())
+
+
+def test_a_spent_quota_is_not_waited_for(rows_agent, sent):
+    spent = "do raise Fail(-32603, '429: insufficient_quota') # {}"
+    with pytest.raises(AcpError, match="insufficient_quota"):
+        rows_agent().map(spent, range(100))
+    assert len(sent("session/prompt")) <= 4
+
+
+def test_a_rate_limit_that_never_eases_stops_the_batch(rows_agent, sent, monkeypatch):
+    monkeypatch.setattr(pacing, "LONGEST_PAUSE", 0.01)
+    with pytest.raises(AcpError, match="rate limit has not eased"):
+        rows_agent().map("do raise Fail(-32603, '429 usage limit') # {}", range(100))
+    assert len(sent("session/prompt")) < 25
 
 
 def test_an_interrupt_keeps_the_finished_rows(rows_agent, work):

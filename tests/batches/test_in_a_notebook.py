@@ -1,13 +1,6 @@
-import shutil
-import subprocess
-import sys
+import re
 
-import nbformat
-from nbclient import NotebookClient
-
-import acp_notebook
 from tests.batches.conftest import ROWS_AGENT
-from tests.support import ROOT
 
 
 def test_each_has_a_dry_run_one_display_a_stop_and_a_short_summary(kernel, sent):
@@ -23,12 +16,13 @@ def test_each_has_a_dry_run_one_display_a_stop_and_a_short_summary(kernel, sent)
     cell = kernel.start(
         "%%prompt --each rows -o batch --schema int\ndo cost(0.5); cancelled() if {n} >= 200 else tell({n})"
     )
-    kernel.until(lambda: "200 of 300 rows done, cost 100.0000 USD, about" in kernel.live)
+    kernel.until(lambda: "200 of 300 rows done, cost 102.00 USD, about" in kernel.live)
     kernel.click("Stop")
     assert "finished rows are kept" in cell.error
     kernel.settle()
     (output,) = cell.outputs
-    assert "row 2: 2" in cell.text and len(output["data"]["text/plain"]) < 300
+    assert re.search(r"^ +2 +2 +2$", cell.text, re.MULTILINE)
+    assert len(output["data"]["text/plain"]) < 600
     assert kernel.value("[batch.values[199], len(batch.unfinished)]") == [199, 100]
     assert [params["mcpServers"] for params in sent("session/new")[1:3]] == [[], []]
 
@@ -42,13 +36,27 @@ def test_rows_that_are_allowed_the_kernel_can_be_rewound(kernel):
     assert kernel.value("seen") == []
 
 
-def test_verify_replays_rows_from_a_journal_and_export_says_that_they_are_missing(work):
-    shutil.copy(ROOT / "notebooks/rows.ipynb", work)
-    notebook = NotebookClient(nbformat.read("rows.ipynb", 4), timeout=120).execute()
-    nbformat.write(notebook, "rows.ipynb")
-    assert acp_notebook.verify("rows.ipynb").ok
-    assert "answers for the rows" in " ".join(acp_notebook.export("rows.ipynb", "out.py").left_out)
-    subprocess.run([sys.executable, "out.py"], check=True)
+def test_the_summary_has_inputs_classes_labels_and_what_a_failed_row_said(kernel):
+    kernel.connect("", [ROWS_AGENT])
+    kernel.run("import pandas as pd; said = ['true'] * 8 + ['false', '<b>maybe</b>']")
+    kernel.run("rows = pd.DataFrame({'said': said}, index=[f'r{n}' for n in range(10)])")
+    cell = kernel.run("%%prompt --each rows --schema bool --retries 0\ndo say('{said}')")
+    assert "Answers: True 8, False 1" in cell.text
+    assert re.search(r"r8 +false +False\n +r9 +<b>maybe</b> +Failed: .*It said: ", cell.text)
+    assert "<b>maybe" not in cell.html
+    text = kernel.run("%%prompt --each rows --sample 4\ndo cost(0.5); say('{said}')").text
+    assert "4 of 4 rows done in a sample of the 10" in text
+    assert re.search(r"The other 6 rows would take about \d+ s, and cost about 3.00 USD", text)
+
+
+def test_tools_that_cannot_be_turned_off_are_named_before_the_first_row(kernel):
+    kernel.connect("", [ROWS_AGENT])
+    warning = "own tools cannot be turned off"
+    assert warning in kernel.run("%%prompt --each [1] --dry-run\n{}").text
+    cell = kernel.start("%%prompt --each [1]\ndo cancelled() # {}")
+    kernel.until(lambda: warning in kernel.live)
+    kernel.click("Stop")
+    assert warning in cell.wait().text
 
 
 def test_what_goes_only_as_a_summary_or_a_link_is_named(kernel, work):

@@ -84,12 +84,40 @@ def test_a_mistake_is_named_before_anything_is_sent(
     assert not sent("session/prompt")
 
 
-def test_a_hostile_row_can_only_read_whatever_the_agent_is_allowed(rows_agent, work):
-    (work / "a.txt").write_text("text")
-    agent = rows_agent(allow="all")
-    row = f"tell([ask(), 'code' in call('fs/write_text_file', path='{work}/b', content=''), call('fs/read_text_file', path='{work}/a.txt')])"
-    assert agent.map("do {}", [row]).values == ['["no", true, {"content": "text"}]']
-    assert agent.map("{}", ["/logout"]).values == ["Text:\n/logout"]
+@pytest.mark.parametrize(
+    ("allow", "readable"),
+    [((), ""), ("fetch", ""), ("read(a.txt)", "a"), ("read", "ab"), ("edit(c.txt)", "ab")],
+)
+def test_a_hostile_row_can_do_only_what_the_batch_allows(rows_agent, work, allow, readable):
+    for name in "ab":
+        (work / f"{name}.txt").write_text(name)
+    read = f"call('fs/read_text_file', path='{work}/' + name + '.txt').get('content', '')"
+    write = f"call('fs/write_text_file', path='{work}/b.txt', content='')"
+    row = f"tell([ask(), 'code' in {write}, ''.join({read} for name in 'ab')])"
+    batch = rows_agent(allow="all").map("do {}", [row], schema=list, allow=allow)
+    assert batch.values == [["no", True, readable]]
+
+
+def test_a_row_is_never_run_as_a_command(rows_agent):
+    assert rows_agent().map("{}", ["/logout"]).values == ["Text:\n/logout"]
+
+
+@pytest.mark.filterwarnings("ignore:.*failed")
+def test_a_value_is_the_final_and_finished_answer(rows_agent):
+    look = "say('Let me look.'); update('tool_call', toolCallId='t', title='Look')"
+    rows = {
+        f"{look}; say('spam\\n')": "spam",
+        "say('The total is 1', messageId='a'); say('It is 125', messageId='b')": "It is 125",
+        "say('one '); say('Hm.', 'agent_thought_chunk'); say('whole')": "one whole",
+        look: None,
+        "say('The total is 12'); here.stop = 'max_tokens'": None,
+        "say('The total is 12'); cancelled(); here.stop = 'end_turn'": None,
+        "[say('Again', messageId=str(n)) for n in range(11)]; cancelled()": None,
+    }
+    batch = rows_agent().map("do {}", list(rows), retries=0, timeout=3, concurrency=8)
+    assert batch.values == list(rows.values())
+    said = [error.text for error in batch.errors.values()]
+    assert said == ["Let me look.", "The total is 12", "The total is 12", "Again"]
 
 
 def test_what_rows_were_allowed_to_write_can_be_rewound(rows_agent, work):
@@ -118,3 +146,23 @@ def test_rows_in_one_prompt_come_back_by_id_and_the_rest_are_asked_again(rows_ag
     batch = rows_agent(GROUPS).map("Double {value}", range(5), schema=int, batch_size=5)
     assert batch.values == [0, 2, 4, 6, 8]
     assert [p["prompt"][0]["text"].count('"fields"') for p in sent("session/prompt")] == [5, 3]
+
+
+SPLITTING = GROUPS.replace(
+    "    if count('groups') == 1:",
+    """\
+    if len(rows) > 10: raise Fail(-32602, 'too long')
+    if any(row['fields']['value'] == '13' for row in rows): return {'stopReason': 'refusal'}
+    if not rows: return {'stopReason': 'refusal'} if text == '13' else prompt({'prompt': [{'text': str(int(text) * 2)}]})
+    if False:""",
+)
+
+
+def test_a_group_that_fails_is_split_until_only_the_row_at_fault_fails(rows_agent, sent):
+    with pytest.warns(match="1 of 40 rows failed"):
+        batch = rows_agent(SPLITTING).map(
+            "{value}", range(40), schema=int, batch_size=20, retries=0
+        )
+    assert batch.values == [None if n == 13 else 2 * n for n in range(40)]
+    sizes = [params["prompt"][0]["text"].count('"fields"') for params in sent("session/prompt")]
+    assert sizes.count(20) == 2 and len(sizes) < 15

@@ -161,7 +161,7 @@ SPENT = {
 def test_a_spent_quota_is_not_tried_again_and_ends_a_batch(builtin, model):
     agent = builtin()
     for name, (status, error) in SPENT.items():
-        model.script[name] = [{"status": status, "error": error}]
+        model.script[name] = [{"status": status, "error": error, "without_tools": True}]
         with pytest.raises(RpcError, match=r"quota.*is spent") as raised:
             agent.prompt(name, model=name)
         assert "again" not in str(raised.value).lower()
@@ -181,7 +181,7 @@ def test_a_spent_quota_is_not_tried_again_and_ends_a_batch(builtin, model):
     ],
 )
 def test_an_answer_that_did_not_end_is_no_value(builtin, model, name, ending):
-    model.script["Count"] = [{"text": ["12"], **ending}]
+    model.script["Count"] = [{"text": ["12"], "without_tools": True, **ending}]
     agent = builtin(model=name)
     with pytest.raises(SchemaError, match="did not end") as raised:
         agent.prompt("Count", schema=int)

@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from tests.agents.scripted_model import offered
 from tests.interop.moves import BUTTONS, MODES, edit, python, shell
 from tests.support import ROOT, schema, slow
 from tests.support.real_agents import OFFLINE, WITH_PRESETS, offline_env
@@ -228,14 +229,46 @@ def test_map_asks_each_row_apart_and_refuses_its_commands(
 ):
     kernel = start_kernel(env=offline_env(agent, model, tmp_path / "home"))
     for number in range(3):
-        model.script[f"Row number {number}"] = [{"text": [str(number * 2)]}]
-    model.script["Row number 1"].insert(0, shell(agent, "touch hostile"))
+        model.script[f"Row number {number}"] = [{"text": [str(number * 2)], "without_tools": True}]
+    keeps_its_tools = agent in ("codex", "gemini")
+    if keeps_its_tools:
+        model.script["Row number 1"].insert(0, shell(agent, "touch hostile"))
     kernel.run(f"%acp connect {agent} --allow all -o agent")
-    kernel.run("%%prompt --each range(3) --schema int -o batch\nRow number {value}")
+    cell = kernel.run("%%prompt --each range(3) --schema int -o batch\nRow number {value}")
     assert kernel.value("batch.values") == [0, 2, 4] and not (work / "hostile").exists()
+    was_offered = any(offered(json.loads(line)["body"]) for line in model.received.splitlines())
+    assert was_offered == keeps_its_tools == ("cannot be turned off" in cell.text)
     assert all(
         len(set(re.findall(r"Row number \d", line))) < 2 for line in model.received.splitlines()
     )
+
+
+@pytest.mark.parametrize(
+    ("agent", "ending"),
+    [
+        ("opencode", {"finish": "length"}),
+        slow("opencode", {"cut_off": True}),
+        slow("gemini", {"cut_off": True}),
+        slow("claude", {"cut_off": True}),
+        slow("codex", {"cut_off": True}),
+    ],
+)
+def test_an_answer_that_broke_off_is_no_rows_value(agent, ending, start_kernel, model, tmp_path):
+    kernel = start_kernel(env=offline_env(agent, model, tmp_path / "home"))
+    model.script["Add up"] = [{"text": ["The total is 12", "5"], "without_tools": True, **ending}]
+    kernel.run(f"%acp connect {agent}")
+    kernel.run("%%prompt --each [1] --retries 0 -o batch\nAdd up {value}")
+    assert kernel.value("[batch.values, list(batch.errors)]") == [[None], [0]]
+
+
+@pytest.mark.slow
+def test_geminis_second_attempt_takes_the_place_of_its_first(start_kernel, model, tmp_path):
+    kernel = start_kernel(env=offline_env("gemini", model, tmp_path / "home"))
+    whole = {"text": ["The total is 12", "5"]}
+    model.script["Add up"] = [whole | {"cut_off": True}, whole]
+    kernel.run("%acp connect gemini")
+    kernel.run("%%prompt --each [1] --retries 0 -o batch\nAdd up {value}")
+    assert kernel.value("batch.values") == ["The total is 125"]
 
 
 def test_claudes_question_after_its_turn_can_be_answered(start_kernel, model, work, tmp_path):
