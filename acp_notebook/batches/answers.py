@@ -1,6 +1,6 @@
 """Puts a batch's answers in a table beside its rows.
 
-An export copies all that follows this docstring, so it imports nothing of ours.
+An export gets a copy of this file, with which it reads its answers. So it imports nothing of ours.
 """
 
 import contextlib
@@ -11,6 +11,7 @@ import hashlib
 import importlib
 import json
 import pathlib
+from collections.abc import Callable
 from typing import Any
 
 
@@ -220,3 +221,22 @@ class Answers:
         unfinished = len(self) - len(self.errors) - done
         rest = f", {unfinished:,} unfinished" if unfinished else ""
         return f"<Batch of {len(self):,} rows: {done:,} done, {len(self.errors):,} failed{rest}>"
+
+
+def read_saved(path: pathlib.Path, rows: Any, read: Callable[[str], Any] | None) -> Answers:
+    """Returns the answers in an export's file. `read` makes a value of an answer's JSON."""
+    with path.open(encoding="utf-8-sig") as lines:
+        about, *outcomes = (json.loads(line) for line in lines if line.strip())
+    table = as_table(rows)
+    if checksum_of(table, about["columns"]) != about["checksum"]:
+        raise ValueError(
+            f"The answers in {path.name} are for other rows, or for another order of them. "
+            "Run the prompt again in the notebook, and export it again."
+        )
+    batch = Answers(table, about["fields"])
+    for each in outcomes:
+        if "error" in each:
+            batch.settle(each["row"], None, RuntimeError(each["error"]))
+        else:
+            batch.settle(each["row"], read(json.dumps(each["answer"])) if read else each["answer"])
+    return batch

@@ -25,32 +25,15 @@ from acp_notebook.views.markdown import literal
 BATCH_ATTRIBUTES = {"values", "errors", "unfinished", "join", "to_frame"}
 """Those that a batch has in an export."""
 _NO_ROWS = "The answers for the rows are not saved in the notebook, and are missing."
-_READER = '''\
+_IN_THE_EXPORT = '''\
 def saved_batch(file, rows, read=None):
     """Returns the answers that an agent gave for these rows. `read` makes a value of its JSON."""
-    path = pathlib.Path(globals().get("__file__", "notebook")).parent / file
-    with path.open(encoding="utf-8") as lines:
-        about, *outcomes = map(json.loads, lines)
-    table = as_table(rows)
-    if checksum_of(table, about["columns"]) != about["checksum"]:
-        raise ValueError(
-            f"The answers in {file} are for other rows, or for another order of them. "
-            "Run the prompt again in the notebook, and export it again."
-        )
-    batch = Answers(table, about["fields"])
-    for each in outcomes:
-        if "error" in each:
-            batch.settle(each["row"], None, RuntimeError(each["error"]))
-        else:
-            batch.settle(each["row"], read(json.dumps(each["answer"])) if read else each["answer"])
-    return batch'''
+    import pathlib
 
-
-def _helper_code() -> str:
-    source = inspect.getsource(answers)
-    docstring = ast.parse(source).body[0]
-    code = "".join(source.splitlines(keepends=True)[docstring.end_lineno :])
-    return f"{code.strip()}\n\n\n{_READER}"
+    folder, reader = pathlib.Path(globals().get("__file__", "notebook")).parent, {{}}
+    exec((folder / {reader!r}).read_bytes(), reader)
+    return reader["read_saved"](folder / file, rows, read)'''
+"""The reader has a namespace of its own, so that no name of the user's can clash with its names."""
 
 
 def _as_lines(saved: SavedRows) -> bytes:
@@ -159,8 +142,11 @@ class Batches:
         if not rows or (is_typed and not schema):
             self.note(f"A batch's answers are in {file}, but the export's code does not read them.")
             return ""
-        if not self.cleaner.has("saved_batch"):
-            self.add_code(Piece("code", _helper_code(), defines="saved_batch"))
+        if not self.beside.named("reader"):
+            reader = self.beside.add("reader", "py", inspect.getsource(answers).encode())
+            self.add_code(
+                Piece("code", _IN_THE_EXPORT.format(reader=reader), defines="saved_batch")
+            )
         if is_typed:
             self.add_code(Piece("code", "from pydantic import TypeAdapter", defines="TypeAdapter"))
         read = f", TypeAdapter({schema}).validate_json" if is_typed else ""

@@ -15,11 +15,11 @@ from acp_notebook.exporting.stamps import checksum
 
 SUFFIXES = (".ipynb", ".py", ".md")
 """Those that an export's own name may have."""
-_NAME = re.compile(r"(?:figure|answers)-\d+-[0-9a-f]{8}\.(?:png|jpg|gif|webp|svg|jsonl)")
+_NAME = re.compile(r"(?:figure|answers|reader)-\d+-[0-9a-f]{8}\.(?:png|jpg|gif|webp|svg|jsonl|py)")
 
 
 def _checksum(data: bytes, name: str) -> str:
-    return checksum(data, is_text=name.endswith(("svg", "jsonl")))
+    return checksum(data, is_text=name.endswith(("svg", "jsonl", "py")))
 
 
 class FilesBeside:
@@ -29,7 +29,7 @@ class FilesBeside:
         self._folder = out.with_name(f"{out.stem}_files")
 
     def named(self, word: str) -> list[Path]:
-        """Returns the files of one sort, `figure` or `answers`."""
+        """Returns the files of one sort, `figure`, `answers` or `reader`."""
         return [path for path in self.files if path.name.startswith(word)]
 
     def add(self, word: str, ending: str, data: bytes) -> str:

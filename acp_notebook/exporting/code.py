@@ -101,10 +101,6 @@ class Cleaner:
         """Notes that the export cannot give these names the values that they had."""
         self.missing.update(names)
 
-    def has(self, name: str) -> bool:
-        """Says whether the code so far has set this name."""
-        return name in self._own
-
     def _found(self, names: set[str]) -> None:
         self.missing -= names
         self._own |= names

@@ -11,6 +11,7 @@ from acp_notebook.views.tables import table_html, table_text
 from acp_notebook.views.turns import document
 
 _CORNER = "truth ↓  answer →"
+_COLUMN = "text-align: right; padding: .1em .6em"
 _AGREES, _DIFFERS = "0, 162, 80", "231, 92, 88"
 
 
@@ -43,14 +44,14 @@ def _notes(found: Agreement) -> list[str]:
 
 def _confusion_html(found: Agreement) -> str:
     """Each count is shaded by its share of the truth's class. Inline styles need no trust."""
-    rows = ["".join(f"<th>{escape(name)}</th>" for name in [_CORNER, *found.classes])]
+    names = "".join(f'<th style="{_COLUMN}">{escape(name)}</th>' for name in found.classes)
+    rows = [f"<th>{_CORNER}</th>{names}"]
     for own, (name, counts) in enumerate(zip(found.classes, found.counts, strict=True)):
         cells = f"<th>{escape(name)}</th>"
         for other, count in enumerate(counts):
             shade = 0.1 + 0.5 * count / sum(counts) if count else 0
             colour = f"rgba({_AGREES if own == other else _DIFFERS}, {shade:.2f})"
-            style = f"text-align: right; padding: .1em .6em; background-color: {colour}"
-            cells += f'<td style="{style}">{count:,}</td>'
+            cells += f'<td style="{_COLUMN}; background-color: {colour}">{count:,}</td>'
         rows.append(cells)
     return tag("table", "".join(tag("tr", row) for row in rows)) if found.classes else ""
 

@@ -13,19 +13,19 @@ from acp_notebook import UsageError
 from tests.support import ROOT
 from tests.support.notebooks import CONNECT, executed
 
-LOAD = "import pandas as pd\nrows = pd.concat([pd.read_csv('rows.csv')] * 2)"
+LOAD = "import pandas as pd\ndt = 0.1\nrows = pd.concat([pd.read_csv('rows.csv')] * 2)"
 TYPED = "import dataclasses, datetime\n@dataclasses.dataclass\nclass Due:\n    day: datetime.date"
 CELLS = [
     f"{CONNECT} -o agent",
     LOAD,
     "%%prompt --each rows --schema int --retries 0 -o batch\n{said}",
-    "print(batch.join().answer.tolist(), list(batch.errors))",
+    "print(batch.join().answer.tolist(), list(batch.errors), dt)",
     TYPED,
     """table = agent.map('{{"day": "{}"}}', ["2024-03-01"], schema=Due).join()\nprint(table)""",
     "print(batch.compare([1] * 4))",
 ]
 PRINTED = [
-    "[4611686018427387905, <NA>, 4611686018427387905, <NA>] [1, 3]",
+    "[4611686018427387905, <NA>, 4611686018427387905, <NA>] [1, 3] 0.1",
     "[{'value': '2024-03-01', 'answer_day': datetime.date(2024, 3, 1)}]",
 ]
 
