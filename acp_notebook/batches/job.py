@@ -19,9 +19,13 @@ from acp_notebook.transcript.turn import Usage
 
 
 def policy_of_rows(given: Policy, of_the_agent: Policy) -> Policy:
-    """Rows get what the batch allows, and not what the agent does. Its denials hold for them."""
+    """Rows get what the batch allows, and not what the agent does. Its denials hold for them.
+
+    For rows, `read` is only what a prompt may read unasked: no credentials, and nothing outside.
+    """
     reads = any(rule.kind in (Kind.EDIT, ALL) or rule == Rule(Kind.READ) for rule in given.allow)
-    return Policy(given.allow, given.deny | of_the_agent.deny, reads_unasked=reads)
+    allowed = given.allow - {Rule(Kind.READ)}
+    return Policy(allowed, given.deny | of_the_agent.deny, reads_unasked=reads)
 
 
 @dataclass(frozen=True)

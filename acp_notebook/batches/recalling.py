@@ -48,8 +48,8 @@ class Recall:
         self._fresh = [Shelf(in_memory, f"fresh-{agent}-")] if plan.fresh else []
         options = job.choices.as_typed | connector.code
         options["instructions"] = digest(connector.options.instructions)
-        if job.policy.allow:  # An answer such as "I cannot read it" must not outlast a new rule.
-            options["allow"] = ",".join(sorted(map(str, job.policy.allow)))
+        if job.tools:  # An answer such as "I cannot read it" must not outlast a new rule.
+            options["allow"] = ",".join(sorted({*job.tools, *map(str, job.policy.allow)}))
         schema = job.answer.json_schema if job.answer else ""
         self.records = RowRecords(
             [*self._fresh, self._shelf],

@@ -138,15 +138,15 @@ def as_text(value: Any) -> str:
     value = plain(value)
     if value is None:
         return MISSING
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
 
 
 def glimpse(value: Any, limit: int = 100) -> str:
     """Returns the start of a value, for a cell of a table that a person reads."""
     if isinstance(value, enum.Enum):
         value = value.value
-    if value is None or isinstance(value, bool):
-        return str(value)
+    if value is None:
+        return "None"
     try:
         return one_line(as_text(value), limit, known_only=True)
     except UsageError:

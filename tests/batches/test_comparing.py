@@ -40,7 +40,7 @@ def test_its_tables_are_of_the_rows_own_library(rows_agent, make):
     found = batch.compare(rows["truth"])
     as_dict = lambda table: pa.table(table).to_pydict()  # noqa: E731
     assert type(found.confusion) is type(found.differing) is type(rows)
-    assert as_dict(found.confusion) == {"truth": [False, True], "false": [0, 1], "true": [0, 2]}
+    assert as_dict(found.confusion) == {"truth": [False, True], "False": [0, 1], "True": [0, 2]}
     assert as_dict(found.differing)["answer"] == [False] and "_truth" in as_dict(found.differing)
     assert len(batch.compare(batch).differing) == 0
 

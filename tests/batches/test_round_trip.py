@@ -42,7 +42,7 @@ def texts(rows, name="value"):
         (pa.array([19.99, None], F32), "19.99"),
         (pa.array([0.1 + 0.2, float("nan")]), "0.30000000000000004"),
         (pa.array([2.0**30, None]), "1073741824.0"),
-        (pa.array([True, None]), "true"),
+        (pa.array([True, None]), "True"),
         (pa.array(["é\n", None]), "é\n"),
         (pa.array(["a", None]).dictionary_encode(), "a"),
         (pa.array(["é".encode(), None]), "é"),

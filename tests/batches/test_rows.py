@@ -98,6 +98,13 @@ def test_a_hostile_row_can_do_only_what_the_batch_allows(rows_agent, work, allow
     assert batch.values == [["no", True, readable]]
 
 
+@pytest.mark.parametrize(("allow", "found"), [("read", None), ("read(.env)", "A=b")])
+def test_a_row_reads_credentials_only_if_they_are_named(rows_agent, work, allow, found):
+    (work / ".env").write_text("A=b")
+    row = f"tell(call('fs/read_text_file', path='{work}/.env').get('content'))"
+    assert rows_agent().map("do {}", [row], schema=str | None, allow=allow).values == [found]
+
+
 def test_a_row_is_never_run_as_a_command(rows_agent):
     assert rows_agent().map("{}", ["/logout"]).values == ["Text:\n/logout"]
 
