@@ -10,7 +10,9 @@ import enum
 import hashlib
 import importlib
 import json
+import os
 import pathlib
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -43,18 +45,37 @@ def values_in(column: Any) -> list[Any]:
     return list(column.to_pylist() if hasattr(column, "to_pylist") else column.to_list())
 
 
+def _essence(value: Any, folder: str) -> str:
+    """Returns a text for a value that is the same in another process, and in another folder."""
+    if isinstance(value, pathlib.PurePath):
+        return value.as_posix().removeprefix(folder)
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    elif hasattr(value, "tobytes"):
+        value = value.tobytes()
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, list | tuple | set | frozenset):
+        items = [_essence(item, folder) for item in value]
+        return json.dumps(sorted(items) if isinstance(value, set | frozenset) else items)
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).hexdigest()
+    return value if isinstance(value, str) else re.sub(r" at 0x\w+", "", str(value))
+
+
 def checksum_of(table: Any, names: list[str]) -> str:
-    """Identifies the rows and their order, by the texts, numbers and dates in these columns."""
+    """Identifies the rows and their order, by the values in these columns."""
     if isinstance(table, list):
         columns = [[r.get(n) if isinstance(r, dict) else r for r in table] for n in names]
     else:
         labels = labels_of(table)
         columns = [values_in(table[n]) for n in labels if str(n) in names or len(labels) == 1]
     found = hashlib.sha256(str(len(table)).encode())
-    for value in (value for column in columns for value in column):
-        value = value.name if isinstance(value, pathlib.PurePath) else value
-        text = str(value) if isinstance(value, str | int | float | dt.date) else ""
-        found.update(text.encode(errors="replace") + b"\0")
+    for column in columns:
+        paths = [each.as_posix() for each in column if isinstance(each, pathlib.PurePath)]
+        folder = "".join(os.path.commonprefix(paths).rpartition("/")[:2])  # noqa: RUF071
+        for value in column:
+            found.update(_essence(value, folder).encode(errors="replace") + b"\0")
     return found.hexdigest()[:16]
 
 
@@ -236,7 +257,9 @@ def read_saved(path: pathlib.Path, rows: Any, read: Callable[[str], Any] | None)
     batch = Answers(table, about["fields"])
     for each in outcomes:
         if "error" in each:
-            batch.settle(each["row"], None, RuntimeError(each["error"]))
+            error = RuntimeError(each["error"])
+            vars(error)["text"] = each["text"]
+            batch.settle(each["row"], None, error)
         else:
             batch.settle(each["row"], read(json.dumps(each["answer"])) if read else each["answer"])
     return batch

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 
+from acp_notebook.batches.job import Result
 from acp_notebook.engine.connector import Connector
 from acp_notebook.engine.cost_cap import refusal_over_cost
 from acp_notebook.errors import AcpError, LimitExceeded, Unsupported
+from acp_notebook.shapes import counted
 from acp_notebook.transcript.turn import Usage
 
 
@@ -24,12 +26,15 @@ class Budget:
         self.is_limited = bool(limit or connector.options.max_cost)
         self._rows_out = 0
         self._rows_answered = 0
+        self._rows_unbilled = 0
+        """Those that timed out with no cost reported. Each counts as much as a usual row."""
 
     @property
     def left(self) -> float:
         of_the_agent = self._connector.options.max_cost or math.inf
         of_the_batch = (self._limit or math.inf) - (self._usage.cost or 0)
-        return round(min(of_the_batch, of_the_agent - (self._connector.spending.cost or 0)), 12)
+        left = min(of_the_batch, of_the_agent - (self._connector.spending.cost or 0))
+        return round(left - self._rows_unbilled * (self.cost_of_a_row or 0), 12)
 
     @property
     def cost_of_a_row(self) -> float | None:
@@ -47,9 +52,10 @@ class Budget:
     def note_sent(self, rows: int) -> None:
         self._rows_out += rows
 
-    def note_back(self, rows: int, answered: int) -> None:
-        self._rows_out -= rows
-        self._rows_answered += answered
+    def note_back(self, result: Result) -> None:
+        self._rows_out -= len(result.positions)
+        self._rows_answered += len(result.answers)
+        self._rows_unbilled += len(result.positions) * result.is_unbilled
 
     def reason_to_stop(self) -> AcpError | None:
         """Returns why no more may be sent."""
@@ -65,7 +71,10 @@ class Budget:
             )
         if self.left > 0:
             return None
+        limit = "cost limit" if self._limit is None else f"cost limit of {self._limit:g}"
+        if self._rows_unbilled:
+            limit += f", with a usual cost for {counted(self._rows_unbilled, 'row')} that timed out"
         return refusal_over_cost(connector) or LimitExceeded(
-            f"The batch has reached its cost limit of {self._limit:g}, which counts for each run. "
-            "To go on, run it again, and perhaps raise max_cost."
+            f"The batch has reached its {limit}. The limit counts for each run, so to go on, run "
+            "it again, and perhaps raise max_cost."
         )

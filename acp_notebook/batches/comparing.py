@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from acp_notebook.batches.answers import library_of
+from acp_notebook.batches.answers import library_of, names_in
 from acp_notebook.batches.comparison import Comparison
 from acp_notebook.batches.rows import VALUE, Rows
 from acp_notebook.batches.values import as_text, plain
@@ -38,13 +38,33 @@ def class_of(value: Any) -> Hashable:
     return as_text(simple) if isinstance(simple, list | dict) else simple
 
 
+def _require_meaningful_labels(truth: Any, rows: Rows) -> None:
+    """An index that counts from 0 may be that of the first rows, or may have been reset."""
+    if rows.index is None or library_of(truth) != "pandas" or len(truth) >= len(rows):
+        return
+    if list(getattr(truth, "index", ())) != list(range(len(truth))):
+        return
+    is_a_column = truth.name in names_in(rows.table)
+    if not (is_a_column and rows.table[truth.name].head(len(truth)).equals(truth)):
+        raise UsageError(
+            "The truth is shorter than the rows, and its index only counts from 0. If those are "
+            "the rows' own labels, pass truth.reindex(rows.index). If it was reset, restore it."
+        )
+
+
 def labels_in(truth: Any, rows: Rows) -> Labels:
     """Reads a column of right answers, in which a missing value stands for no label."""
     if isinstance(truth, str):
+        if truth not in map(str, names_in(rows.table)):
+            raise UsageError(
+                f'The rows had no column "{truth}" when the batch ran. If you have added it since, '
+                f"pass the column itself, as in compare(df[{truth!r}])."
+            )
         values = rows.column(truth)
     elif hasattr(type(truth), "columns") or isinstance(truth, dict | set | bytes):
         raise UsageError(f"The truth must be one column or a batch, not a {type(truth).__name__}.")
     elif isinstance(truth, Iterable) or library_of(truth):
+        _require_meaningful_labels(truth, rows)
         rows = Rows(truth)
         values = rows.table if isinstance(rows.table, list) else rows.column(VALUE)
     else:
@@ -72,7 +92,9 @@ def _their_positions(ours: Rows, theirs: Rows) -> list[int]:
 
 
 def _require_the_same_rows(ours: Labels, theirs: Labels, pairs: list[tuple[int, int]]) -> None:
-    for name in (name for name in ours.columns if name in theirs.columns):
+    shared = {*map(str, names_in(ours.rows.table))} & {*map(str, names_in(theirs.rows.table))}
+    asked = dict.fromkeys([*ours.columns, *theirs.columns] if theirs.columns else ())
+    for name in (n for n in asked if n in shared or (n in ours.columns and n in theirs.columns)):
         our_column, their_column = ours.rows.column(name), theirs.rows.column(name)
         for here, there in pairs:
             one, other = our_column[here], their_column[there]

@@ -113,10 +113,14 @@ class Comparison:
         found = self._differences()
         classes = self._classes()
         classes = classes if len(classes) <= _SHOWN_CLASSES else []
-        columns = [self._rows.column(name) for name in self._columns] if found else []
+        inputs = {name: self._rows.column(name) for name in self._columns if found}
         shown = [
-            [self._rows.name_of(n), *map(glimpse, [*(each[n] for each in columns), answer, truth])]
-            for n, answer, truth in found[:_SHOWN_ROWS]
+            [
+                self._rows.name_of(n),
+                *(glimpse(each[n], name) for name, each in inputs.items()),
+                *map(glimpse, pair),
+            ]
+            for n, *pair in found[:_SHOWN_ROWS]
         ]
         near = sum(str(a).strip().casefold() == str(t).strip().casefold() for _, a, t in found)
         return Agreement(

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from acp_notebook.batches.template import Row
 from acp_notebook.engine.choices import Choices
-from acp_notebook.errors import AcpError
+from acp_notebook.errors import AcpError, UsageError
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.permissions.rules import ALL, KINDS, Rule
 from acp_notebook.prompts.answers import Answer
@@ -68,6 +68,18 @@ class Job:
         kinds |= {Kind.READ, Kind.SEARCH} if self.policy.reads_unasked else set()
         return [kind for kind in KINDS if kind != ALL and kinds & {kind, ALL}]
 
+    def require_readable(self, attachments: list[Attachment]) -> None:
+        """Raises if a file can only be linked, for a row that has no tool to open it with."""
+        for each in attachments:
+            if each.stand_in == "a link" and not self.tools:
+                why = (
+                    each.why_a_link or "it is empty, too large, or neither text nor a common image"
+                )
+                raise UsageError(
+                    f"{each.name} cannot be attached, since {why}. Convert it, or let the rows "
+                    'open files, with allow="read".'
+                )
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in self.__dataclass_fields__}
 
@@ -92,8 +104,11 @@ class Result:
     seconds: float = 0
     changed_kernel: bool = False
     """Its kernel code did more than look."""
+    is_unbilled: bool = False
+    """It ran out of time with no cost reported, though the provider may well charge for it."""
 
-    def note_attempt(self, seconds: float, *, changed_kernel: bool) -> None:
+    def note_attempt(self, seconds: float, *, changed_kernel: bool, is_unbilled: bool) -> None:
+        self.is_unbilled |= is_unbilled
         self.seconds += seconds
         self.changed_kernel |= changed_kernel
 

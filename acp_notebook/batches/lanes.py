@@ -14,6 +14,7 @@ from acp_notebook.builtin_terms import QUOTA_SPENT
 from acp_notebook.engine.connection import Connection
 from acp_notebook.errors import (
     AcpError,
+    AgentTimeout,
     AuthRequired,
     ConnectError,
     RpcError,
@@ -170,7 +171,9 @@ class Lanes:
             each.keep_text(conversation.said)
         turn = conversation.turn
         has_changed = any(run.began and not run.changed_nothing for run in turn.runs)
-        result.note_attempt(time.monotonic() - started, changed_kernel=has_changed)
+        is_unbilled = isinstance(failure, AgentTimeout) and not turn.usage.cost
+        seconds = time.monotonic() - started
+        result.note_attempt(seconds, changed_kernel=has_changed, is_unbilled=is_unbilled)
         self._take_remarks(turn)
         return failure
 

@@ -67,7 +67,7 @@ class Progress:
         self._turn.hear()
         self._turn.changed(entry)
 
-    def _estimate(self) -> Estimate | None:
+    def estimate(self) -> Estimate | None:
         """Goes by the time that the prompts took, since a sample may not fill the lanes."""
         plan, job = self._plan, self._plan.job
         if not (plan.is_a_sample and self._answered):
@@ -75,16 +75,17 @@ class Progress:
         rest = len(plan.rows) - len(plan.positions)
         times = rest / (self._answered + len(plan.batch.errors))
         lanes = min(job.lanes, math.ceil(rest / job.batch_size))
-        cost = plan.batch.usage.cost
-        return Estimate(rest, cost and cost * times, self._seconds_of_prompts * times / lanes)
+        usage = plan.batch.usage
+        seconds = self._seconds_of_prompts * times / lanes
+        return Estimate(rest, seconds, usage.cost and usage.cost * times, usage.currency or "")
 
-    def finish(self, answered: list[int], saved: Json) -> None:
+    def finish(self, answered: list[int], estimate: Estimate | None, saved: Json) -> None:
         """`saved` is what the output's metadata gets."""
         if self._timer:
             self._timer.cancel()
         batch = self._plan.batch
         batch.errors = dict(sorted(batch.errors.items()))
-        batch.estimate = self._estimate()
+        batch.estimate = estimate
         self._entry.end(*summarise(self._plan, answered), batch.estimate, saved)
         self._turn.usage = replace(batch.usage, cost=None)
         self._redraw()

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import json
 from collections.abc import Callable, Iterator
+from dataclasses import astuple
 
 from acp_notebook.batches.plan import Plan
 from acp_notebook.batches.template import Row
@@ -15,6 +17,7 @@ from acp_notebook.records.record import digest
 from acp_notebook.records.saved_rows import SavedRows
 from acp_notebook.replay.journal import Journal
 from acp_notebook.replay.rows import RowRecords, Shelf
+from acp_notebook.transcript.entries import Estimate
 
 
 class Recall:
@@ -62,6 +65,7 @@ class Recall:
     def fill(self, position: int) -> Row:
         """Call also just before a row is sent, since its files may have changed."""
         row = self._plan.template.fill(position)
+        self._plan.job.require_readable(row.attachments)
         self.records.identify(position, row.prompt, row.attachments)
         return row
 
@@ -104,9 +108,30 @@ class Recall:
             return None
         return journal.saved_rows(self.records.digest_of(self._plan.positions))
 
+    def estimate(self, measured: Estimate | None) -> Estimate | None:
+        """Keeps the estimate of a sample, for a later run that has nothing to measure."""
+        plan, job = self._plan, self._plan.job
+        if not plan.is_a_sample:
+            return None
+        about = self.records.digest_of(plan.positions), len(plan.rows), job.lanes, job.batch_size
+        if measured:
+            self.records.add_note(json.dumps(astuple(measured)), *about)
+        with contextlib.suppress(TypeError, ValueError):
+            return measured or Estimate(*json.loads(self.records.note(*about) or ""))
+        return None
+
+    def _ends_the_call(self) -> bool:
+        """Says whether all is answered. A call on some of the rows leaves the whole unfinished."""
+        batch, template = self._plan.batch, self._plan.job.template
+        most_rows = int(self.records.note(template) or 0)
+        if not (batch.errors or batch.unfinished):
+            return len(batch) >= most_rows
+        if len(batch) > most_rows and len(batch.errors) + len(batch.unfinished) < len(batch):
+            self.records.add_note(str(len(batch)), template)
+        return False
+
     async def finish(self, *, was_stopped: bool) -> None:
-        batch = self._plan.batch
         spent = [] if was_stopped else [*self._fresh]
-        if not (self.journal or batch.errors or batch.unfinished):
+        if self.journal is None and self._ends_the_call():
             spent.append(self._shelf)
-        await self.records.flush(batch.errors, spent)
+        await self.records.flush(self._plan.batch.errors, spent)

@@ -76,8 +76,9 @@ class BatchRunner(TurnRunner):
             was_stopped = bool(self._control.stopped_by)
         finally:
             self._stopped_by = None
+            estimate = self._recall.estimate(progress.estimate())
             await event_loop.to_the_end(self._recall.finish(was_stopped=was_stopped))
-            progress.finish(sorted(tally.texts), self._for_the_output(tally))
+            progress.finish(sorted(tally.texts), estimate, self._for_the_output(tally))
             self._store(len(tally.texts), was_stopped=was_stopped)
         if self._stopped_by:  # The last rows could not be recorded.
             raise self._stopped_by

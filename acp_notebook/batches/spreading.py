@@ -96,6 +96,8 @@ class Spreading:
             if budget.is_limited and each:
                 free -= sum(sent.allowance for sent in self._out.values())
             size = PROMPTS_PER_LANE * self._job.lanes if free > 0 else 0
+            if not self._tally.texts:  # One small chunk at a time, until a row has worked.
+                size = 0 if self._out else self._job.lanes
             if not (work := list(islice(iter(self._tally.take, None), size))):
                 return
             expected = (each or math.inf) * sum(len(prompt.rows) for prompt in work)

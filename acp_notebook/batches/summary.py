@@ -15,7 +15,7 @@ from acp_notebook.batches.plan import Plan
 from acp_notebook.batches.values import glimpse
 from acp_notebook.errors import UsageError
 from acp_notebook.masking import secrets
-from acp_notebook.records.saved_rows import Form, SavedRows
+from acp_notebook.records.saved_rows import Form, SavedRows, failure_as_text
 from acp_notebook.shapes import one_line, well_formed
 
 SHOWN_ROWS = 5
@@ -60,12 +60,12 @@ def summarise(
         first_of_each.setdefault(label, position)
     room = SHOWN_OF_A_SAMPLE if plan.is_a_sample else SHOWN_ROWS
     chosen = list(dict.fromkeys([*first_of_each.values(), *answered[:room]]))[:room]
-    outcomes = {position: glimpse(batch.values[position], 200) for position in sorted(chosen)}
+    outcomes = {position: glimpse(batch.values[position], limit=200) for position in sorted(chosen)}
     outcomes |= {n: _failure(error) for n, error in islice(batch.errors.items(), SHOWN_FAILURES)}
     inputs = plan.template.columns
     rows = [
-        [plan.rows.name_of(position), *(glimpse(each[position]) for each in inputs.values()), text]
-        for position, text in outcomes.items()
+        [plan.rows.name_of(n), *(glimpse(each[n], name) for name, each in inputs.items()), text]
+        for n, text in outcomes.items()
     ]
     return counts, [["row", *inputs, "answer"], *rows] if rows else []
 
@@ -81,7 +81,7 @@ def _form(plan: Plan, texts: dict[int, str]) -> Form:
 
 def to_save(plan: Plan, texts: dict[int, str], asked: str) -> SavedRows:
     """`texts` are the answers by position, and `asked` identifies what all the rows were asked."""
-    errors = {position: one_line(str(error), 200) for position, error in plan.batch.errors.items()}
+    errors = {position: failure_as_text(error) for position, error in plan.batch.errors.items()}
     secret = [position for position, text in texts.items() if secrets.occur_in(text)]
     errors |= dict.fromkeys(secret, "Its answer held a secret, which is never saved.")
     columns = list(plan.template.columns)

@@ -14,6 +14,8 @@ from acp_notebook.batches.recalling import Recall
 from acp_notebook.batches.template import Row
 from acp_notebook.engine.spending import add_usage
 from acp_notebook.errors import AcpError, UsageError
+from acp_notebook.masking import PLACEHOLDER
+from acp_notebook.records.saved_rows import failure_from
 from acp_notebook.shapes import one_line
 from acp_notebook.transcript.turn import Usage
 
@@ -48,6 +50,7 @@ class Tally:
         """The positions of the rows whose kernel code did more than look, in any attempt."""
         self._stand_ins: set[str] = set()
         """The stand-ins for files that the user has been warned of."""
+        self._has_masked = False
         self._backlog = Backlog([], (), size=1, retries=0, has_worked=False)
 
     def _take_answer(self, position: int, text: str) -> None:
@@ -80,7 +83,7 @@ class Tally:
             failures |= saved.errors
         errors: dict[int, AcpError] = {**unsendable}
         if not may_ask:
-            errors |= {n: AcpError(failures[n]) for n in left if n in failures}
+            errors |= {n: failure_from(failures[n]) for n in left if n in failures}
             left = [n for n in left if n not in failures]
         for position, error in errors.items():
             plan.batch.settle(position, None, error)
@@ -104,6 +107,12 @@ class Tally:
         except UsageError as error:  # Its file has gone since the batch began.
             self._take_result(Result([position], errors={position: error}))
             return None
+        if not self._has_masked and PLACEHOLDER.search(row.prompt):
+            self._has_masked = True
+            name = self._plan.rows.name_of(position)
+            self.warn(
+                f"Some rows hold a secret, which the model is not shown. The first is {name}."
+            )
         for attachment in row.attachments:
             if attachment.stand_in and attachment.stand_in not in self._stand_ins:
                 self._stand_ins.add(attachment.stand_in)
@@ -114,7 +123,7 @@ class Tally:
         return row
 
     def settle(self, result: Result) -> None:
-        self.budget.note_back(len(result.positions), len(result.answers))
+        self.budget.note_back(result)
         self._take_result(result)
         self.check_the_cost()
         if self.budget.is_limited and self.budget.cost_of_a_row == 0:

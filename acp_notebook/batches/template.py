@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from acp_notebook.batches.rows import VALUE, Rows
-from acp_notebook.batches.values import as_text
+from acp_notebook.batches.values import as_text, secret_in
 from acp_notebook.errors import UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.prompts.attachments import Attachment, of_file, of_value
 from acp_notebook.prompts.files import IsDenied
 from acp_notebook.prompts.values.kinds import is_from
+from acp_notebook.shapes import well_formed
 
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
 _IMAGE_STARTS = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
@@ -83,9 +84,10 @@ class Template:
                 fields[name] = f"[attached: {shown}]"
                 continue
             try:
-                fields[name] = secrets.mask(as_text(value))
+                text = well_formed(as_text(value))
             except UsageError as error:
                 raise UsageError(f"{{{name}}} cannot be sent. {error}") from None
+            fields[name] = secret_in(name, value) or secrets.mask_source(text)
         return fields
 
     def fill(self, position: int) -> Row:

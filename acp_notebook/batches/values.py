@@ -14,6 +14,7 @@ from typing import Any
 
 from acp_notebook.batches.answers import fields_of, library_of, values_in
 from acp_notebook.errors import UsageError
+from acp_notebook.prompts.values.hiding import placeholder_of
 from acp_notebook.shapes import one_line
 
 MISSING = "(missing)"
@@ -141,13 +142,18 @@ def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
 
 
-def glimpse(value: Any, limit: int = 100) -> str:
+def secret_in(column: str, value: Any) -> str:
+    """Returns a placeholder for a text that its column's name marks as a secret, or else ""."""
+    return placeholder_of(column, value) if isinstance(value, str) else ""
+
+
+def glimpse(value: Any, column: str = "", limit: int = 100) -> str:
     """Returns the start of a value, for a cell of a table that a person reads."""
     if isinstance(value, enum.Enum):
         value = value.value
     if value is None:
         return "None"
     try:
-        return one_line(as_text(value), limit, known_only=True)
+        return secret_in(column, value) or one_line(as_text(value), limit)
     except UsageError:
         return f"({type(value).__name__})"

@@ -209,7 +209,12 @@ class Asker:
         history.append(replace(last, instructions="\n".join(filter(None, instructions))))
         call = ModelCall(self._model, self._client, history, self._tools, cache, not output, output)
         self.streamed = call.streamed
-        response = await call.response()
+        try:
+            response = await call.response()
+        finally:
+            for each in call.unfinished:
+                if each.usage.total_tokens:
+                    await self._count(each)
         self.streamed = []
         if response.usage.input_tokens > (self.abilities.context or response.usage.input_tokens):
             note_context(self._model, None)

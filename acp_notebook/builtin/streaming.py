@@ -62,6 +62,8 @@ class ModelCall:
     """The JSON Schema for the provider's own structured output."""
     streamed: list[str] = field(default_factory=list)
     """The answer so far, which is kept if the request is cancelled."""
+    unfinished: list[messages.ModelResponse] = field(default_factory=list)
+    """The responses that broke off or were cancelled. Their tokens are billed too."""
     _message_id: str = ""
     _may_be_thinking: bool = False
     """A chat template can supply `<think>`, so that the text is reasoning until `</think>`."""
@@ -108,14 +110,18 @@ class ModelCall:
             self.model, history, model_settings=settings, model_request_parameters=parameters
         )
         async with request as stream:
-            async for event in stream:
-                text, thought = _chunk_of(event)
-                if thought:
-                    self._may_be_thinking = False
-                    await self._show("agent_thought_chunk", thought)
-                elif text:
-                    await self._take(text)
-        return self._tidied(await self._checked(stream.get()))
+            try:
+                async for event in stream:
+                    text, thought = _chunk_of(event)
+                    if thought:
+                        self._may_be_thinking = False
+                        await self._show("agent_thought_chunk", thought)
+                    elif text:
+                        await self._take(text)
+                return self._tidied(await self._checked(stream.get()))
+            except BaseException:
+                self.unfinished.append(stream.get())
+                raise
 
     async def _show(self, kind: str, text: str, **more: object) -> None:
         if self.is_shown:

@@ -157,7 +157,7 @@ class Turn:
         await self._asker.prepare(await session.instructions(), definitions)
         if not (self._conversation.answered or session.row):
             await self._warn_of_a_small_context()
-        for step in range(MAX_STEPS):
+        for step in range(MAX_STEPS if tools or not session.row else 2):
             for name in self._take_prompts():
                 await self._client.notice(f"The middle of {name} was cut, to fit the context.")
             # Writing to the cache costs a quarter more, which a lone request never gets back.

@@ -59,6 +59,7 @@ def plan_cell(
     is_denied = denied_paths(session, plan.job.policy)
     attachments, warnings = mentioned(text, variables, session.launch.local_folder, is_denied)
     job = replace(plan.job, attachments=attachments)
+    job.require_readable(attachments)
     return replace(plan, job=job, warnings=warnings, variable=output or DEFAULT_VARIABLE)
 
 

@@ -11,13 +11,15 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from acp_notebook.batches import answers
+from acp_notebook.exporting.answers import old_answer_as_code, out_of_date_mark
 from acp_notebook.exporting.beside import FilesBeside
 from acp_notebook.exporting.code import Cleaner
 from acp_notebook.exporting.pieces import Piece
 from acp_notebook.exporting.syntax import parse
 from acp_notebook.notebooks.magic_line import take_expressions
+from acp_notebook.notebooks.unanswered import may_be
 from acp_notebook.records.record import TurnRecord
-from acp_notebook.records.saved_rows import Form, SavedRows
+from acp_notebook.records.saved_rows import Form, SavedRows, failure_from
 from acp_notebook.shapes import counted
 from acp_notebook.transcript.states import StopReason
 from acp_notebook.views.markdown import literal
@@ -39,7 +41,8 @@ def saved_batch(file, rows, read=None):
 def _as_lines(saved: SavedRows) -> bytes:
     """Returns JSON Lines: a header, and then a line for each row that was answered or failed."""
     about = {"version": 1, "rows": saved.count, "columns": saved.columns, "fields": saved.fields}
-    lines = {n: json.dumps({"row": n, "error": text}) for n, text in saved.errors.items()}
+    errors = {position: failure_from(text) for position, text in saved.errors.items()}
+    lines = {n: json.dumps({"row": n, "error": str(e), "text": e.text}) for n, e in errors.items()}
     for position, text in saved.answers.items():
         value = text if saved.form == Form.TEXT else json.loads(text)
         lines[position] = json.dumps({"row": position, "answer": value}, ensure_ascii=False)
@@ -105,11 +108,16 @@ class Batches:
     add_text: Callable[[str], None]
     add_code: Callable[[Piece], None]
 
-    def add_cell(self, name: str, flags: str, turn: TurnRecord | None) -> None:
+    def add_cell(self, name: str, flags: str, prompt: str, turn: TurnRecord | None) -> None:
         """Adds the code that sets the variable of a cell with --each."""
         if turn is None:
             return self.note(_NO_ROWS)
         self.cleaner.lose(turn.effects.variables)
+        if not may_be(turn.query.prompt, prompt):
+            reasons = ["the prompt has been edited"]
+            self.add_text(out_of_date_mark(reasons))
+            self.note(f"Code that uses {name} will raise, since {reasons[0]}. Run it again.")
+            return self.add_code(Piece("code", old_answer_as_code(name, reasons), defines=name))
         given = take_expressions(flags)[1]
         if code := self._reading(turn, given.get("--each", ""), given.get("--schema", "")):
             self.add_code(Piece("code", f"{name} = {code}", defines=name))

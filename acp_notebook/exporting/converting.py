@@ -152,7 +152,7 @@ class Converter:
         if is_batch:
             if _has_flag(flags, "--allow"):
                 self._note("Any code that the rows ran is missing, with all that they changed.")
-            self._batches.add_cell(name, flags, turn)
+            self._batches.add_cell(name, flags, prompt, turn)
         elif turn is None:
             self._note("The prompt has no saved answer, so any code that it ran is missing.")
         else:

@@ -111,9 +111,14 @@ def _problem(notebook: Any, cell: Any, journals: _Journals) -> str:
     if "--dry-run" in flags or EXPECTS_AN_ERROR in tags_of(cell):
         return ""
     if "--each" in flags:
-        is_saved = any(turn.rows.get("asked") for turn in replayable_turns(notebook, cell))
+        turns = replayable_turns(notebook, cell)
+        is_saved = any(each.rows.get("asked") and may_be(each.query.prompt, text) for each in turns)
         may_be_recorded = "--fresh" not in flags and (journals.has_rows or not journals.are_known)
-        return "" if is_saved or may_be_recorded else f"Its rows have no saved answers. {_RUN_IT}"
+        return (
+            ""
+            if is_saved or may_be_recorded
+            else f"Its rows have no saved answers to this prompt. {_RUN_IT}"
+        )
     if any(may_be(turn.query.prompt, text) for turn in replayable_turns(notebook, cell)):
         return ""
     is_recorded = text.strip() in journals.prompts or any(may_be(p, text) for p in journals.prompts)

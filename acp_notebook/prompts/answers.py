@@ -56,7 +56,9 @@ class Answer:
             if isinstance(schema, str | dict):
                 raise TypeError("it is not a type")
             self._adapter: TypeAdapter[Any] = TypeAdapter(schema)
-            self.json_schema = json.dumps(self._adapter.json_schema())
+            described = self._adapter.json_schema()
+            self.json_schema = json.dumps(described)
+            self._keys = set(described.get("properties", ()))
         except Exception as error:  # pydantic has no one error for a type that it cannot use.
             raise UsageError(
                 f"{schema!r} cannot be a schema: {str(error).partition('. ')[0]}. "
@@ -79,8 +81,15 @@ class Answer:
         return self._find(text, is_recorded=is_recorded)[1]
 
     def json_in(self, text: str) -> str:
-        """Returns the part of the text that is the value. Raises as `read` does."""
-        return self._find(text)[0].strip()
+        """Returns the JSON of an answer that nobody will read, so any doubt raises ValueError."""
+        found = self._find(text)[0].strip()
+        if found != text.strip() and found not in map(str.strip, _FENCED.findall(text)):
+            raise ValueError("its JSON is among other words, and not in a code block of its own.")
+        if self._keys and found.startswith("{"):
+            given = json.loads(found)
+            if given and not self._keys & given.keys():  # Its defaults would pass for an answer.
+                raise ValueError("it has none of the schema's keys.")
+        return found
 
     def _find(self, text: str, *, is_recorded: bool = False) -> tuple[str, Any]:
         from pydantic import ValidationError

@@ -5,8 +5,11 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 
-from acp_notebook.shapes import Json, as_list, as_number, as_text
+from acp_notebook.errors import AcpError
+from acp_notebook.shapes import Json, as_list, as_number, as_text, clip, well_formed
 from acp_notebook.transcript.states import Word
+
+_FAILURE_CHARACTERS = 2000
 
 
 class Form(Word):
@@ -58,3 +61,16 @@ class SavedRows:
         asked, form, checksum = (as_text(saved.get(k)) for k in ("asked", "form", "checksum"))
         fields, columns = (list(map(as_text, as_list(saved.get(k)))) for k in ("fields", "columns"))
         return cls(asked, count, answers, errors, Form.read(form), fields, columns, checksum)
+
+
+def failure_as_text(error: Exception) -> str:
+    """Returns a row's error as it is stored: on one line, and under that what the model said."""
+    message = " ".join(clip(str(error), _FAILURE_CHARACTERS).splitlines())
+    return well_formed(f"{message}\n{clip(getattr(error, 'text', ''), _FAILURE_CHARACTERS)}")
+
+
+def failure_from(text: str) -> AcpError:
+    message, _, said = text.partition("\n")
+    error = AcpError(message)
+    error.keep_text(said)
+    return error

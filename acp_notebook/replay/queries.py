@@ -55,7 +55,7 @@ def _digest_of_link(attachment: Attachment) -> str:
 def _identify_value(attachment: Attachment, paths: PortablePaths, recorded: Recorded | None) -> str:
     """Returns the digest of a value that goes only as a summary."""
     value = attachment.value
-    summary = _portable(ADDRESS.sub("", attachment.text or ""), paths)
+    summary = portable_text(ADDRESS.sub("", attachment.text or ""), paths)
     try:
         if not holds_data(value):
             return digest(summary, attachment.media, hashlib.sha256().hexdigest())
@@ -74,7 +74,7 @@ def _identify_value(attachment: Attachment, paths: PortablePaths, recorded: Reco
     return _WHOLE + digest(attachment.name, attachment.media, whole.digest)
 
 
-def _portable(text: str, paths: PortablePaths) -> str:
+def portable_text(text: str, paths: PortablePaths) -> str:
     # The tag of a placeholder differs from one process to the next.
     return paths.without_root(PLACEHOLDER.sub(r"[secret:\g<name>]", text))
 
@@ -88,11 +88,13 @@ def identify(
     if attachment.contents is not None:
         # Which variable happens to hold a text or a number is chance.
         is_simple = isinstance(value, str | int | float)
-        found = digest("" if is_simple else attachment.label, _portable(attachment.contents, paths))
+        found = digest(
+            "" if is_simple else attachment.label, portable_text(attachment.contents, paths)
+        )
     elif attachment.path is None:
         found = _identify_value(attachment, paths, recorded)
     elif not attachment.is_excerpt and (attachment.text is not None or attachment.media):
-        found = digest(name, _portable(attachment.text or "", paths), attachment.media)
+        found = digest(name, portable_text(attachment.text or "", paths), attachment.media)
     else:
         found = digest(name, _digest_of_link(attachment))
     return Attached(name, found, is_table_or_array(value))

@@ -13,7 +13,8 @@ from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.records.file import JournalFile
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import digest
-from acp_notebook.replay.queries import identify
+from acp_notebook.records.saved_rows import failure_as_text
+from acp_notebook.replay.queries import identify, portable_text
 from acp_notebook.shapes import well_formed
 
 _FAILED = "failed-"
@@ -84,6 +85,7 @@ class RowRecords:
         self._keys: dict[int, str] = {}
         """By a row's position."""
         self._asked: Counter[str] = Counter()
+        self._notes: set[str] = set()
         self._outdated: set[str] = set()
         """The keys of the rows whose new answer is not recorded, and whose old one must go."""
 
@@ -96,7 +98,7 @@ class RowRecords:
         A row that has a key keeps it, if it still asks the same.
         """
         question = digest(
-            self._shared, self._paths.without_root(prompt), self._digests(attachments)
+            self._shared, portable_text(prompt, self._paths), self._digests(attachments)
         )
         if self._keys.get(position, "").startswith(question):
             return
@@ -119,6 +121,17 @@ class RowRecords:
         """Returns the error with which a row failed in an earlier run."""
         return self._find(_FAILED + self._keys[position])
 
+    def note(self, *about: object) -> str | None:
+        """Returns what an earlier run has noted about the batch as a whole."""
+        return self._shelves[-1].get(self._key_of_note(about))
+
+    def add_note(self, text: str, *about: object) -> None:
+        self._shelves[-1].put(self._key_of_note(about), text, self._on_failure)
+
+    def _key_of_note(self, about: Sequence[object]) -> str:
+        self._notes.add(key := f"note-{digest(self._shared, *about)}")
+        return key
+
     def leave_out(self, position: int) -> None:
         """Notes that a row's new answer is not recorded. `flush` removes any older one."""
         self._outdated.add(self._keys[position])
@@ -139,10 +152,13 @@ class RowRecords:
         for shelf in self._shelves:
             removing: Iterable[str] = self._outdated
             if any(shelf is each for each in spent):
-                removing = (start + key for key in self._keys.values() for start in ("", _FAILED))
+                keys = self._keys.values()
+                removing = [*keys, *(_FAILED + key for key in keys), *self._notes]
             else:
                 for key in (key for key in failed if shelf.get(key) is None):
-                    shelf.put(key, self._paths.stored(str(failed[key])), self._on_failure)
+                    shelf.put(
+                        key, self._paths.stored(failure_as_text(failed[key])), self._on_failure
+                    )
             try:
                 await shelf.flush(removing)
             except JournalError as error:

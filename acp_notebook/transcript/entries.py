@@ -118,8 +118,9 @@ class Estimate:
     """What the rows outside a sample would take. The cost is None if the agent reports none."""
 
     rows: int
-    cost: float | None
     seconds: float
+    cost: float | None
+    currency: str
 
 
 @dataclass(eq=False)

@@ -42,7 +42,7 @@ def summary_lines(progress: RowProgress) -> list[str]:
     if rest := progress.estimate:
         cost = ". The agent reports no cost"
         if rest.cost is not None:
-            cost = f", and cost about {_money(rest.cost, progress.currency)}"
+            cost = f", and cost about {_money(rest.cost, rest.currency)}"
         took = _duration(rest.seconds)
         lines.append(f"The other {counted(rest.rows, 'row')} would take about {took}{cost}.")
     return lines

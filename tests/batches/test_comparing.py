@@ -101,3 +101,15 @@ def test_the_drawing_keeps_text_as_text_and_says_what_it_leaves_out(rows_agent):
     assert "<script>" not in html and "&lt;script&gt;" in html
     for note in ("too many classes", "20 of the 32", "In 1 row, only case or spaces differ"):
         assert note in html
+
+
+def test_an_index_that_may_have_been_reset_and_a_late_column_are_refused(rows_agent):
+    rows = pd.DataFrame({"n": [1, 2, 3, 4], "m": [1, 2, 3, 4]})
+    batch = rows_agent().map("{n}", rows, schema=int)
+    assert len(batch.compare(rows.m.head(2))) == 2
+    with pytest.raises(UsageError, match="only counts from 0"):
+        batch.compare(rows.m.tail(2).reset_index(drop=True))
+    with pytest.raises(UsageError, match="about other rows"):
+        batch.compare(rows_agent().map("{m}", rows[::-1].reset_index(), schema=int))
+    with pytest.raises(UsageError, match='no column "late" when the batch ran'):
+        batch.compare("late")

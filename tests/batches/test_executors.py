@@ -24,13 +24,13 @@ def test_threads_share_one_agent_which_gets_no_key_of_the_callers(rows_agent):
 
 
 def test_a_broken_pool_is_an_error_that_keeps_the_finished_rows(rows_agent):
-    rows = ["tell(1)"] * 4 + ["os.kill(os.getppid(), 9)"]
+    rows = ["tell(1)"] * 5 + ["os.kill(os.getppid(), 9)"]
     with (
         ProcessPoolExecutor(1, get_context("fork")) as pool,
         pytest.raises(ConnectionLost, match="executor failed") as raised,
     ):
         rows_agent().map("do {}", rows, executor=pool, concurrency=1)
-    assert raised.value.batch.values == ["1"] * 4 + [None]
+    assert raised.value.batch.values == ["1"] * 5 + [None]
 
 
 def test_dask_loses_and_doubles_no_row_when_a_worker_is_killed(work):
@@ -68,7 +68,7 @@ if __name__ == "__main__":
             print(400 - len(interrupt.batch.unfinished))"""
     (work / "run.py").write_text(script)
     finished = int(subprocess.check_output([sys.executable, "run.py"], timeout=150))
-    assert finished == (work / "asked").stat().st_size and 8 <= finished < 100
+    assert finished == (work / "asked").stat().st_size and 6 <= finished < 100
 
 
 def test_every_worker_is_kept_busy(rows_agent):
@@ -119,5 +119,5 @@ def test_a_dear_row_that_fails_has_its_retries_and_no_more(rows_agent, work):
 
 def test_workers_stop_early_too_when_every_row_fails(rows_agent, work):
     with ThreadPoolExecutor(2) as pool, pytest.raises(AcpError, match="all failed"):
-        rows_agent().map("do count('asked'); 1 / 0 # {}", range(500), executor=pool, concurrency=1)
+        rows_agent().map("do count('asked'); 1 / 0 # {}", range(500), executor=pool, concurrency=8)
     assert (work / "asked").stat().st_size < 30

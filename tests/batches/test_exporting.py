@@ -4,12 +4,16 @@ import json
 import shutil
 import subprocess
 import sys
+from decimal import Decimal
+from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
 
 import acp_notebook
 from acp_notebook import UsageError
+from acp_notebook.batches.answers import checksum_of
 from tests.support import ROOT
 from tests.support.notebooks import CONNECT, executed
 
@@ -19,13 +23,13 @@ CELLS = [
     f"{CONNECT} -o agent",
     LOAD,
     "%%prompt --each rows --schema int --retries 0 -o batch\n{said}",
-    "print(batch.join().answer.tolist(), list(batch.errors), dt)",
+    "print(batch.join().answer.tolist(), list(batch.errors), dt, batch.errors[1].text[:4])",
     TYPED,
     """table = agent.map('{{"day": "{}"}}', ["2024-03-01"], schema=Due).join()\nprint(table)""",
     "print(batch.compare([1] * 4))",
 ]
 PRINTED = [
-    "[4611686018427387905, <NA>, 4611686018427387905, <NA>] [1, 3] 0.1",
+    "[4611686018427387905, <NA>, 4611686018427387905, <NA>] [1, 3] 0.1 Your",
     "[{'value': '2024-03-01', 'answer_day': datetime.date(2024, 3, 1)}]",
 ]
 
@@ -39,7 +43,7 @@ def run(script, cwd):
 def test_an_export_reads_the_answers_from_a_file_and_only_for_the_same_rows(work):
     (work / "rows.csv").write_text(f"said\n{2**62 + 1}\nnone\n")
     path = executed(work / "a.ipynb", CELLS)
-    assert acp_notebook.verify(path).ok
+    assert (found := acp_notebook.verify(path)).ok and not found.changed
     (work / "out").mkdir()
     done = acp_notebook.export(path, work / "out/a.py")
     assert [each.parent.name for each in done.answers] == ["a_files"] * 2
@@ -73,3 +77,33 @@ def test_saved_answers_keep_opening(work):
     assert acp_notebook.verify("a.ipynb").ok
     acp_notebook.export("a.ipynb", "out.py")
     assert run("out.py", work).stdout == "[1, None] [1]\n"
+
+
+def test_an_export_does_not_put_old_answers_under_a_reworded_prompt(work):
+    cells = [CONNECT, "%%prompt --each [1] -o batch\nIs {} spam?", "print(batch.values)"]
+    notebook = nbformat.read(path := executed(work / "a.ipynb", cells), 4)
+    notebook.cells[1].source = notebook.cells[1].source.replace("spam", "urgent")
+    nbformat.write(notebook, path)
+    assert "the prompt has been edited" in acp_notebook.export(path, "out.py").left_out[0]
+    assert "is out of date" in run("out.py", work).stderr
+    assert "no saved answers to this prompt" in acp_notebook.verify(path).error
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        [["a"], ["b"]],
+        [Decimal(1), Decimal(2)],
+        [b"a", b"b"],
+        [Path("/cats/1.png"), Path("/dogs/1.png")],
+        [np.zeros(5000), np.eye(1, 5000, 2500)],
+    ],
+    ids=lambda column: type(column[0]).__name__,
+)
+def test_another_order_of_any_values_has_another_checksum(column):
+    assert checksum_of(column, ["value"]) != checksum_of(column[::-1], ["value"])
+
+
+def test_the_checksum_of_paths_is_the_same_in_a_moved_project():
+    here, there = ([Path(top, name) for name in ("a/1.png", "b/1.png")] for top in ("/x", "/y/z"))
+    assert checksum_of(here, ["value"]) == checksum_of(there, ["value"])

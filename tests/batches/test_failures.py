@@ -192,3 +192,10 @@ def test_a_file_that_changes_while_its_row_waits_is_recorded_as_it_was_sent(rows
     assert run_with("old").values == ["one", "new"]
     assert run_with("new").replayed == 2
     assert run_with("old").values == ["one", "old"]
+
+
+def test_rows_that_time_out_count_against_the_cost_limit(rows_agent, sent):
+    rows = ["cost(1); tell(1)"] + ["cancelled()"] * 30
+    with pytest.raises(LimitExceeded, match="4 rows that timed out"):
+        rows_agent().map(RUN, rows, max_cost=5, timeout=2)
+    assert len(sent("session/prompt")) == 5

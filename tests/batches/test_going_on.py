@@ -143,3 +143,32 @@ def test_a_copy_of_the_notebook_takes_the_answers_from_its_output(start_kernel, 
     book.path = shutil.copy(book.path, work / "copy.ipynb")
     assert "8 from earlier runs" in book.restart_and_run_all()["rows"] and asked(work) == 8
     assert "8 from earlier runs" in book.run("rows", CELL.format("").replace("(8)", "(9)"))
+
+
+def test_a_call_on_some_of_the_rows_leaves_the_answers_of_the_whole(rows_agent, work):
+    agent = rows_agent()
+    agent.map(PAID, range(20), sample=16)
+    agent.map(PAID, range(10))
+    assert agent.map(PAID, range(20)).replayed > 15 and asked(work) == 20
+    assert agent.map(PAID, range(10)).replayed == 0
+
+
+def test_a_sample_that_is_replayed_keeps_its_estimate(rows_agent):
+    first, again = (rows_agent(journal="j.jsonl").map(PAID, range(9), sample=3) for _ in range(2))
+    assert again.replayed == 3 and again.estimate == first.estimate and again.estimate.cost == 6
+
+
+def test_a_secret_in_a_row_is_neither_sent_nor_saved_nor_paid_for_again(start_kernel, work, sent):
+    keys = [f"ghp_{letter * 4}16C7e42F292c6912E7710c838347Ae17" for letter in "ab"]
+    (work / "rows.csv").write_text(
+        "text,password\n" + "".join(f"Use {k},hunter two\n" for k in keys)
+    )
+    book = OpenNotebook(work / "a.ipynb", start_kernel, c=connect_cell("", SETUP))
+    book.sources["load"] = "import pandas as pd; rows = pd.read_csv('rows.csv')"
+    book.sources["rows"] = "%%prompt --each rows\ndo tell(1) # {text} {password}"
+    book.sources["compare"] = "_batch.compare(['2', '2'])"
+    assert "Some rows hold a secret" in book.run_all()["rows"]
+    book.save()
+    assert "2 from earlier runs" in book.restart_and_run_all()["rows"]
+    for text in (str(sent("session/prompt")), book.path.read_text()):
+        assert not any(secret in text for secret in (*keys, "hunter two"))

@@ -67,7 +67,10 @@ def test_what_goes_only_as_a_summary_or_a_link_is_named(kernel, work):
     kernel.run(
         "from pathlib import Path; rows = list(map(Path, 'small.txt a.csv b.csv c.log'.split()))"
     )
-    text = kernel.run("%%prompt --each rows\ndo tell(1) # {value} @b.csv").text
+    text = kernel.run("%%prompt --each rows\ndo tell(1) # {value}").text
+    assert "Failed: c.log cannot be attached" in text and kernel.value("list(_batch.errors)") == [3]
+    assert "c.log cannot be attached" in kernel.fail("%%prompt --each [1]\n{value} @c.log")
+    text = kernel.run("%%prompt --each rows --allow read\ndo tell(1) # {value} @b.csv").text
     assert "b.csv goes to every row only as a summary." in text
     assert (
         "Some rows have a file that goes only as a summary. The first is a.csv, in row 1." in text

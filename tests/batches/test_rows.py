@@ -173,3 +173,17 @@ def test_a_group_that_fails_is_split_until_only_the_row_at_fault_fails(rows_agen
     assert batch.values == [None if n == 13 else 2 * n for n in range(40)]
     sizes = [params["prompt"][0]["text"].count('"fields"') for params in sent("session/prompt")]
     assert sizes.count(20) == 2 and len(sizes) < 15
+
+
+@dataclass
+class Flags:
+    urgent: bool = False
+
+
+@pytest.mark.filterwarnings("ignore:.*failed")
+def test_a_reply_that_only_happens_to_fit_is_no_answer(rows_agent):
+    def values(schema, *replies):
+        return rows_agent().map("{}", replies, schema=schema, retries=0).values
+
+    assert values(list[int], "I cannot tell, see [1]", "So:\n```json\n[1]\n```") == [None, [1]]
+    assert values(Flags, '{"error": "No"}', '{"urgent": true, "why": 1}') == [None, Flags(True)]

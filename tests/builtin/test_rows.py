@@ -96,3 +96,10 @@ def test_a_row_is_never_answered_without_its_image(builtin, model):
     model.local = Local("llama.cpp")
     batch = builtin().map("Judge {}", [b64decode(PIXEL), b"\x89PNG and no more"])
     assert "takes no images" in str(batch.errors[0]) and "cannot be read" in str(batch.errors[1])
+
+
+def test_a_request_that_is_cancelled_counts_for_what_it_has_used(builtin, model, tmp_path):
+    model.script["Judge"] = [says("a", until=str(tmp_path / "never"))]
+    batch = builtin(model=ANTHROPIC).map("Judge {}", [1], timeout=3, retries=0)
+    (tmp_path / "never").touch()
+    assert isinstance(batch.errors[0], TimeoutError) and batch.usage.cost > 0

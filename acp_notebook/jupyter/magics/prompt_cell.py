@@ -43,6 +43,7 @@ def _dry_run_of_rows(recipient: Recipient, plan: Plan) -> Card:
     card = Card(
         f"Dry run: nothing was sent. {counted(count, 'row')} would take {prompts}.", text=text
     )
+    card.notes.append("Rows that have an answer from an earlier run would not be sent.")
     if plan.job.attachments:
         labels = ", ".join(each.label for each in plan.job.attachments)
         card.notes.append(f"Attached to each: {labels}")
