@@ -14,9 +14,10 @@ from functools import cached_property
 
 from acp_notebook.agents.launch import Launch
 from acp_notebook.agents.presets import Preset
+from acp_notebook.batches.content import content_of, repair_of
 from acp_notebook.batches.job import Job, Source
 from acp_notebook.batches.questions import Group, Reading, Single
-from acp_notebook.builtin_terms import ENDS_FIXED_TEXT, ROW
+from acp_notebook.builtin_terms import ROW
 from acp_notebook.engine.configuring import OptionSetter
 from acp_notebook.engine.connection import Connection
 from acp_notebook.engine.connector import Connector
@@ -24,12 +25,11 @@ from acp_notebook.engine.exchanging import exchange, opening_call
 from acp_notebook.engine.requests import Route
 from acp_notebook.engine.spending import SPENT_BY_ROWS
 from acp_notebook.engine.toolbox import Toolbox, with_one_server_if_needed
-from acp_notebook.errors import AcpError, AgentTimeout, ConnectError, RpcError, Unsupported
+from acp_notebook.errors import AcpError, AgentTimeout, ConnectError, RpcError
 from acp_notebook.permissions.gate import Consent
 from acp_notebook.permissions.policy import Verdict
-from acp_notebook.prompts.attachments import Attachment
 from acp_notebook.protocol.v1 import agent_requests
-from acp_notebook.protocol.v1.content import accepts_media, text_block
+from acp_notebook.protocol.v1.content import text_block
 from acp_notebook.protocol.v1.methods import Method
 from acp_notebook.protocol.v1.settings import read_settings
 from acp_notebook.protocol.v1.updates import Conversation
@@ -51,7 +51,7 @@ class CalledOff(Exception):
 
 
 @dataclass(frozen=True)
-class Setting:
+class Shared:
     """What all the conversations of a batch share in one process."""
 
     connector: Connector
@@ -72,8 +72,8 @@ class Setting:
 class RowConversation:
     """One session, from its opening to its deletion. Use it on the event loop."""
 
-    def __init__(self, setting: Setting, connection: Connection, question: Single | Group) -> None:
-        self._setting = setting
+    def __init__(self, shared: Shared, connection: Connection, question: Single | Group) -> None:
+        self._shared = shared
         self._connection = connection
         self._question = question
         self._id = ""
@@ -98,9 +98,9 @@ class RowConversation:
 
     @cached_property
     def _actor(self) -> Actor:
-        connector, launch = self._setting.connector, self._setting.launch
+        connector, launch = self._shared.connector, self._shared.launch
         consent = Consent(
-            lambda: self._setting.job.policy,
+            lambda: self._shared.job.policy,
             lambda call, question: connector.memory.trace.decision(self._id, call, question),
         )
         roots = launch.roots
@@ -108,14 +108,14 @@ class RowConversation:
 
     @cached_property
     def activity(self) -> Activity:
-        return self._setting.connector.host.workspace.idle(self._actor, self.turn)
+        return self._shared.connector.host.workspace.idle(self._actor, self.turn)
 
     def before_a_question(self) -> None:
         """A row has nobody to ask."""
 
     def _observe(self, call: ToolCall) -> None:
         self.activity.observe(call)
-        if self._setting.source.cost_left <= 0:  # Its result would go to the model, at a cost.
+        if self._shared.source.cost_left <= 0:  # Its result would go to the model, at a cost.
             self.cancel(CalledOff())
 
     def _count_messages(self, entry: Entry | None) -> None:
@@ -131,14 +131,14 @@ class RowConversation:
     def _add_cost(self, amount: float, currency: str) -> None:
         """Agents report the cost just before they finish, so one report over the limit may pass."""
         self._spend(Usage(cost=amount, currency=currency))
-        if amount and self._setting.source.cost_left <= 0:
+        if amount and self._shared.source.cost_left <= 0:
             if self._has_paid_over_the_limit:
                 self.cancel(CalledOff())
             self._has_paid_over_the_limit = True
 
     def _spend(self, usage: Usage) -> None:
-        self._setting.connector.spending.add(SPENT_BY_ROWS, usage)
-        self._setting.source.spent(usage)
+        self._shared.connector.spending.add(SPENT_BY_ROWS, usage)
+        self._shared.source.spent(usage)
 
     def cancel(self, why: Exception) -> None:
         """Asks the agent to stop, and gives it a while to confirm that and to report its cost."""
@@ -146,27 +146,27 @@ class RowConversation:
             return
         self._ending = why
         self._patience.reschedule(
-            asyncio.get_running_loop().time() + self._setting.connector.cancel_seconds
+            asyncio.get_running_loop().time() + self._shared.connector.cancel_seconds
         )
         if self._is_prompted:
             self._connection.notify(agent_requests.cancel(self._id))
-        if self._setting.whole:
+        if self._shared.whole:
             self.activity.stop_work()
 
     async def ask(self) -> Reading:
         """Returns each row's answer, or what is wrong with it. Raises if the turn failed."""
-        setting = self._setting
-        workspace = setting.connector.host.workspace
-        late = f"The row was cancelled after {setting.job.timeout:g} s. To wait, raise the timeout."
+        shared = self._shared
+        workspace = shared.connector.host.workspace
+        late = f"The row was cancelled after {shared.job.timeout:g} s. To wait, raise the timeout."
         loop = asyncio.get_running_loop()
-        timer = loop.call_later(setting.job.timeout, lambda: self.cancel(AgentTimeout(late)))
+        timer = loop.call_later(shared.job.timeout, lambda: self.cancel(AgentTimeout(late)))
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(self._close)
             try:
                 async with self._patience:
-                    if setting.whole:
+                    if shared.whole:
                         options = ActivityOptions(has_main_thread=True)
-                        part = workspace.part_of(setting.whole, self._actor, self.turn, options)
+                        part = workspace.part_of(shared.whole, self._actor, self.turn, options)
                         self.activity = await stack.enter_async_context(part)
                     await with_one_server_if_needed(self._connection, lambda: self._open(stack))
                     return await self._get_answer()
@@ -177,8 +177,8 @@ class RowConversation:
                 self._ending = self._ending or CalledOff()  # There is no more to cancel.
 
     async def _open(self, stack: contextlib.AsyncExitStack) -> None:
-        connection, setting = self._connection, self._setting
-        connector, launch, job = setting.connector, setting.launch, setting.job
+        connection, shared = self._connection, self._shared
+        connector, launch, job = shared.connector, shared.launch, shared.job
         toolbox = Toolbox(connection, launch, self, connector.host.kernel)
         stack.push_async_callback(lambda: toolbox.close(failed=not self._id))
         call = opening_call(connection, connector, Method.NEW_SESSION, toolbox.servers)
@@ -208,48 +208,23 @@ class RowConversation:
         warnings = list(toolbox.warnings)
         await choices.apply(setter, launch, warnings)
         for warning in warnings:
-            setting.source.warn(warning)
-
-    def _attached(self, attachments: list[Attachment]) -> list[Json]:
-        accepts = self._connection.hello.prompt_content
-        blocks = []
-        for each in attachments:
-            if each.media and not accepts_media(accepts, each.mime):
-                raise Unsupported(f"This agent cannot take {each.name}, which is {each.mime}.")
-            blocks += each.blocks(accepts, local=self._connection.local_files)[0]
-        return blocks
-
-    def _content(self) -> list[Json]:
-        question = self._question
-        shared = self._attached(self._setting.job.attachments)
-        own = self._attached(question.attachments)
-        if self.preset.takes_row_terms:  # What all rows share goes first, so that it is cached.
-            fixed = question.fixed
-            if start := "\n\n" * bool(shared) + fixed:
-                shared.append(text_block(start) | {"_meta": {ENDS_FIXED_TEXT: True}})
-            return [*shared, text_block(question.text.removeprefix(fixed)), *own]
-        instructions = self._setting.connector.options.standing_instructions
-        if instructions and not self._connection.hello.takes_a_system_prompt:
-            own += self._attached([Attachment("", "notebook://instructions", instructions)])
-        return [text_block(question.text), *shared, *own, *self._about_the_schema()]
-
-    def _about_the_schema(self) -> list[Json]:
-        answer = None if self.preset.takes_row_terms else self._question.answer
-        return [text_block(answer.instruction)] if answer else []
+            shared.source.warn(warning)
 
     async def _get_answer(self) -> Reading:
         """If a lone row's answer does not fit the schema, asks once more."""
         question = self._question
-        found = question.read(await self._reply_to(self._content()))
+        connection, shared = self._connection, self._shared
+        instructions = shared.connector.options.standing_instructions
+        content = content_of(question, connection, shared.job.attachments, instructions)
+        found = question.read(await self._reply_to(content))
         problem = next(iter(found.values()))
         if isinstance(problem, ValueError) and isinstance(question, Single):
-            again = text_block(f"Your answer could not be used: {problem} Give only the value.")
-            return question.read(await self._reply_to([again, *self._about_the_schema()]))
+            return question.read(await self._reply_to(repair_of(question, connection, problem)))
         return found
 
     async def _reply_to(self, blocks: list[Json]) -> str:
         turn = self.turn
-        if self._is_prompted and self._setting.source.cost_left <= 0:
+        if self._is_prompted and self._shared.source.cost_left <= 0:
             self.cancel(CalledOff())
         if self._ending:
             raise self._ending
@@ -268,7 +243,7 @@ class RowConversation:
             reason = StopReason.MAX_TOKENS
         if reason != StopReason.END_TURN:
             raise RpcError(RpcError.INTERNAL, f"The answer did not end ({reason}).")
-        if self._setting.whole and self.activity.running_tools.any_left:
+        if self._shared.whole and self.activity.running_tools.any_left:
             return await self._reply_to([text_block(await self.activity.running_tools.collect())])
         if not (text := closing_words(turn.entries[start:])).strip():
             raise RpcError(RpcError.INTERNAL, "The agent ended without an answer.")
@@ -276,7 +251,7 @@ class RowConversation:
 
     async def _was_cut_off(self) -> bool:
         process = getattr(self._connection.peer.transport, "process", None)
-        timeout = self._setting.connector.timeout
+        timeout = self._shared.connector.timeout
         return process is not None and await self.preset.hides_a_cut_off(process, self._id, timeout)
 
     async def _close(self) -> None:
@@ -287,7 +262,7 @@ class RowConversation:
             for call in (ending(self._id) for ending in endings if self._id):
                 if connection.hello.offers(Method(call.method)):
                     with contextlib.suppress(AcpError):
-                        await connection.request(call, self._setting.connector.timeout)
+                        await connection.request(call, self._shared.connector.timeout)
         finally:
             connection.unbind(self)
             if self._terminals.shown_in:

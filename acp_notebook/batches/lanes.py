@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import time
 
-from acp_notebook.batches.conversations import CalledOff, RowConversation, Setting
+from acp_notebook.batches.conversations import CalledOff, RowConversation, Shared
 from acp_notebook.batches.job import Result, Work
 from acp_notebook.batches.pacing import Pace, speaks_of_a_rate_limit, speaks_of_a_spent_quota
 from acp_notebook.batches.questions import Group, Single
@@ -38,10 +38,10 @@ def _would_meet_every_row(error: AcpError) -> bool:
 
 
 class Lanes:
-    def __init__(self, setting: Setting) -> None:
-        self._setting = setting
-        self._source = setting.source
-        self._pace = Pace(setting.job.lanes)
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._source = shared.source
+        self._pace = Pace(shared.job.lanes)
         self._waiting: set[asyncio.Task[object]] = set()
         """The lanes that have no prompt out."""
         self._conversations: set[RowConversation] = set()
@@ -65,7 +65,7 @@ class Lanes:
     async def run(self) -> None:
         """Raises a failure that every row would share."""
         async with asyncio.TaskGroup() as group:
-            for _ in range(self._setting.job.lanes):
+            for _ in range(self._shared.job.lanes):
                 self._waiting.add(group.create_task(self._lane()))
         if self._failure:
             raise self._failure
@@ -116,7 +116,7 @@ class Lanes:
         self._pace.slow_down()
 
     async def _connection(self) -> Connection:
-        connector = self._setting.connector
+        connector = self._shared.connector
         while not await connector.has_right_settings(connection := await connector.revive()):
             pass
         if not connection.hello.offers(Method.CLOSE_SESSION):
@@ -128,7 +128,7 @@ class Lanes:
         """Returns the error of the whole prompt, and whether the agent died meanwhile."""
         lane = asyncio.current_task()
         assert lane
-        job = self._setting.job
+        job = self._shared.job
         question = Group(job, work.rows) if work.rows[1:] else Single(job, work.rows[0])
         self._waiting.discard(lane)
         try:
@@ -138,10 +138,10 @@ class Lanes:
                 self._fail(error)
             if self._is_stopped:
                 return None, False
-            conversation = RowConversation(self._setting, connection, question)
+            conversation = RowConversation(self._shared, connection, question)
             failure = await self._converse(conversation, result)
             if isinstance(failure, AuthRequired):
-                await self._setting.connector.restart_after_sign_in()
+                await self._shared.connector.restart_after_sign_in()
             return failure, bool(failure and connection.peer.error)
         finally:
             self._waiting.add(lane)

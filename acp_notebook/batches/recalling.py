@@ -24,7 +24,7 @@ class Recall:
     """A journal keeps a batch's answers for good.
 
     Without one, a call is meant to be asked anew each time. So its answers are kept only until
-    every row has one: in the notebook's own journal if there is one, and otherwise in this process.
+    every row has one: in the notebook's private store if there is one, or else in this process.
     A run with `fresh` also has a shelf of its own, so that it can go on after a stop.
     """
 
@@ -41,13 +41,12 @@ class Recall:
         connector, launch, job = session.connector, session.launch, plan.job
         self._plan = plan
         self.journal = journal if is_recorded else None
-        if journal:
-            journal.file.refresh()
         in_memory = connector.host.unfinished_rows
         agent = digest(launch.argv, launch.url, launch.roots.named)[:8]
-        self._shelf = Shelf(journal.file if journal else in_memory)
-        if not is_recorded:
-            self._shelf.prefix = f"unfinished-{agent}-"
+        file = journal and (journal.file if is_recorded else journal.unfinished)
+        if file:
+            file.refresh()
+        self._shelf = Shelf(file or in_memory, "" if is_recorded else f"{agent}-")
         self._fresh = [Shelf(in_memory, f"fresh-{agent}-")] if plan.fresh else []
         options = job.choices.as_typed | connector.code
         options["instructions"] = digest(connector.options.instructions)

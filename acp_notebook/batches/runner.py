@@ -7,7 +7,7 @@ import contextlib
 
 from acp_notebook import limits
 from acp_notebook.batches.budget import Budget
-from acp_notebook.batches.conversations import Setting
+from acp_notebook.batches.conversations import Shared
 from acp_notebook.batches.lanes import Lanes
 from acp_notebook.batches.own_tools import warnings_about_tools
 from acp_notebook.batches.plan import Plan
@@ -119,7 +119,7 @@ class BatchRunner(TurnRunner):
             if plan.executor:
                 self._sender = Spreading(session.connector, plan.job, tally, plan.executor)
             else:
-                self._sender = Lanes(Setting(session.connector, plan.job, tally, activity))
+                self._sender = Lanes(Shared(session.connector, plan.job, tally, activity))
             if not (self._control.stopped_by or self._stopped_by):
                 await self._sender.run()
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from acp_notebook.agents.launch import resolve
-from acp_notebook.batches.conversations import Setting
+from acp_notebook.batches.conversations import Shared
 from acp_notebook.batches.job import Job, Result, Work
 from acp_notebook.batches.lanes import Lanes
 from acp_notebook.engine.connector import Connector
@@ -136,7 +136,7 @@ async def _answer(recipe: Recipe, job: Job, chunk: Chunk) -> None:
         started.timer.cancel()
     started.chunks += 1
     try:
-        await Lanes(Setting(started.connector, job, chunk)).run()
+        await Lanes(Shared(started.connector, job, chunk)).run()
     finally:
         started.chunks -= 1
         if not started.chunks:

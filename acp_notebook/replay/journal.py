@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -87,6 +88,11 @@ class Journal:
             return cls(path, host, is_private=True)
         except JournalError as error:
             raise JournalError(f"In {path.parent}: {error} {advice}") from None
+
+    @cached_property
+    def unfinished(self) -> JournalFile:
+        """Beside a notebook's own journal, the rows of the calls of `map` that may go on."""
+        return JournalFile(self.file.path.with_name("unfinished.jsonl"))
 
     def start_over(self, *, replay_only: bool) -> None:
         """Call when the cell that connects is run again."""

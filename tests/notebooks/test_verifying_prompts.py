@@ -40,7 +40,7 @@ def test_each_prompt_with_no_answer_is_named(work):
     found = acp_notebook.verify(written(work / "a.ipynb", [CONNECT, "%%prompt\nnew", ROWS]))
     assert (bool(found), found.cell, found.cells_run) == (False, 2, 0)
     assert 'The prompt "new" has no saved answer' in found.headline
-    assert "Cell 3 cannot be replayed either. No journal has answers for its rows" in str(found)
+    assert "Cell 3 cannot be replayed either. Its rows have no saved answers" in str(found)
 
 
 @pytest.mark.parametrize(
