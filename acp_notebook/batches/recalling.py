@@ -78,14 +78,10 @@ class Recall:
             yield from plan.positions
             return
         wanted = set(plan.positions)
-        sampled = {self._fields(position) for position in plan.positions}
+        likeness = plan.template.likeness
+        sampled = set(map(likeness, plan.positions))
         earlier = range(plan.positions[-1] + 1)
-        yield from (n for n in earlier if n in wanted or self._fields(n) in sampled)
-
-    def _fields(self, position: int) -> tuple[str, ...]:
-        with contextlib.suppress(UsageError):
-            return tuple(self._plan.template.fields(position).values())
-        return ()
+        yield from (n for n in earlier if n in wanted or likeness(n) in sampled)
 
     async def identify_rows(self) -> dict[int, UsageError]:
         """Gives each row its key. Returns the errors of those that cannot be sent."""

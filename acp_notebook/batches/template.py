@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from acp_notebook.batches.rows import VALUE, Rows
@@ -74,8 +74,13 @@ class Template:
             return lambda: replace(of_value(name, value), value=None)
         return None
 
-    def fields(self, position: int) -> dict[str, str]:
-        """Returns the text for each name in braces, and reads no file. Raises UsageError."""
+    def likeness(self, position: int) -> tuple[object, ...]:
+        """Is quick, and equal for rows with the same values. It may be for others too."""
+        values = (column[position] for column in self.columns.values())
+        return tuple(each if isinstance(each, str | int | PurePath) else None for each in values)
+
+    def _fields(self, position: int) -> dict[str, str]:
+        """Returns the text for each name in braces. Raises UsageError."""
         fields = {}
         for name, column in self.columns.items():
             value = column[position]
@@ -91,7 +96,7 @@ class Template:
         return fields
 
     def fill(self, position: int) -> Row:
-        fields = self.fields(position)
+        fields = self._fields(position)
         attachers = (self._attacher(name, each[position]) for name, each in self.columns.items())
 
         def filled(match: re.Match[str]) -> str:

@@ -59,10 +59,19 @@ def _target(statement: ast.stmt, value: ast.expr) -> str:
 
 class _MapCall(NamedTuple):
     node: ast.expr
-    rows: str
-    schema: str
+    arguments: dict[str, ast.expr]
     variable: str
     """The name that it is assigned to, if it is all of an assignment's value."""
+
+    def code_of(self, name: str) -> str:
+        return ast.unparse(self.arguments[name]) if name in self.arguments else ""
+
+    def may_have_made(self, turn: TurnRecord) -> bool:
+        """It cannot have if its template is written out, and has been edited since it ran."""
+        template = self.arguments.get("template")
+        if isinstance(template, ast.Constant):
+            return may_be(turn.query.prompt, str(template.value))
+        return True
 
 
 def _map_calls(tree: ast.Module, missing: set[str]) -> list[_MapCall]:
@@ -77,12 +86,10 @@ def _map_calls(tree: ast.Module, missing: set[str]) -> list[_MapCall]:
             call = node.value if isinstance(node, ast.Await) else node
             match call:
                 case ast.Call(ast.Attribute(ast.Name(name), "map" | "amap")) if name in missing:
-                    given = {each.arg: each.value for each in call.keywords}
-                    if rows := next(iter(call.args[1:]), given.get("rows")):
-                        schema = ast.unparse(given["schema"]) if "schema" in given else ""
-                        found.append(
-                            _MapCall(node, ast.unparse(rows), schema, _target(statement, node))
-                        )
+                    given = dict(zip(("template", "rows"), call.args, strict=False))
+                    given |= {each.arg: each.value for each in call.keywords if each.arg}
+                    if "rows" in given:
+                        found.append(_MapCall(node, given, _target(statement, node)))
                     break
             node = node.func if isinstance(node, ast.Call) else node.value
     return found
@@ -127,12 +134,15 @@ class Batches:
         """Has each call of `map` read its answers. Also returns the variables that get a batch."""
         tree = parse(source) if turns else None
         calls = _map_calls(tree, self.cleaner.lacking_in(tree)) if tree else []
-        if len(calls) != len(turns):  # Which call gave which answers is not known.
-            for turn in turns:
+        if len(calls) != len(turns) or not all(map(_MapCall.may_have_made, calls, turns)):
+            for turn in turns:  # Which call gave which answers is not known.
                 self._reading(turn, "", "")
             return source, []
         pairs = zip(calls, turns, strict=True)
-        codes = [(call.node, self._reading(turn, call.rows, call.schema)) for call, turn in pairs]
+        codes = [
+            (call.node, self._reading(turn, call.code_of("rows"), call.code_of("schema")))
+            for call, turn in pairs
+        ]
         source = _with_expressions(source, [(node, code) for node, code in codes if code])
         return source, [call.variable for call in calls if call.variable]
 

@@ -107,3 +107,12 @@ def test_another_order_of_any_values_has_another_checksum(column):
 def test_the_checksum_of_paths_is_the_same_in_a_moved_project():
     here, there = ([Path(top, name) for name in ("a/1.png", "b/1.png")] for top in ("/x", "/y/z"))
     assert checksum_of(here, ["value"]) == checksum_of(there, ["value"])
+
+
+def test_a_reworded_call_does_not_read_the_old_answers(work):
+    cells = [f"{CONNECT} -o agent", "print(agent.map('Is {} spam?', [1]).values)"]
+    notebook = nbformat.read(path := executed(work / "a.ipynb", cells), 4)
+    notebook.cells[1].source = notebook.cells[1].source.replace("spam", "urgent")
+    nbformat.write(notebook, path)
+    assert "does not read them" in acp_notebook.export(path, "out.py").left_out[0]
+    assert run("out.py", work).stdout == ""
