@@ -13,7 +13,7 @@ import json
 import os
 import pathlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 
@@ -23,7 +23,7 @@ def library_of(value: Any) -> str:
 
 
 def as_table(rows: Any) -> Any:
-    """Returns a pandas, polars or Arrow table, or else a list. It keeps today's order of rows."""
+    """Returns a pandas, polars or Arrow table, or else a list. A later sort does not reach it."""
     library = library_of(rows)
     if library == "pyarrow":
         arrow = importlib.import_module(library)
@@ -97,7 +97,7 @@ def _for_arrow(value: Any) -> Any:
     return value.value if isinstance(value, enum.Enum) else value
 
 
-def _pandas_column(pandas: Any, values: list[Any], index: Any) -> Any:
+def _pandas_column(pandas: Any, values: list[Any]) -> Any:
     """Left to itself, pandas turns integers into floats as soon as one is missing."""
     present = [value for value in values if value is not None]
     kinds = set(map(type, present))
@@ -111,7 +111,7 @@ def _pandas_column(pandas: Any, values: list[Any], index: Any) -> Any:
         dtype = float if present else object
     elif kinds in ({str}, {dt.datetime}, {dt.timedelta}):
         dtype = None
-    return pandas.Series(values, index=index, dtype=dtype)
+    return pandas.Series(values, dtype=dtype)
 
 
 def _arrow_column(library: Any, values: list[Any]) -> Any:
@@ -136,7 +136,7 @@ def frame_like(table: Any, columns: dict[Any, list[Any]], index: Any = None) -> 
     name = library_of(table) or "pandas"
     library = importlib.import_module(name)
     if name == "pandas":
-        made = {label: _pandas_column(library, v, None) for label, v in columns.items()}
+        made = {label: _pandas_column(library, v) for label, v in columns.items()}
         return library.DataFrame(made) if index is None else library.DataFrame(made).set_axis(index)
     made = {str(label): _arrow_column(library, values) for label, values in columns.items()}
     return library.DataFrame(made) if name == "polars" else library.table(made)
@@ -161,6 +161,13 @@ def names_in(table: Any) -> set[Any]:
     if isinstance(table, list):
         return {name for row in table for name in (row if isinstance(row, dict) else ["value"])}
     return set(labels_of(table))
+
+
+def unused_name(name: str, taken: Container[Any]) -> str:
+    """Returns the name, with as many underscores in front as it takes to be a new column."""
+    while name in taken:
+        name = f"_{name}"
+    return name
 
 
 class Answers:
@@ -225,9 +232,7 @@ class Answers:
             )
         columns = self._by_field() or {"value": self.values}
         why = dict.fromkeys(self.unfinished, "This row has not been asked.") | self.errors
-        name = "error"
-        while name in columns:
-            name = f"_{name}"
+        name = unused_name("error", columns)
         errors = [str(why[n]) if n in why else None for n in range(len(self))]
         try:
             return frame_like(self._table, columns | {name: errors}, index)

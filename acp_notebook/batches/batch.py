@@ -12,6 +12,8 @@ from acp_notebook.errors import UsageError
 from acp_notebook.transcript.entries import Estimate
 from acp_notebook.transcript.turn import Usage
 
+DEFAULT_VARIABLE = "_batch"
+"""The variable for a batch that is given none."""
 FOR_A_FAILED_BATCH = "_stopped_batch"
 """The variable for a batch that may not replace the one that its own variable holds."""
 

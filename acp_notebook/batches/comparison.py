@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
 
-from acp_notebook.batches.answers import frame_like, library_of, names_in, with_columns
+from acp_notebook.batches.answers import frame_like, library_of, names_in, unused_name, with_columns
 from acp_notebook.batches.rows import Rows
 from acp_notebook.batches.values import as_text, glimpse
 from acp_notebook.errors import UsageError
@@ -92,7 +92,7 @@ class Comparison:
         counts = self._counts(classes)
         if library_of(self._rows.table) in ("polars", "pyarrow"):
             columns = {as_text(c): [row[n] for row in counts] for n, c in enumerate(classes)}
-            return frame_like(self._rows.table, {_unused("truth", columns): classes} | columns)
+            return frame_like(self._rows.table, {unused_name("truth", columns): classes} | columns)
         table = frame_like([], dict(enumerate(map(list, zip(*counts, strict=True)))), classes)
         return table.set_axis(classes, axis=1).rename_axis(index="truth", columns="answer")
 
@@ -106,7 +106,7 @@ class Comparison:
         table = self._rows.take([position for position, _, _ in found])
         taken = names_in(table)
         answers, truths = [each[1] for each in found], [each[2] for each in found]
-        added = {_unused("answer", taken): answers, _unused("truth", taken): truths}
+        added = {unused_name("answer", taken): answers, unused_name("truth", taken): truths}
         return with_columns(table, added)
 
     def _as_data(self) -> Agreement:
@@ -141,9 +141,3 @@ class Comparison:
 
     def __repr__(self) -> str:
         return self._repr_mimebundle_()["text/plain"]
-
-
-def _unused(name: str, taken: Any) -> str:
-    while name in taken:
-        name = f"_{name}"
-    return name

@@ -236,7 +236,8 @@ class RowConversation:
                 self._connection, self._id, turn, blocks, self._spend, lambda: self._ending
             )
         finally:
-            self.said = closing_words(turn.entries[start:]) or turn.text
+            text = closing_words(turn.entries[start:])
+            self.said = text or turn.text
         if self._ending:  # An agent may say that it has ended a turn which it broke off.
             raise self._ending
         if reason == StopReason.END_TURN and await self._was_cut_off():
@@ -245,7 +246,7 @@ class RowConversation:
             raise RpcError(RpcError.INTERNAL, f"The answer did not end ({reason}).")
         if self._shared.whole and self.activity.running_tools.any_left:
             return await self._reply_to([text_block(await self.activity.running_tools.collect())])
-        if not (text := closing_words(turn.entries[start:])).strip():
+        if not text.strip():
             raise RpcError(RpcError.INTERNAL, "The agent ended without an answer.")
         return text
 

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 
 from acp_notebook import limits
+from acp_notebook.batches.batch import DEFAULT_VARIABLE
 from acp_notebook.batches.budget import Budget
 from acp_notebook.batches.conversations import Shared
 from acp_notebook.batches.lanes import Lanes
@@ -28,7 +29,6 @@ from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Kind, Severity, StopReason
 from acp_notebook.workspace.activity import Activity
 
-DEFAULT_VARIABLE = "_batch"
 _ONLY_LOOK = (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.FETCH)
 
 

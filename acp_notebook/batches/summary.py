@@ -36,9 +36,10 @@ def _classes(values: list[Any]) -> list[Hashable]:
     return classes if are_few and all(len(str(c)) <= _LONGEST_CLASS for c in found) else []
 
 
-def _failure(error: Exception) -> str:
+def what_was_said(error: Exception) -> str:
+    """Returns a sentence with a leading space that quotes a failed row's model, or nothing."""
     said = getattr(error, "text", "")
-    return f"Failed: {one_line(str(error), 200)}" + (said and f' It said: "{one_line(said, 200)}"')
+    return said and f' It said: "{one_line(said, 200)}"'
 
 
 def summarise(
@@ -61,7 +62,8 @@ def summarise(
     room = SHOWN_OF_A_SAMPLE if plan.is_a_sample else SHOWN_ROWS
     chosen = list(dict.fromkeys([*first_of_each.values(), *answered[:room]]))[:room]
     outcomes = {position: glimpse(batch.values[position], limit=200) for position in sorted(chosen)}
-    outcomes |= {n: _failure(error) for n, error in islice(batch.errors.items(), SHOWN_FAILURES)}
+    for position, error in islice(batch.errors.items(), SHOWN_FAILURES):
+        outcomes[position] = f"Failed: {one_line(str(error), 200)}{what_was_said(error)}"
     inputs = plan.template.columns
     rows = [
         [plan.rows.name_of(n), *(glimpse(each[n], name) for name, each in inputs.items()), text]

@@ -11,12 +11,12 @@ from acp_notebook.batches.job import Result, Work
 from acp_notebook.batches.plan import Plan
 from acp_notebook.batches.progress import Progress
 from acp_notebook.batches.recalling import Recall
+from acp_notebook.batches.summary import what_was_said
 from acp_notebook.batches.template import Row
 from acp_notebook.engine.spending import add_usage
 from acp_notebook.errors import AcpError, UsageError
 from acp_notebook.masking import PLACEHOLDER
 from acp_notebook.records.saved_rows import failure_from
-from acp_notebook.shapes import one_line
 from acp_notebook.transcript.turn import Usage
 
 _CHANGED_KERNEL = (
@@ -147,11 +147,10 @@ class Tally:
             return  # The rows of a group that failed are asked again in smaller ones.
         self._plan.batch.settle(result.positions[0], None, error)
         if backlog.is_hopeless:
-            said = error.text and f' It said: "{one_line(error.text, 200)}"'
             self._stop(
                 AcpError(
                     f"The batch was stopped, since the last {len(backlog.streak)} rows that were "
-                    f"tried all failed. The last of them: {error}{said}"
+                    f"tried all failed. The last of them: {error}{what_was_said(error)}"
                 )
             )
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+from acp_notebook.batches.batch import DEFAULT_VARIABLE
 from acp_notebook.batches.plan import Plan
-from acp_notebook.batches.runner import DEFAULT_VARIABLE
 from acp_notebook.client.actions import Options
 from acp_notebook.client.mapping import plan_batch
 from acp_notebook.engine.prompt_request import Mentions, Request, denied_paths, prepare

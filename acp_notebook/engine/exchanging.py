@@ -41,7 +41,7 @@ async def exchange(
     turn: Transcript,
     blocks: list[Json],
     count: Callable[[Usage], None],
-    is_stopped: Callable[[], object] = lambda: False,
+    is_stopped: Callable[[], object],
 ) -> str:
     """Sends one `session/prompt`, and returns its stop reason. `count` is given its tokens."""
     entries_before = len(turn.entries)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from acp_notebook.batches.batch import DEFAULT_VARIABLE
 from acp_notebook.exporting import answers, helpers, turns
 from acp_notebook.exporting.batches import BATCH_ATTRIBUTES, Batches
 from acp_notebook.exporting.beside import FilesBeside
@@ -147,7 +148,7 @@ class Converter:
             return
         if (is_batch := _has_flag(flags, "--each")) or turn is None:
             self._add_text("" if self._for_a_report else answers.prompt_as_markdown(prompt))
-            name = name or "_batch" * is_batch
+            name = name or DEFAULT_VARIABLE * is_batch
             self._cleaner.lose({name})
         if is_batch:
             if _has_flag(flags, "--allow"):

@@ -81,12 +81,12 @@ def to_save(turn: Transcript, *, is_displayed: bool = True) -> Json:
         value_literal=literal,
         value_json=as_json,
         was_rewound=bool(turn.changes.rewound),
+        rows=next((each.saved for each in turn.entries if isinstance(each, RowProgress)), {}),
         effects=effects_of(turn),
         out_of_date=tuple(turn.reasons_out_of_date),
         changed_since=tuple(each.clause for each in turn.later_changes if not each.outdates),
     )
-    rows = next((each.saved for each in turn.entries if isinstance(each, RowProgress)), {})
-    return to_metadata(replace(PATHS.store(record), asked=turn.asked, rows=rows))
+    return to_metadata(replace(PATHS.store(record), asked=turn.asked))
 
 
 def asked_of(record: TurnRecord) -> Json:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from acp_notebook.views.fragments import console, escape, plain, tag
-from acp_notebook.views.tables import table_text
+from acp_notebook.views.tables import table_html, table_text
 from acp_notebook.views.turns import document
 
 
@@ -29,12 +29,8 @@ class Card:
         return self.pending and f"Pending: {self.pending}"
 
     def html(self) -> str:
-        rows = [tag("tr", "".join(f"<th>{escape(name)}</th>" for name in self.columns))]
-        for row in self.rows:
-            names = ["td" if self.columns or index else "th" for index in range(len(row))]
-            cells = zip(names, row, strict=True)
-            rows.append(tag("tr", "".join(f"<{n}>{escape(cell)}</{n}>" for n, cell in cells)))
-        parts = [tag("div", tag("b", escape(self.title))), tag("table", "".join(rows))]
+        table = table_html([self.columns, *self.rows], has_labels=not self.columns)
+        parts = [tag("div", tag("b", escape(self.title))), table]
         parts.append(console(self.text))
         parts += [tag("div", escape(note), "acp-muted") for note in self.notes]
         parts.append(tag("div", escape(self._pending_line), "acp-muted acp-pending"))

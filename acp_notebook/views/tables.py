@@ -5,14 +5,15 @@ from __future__ import annotations
 from acp_notebook.views.fragments import escape, plain, tag
 
 
-def table_html(rows: list[list[str]]) -> str:
-    """The first row names the columns, and the first column the rows."""
+def table_html(rows: list[list[str]], *, has_labels: bool = True) -> str:
+    """The first row names the columns. With `has_labels`, the first column names the rows."""
 
-    def cells(row: list[str], *, is_heading: bool) -> str:
-        names = ("td" if index and not is_heading else "th" for index in range(len(row)))
-        return "".join(f"<{n}>{escape(cell)}</{n}>" for n, cell in zip(names, row, strict=True))
+    def line(row: list[str], headings: int) -> str:
+        names = ("th" if index < headings else "td" for index in range(len(row)))
+        cells = zip(names, row, strict=True)
+        return tag("tr", "".join(f"<{n}>{escape(cell)}</{n}>" for n, cell in cells))
 
-    lines = (tag("tr", cells(row, is_heading=not index)) for index, row in enumerate(rows))
+    lines = (line(row, int(has_labels) if index else len(row)) for index, row in enumerate(rows))
     return tag("table", "".join(lines))
 
 
