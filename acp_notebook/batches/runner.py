@@ -20,7 +20,7 @@ from acp_notebook.batches.tally import Tally
 from acp_notebook.engine.runner import TurnRunner
 from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
-from acp_notebook.errors import AcpError
+from acp_notebook.errors import AcpError, LimitExceeded, Unsupported
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.replay.journal import Journal
 from acp_notebook.shapes import Json, counted
@@ -70,8 +70,8 @@ class BatchRunner(TurnRunner):
         try:
             await self._answer(tally)
             # A limit on the cost that is reached with the last row has stopped nothing.
-            is_about_cost = budget.is_limited and len(tally.texts) == len(plan.positions)
-            if self._stopped_by and not (is_about_cost and budget.reason_to_stop()):
+            is_about_cost = isinstance(self._stopped_by, LimitExceeded | Unsupported)
+            if self._stopped_by and not (is_about_cost and len(tally.texts) == len(plan.positions)):
                 raise self._stopped_by
             was_stopped = bool(self._control.stopped_by)
         finally:
