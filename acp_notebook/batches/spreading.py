@@ -21,6 +21,7 @@ from acp_notebook.batches.workers import Chunk, Recipe, answer_chunk, end_agent
 from acp_notebook.engine.connector import Connector
 from acp_notebook.engine.spending import SPENT_BY_ROWS
 from acp_notebook.errors import AcpError, ConnectionLost
+from acp_notebook.masking import secrets
 from acp_notebook.shapes import one_line
 
 FEWEST_CHUNKS_OUT = 4
@@ -143,6 +144,9 @@ class Spreading:
         self._connector.spending.add(SPENT_BY_ROWS, chunk.usage)
         self._tally.spent(chunk.usage)
         for result in chunk.results:
+            # A key in an answer was learned only by the worker's process.
+            for text in (*result.answers.values(), *(each.text for each in result.errors.values())):
+                secrets.learn(text)
             self._tally.settle(result)
         self._give_back(work[len(chunk.results) :])
         for warning in chunk.warnings:

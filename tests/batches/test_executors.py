@@ -121,3 +121,12 @@ def test_workers_stop_early_too_when_every_row_fails(rows_agent, work):
     with ThreadPoolExecutor(2) as pool, pytest.raises(AcpError, match="all failed"):
         rows_agent().map("do count('asked'); 1 / 0 # {}", range(500), executor=pool, concurrency=8)
     assert (work / "asked").stat().st_size < 30
+
+
+def test_a_key_in_a_workers_answer_is_not_recorded(rows_agent, work):
+    """Only the worker's process has seen the answer as it streamed."""
+    with ProcessPoolExecutor(1, get_context("fork")) as pool:
+        agent = rows_agent(journal="j.jsonl")
+        agent.map("do say('{}' + 'Zq3' * 12)", ["ghp_", "plain"], executor=pool)
+    recorded = (work / "j.jsonl").read_text()
+    assert "plainZq3" in recorded and "ghp_" not in recorded
