@@ -62,7 +62,17 @@ VARIABLE_OBJECTS = 2_000_000
 CHECKPOINT_SHARE = 0.25
 """The share of the free memory that the checkpoints of variables take, unless the user says."""
 MEMORY_RESERVE_BYTES = 256 * 2**20
-"""With less memory free than this, the checkpoints of variables are dropped."""
+"""With less memory free, checkpoints of variables are dropped and an agent's code is stopped."""
+SLOW_CHECKPOINT_SECONDS = 2.0
+"""After this long, a checkpoint of variables shows its progress and can be skipped."""
+DAMAGE_SECONDS = 0.1
+"""The time for checking the tables of one run, or a quarter of its own time if that is more."""
+DAMAGE_CELLS = 1_000_000
+"""The values of one run's tables that are checked however long it takes."""
+DAMAGE_WARNINGS = 200
+"""The warnings of one run of code."""
+SHOWN_WARNINGS = 5
+"""The warnings that a footer shows and saves. The rest are folded."""
 REWIND_TURNS = 100
 """The latest turns that can be rewound, among those that ran code or changed something."""
 HISTORY_TALK_TURNS = 1000

@@ -162,6 +162,7 @@ class ChangeSet:
     async def _attempt(self, parts: list[Part], attempt: Attempt, *, is_redo: bool) -> Outcome:
         report = attempt.report
         refused, irreversible = len(report.refused), len(report.irreversible)
+        sharing = len(report.sharing)
         outcome = Outcome()
         attempt.done.clear()
         for part in reversed(parts):
@@ -172,14 +173,20 @@ class ChangeSet:
         if not is_redo:
             report.irreversible.extend(self._out_of_reach.irreversible)
         if not attempt.dry_run:
-            self._update_footer(attempt, outcome, left, is_redo=is_redo)
+            self._update_footer(attempt, outcome, left, report.sharing[sharing:], is_redo=is_redo)
         if attempt.is_undo and outcome.reverses:
             for record in self.records:
                 await record.note_undone(is_undone=not is_redo)
         return outcome
 
     def _update_footer(
-        self, attempt: Attempt, outcome: Outcome, left: list[str], *, is_redo: bool
+        self,
+        attempt: Attempt,
+        outcome: Outcome,
+        left: list[str],
+        sharing: list[str],
+        *,
+        is_redo: bool,
     ) -> None:
         changes = self.changes
         said = {f"{name}: {why}" for name, why in changes.not_kept.items()}
@@ -188,6 +195,7 @@ class ChangeSet:
         changes.note_attempt(
             changes.taken_back - done if is_redo else changes.taken_back | done,
             [line for line in left if line not in said],
+            sharing,
             is_rewind=not (is_redo or attempt.is_undo or attempt.only_variables),
         )
         if self.turn:

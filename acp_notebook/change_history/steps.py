@@ -13,7 +13,7 @@ from acp_notebook.shapes import first_items
 from acp_notebook.snapshots.files.restoring import Restoring
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.report import Attempt
-from acp_notebook.snapshots.variables.tracking import VariablesStep
+from acp_notebook.snapshots.tracking import VariablesStep
 from acp_notebook.transcript.changes import Changed
 
 

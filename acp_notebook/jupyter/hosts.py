@@ -29,7 +29,7 @@ from acp_notebook.jupyter.outdating.watcher import Watcher
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.saved_answers import answers_for_this_process
 from acp_notebook.shapes import one_line
-from acp_notebook.snapshots.variables.tracking import free_what_the_user_replaced
+from acp_notebook.snapshots.tracking import free_what_the_user_replaced
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import free_import_lock, main_thread, on_main_thread
 from acp_notebook.transcript.entries import Entry

@@ -29,9 +29,9 @@ class Patch(TypedDict):
 
 
 class Signal(TypedDict):
-    """`hello` says that widgets work here, `sync` asks for the whole view, and `stop` is Stop."""
+    """`hello` says that widgets work, and `sync` asks for the whole view. The rest are buttons."""
 
-    act: Literal["hello", "sync", "stop"]
+    act: Literal["hello", "sync", "stop", "skip"]
 
 
 class AnswerClick(TypedDict):

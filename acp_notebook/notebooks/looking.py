@@ -1,8 +1,8 @@
 """Decides from its text whether code can only look at data.
 
-A checkpoint sees variables and files. It does not see `np.random.seed(42)`, `config.TAX = 0.5` or
-an insert into a database. So code counts as free of effects only if it is made of expressions that
-use nothing but plain data and the functions that are listed here.
+Such code needs no copies in a checkpoint, and need not run again in a replay. A checkpoint does not
+see every effect, such as an insert into a database. So code counts as free of effects only if it is
+made of expressions that use nothing but plain data and the functions that are listed here.
 """
 
 # ruff: noqa: SIM905
@@ -10,9 +10,11 @@ use nothing but plain data and the functions that are listed here.
 from __future__ import annotations
 
 import ast
+import contextlib
 import sys
 from collections.abc import Iterator, Mapping
 from types import ModuleType
+from typing import Any
 
 from acp_notebook.notebooks.statements import statements_of
 
@@ -54,19 +56,32 @@ _LIBRARIES = frozenset(
 _DATA_PACKAGES = ("datetime", "decimal", "fractions", "numpy", "pandas", "polars")
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, range)
 _CONTAINERS = (list, tuple, set, frozenset)
-_WRITING_KEYWORDS = ("inplace", "out", "file", "buf", None)
+_WRITING_KEYWORDS = ("inplace", "out", "file", "buf", "overwrite_input", None)
+_WITH_AN_OUT = frozenset(
+    """abs all any argmax argmin ceil concatenate cumprod cumsum dot exp floor isfinite isinf isnan
+    log log10 log2 max mean median min nanmax nanmean nanmedian nanmin nanstd nansum percentile prod
+    quantile round sqrt stack std sum var""".split()
+)
+"""numpy lets a further argument of these be the array that is written to."""
+_CHANGING = frozenset(
+    """add append clear discard extend fill insert pop popitem put remove resize reverse setdefault
+    sort update""".split()
+)
+"""Code could hand one of these methods to a function that calls it."""
 _PURE_STATEMENTS = (ast.Expr, ast.Assign, ast.For, ast.If, ast.Pass)
 _ITEMS = 100_000
 """A container with more items than this, at all depths, is not searched for other objects."""
 
 
 def _is_plain_data(root: object) -> bool:
-    left = [root]
+    left: list[Any] = [root]
     for _ in range(_ITEMS):
         if not left:
             return True
         value = left.pop()
         kind = type(value)
+        if kind in (dict, *_CONTAINERS) and len(value) > _ITEMS:
+            return False
         if isinstance(value, dict) and kind.__name__ in ("dict", "Counter", "OrderedDict"):
             left += [*value, *value.values()]
         elif isinstance(value, _CONTAINERS) and kind in _CONTAINERS:
@@ -113,7 +128,11 @@ def _has_no_effect(node: ast.AST, methods: frozenset[str]) -> bool:
             return False
         case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
             return False
-        case ast.Attribute(attr="random"):
+        case ast.Attribute(attr=name):
+            return name != "random" and name not in _CHANGING
+        case ast.Call(ast.Attribute(attr=name), [_, *further]) if name in _WITH_AN_OUT and any(
+            isinstance(part, ast.Name) for each in further for part in ast.walk(each)
+        ):
             return False
         case ast.keyword(arg):
             return arg not in _WRITING_KEYWORDS
@@ -156,11 +175,42 @@ def _uses_only_plain_data(
     nodes = [node for statement in statements for node in ast.walk(statement)]
     if not all(_has_no_effect(node, methods) for node in nodes):
         return False
-    names = {node.id for node in nodes if isinstance(node, ast.Name)}
-    return namespace is None or all(
+    if namespace is None:
+        return True
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    bound = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    parts = dict(_parts_used(nodes, namespace))
+    whole = {name.id for name in names if name not in parts or name.id in bound}
+    return all(map(_is_plain_data, parts.values())) and all(
         _is_harmless(namespace[name]) if name in namespace else name not in _OTHER_BUILTINS
-        for name in names
+        for name in whole
     )
+
+
+def _parts_used(
+    nodes: list[ast.AST], namespace: Mapping[str, Any]
+) -> Iterator[tuple[ast.Name, object]]:
+    """Yields the uses of a container that reach only a part of it, each with that part."""
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Name("len" | "type"), [ast.Name(id) as name], []):
+                if type(namespace.get(id)) in (dict, *_CONTAINERS):
+                    yield name, None
+            case ast.Subscript(ast.Name(id) as name, index) if type(namespace.get(id)) in (
+                list,
+                tuple,
+                dict,
+            ):
+                with contextlib.suppress(LookupError, TypeError, ValueError):
+                    yield name, namespace[id][_literal(index)]
+
+
+def _literal(index: ast.expr) -> Any:
+    """Raises ValueError unless the index is made of constants."""
+    if isinstance(index, ast.Slice):
+        ends = (index.lower, index.upper, index.step)
+        return slice(*(end and ast.literal_eval(end) for end in ends))
+    return ast.literal_eval(index)
 
 
 def only_sets_names(code: str, namespace: Mapping[str, object]) -> bool:

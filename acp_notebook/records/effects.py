@@ -88,14 +88,14 @@ def effects_of(turn: Transcript) -> Effects:
         if run.began
     }
     # A variable that a redo had to leave is set again by Run All, and so by an export.
-    back = changes.taken_back - (set() if changes.rewound else set(changes.variables))
+    back = changes.taken_back - (set() if changes.rewound else set(changes.in_the_kernel))
     by_code = {each.name for run in turn.runs for each in run.changed}
     files = [each for each in changes.files if each.name in by_code]
     return Effects(
         runs,
-        variables=named(each.name for each in changes.variables if each not in back),
+        variables=named(each.name for each in changes.in_the_kernel if each not in back),
         files=named(each.name for each in files if each not in back),
-        variables_back=named(each.name for each in changes.variables if each in back),
+        variables_back=named(each.name for each in changes.in_the_kernel if each in back),
         files_back=named(each.name for each in files if each in back),
         was_taken_back=bool(back),
     )

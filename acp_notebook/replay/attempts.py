@@ -68,7 +68,7 @@ def _names(runs: Iterable[Run]) -> set[str]:
 
 def _standing_names(change_set: ChangeSet) -> set[str]:
     changes = change_set.changes
-    return {row.name for row in changes.variables if row not in changes.taken_back}
+    return {row.name for row in changes.in_the_kernel if row not in changes.taken_back}
 
 
 class EarlierAttempts:
@@ -143,7 +143,7 @@ class EarlierAttempts:
     def variables(self) -> set[str]:
         """The names that they have made, changed or deleted, if those may be put back."""
         standing = self.standing if self.may_restore else ()
-        return {row.name for each in standing for row in each.changes.variables}
+        return {row.name for each in standing for row in each.changes.in_the_kernel}
 
     async def _put_back(self, wanted: set[str]) -> tuple[_Reverses, set[str]]:
         """Takes those variables back. Returns the way to redo that, and the ones that are left."""
@@ -154,7 +154,7 @@ class EarlierAttempts:
                 # What has been set anew since this turn has been since all earlier ones too.
                 wanted = wanted - self._set_anew_since(each)
             if names := (wanted & _standing_names(each)) - left:
-                every = frozenset(row.name for row in each.changes.variables)
+                every = frozenset(row.name for row in each.changes.in_the_kernel)
                 attempt = Attempt(only_variables=True, spared=every - names)
                 outcome = await self._workspace.exclusively(each.take_back(attempt))
                 reverses.append((each, outcome.reverses))
@@ -178,7 +178,7 @@ class EarlierAttempts:
     async def making_way_for(self, replay: Transcript) -> AsyncIterator[None]:
         """Spans a replay, whose code then starts from the values that it first had."""
         standing = self.standing
-        rows = (row for each in standing for row in each.changes.variables)
+        rows = (row for each in standing for row in each.changes.in_the_kernel)
         by_code = set[str]().union(*(_names(_outside_cells(each.turn)) for each in standing))
         reverses, on_top = await self._put_back(
             by_code & {r.name for r in rows if r.how != How.MADE}
@@ -222,7 +222,7 @@ class EarlierAttempts:
         """Says if the new turn has worked on top of what that code did."""
         kernel = self._workspace.kernel
         own = [kernel.as_python(run.action.code) for run in new.runs if run.ok] if kernel else []
-        changed = {row.name for row in new.changes.variables if row.how == How.CHANGED}
+        changed = {row.name for row in new.changes.in_the_kernel if row.how == How.CHANGED}
         on_top = changed.intersection(re.findall(r"\w+", code)) - set_anew("\n".join(own))
         if names := ", ".join(first_items(sorted(on_top), 10)):
             title = f"The earlier answer's cells had already run on {names}."
@@ -273,7 +273,7 @@ def _still_matters(change_set: ChangeSet, names: set[str], anew: set[str]) -> bo
     variable that the code made on the side is still there.
     """
     changes = change_set.changes
-    rows = [row for row in changes.variables if row.name in names]
+    rows = [row for row in changes.in_the_kernel if row.name in names]
     rows = [row for row in rows if row.how != How.MADE] or rows
     stands = any(row.name not in anew and row not in changes.taken_back for row in rows)
     return stands or not (change_set.has_every_checkpoint or change_set.is_rewound)

@@ -63,7 +63,7 @@ class JournalStep(RecordStep):
     def _marked(self, record: TurnRecord, attempt: Attempt) -> TurnRecord:
         """A rewind deals with the variables first, so it is known by now which ones it has left."""
         back = attempt.done | self.changes.taken_back
-        left = tuple(row.name for row in self.changes.variables if row not in back)
+        left = tuple(row.name for row in self.changes.in_the_kernel if row not in back)
         return replace(record, was_rewound=True, effects=Effects(variables=left))
 
     async def _rewind(self, attempt: Attempt) -> JournalStep:

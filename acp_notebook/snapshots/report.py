@@ -29,6 +29,8 @@ class UndoReport:
     """The files that were removed or replaced, and whose last versions are in the trash."""
     removed: list[str] = field(default_factory=list)
     """The names of those in `restored` that the turns had made, and that are gone again."""
+    sharing: list[str] = field(default_factory=list)
+    """Later variables that changed too, since they hold an object that was restored."""
     can_be_forced: bool = field(default=False, repr=False)
     """Whether --force would take back some of what was refused."""
 
@@ -49,7 +51,7 @@ class UndoReport:
 
     def drop_repeats(self) -> None:
         """Names each thing once, though several turns changed it."""
-        for lines in (self.restored, self.removed, self.refused, self.irreversible):
+        for lines in (self.restored, self.removed, self.refused, self.irreversible, self.sharing):
             lines[:] = dict.fromkeys(lines)
 
 

@@ -131,6 +131,7 @@ class MainThread:
         self._breaker: Breaker | None = None
         self._on_interrupt: list[Callable[[], None]] = []
         self._interrupts = 0
+        self._must_break: Callable[[], bool] = bool
         self._pumping = False
         self.running: Job[Any] | None = None
         self.wakers: list[Callable[[], object]] = []
@@ -219,7 +220,7 @@ class MainThread:
         interrupts = self._interrupts
 
         def break_if_interrupted(frame: FrameType | None) -> None:
-            if self._interrupts > interrupts:
+            if self._interrupts > interrupts or self._must_break():
                 raise KeyboardInterrupt
 
         self._breaker = break_if_interrupted
@@ -227,6 +228,16 @@ class MainThread:
             return work()
         finally:
             self._breaker = None
+
+    @contextlib.contextmanager
+    def breaking_if(self, condition: Callable[[], bool]) -> Iterator[None]:
+        """Meanwhile a `nudge` breaks what is breakable if the condition holds. The job goes on."""
+        outer = self._must_break
+        self._must_break = condition
+        try:
+            yield
+        finally:
+            self._must_break = outer
 
     @contextlib.contextmanager
     def _interrupts_go_to(self, callback: Callable[[], None]) -> Iterator[None]:
@@ -259,7 +270,7 @@ class MainThread:
             finally:
                 self._breaker = breaker
                 self._pumping = False
-        if self.running and self.running.cancelled and self._breaker:
+        if self.running and self._breaker and (self.running.cancelled or self._must_break()):
             self._breaker(frame)
 
 

@@ -21,6 +21,8 @@ class Run:
     """What it showed, once it has ended."""
     changed: list[Changed] = field(default_factory=list)
     """The variables and files that it changed."""
+    warnings: list[str] = field(default_factory=list)
+    """What it may have damaged in tables, as sentences."""
     unseen: list[str] = field(default_factory=list)
     """The variables that it could reach, and whose changes no checkpoint can see."""
     is_pure: bool = False

@@ -103,6 +103,8 @@ class Transcript:
         """The session's title, if this turn changed it."""
         self.state: str = TurnState.WORKING
         """What a running turn is doing, in a word or two."""
+        self.skip: Callable[[], None] | None = None
+        """While a slow checkpoint is being taken, what skips it."""
         self.replayed: str | None = None
         """For a turn that came from a journal, the day on which it was recorded."""
         self.out_of_date: list[str] = []
@@ -259,8 +261,9 @@ class Transcript:
         """All that a reader is told under "Out of date"."""
         return self.out_of_date + [each.clause for each in self.later_changes if each.outdates]
 
-    def set_state(self, state: str) -> None:
+    def set_state(self, state: str, skip: Callable[[], None] | None = None) -> None:
         self.state = state
+        self.skip = skip
         self.changed()
 
     def fail(self, error: BaseException) -> None:

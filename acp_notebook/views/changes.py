@@ -6,14 +6,16 @@ import hashlib
 from typing import NamedTuple
 
 from acp_notebook import limits
-from acp_notebook.shapes import first_items
-from acp_notebook.transcript.changes import Changed, Changes
+from acp_notebook.shapes import counted, first_items
+from acp_notebook.transcript.changes import Changed, Changes, How
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.transcript.unsaved import unsaved
 from acp_notebook.views.fragments import details, escape, revealed, tag
 from acp_notebook.views.held import place_for
 from acp_notebook.views.toolcalls import diff_block
 
+SHARES_AN_OBJECT = "it holds an object that was restored"
+_NAMED_AS_NEW = 4
 _NOT_KEPT = "A rewind cannot restore"
 _LEFT = "Left as it is:"
 _OTHERS = "Also changed, but not known to be the agent's doing"
@@ -38,9 +40,46 @@ class _Group(NamedTuple):
 def _agents_groups(changes: Changes) -> list[_Group]:
     return [
         _Group("variable", changes.variables, "variables"),
+        _Group("", changes.settings, "settings"),
         _Group("file", changes.files, "files"),
         _Group("cell", changes.cells, "cells"),
     ]
+
+
+def _split(changes: Changes) -> tuple[list[_Group], list[_Group]]:
+    """Returns the rows that have a line each, and the new things that are folded into one."""
+    groups = _agents_groups(changes)
+
+    def is_folded(item: Changed) -> bool:
+        is_left = bool(changes.rewound or changes.taken_back) and item not in changes.taken_back
+        return item.how == How.MADE and not is_left
+
+    new = [group._replace(items=list(filter(is_folded, group.items))) for group in groups]
+    if sum(len(group.items) for group in new) < 2:
+        groups = [
+            g._replace(items=sorted(g.items, key=lambda i: i.how == How.MADE)) for g in groups
+        ]
+        return groups, []
+    old = [group._replace(items=[i for i in group.items if not is_folded(i)]) for group in groups]
+    return old, [group for group in new if group.items]
+
+
+def _new_line(groups: list[_Group]) -> str:
+    """Tables and files are named before a loop's counter or a figure's axes."""
+    parts = []
+    for group in groups:
+        if group.noun == "cell":
+            parts.append(counted(len(group.items), "cell"))
+            continue
+        items = sorted(group.items, key=lambda item: not item.summary.endswith((" row", " rows")))
+        names = ", ".join(first_items([item.name for item in items], _NAMED_AS_NEW))
+        parts.append(f"{group.noun}{'s' * (len(items) > 1)} {names}")
+    return "; ".join(parts)
+
+
+def _package_lines(changes: Changes) -> list[str]:
+    listed = first_items([f"{p.name} {p.summary}" for p in changes.packages], limits.SHOWN_CHANGES)
+    return [", ".join(listed)] if listed else []
 
 
 def _others(changes: Changes) -> _Group:
@@ -64,6 +103,7 @@ def _title(changes: Changes) -> str:
 
 def _notes(changes: Changes) -> list[str]:
     notes = [f"{_LEFT} {line}" for line in changes.left]
+    notes += [f"Changed too: {name}: {SHARES_AN_OBJECT}." for name in changes.sharing]
     notes += [f"{_NOT_KEPT} {name}: {why}." for name, why in changes.not_kept.items()]
     return first_items(notes, limits.SHOWN_CHANGES)
 
@@ -90,7 +130,7 @@ def _detail(noun: str, item: Changed) -> str:
 
 def _row(turn: Transcript, noun: str, item: Changed) -> str:
     name = tag("span", escape(revealed(item.name)), "acp-title")
-    line = f"{tag('span', noun, 'acp-kind')} {name}: {escape(revealed(item.summary))}"
+    line = f"{tag('span', noun, 'acp-kind')} {name}: {escape(revealed(item.summary))}".lstrip()
     is_back = item in turn.changes.taken_back
     if is_back:
         line = tag("s", line, "acp-muted")
@@ -112,12 +152,41 @@ def footer_html(turn: Transcript) -> str:
     return tag("div", _changes_html(turn) + _place(), "acp-footer")
 
 
+def _warnings_html(changes: Changes) -> str:
+    """Only the first few are saved, since the columns of a pivot are values of the data."""
+    lines = [
+        tag("div", f"<b>Warning:</b> {escape(revealed(each))}", "acp-notice acp-warning")
+        for each in _warnings(changes)
+    ]
+    shown, rest = lines[: limits.SHOWN_WARNINGS], "".join(lines[limits.SHOWN_WARNINGS :])
+    if rest:
+        label = counted(len(lines) - len(shown), "more warning")
+        shown.append(details(label, place_for(unsaved(rest), rest, "list")))
+    return "".join(shown)
+
+
+def _warnings(changes: Changes) -> list[str]:
+    """Returns those that still apply."""
+    gone = {f"{row.name}: {each}" for row in changes.taken_back for each in row.warnings}
+    gone.update(changes.other_warnings if changes.rewound else ())
+    return [each for each in changes.warnings if each not in gone]
+
+
 def _changes_html(turn: Transcript) -> str:
     changes = turn.changes
-    if not changes:
+    if not (changes or _warnings(changes)):
         return ""
-    parts = [tag("div", _title(changes), "acp-changes-title")]
-    parts += [_rows(turn, group) for group in _agents_groups(changes)]
+    parts = [tag("div", _title(changes), "acp-changes-title"), _warnings_html(changes)]
+    old, new = _split(changes)
+    parts += [_rows(turn, group) for group in old]
+    if new:
+        line = f"{tag('span', 'new', 'acp-kind')} {escape(revealed(_new_line(new)))}"
+        line = tag("s", line, "acp-muted") if changes.taken_back else line
+        parts.append(details(line, "".join(_rows(turn, group) for group in new), "acp-new"))
+    for line in _package_lines(changes):
+        parts.append(
+            tag("div", f"{tag('span', 'packages', 'acp-kind')} {escape(line)}", "acp-line")
+        )
     if changes.other_files:
         parts += [tag("div", f"{escape(_OTHERS)}:", "acp-muted"), _rows(turn, _others(changes))]
     parts += [tag("div", escape(note), "acp-notice acp-warning") for note in _notes(changes)]
@@ -126,7 +195,7 @@ def _changes_html(turn: Transcript) -> str:
 
 def _lines(changes: Changes, group: _Group) -> list[str]:
     lines = [
-        f"{group.noun} {item}{' (taken back)' if item in changes.taken_back else ''}"
+        f"{group.noun} {item}{' (taken back)' if item in changes.taken_back else ''}".lstrip()
         for item in group.shown
     ]
     return [*lines, group.rest] if group.rest else lines
@@ -134,9 +203,17 @@ def _lines(changes: Changes, group: _Group) -> list[str]:
 
 def footer_text(changes: Changes) -> tuple[str, str]:
     """Returns the footer's heading and its lines, or nothing."""
-    if not changes:
+    warnings = _warnings(changes)
+    if not (changes or warnings):
         return "", ""
-    lines = [line for group in _agents_groups(changes) for line in _lines(changes, group)]
+    lines = [f"Warning: {each}" for each in warnings[: limits.SHOWN_WARNINGS]]
+    if more := len(warnings) - len(lines):
+        lines.append(f"and {counted(more, 'more warning')}, which turn.changes.warnings lists")
+    old, new = _split(changes)
+    lines += [line for group in old for line in _lines(changes, group)]
+    if new:
+        lines.append(f"new {_new_line(new)}{' (taken back)' if changes.taken_back else ''}")
+    lines += [f"packages {line}" for line in _package_lines(changes)]
     if changes.other_files:
         lines += [f"{_OTHERS}:", *(f"  {line}" for line in _lines(changes, _others(changes)))]
     return f"[{_title(changes)}]", "\n".join([*lines, *_notes(changes)])

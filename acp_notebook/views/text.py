@@ -249,7 +249,7 @@ class Printer:
                 None, [describe.replay_mark(self._turn), describe.ending(self._turn)]
             ):
                 self._put(plain(note) + "\n")
-            if self._turn.changes:
+            if self._turn.changes or self._turn.changes.warnings:
                 self._put(_indented(*footer_text(self._turn.changes)) + "\n")
             self._chunks = dict.fromkeys(self._chunks, 1)  # The turn now joins each message's.
         self._ended = True

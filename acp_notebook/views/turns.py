@@ -127,7 +127,8 @@ def head(turn: Transcript, *, live: bool = False, again: str = "") -> str:
         f" · {escape(fact)}" for fact in facts + describe.facts(turn)
     )
     if live:
-        line = f'<span>{line}<span class="acp-clock"></span></span>{button("Stop", "stop")}'
+        skip = tag("span", button("Skip the checkpoint", "skip"), "acp-skip") if turn.skip else ""
+        line = f'<span>{line}<span class="acp-clock"></span></span>{skip}{button("Stop", "stop")}'
     attached = ", ".join(turn.attachments)
     replayed = tag("div", escape(describe.replay_mark(turn)), "acp-replayed")
     return (

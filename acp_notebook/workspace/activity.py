@@ -91,7 +91,8 @@ class Activity:
         self.kernel = KernelAccess(
             kernel,
             baseline.variables,
-            turn.runs,
+            baseline.damage,
+            turn,
             self.changes.runs.running,
             options.on_interrupt,
             lambda shown: options.front_end.show_beside(shown.id, cell_output(shown, None)),

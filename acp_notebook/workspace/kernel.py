@@ -6,17 +6,19 @@ import asyncio
 import json
 from collections import deque
 from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, Protocol, TypeVar
 
 from acp_notebook import limits
+from acp_notebook.damage.findings import Findings
 from acp_notebook.errors import Refused, invalid
 from acp_notebook.log import log
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.notebooks.looking import only_looks, only_sets_names
-from acp_notebook.snapshots.variables.tracking import Interpreter, VariablesStep
+from acp_notebook.snapshots.statement import Around
+from acp_notebook.snapshots.tracking import Interpreter, VariablesStep
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import Job, JobCancelled, main_thread
 from acp_notebook.transcript.bundles import WIDGET, text_of
@@ -30,8 +32,11 @@ from acp_notebook.transcript.tool_calls import (
     Stream,
     ToolCall,
 )
+from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.changes.runs import Watch
+from acp_notebook.workspace.memory_guard import MemoryGuard
 from acp_notebook.workspace.modules import imported_modules, stale_sentence
+from acp_notebook.workspace.observing import observed, showing_progress
 from acp_notebook.workspace.results import Clear, ErrorText, Event, ProcessText, Result
 from acp_notebook.workspace.writes.hearing import hearing
 from acp_notebook.workspace.writes.naming import in_code
@@ -68,10 +73,18 @@ class Kernel(Interpreter, Protocol):
 
     def variables(self) -> Mapping[str, Any]: ...
 
-    def run(self, code: str, emit: Callable[[Event], None], statements: int | None = None) -> bool:
+    def run(
+        self,
+        code: str,
+        emit: Callable[[Event], None],
+        around: Around,
+        statements: int | None = None,
+    ) -> bool:
         """Returns whether the code ran without an error. `statements` runs only the first few."""
 
-    def run_as_cell(self, code: str, emit: Callable[[Event], None], run: Run) -> bool:
+    def run_as_cell(
+        self, code: str, emit: Callable[[Event], None], around: Around, run: Run
+    ) -> bool:
         """Does what `run` does, as a cell of the user's history. It sets `run.count` first."""
 
     def list_variables(self) -> str:
@@ -183,7 +196,8 @@ class KernelAccess:
         self,
         kernel: Kernel | None,
         variables: VariablesStep | None,
-        runs: list[Run],
+        damage: Findings,
+        turn: Transcript,
         watch_files: WatchFiles,
         on_interrupt: Callable[[], None],
         on_interactive: Callable[[Display], None],
@@ -191,10 +205,11 @@ class KernelAccess:
         *,
         is_open: bool,
     ) -> None:
-        """Each run is added to `runs`. `on_interrupt` is called if the user interrupts one."""
+        """Each run is added to the turn's. `on_interrupt` is called if the user interrupts one."""
         self.kernel = kernel
         self._variables = variables
-        self._runs = runs
+        self._damage = damage
+        self._turn = turn
         self._watch_files = watch_files
         self._on_interrupt = on_interrupt
         self._on_interactive = on_interactive
@@ -248,9 +263,10 @@ class KernelAccess:
     async def foresee(self, code: str) -> tuple[dict[str, str], Targets]:
         """Returns the variables that code can reach and we cannot keep, and the paths it names."""
         variables = self._require_variables()
-        return await self._on_main_thread(
-            lambda kernel: (variables.not_kept_by(code), _named_in(code, kernel))
-        )
+        with showing_progress(self._turn, variables.progress):
+            return await self._on_main_thread(
+                lambda kernel: (variables.not_kept_by(code), _named_in(code, kernel))
+            )
 
     async def run(self, action: Action, on_event: Callable[[Event], None]) -> Run:
         """Runs an agent's code."""
@@ -264,7 +280,7 @@ class KernelAccess:
         statements: int | None = None,
         run: Run | None = None,
     ) -> Run:
-        """Runs `code`, which already has its secrets, and adds the run to `runs`."""
+        """Runs `code`, which already has its secrets, and adds the run to the turn's."""
         run = run or Run(action)
         queue = _EventQueue(on_event)
         showing = Showing(code)
@@ -282,6 +298,8 @@ class KernelAccess:
                 run.failure = event
             elif isinstance(event, Failure):
                 run.finished = event.completed or 0
+                if guard.reason:
+                    event = replace(event, traceback=f"MemoryError: {guard.reason}")
             _collect(showing, event)
             queue.put(event)
 
@@ -291,20 +309,26 @@ class KernelAccess:
             run.is_pure = main_thread.breakable(lambda: only_sets_names(code, kernel.namespace()))
             named = _named_in(code, kernel)
             main_thread.breakable(lambda: files.expect(named))
-            with variables.around(code, run.changed, run.unseen), hearing(files.hear):
+            with (
+                variables.around(code, run.changed, run.unseen),
+                observed(variables, self._damage, guard, run) as around,
+                hearing(files.hear),
+            ):
                 run.began = True
                 if run.cell_id:
-                    run.ok = kernel.run_as_cell(code, emit, run)
+                    run.ok = kernel.run_as_cell(code, emit, around, run)
                 else:
-                    run.ok = kernel.run(code, emit, statements)
+                    run.ok = kernel.run(code, emit, around, statements)
             run.stale_modules = stale_sentence(imported_modules.stale())
 
         variables = self._require_variables()
         variables.is_used = True
-        self._runs.append(run)
+        guard = MemoryGuard(variables.budget)
+        self._turn.runs.append(run)
         try:
             async with self._watch_files() as files:
-                await self._on_main_thread(work)
+                with showing_progress(self._turn, variables.progress):
+                    await self._on_main_thread(work)
         finally:
             queue.deliver()
             run.shown = showing.shown()
@@ -327,7 +351,7 @@ class KernelAccess:
 
         def work(kernel: Kernel) -> None:
             run.began = True
-            run.ok = kernel.run_as_cell(code, emit, run)
+            run.ok = kernel.run_as_cell(code, emit, nullcontext, run)
 
         try:
             await self._on_main_thread(work)

@@ -48,6 +48,8 @@ class ImportedModules:
     def __init__(self) -> None:
         self._seen: set[str] = set()
         self._own: dict[str, _Imported] = {}
+        self._by_spec: dict[int, _Imported] = {}
+        """By the id of its spec, each version so far. A rewind may bring an earlier one back."""
         self._autoreloaded: set[str] = set()
 
     def note_autoreloaded(self, covers: Callable[[str], bool]) -> None:
@@ -65,7 +67,10 @@ class ImportedModules:
             self._seen = set(sys.modules)
         own = self._own.items()
         for name in [*new, *(n for n, m in own if m.spec is not _attribute(n, "__spec__"))]:
-            self.note_as_current(name)
+            if known := self._by_spec.get(id(_attribute(name, "__spec__"))):
+                self._own[name] = known
+            else:
+                self.note_as_current(name)
 
     def note_as_current(self, name: str) -> None:
         file = _attribute(name, "__file__")
@@ -79,13 +84,15 @@ class ImportedModules:
                 path = Path(file).resolve()
                 spec = _attribute(name, "__spec__")
                 self._own[name] = _Imported(path, spec, _signature(path), _digest(path))
+                if spec is not None:
+                    self._by_spec[id(spec)] = self._own[name]
 
     def is_the_users(self, value: object) -> bool:
         return type(value) is ModuleType and value.__name__ in self._own
 
     def is_stale(self, name: str) -> bool:
-        imported = self._own.get(name)
-        if imported is None or imported.spec is not _attribute(name, "__spec__"):
+        imported = self._by_spec.get(id(_attribute(name, "__spec__")))
+        if imported is None:
             return False
         with contextlib.suppress(OSError):
             is_touched = _signature(imported.path) != imported.signature

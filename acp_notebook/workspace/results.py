@@ -115,6 +115,7 @@ class Outputs:
         if run.changed:
             named = first_items([str(each) for each in run.changed], _CHANGES_IN_A_RESULT)
             parts.append(f"Changed by this code: {'; '.join(named)}.")
+        parts += [f"Warning: {each}" for each in first_items(run.warnings, _CHANGES_IN_A_RESULT)]
         if run.stale_modules:
             parts.append(run.stale_modules)
         return Result("\n".join(parts), sent, failed=not run.ok)

@@ -15,8 +15,8 @@ from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.shapes import clip, one_line
 from acp_notebook.snapshots.files.taking import checkpointer_of
 from acp_notebook.snapshots.report import Attempt, UndoReport
+from acp_notebook.snapshots.tracking import VariablesStep
 from acp_notebook.snapshots.variables.memory import Budget
-from acp_notebook.snapshots.variables.tracking import VariablesStep
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.states import Kind, TurnState
 from acp_notebook.transcript.turn import Transcript

@@ -7,7 +7,7 @@ export type Patch = {
 };
 
 export type Signal = {
-  act: "hello" | "sync" | "stop";
+  act: "hello" | "sync" | "stop" | "skip";
 };
 
 export type AnswerClick = {

@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from acp_notebook.snapshots.variables.keepers import bulk
 from tests.support import slow
 from tests.support.variables import Space
 
@@ -131,7 +132,11 @@ def picture(space):
 
 
 @pytest.mark.parametrize("first_seed", [0, 50, slow(100), slow(150)])
-def test_a_rewound_namespace_is_like_its_twin_and_goes_on_like_it(first_seed):
+@pytest.mark.parametrize("fewest_in_bulk", [bulk.FEWEST_ITEMS, 1])
+def test_a_rewound_namespace_is_like_its_twin_and_goes_on_like_it(
+    monkeypatch, first_seed, fewest_in_bulk
+):
+    monkeypatch.setattr(bulk, "FEWEST_ITEMS", fewest_in_bulk)
     for seed in range(first_seed, first_seed + 50):
         writer = Writer(seed)
         setup = writer.setup()

@@ -5,8 +5,8 @@ import pytest
 
 from acp_notebook import limits
 from acp_notebook.errors import UsageError
+from acp_notebook.snapshots.tracking import free_what_the_user_replaced
 from acp_notebook.snapshots.variables import memory
-from acp_notebook.snapshots.variables.tracking import free_what_the_user_replaced
 from tests.support import until
 from tests.support.variables import Space
 

@@ -144,6 +144,8 @@ class CellView:
                 live.sync()
             case "stop":
                 self._control.stop_now(StopCause.BUTTON)
+            case "skip" if self._turn.skip:
+                self._turn.skip()
             case "form":
                 answer = {"action": message["value"], "values": message.get("values")}
                 self._control.questions.answer(message["id"], answer)

@@ -1,6 +1,7 @@
 """Runs the agent's code in the user's namespace, without any of a cell's side effects."""
 
 from __future__ import annotations
+import __future__
 
 import ast
 import asyncio
@@ -20,6 +21,7 @@ from acp_notebook.jupyter.kernel.failures import failure_of, stop_of
 from acp_notebook.jupyter.kernel.history import History
 from acp_notebook.prompts.values import summaries
 from acp_notebook.prompts.values.parts import find_part
+from acp_notebook.snapshots.statement import Around
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import main_thread
 from acp_notebook.transcript.runs import Run
@@ -155,10 +157,18 @@ class Executor:
         summary = summaries.summarise(name, part.value)
         return summary.text, summary.png
 
-    def run(self, code: str, emit: Callable[[Event], None], statements: int | None = None) -> bool:
-        return self._run(code, emit, statements, count=None)
+    def run(
+        self,
+        code: str,
+        emit: Callable[[Event], None],
+        around: Around,
+        statements: int | None = None,
+    ) -> bool:
+        return self._run(partial(self._execute, code, around, statements, None), emit, False)
 
-    def run_as_cell(self, code: str, emit: Callable[[Event], None], run: Run) -> bool:
+    def run_as_cell(
+        self, code: str, emit: Callable[[Event], None], around: Around, run: Run
+    ) -> bool:
         shell = self._shell
         count = len(self.cells_run())
         self.before_counting()
@@ -166,15 +176,15 @@ class Executor:
         shell.execution_count += 1
         run.count = count
         self._history.forget(run.cell_id)
-        return self._run(code, emit, None, count)
+        return self._run(partial(self._execute, code, around, None, count), emit, True)
 
     def _run(
-        self, code: str, emit: Callable[[Event], None], statements: int | None, count: int | None
+        self, execute: Callable[[], None], emit: Callable[[Event], None], in_a_cell: bool
     ) -> bool:
         tracer = sys.gettrace()
         failure: Failure | None = None
-        with self._shell.builtin_trap, captured(self._shell, emit, in_a_cell=count is not None):
-            for step in (partial(self._execute, code, statements, count), self._flush_figures):
+        with self._shell.builtin_trap, captured(self._shell, emit, in_a_cell=in_a_cell):
+            for step in (execute, self._flush_figures):
                 try:
                     step()
                 except (KeyboardInterrupt, asyncio.CancelledError) as stop:
@@ -186,34 +196,53 @@ class Executor:
             emit(failure)
         return failure is None
 
-    def _compile(self, code: str, statements: int | None) -> tuple[CodeType, CodeType | None]:
-        """Returns the statements, and the last expression if its value is to be shown."""
+    def _compile(self, code: str, statements: int | None) -> list[tuple[ast.stmt, CodeType]]:
+        """Returns the code of each statement. That of the last gives a value, if one is shown."""
         source = self._shell.transform_cell(code)
         name = f"{_FILE} {hashlib.sha256(source.encode(errors='replace')).hexdigest()[:6]}>"
         linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
-        tree = ast.parse(source, name)
-        last = None
-        options: dict[str, Any] = {"flags": ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, "dont_inherit": True}
-        if statements is not None:
-            del tree.body[statements:]
-        elif tree.body and isinstance(end := tree.body[-1], ast.Expr) and code.rstrip()[-1] != ";":
-            tree.body.pop()
-            last = compile(ast.Expression(end.value), name, "eval", **options)
-        return compile(tree, name, "exec", **options), last
+        body = ast.parse(source, name).body[:statements]
+        trees: list[ast.Module | ast.Expression] = [ast.Module([each], []) for each in body]
+        is_shown = statements is None and code.rstrip()[-1:] != ";"
+        if is_shown and body and isinstance(body[-1], ast.Expr):
+            trees[-1] = ast.Expression(body[-1].value)
+        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        compiled = []
+        for statement, tree in zip(body, trees, strict=True):
+            mode = "exec" if isinstance(tree, ast.Module) else "eval"
+            each = compile(tree, name, mode, flags, dont_inherit=True)
+            flags |= each.co_flags & __future__.annotations.compiler_flag
+            compiled.append((statement, each))
+        return compiled
 
-    def _evaluate(self, code: CodeType) -> Any:
+    def _evaluate(self, compiled: list[tuple[ast.stmt, CodeType]], around: Around) -> Any:
         scopes = self._shell.user_global_ns, self._shell.user_ns
-        if code.co_flags & inspect.CO_COROUTINE:
-            return _await(eval(code, *scopes))
-        return main_thread.breakable(lambda: eval(code, *scopes), _Breaker())
 
-    def _execute(self, code: str, statements: int | None, count: int | None) -> None:
+        async def with_awaits() -> Any:
+            value = None
+            for statement, code in compiled:
+                with around(statement):
+                    value = eval(code, *scopes)
+                    value = await value if code.co_flags & inspect.CO_COROUTINE else value
+            return value
+
+        if any(code.co_flags & inspect.CO_COROUTINE for _, code in compiled):
+            return _await(with_awaits())
+        value = None
+        breaker = _Breaker()
+        for statement, code in compiled:
+            with around(statement):
+                value = main_thread.breakable(partial(eval, code, *scopes), breaker)
+        return value
+
+    def _execute(
+        self, code: str, around: Around, statements: int | None, count: int | None
+    ) -> None:
         from IPython.display import display
 
-        body, last = self._compile(code, statements)
+        compiled = self._compile(code, statements)
         with autoreload.as_a_cell_would(self._shell, code):
-            self._evaluate(body)
-            value = self._evaluate(last) if last else None
+            value = self._evaluate(compiled, around)
         if value is not None and not _about_to_be_drawn(value):
             if count is not None:
                 self._shell.history_manager.output_hist[count] = value

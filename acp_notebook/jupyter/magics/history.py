@@ -12,7 +12,7 @@ from acp_notebook.shapes import counted, first_items, one_line
 from acp_notebook.snapshots.report import UndoReport
 from acp_notebook.transcript.changes import Changes
 from acp_notebook.views.cards import Card
-from acp_notebook.views.changes import state_of_changes
+from acp_notebook.views.changes import SHARES_AN_OBJECT, state_of_changes
 
 _REPORT_ROWS = 50
 _SHOWN_TURNS = 100
@@ -21,7 +21,7 @@ _REDO = f'{_TOLD} "%acp redo" takes this back.'
 
 
 def _changed(changes: Changes) -> str:
-    names = [each.name for each in changes.by_the_agent]
+    names = [each.name for each in (*changes.by_the_agent, *changes.packages)]
     if changes.other_files:
         names.append(f"perhaps {counted(len(changes.other_files), 'other file')}")
     return ", ".join(first_items(names, 5)) or "nothing"
@@ -56,10 +56,12 @@ def history(state: State, options: Namespace) -> Card:
 
 def _rows(report: UndoReport, *, is_dry_run: bool = False) -> list[list[str]]:
     rows = []
+    sharing = [f"{name}: {SHARES_AN_OBJECT}" for name in report.sharing]
     for label, items in (
         ("Prompt", [one_line(prompt, 80) for prompt in report.prompts]),
         ("Would restore" if is_dry_run else "Restored", report.put_back),
         ("Would remove" if is_dry_run else "Removed", report.removed),
+        ("Would change too" if is_dry_run else "Changed too", sharing),
         ("Would leave" if is_dry_run else "Left as it is", report.refused),
         ("Cannot be undone", report.irreversible),
     ):

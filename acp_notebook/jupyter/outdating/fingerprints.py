@@ -16,8 +16,9 @@ from acp_notebook import limits
 from acp_notebook.prompts.values.kinds import frame_library, is_from, type_and_shape
 from acp_notebook.replay.table_digests import reader_of
 from acp_notebook.replay.value_digests import ADDRESS, ValueDigest
-from acp_notebook.snapshots.variables.keepers import arrays, objects
-from acp_notebook.snapshots.variables.keepers.choosing import CONSTANT, PLAIN_TYPES, keeper_of
+from acp_notebook.snapshots.variables.keepers import arrays, models, objects
+from acp_notebook.snapshots.variables.keepers.base import PLAIN_TYPES
+from acp_notebook.snapshots.variables.keepers.choosing import CONSTANT, keeper_of
 from acp_notebook.snapshots.variables.reach import Uses, uses_of
 
 _REFERENCE_BYTES = 500
@@ -36,6 +37,8 @@ class Walk:
         """The global names that the notebook's functions among them use."""
         self._namespace = namespace
         self._room = room
+        self._held: list[object] = []
+        """What keepers have made for the walk, whose ids must not be used again meanwhile."""
         self._into_tables = into_tables
 
     @property
@@ -81,9 +84,11 @@ class Walk:
             return ()
         elif isinstance(value, list | tuple | dict | set) and _is_too_long(value, self._room):
             self._room = -1
+        self._room -= _REFERENCE_BYTES * sum(each.size for each in keeper.object_arrays(value))
         if not self.is_whole:
             return ()
         references = keeper.references(value)
+        self._held.append(references)
         self._room -= _REFERENCE_BYTES * len(references)
         return keeper.children(value, references) if self.is_whole else ()
 
@@ -114,8 +119,9 @@ class _Digest(ValueDigest):
         if keeper is CONSTANT:
             is_ours = type(value).__module__.startswith("acp_notebook")
             return "" if is_ours else ADDRESS.sub("", repr(value))
-        if isinstance(keeper, objects.Stateful) and not is_from(value, "sklearn", "Tree"):
-            return ""  # To draw from a random generator is to read it.
+        is_a_model = isinstance(keeper, models.Booster) or is_from(value, "sklearn", "Tree")
+        if isinstance(keeper, objects.Stateful | objects.Cache) and not is_a_model:
+            return ""  # To draw from a random generator, or to fill a cache, is to read it.
         references = keeper.references(value)
         if isinstance(keeper, objects.Function | objects.Class):
             references = tuple(keeper.children(value, references))

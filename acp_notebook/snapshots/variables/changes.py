@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+import contextlib
 from dataclasses import dataclass, field
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
@@ -22,9 +22,11 @@ from acp_notebook.snapshots.variables.graph import (
     Node,
     Nodes,
     TooManyObjects,
+    identities,
 )
 from acp_notebook.snapshots.variables.keepers import arrays
-from acp_notebook.snapshots.variables.keepers.choosing import CONSTANT, PLAIN_TYPES, keeper_of
+from acp_notebook.snapshots.variables.keepers.choosing import CONSTANT, keeper_of
+from acp_notebook.snapshots.variables.memory import spare_memory
 from acp_notebook.snapshots.variables.outlines import Outline
 from acp_notebook.transcript.changes import Changed, How
 
@@ -46,12 +48,16 @@ class Change:
     """The bytes of the old objects that only we keep alive."""
     doubt: str = ""
     """Why it takes --force to restore it."""
+    has_new_resource: bool = False
+    """The turn has put an object in it whose state cannot be compared."""
+    is_released: bool = False
 
-    def note_run(self, value: Any, nodes: Nodes, retained: int) -> None:
+    def note_run(self, value: Any, nodes: Nodes, retained: int, old_resources: set[int]) -> None:
         """Records the variable's value after a run, and the objects in it if they were compared."""
         self.after = Binding(value)
         self.watched = {key for key, node in nodes.items() if node.keeper.can_keep}
         self.retained += retained
+        self.has_new_resource |= bool(nodes.keys() - self.watched - old_resources)
         if not nodes:
             self.doubt = _NOT_COMPARED
 
@@ -60,6 +66,7 @@ class Change:
         self.after = Binding(self.after.value, is_weak=True)
         self.watched = set()
         self.doubt = CHANGED_SINCE
+        self.is_released = True
 
 
 def is_import(value: Any) -> bool:
@@ -71,10 +78,7 @@ def is_import(value: Any) -> bool:
 
 def _weight(node: Node) -> int:
     """Returns the bytes of an object, with an estimate for the texts and numbers in it."""
-    count = len(node.references)
-    sample = node.references[:: count // 8 + 1]
-    plain = sum(sys.getsizeof(item) for item in sample if type(item) in PLAIN_TYPES)
-    return node.size + NODE_BYTES + plain * count // max(1, len(sample))
+    return node.size + NODE_BYTES + node.keeper.weight(node.references)
 
 
 def _described(name: str, old: Outline | None, new: Outline | None, same: bool) -> Changed:
@@ -98,8 +102,6 @@ class VariableChanges:
         self.not_kept: dict[str, str] = {}
         """By name, why what the turn may have done to a variable cannot be taken back."""
         self.described: dict[str, Changed] = {}
-        self.cells_run = 0
-        """How many cells the user had run when the turn's last code ran."""
         self.size = 0
         self.pinned = 0
         self._first_outlines: dict[str, Outline | None] = {}
@@ -111,7 +113,7 @@ class VariableChanges:
         changed = {
             key
             for key in self.latest.keys() & nodes.keys()
-            if not self.latest[key].is_like(nodes[key].references, nodes[key].facts)
+            if not self.latest[key].is_current(nodes[key])
         }
         for name, change in self.by_name.items():
             is_rebound = not change.after.stands_for(checkpoint.namespace.get(name, MISSING))
@@ -121,23 +123,36 @@ class VariableChanges:
     def add_run(self, checkpoint: Checkpoint) -> list[Changed]:
         """Adds the changes since a checkpoint, and returns the descriptions of only those."""
         namespace = checkpoint.namespace
-        now = Graph(namespace)
-        changed = {key for key, node in checkpoint.graph.nodes.items() if now.take_over(node)}
-        memory = self._memory_of(changed, checkpoint.graph.nodes)
-        found = {}
+        progress = checkpoint.progress
+        now = Graph(namespace, spare_memory(), progress)
+        changed = set()
+        for name, members in checkpoint.members.items():
+            progress.begin(name, len(members))
+            fresh = [node for key, node in members.items() if key not in now.nodes]
+            changed |= {id(node.value) for node in fresh if now.take_over(node)}
+        found: dict[str, Nodes] = {}
         for name in self._touched(checkpoint, changed):
-            try:
-                found[name] = now.reach([namespace.get(name)])
-                now.mark(found[name])
-            except TooManyObjects:
-                found[name] = {}
-        for node in self.latest.values():
-            if memory and not memory.isdisjoint(node.keeper.memory(node.value)):
-                now.take_over(node)
+            progress.begin(name)
+            found[name] = {}
+            if name not in progress.skipped:
+                with contextlib.suppress(TooManyObjects):
+                    found[name] = now.reach([namespace.get(name)])
+            for node in found[name].values():
+                now.mark(node)
+        written = [checkpoint.graph.nodes[key] for key in changed]
+        memory = {owner for node in written for owner in node.keeper.memory(node.value)}
+        if written and (unseen := self.latest.keys() - now.nodes.keys()):
+            shared = identities(written)
+            for node in map(self.latest.__getitem__, unseen):
+                if not shared.isdisjoint(node.identities()):
+                    now.take_over(node)
+        progress.begin("")
         # No field has changed so far, so an interrupt leaves them consistent.
         for key, node in now.nodes.items():
             known = self.latest.get(key)
             node.is_new = known.is_new if known else key not in checkpoint.graph.nodes
+            is_made = node.is_new and checkpoint.has_all_within_reach
+            node.has_no_past = known.has_no_past if known else is_made
         described = [self._add(name, checkpoint, changed, nodes) for name, nodes in found.items()]
         self.latest |= now.nodes
         self._tidy(checkpoint)
@@ -153,10 +168,6 @@ class VariableChanges:
                 summary = "may have changed; comparing it was interrupted"
                 self.described[name] = Changed(name, How.CHANGED, summary, "")
         self._tidy(checkpoint)
-
-    @staticmethod
-    def _memory_of(keys: set[int], nodes: Nodes) -> set[int]:
-        return {owner for key in keys for owner in nodes[key].keeper.memory(nodes[key].value)}
 
     @staticmethod
     def _touched(checkpoint: Checkpoint, changed: set[int]) -> list[str]:
@@ -179,13 +190,17 @@ class VariableChanges:
         old = checkpoint.outlines.get(name) or outline_of(before.value, {})
         new = outline_of(value, nodes)
         self._first_outlines.setdefault(name, old)
+        members = checkpoint.members.get(name, {})
         if name not in self._dropped:
-            members = checkpoint.members.get(name, {})
             self._keep_originals(name, before, members, changed, nodes)
-            self.by_name[name].note_run(value, nodes, self._retained(members, nodes))
+            retained = self._retained(members, nodes)
+            self.by_name[name].note_run(value, nodes, retained, checkpoint.resources)
         first = self._first_outlines[name]
         is_same = name in self.by_name and self.by_name[name].before.stands_for(value)
         self.described.pop(name, None)
+        if first is None and name in checkpoint.imported and changed & members.keys():
+            self.described[name] = Changed(name, How.CHANGED, "changed in place")
+            return self.described[name]
         if first is None and (new is None or is_import(value)):
             return _described(name, old, new, False) if old and new is None else None
         if not is_same or self.by_name[name].to_restore:
@@ -201,17 +216,18 @@ class VariableChanges:
             wanted |= members.keys() & nodes.keys()  # With --force, these are put back too.
         change = self.by_name[name]
         for key in wanted:
-            if members[key].copy is not NOT_COPIED and not self._is_new(key):
+            has_a_past = not (key in self.latest and self.latest[key].has_no_past)
+            if members[key].copy is not NOT_COPIED and has_a_past:
                 self.originals.setdefault(key, members[key])
                 change.to_restore.add(key)
 
     def _retained(self, members: Nodes, nodes: Nodes) -> int:
         """Returns the bytes of the objects from before the turn that have left the variable."""
-        gone = members.keys() - nodes.keys()
-        return sum(_weight(members[key]) for key in gone if not self._is_new(key))
-
-    def _is_new(self, key: int) -> bool:
-        return key in self.latest and self.latest[key].is_new
+        total = 0
+        for key, node in members.items():
+            if nodes.get(key) is not node and not (key in self.latest and self.latest[key].is_new):
+                total += max(0, _weight(node) - (_weight(nodes[key]) if key in nodes else 0))
+        return total
 
     def _views_of(
         self, memory: set[int], namespace: dict[str, Any], known: dict[str, Nodes]

@@ -5,15 +5,32 @@ from __future__ import annotations
 import contextlib
 import io
 import re
+import sys
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from acp_notebook import limits
-from acp_notebook.snapshots.variables.graph import NODE_BYTES, Graph, Node, Nodes, TooManyObjects
+from acp_notebook.log import log_failure
+from acp_notebook.snapshots.variables.graph import (
+    NODE_BYTES,
+    NOT_COPIED,
+    Graph,
+    Node,
+    Nodes,
+    TooManyObjects,
+)
 from acp_notebook.snapshots.variables.keepers import arrays, frames
-from acp_notebook.snapshots.variables.keepers.choosing import CONSTANT, PLAIN_TYPES, keeper_of
+from acp_notebook.snapshots.variables.keepers.base import PLAIN_TYPES
+from acp_notebook.snapshots.variables.keepers.bulk import BULK
+from acp_notebook.snapshots.variables.keepers.choosing import (
+    CONSTANT,
+    has_no_state,
+    is_users_module,
+    keeper_of,
+)
 from acp_notebook.snapshots.variables.outlines import Outline
+from acp_notebook.snapshots.variables.progress import SKIPPED, Progress
 from acp_notebook.snapshots.variables.reach import Uses
 
 MISSING: Any = object()
@@ -25,12 +42,32 @@ TOO_LARGE = "it is too large for --checkpoint-size"
 _IPYTHONS_OWN = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|_[dio]h|_exit_code|__\w+__|In|Out")
 _SHELL_FUNCTIONS = {"exit", "quit", "get_ipython"}
 _MEASURABLE = {"numpy", "pandas", "polars", "pyarrow"}
+_CONTAINERS = (list, tuple, dict, set)
+_SAMPLE = 10_000
 
 
 def users_names(namespace: dict[str, Any]) -> list[str]:
     """Returns the names in the namespace, less those that IPython keeps there."""
     names = (name for name in list(namespace) if isinstance(name, str))
     return [n for n in names if n not in _SHELL_FUNCTIONS and not _IPYTHONS_OWN.fullmatch(n)]
+
+
+def _has_to_be_closed(value: Any) -> bool:
+    """A file is closed when its last name goes, and what is written must not wait for us."""
+    kind = type(value)
+    if not issubclass(kind, io.IOBase) or kind in (io.BytesIO, io.StringIO):
+        return False
+    return not (_is_a_plain_file(value) and (value.closed or not value.writable()))
+
+
+def _is_a_plain_file(value: Any) -> bool:
+    """Says whether it is what `open` returns, so that a flush writes all that closing would."""
+    with contextlib.suppress(ValueError):  # Its buffer has been detached.
+        value = value.buffer if type(value) is io.TextIOWrapper else value
+        is_buffered = type(value) in (io.BufferedReader, io.BufferedWriter, io.BufferedRandom)
+        value = value.raw if is_buffered else value
+        return type(value) is io.FileIO and (value.closed or value.seekable())
+    return False
 
 
 class Binding:
@@ -40,11 +77,17 @@ class Binding:
         self._value = value
         self._reference: weakref.ref[Any] | None = None
         self._id = id(value)
-        # A file is flushed when its last name goes, and that must not wait for us.
-        if is_weak or issubclass(type(value), io.IOBase):
+        if is_weak or _has_to_be_closed(value):
             self._value = GONE
             with contextlib.suppress(TypeError):
                 self._reference = None if by_id_alone else weakref.ref(value)
+
+    def keep_open(self) -> None:
+        """Holds on to a file that is being written, once all that it has so far is on disk."""
+        if self._value is GONE and _is_a_plain_file(file := self.value):
+            with contextlib.suppress(OSError):
+                file.flush()
+                self._value = file
 
     @property
     def value(self) -> Any:
@@ -65,9 +108,21 @@ def outline_of(value: Any, nodes: Nodes) -> Outline | None:
     if value is MISSING:
         return None
     node = nodes.get(id(value))
-    if node is None or not node.keeper.can_keep:
-        return CONSTANT.outline(value, None)
-    return node.keeper.outline(value, node.facts)
+    try:
+        if node and node.keeper.can_keep:
+            return node.keeper.outline(value, node.facts)
+    except Exception as error:
+        log_failure("Describing a value", error)
+    return CONSTANT.outline(value, None)
+
+
+def _may_hold_objects(value: Any) -> bool:
+    """Says whether a table has more than texts and numbers in it, by a sample of a long one."""
+    for array in keeper_of(value).object_arrays(value):
+        sample = array.flat[:: array.size // _SAMPLE + 1]
+        if not all(map(has_no_state, set(map(type, sample)))):
+            return True
+    return False
 
 
 def _why_not_kept(name_value: Any, node: Node) -> str:
@@ -81,15 +136,22 @@ def _why_not_kept(name_value: Any, node: Node) -> str:
 class Checkpoint:
     """Make it, `follow` the code's names, `plan`, and `take` it. Use it on the main thread."""
 
-    def __init__(self, namespace: dict[str, Any], room: int) -> None:
+    def __init__(self, namespace: dict[str, Any], room: int, progress: Progress) -> None:
         self.namespace = namespace
-        self.graph = Graph(namespace, room)
+        self.progress = progress
+        self.graph = Graph(namespace, room, progress)
         self.members: dict[str, Nodes] = {}
         """The objects in each variable that the code can use."""
         self.writable: Nodes = {}
         """The objects that the code can change."""
         self.not_kept: dict[str, str] = {}
         """By name, why a change to a variable could not be taken back."""
+        self.imported: set[str] = set()
+        """The names that the code imports from the user's own modules."""
+        self.resources: set[int] = set()
+        """The ids of the objects in those variables whose state cannot be kept."""
+        self.has_all_within_reach = True
+        """Each object that the code can reach has a node, so it has made any other that it has."""
         self.bindings: dict[str, Binding] = {}
         self.outlines: dict[str, Outline | None] = {}
         self.size = 0
@@ -100,14 +162,21 @@ class Checkpoint:
         self._read: set[str] = set()
         self._weak: set[str] = set()
 
-    def follow(self, uses: Uses) -> None:
-        """Finds all that code with these names can reach, through the notebook's functions too."""
+    def follow(self, uses: Uses, imported: Mapping[str, str], *, only_reads: bool) -> None:
+        """Finds all that code with these names can reach, through the notebook's functions too.
+
+        `imported` has the module of each name that it imports. With `only_reads`, the code is
+        known to change no plain data.
+        """
         reached = self.graph.uses
         reached.add(uses)
-        while names := self._readable(reached) - self._read:
+        self.has_all_within_reach = not only_reads
+        own_modules = {name: each for name, each in imported.items() if is_users_module(each)}
+        self.imported.update(own_modules)
+        while names := (self._readable(reached, only_reads) | own_modules.keys()) - self._read:
             self._read |= names
             for name in sorted(names):
-                self.writable |= self.add(name)
+                self.writable |= self.add(name, [sys.modules.get(own_modules.get(name, ""))])
         for name in users_names(self.namespace):
             value = self.namespace.get(name)
             is_alias = id(value) in self.writable and type(value) not in PLAIN_TYPES
@@ -118,21 +187,29 @@ class Checkpoint:
         if "resize" in reached.attributes:
             self._release_arrays()
 
-    def _readable(self, uses: Uses) -> set[str]:
+    def _readable(self, uses: Uses, only_reads: bool) -> set[str]:
         names = set(users_names(self.namespace)) if uses.is_dynamic else set()
-        for name in (uses.read | uses.measured) - _SHELL_FUNCTIONS:
-            value = self.namespace.get(name, MISSING)
-            is_table = type(value).__module__.partition(".")[0] in _MEASURABLE
-            if value is not MISSING and (name in uses.read or not is_table):
+        has_own_len = "len" in self.namespace or "len" in uses.bound
+        for name in ((uses.read | uses.measured) & self.namespace.keys()) - _SHELL_FUNCTIONS:
+            value = self.namespace[name]
+            kind = type(value)
+            is_data = kind in _CONTAINERS or kind.__module__.partition(".")[0] in _MEASURABLE
+            is_read = name in uses.read and (not only_reads or _may_hold_objects(value))
+            if is_read or has_own_len or not is_data:
                 names.add(name)
         return names
 
     def add(self, name: str, others: Iterable[Any] = ()) -> Nodes:
         """Follows one variable, and `others` as if they were in it. Returns what was found."""
+        found: Nodes = {}
+        if name in self.progress.skipped:
+            self.not_kept[name] = SKIPPED
+            self.members[name] = found
+            return found
+        self.progress.begin(name)
         try:
             found = self.graph.reach([self.namespace.get(name), *others])
         except TooManyObjects:
-            found = {}
             self.not_kept[name] = (
                 f"it has too many objects in it for --checkpoint-size, "
                 f"or over {limits.VARIABLE_OBJECTS:,}"
@@ -149,7 +226,7 @@ class Checkpoint:
     def _release_arrays(self) -> None:
         """Keeps no reference to the arrays, not even a weak one, so that numpy resizes them."""
         for name in self._read:
-            value = self.namespace[name]
+            value: Any = self.namespace.get(name)
             if type(keeper_of(value)) is arrays.Array and value.flags.owndata:
                 self._forget({id(value)})
                 self.not_kept[name] = "numpy cannot resize an array that a checkpoint holds"
@@ -180,7 +257,8 @@ class Checkpoint:
             members = self.members[name]
             if found := (resources - left_out) & members.keys():
                 outermost = next(node for key, node in members.items() if key in found)
-                self.not_kept[name] = _why_not_kept(self.namespace[name], outermost)
+                self.not_kept[name] = _why_not_kept(self.namespace.get(name), outermost)
+        self.resources |= resources
         self._forget(resources - left_out)
 
     def _forget(self, keys: set[int]) -> None:
@@ -190,15 +268,22 @@ class Checkpoint:
 
     def take(self) -> None:
         """Notes all the names, and copies what the code can change."""
-        self.graph.mark(self.graph.nodes)
         viewed = self._viewed_memory()
-        for node in self.writable.values():
-            node.take_copy(viewed)
+        for name, members in self.members.items():
+            self.progress.begin(name, len(members))
+            for key, node in members.items():
+                self.graph.mark(node)
+                if key in self.writable and node.copy is NOT_COPIED:
+                    node.take_copy(viewed)
+                self.has_all_within_reach &= node.keeper is not BULK
+                self.progress.advance()
         self._name_resources(set())
         for name in users_names(self.namespace):
             if name not in self.bindings:
                 value = self.namespace.get(name, MISSING)
                 self.bindings[name] = Binding(value, is_weak=name in self._weak)
+        for name in (self.graph.uses.bound - self._read) & self.bindings.keys():
+            self.bindings[name].keep_open()
         for name, members in self.members.items():
             self.outlines[name] = outline_of(self.namespace.get(name, MISSING), members)
 

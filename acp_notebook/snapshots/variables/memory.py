@@ -57,11 +57,18 @@ def free_in_container(root: Path = Path("/")) -> float:
     return free
 
 
-def free_memory() -> int:
+def free_memory(*, with_swap: bool = False) -> int:
     """Returns the bytes that this process can still take."""
     import psutil
 
-    return int(min(psutil.virtual_memory().available, free_in_container()))
+    swap = psutil.swap_memory().free if with_swap else 0
+    return int(min(psutil.virtual_memory().available + swap, free_in_container()))
+
+
+def spare_memory() -> int:
+    """Returns the bytes that our own work may take for a moment."""
+    free = free_memory()
+    return max(free - limits.MEMORY_RESERVE_BYTES, free // 4)
 
 
 class Holder(Protocol):
@@ -128,15 +135,21 @@ class Budget:
     def _is_worth_watching(self) -> bool:
         return sum(holder.size + holder.pinned for holder in self.holders) > _WATCHED_BYTES
 
-    def _watch(self) -> None:
-        """Gives memory back while any code, the user's too, is using it up."""
+    def give_way(self) -> None:
+        """Drops the oldest checkpoints while memory is short. A small one would not help."""
         if self.lock.acquire(blocking=False):
             try:
-                while self.holders and free_memory() < limits.MEMORY_RESERVE_BYTES:
-                    self._drop(self.holders[0], "its checkpoint was dropped as memory ran short")
-                if not self._is_worth_watching():
-                    self._is_watching = False
-                    return
+                for holder in [each for each in self.holders if each.size + each.pinned > 2**20]:
+                    if free_memory() >= limits.MEMORY_RESERVE_BYTES:
+                        break
+                    self._drop(holder, "its checkpoint was dropped as memory ran short")
             finally:
                 self.lock.release()
-        event_loop.loop().call_later(_WATCH_SECONDS, self._watch)
+
+    def _watch(self) -> None:
+        """Gives memory back while any code, the user's too, is using it up."""
+        self.give_way()
+        self._is_watching = False
+        if self._is_worth_watching():
+            self._is_watching = True
+            event_loop.loop().call_later(_WATCH_SECONDS, self._watch)

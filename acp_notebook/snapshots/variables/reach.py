@@ -8,7 +8,6 @@ import re
 import warnings
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
 from types import CodeType
 
 _LOADS = {"LOAD_NAME", "LOAD_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS"}
@@ -19,6 +18,7 @@ _DYNAMIC_ATTRIBUTES = {"get_ipython", "user_ns", "__globals__", "f_globals", "mo
 """With any of these, code can use a variable without naming it."""
 _MEASURES = {"shape", "ndim", "size", "nbytes"}
 """The attributes of a frame or an array through which it cannot be changed."""
+_PADDING = {"PUSH_NULL", "PRECALL", "EXTENDED_ARG"}
 _PLAIN_SHELL_LINE = re.compile(r"get_ipython\(\)\.(system|getoutput)\((?=[^{\n]*$)", re.MULTILINE)
 
 
@@ -28,7 +28,7 @@ class Uses:
 
     read: set[str] = field(default_factory=set)
     measured: set[str] = field(default_factory=set)
-    """The names that it reads for no more than their size, as in `sales.shape`."""
+    """The names that it reads for no more than their size, as in `sales.shape` or `len(rows)`."""
     bound: set[str] = field(default_factory=set)
     """The names that it assigns or deletes."""
     attributes: set[str] = field(default_factory=set)
@@ -50,9 +50,14 @@ class Uses:
 def uses_of(code: CodeType) -> Uses:
     """Returns the names that compiled code uses. Do not change the result, since it is cached."""
     uses = Uses()
-    for step, following in pairwise(dis.get_instructions(code)):
+    steps = [step for step in dis.get_instructions(code) if step.opname not in _PADDING]
+    for previous, step, following in zip([steps[-1], *steps], steps, steps[1:], strict=False):
         if step.opname in _LOADS:
-            is_measured = following.opname == "LOAD_ATTR" and following.argval in _MEASURES
+            is_measured = (following.opname == "LOAD_ATTR" and following.argval in _MEASURES) or (
+                (previous.opname, previous.argval) == (step.opname, "len")
+                and (following.opname, following.arg) == ("CALL", 1)
+                and not step.is_jump_target
+            )
             (uses.measured if is_measured else uses.read).add(step.argval)
         elif step.opname in _BINDINGS:
             uses.bound.add(step.argval)
@@ -86,12 +91,16 @@ def uses_in(source: str) -> Uses:
     return uses_of(code) if code else Uses()
 
 
-def imported_in(source: str) -> set[str]:
-    """Returns the names that a cell's import statements bind."""
+def imported_in(source: str) -> dict[str, str]:
+    """Returns the names that a cell's import statements bind, each with the module it is from."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
     except (SyntaxError, ValueError):
-        return set()
-    aliases = (node for node in ast.walk(tree) if isinstance(node, ast.alias))
-    return {alias.asname or alias.name.partition(".")[0] for alias in aliases}
+        return {}
+    return {
+        alias.asname or alias.name.partition(".")[0]: getattr(node, "module", None) or alias.name
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    }

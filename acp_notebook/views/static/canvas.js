@@ -179,13 +179,17 @@ class Canvas {
   tick() {
     // Nothing above a question may change while the pointer is on its buttons.
     const aimed = this.root.querySelector(".acp-question:hover button:enabled");
+    // A button that is drawn again between the press and the release gets no click.
+    const skipping = this.head.querySelector(".acp-skip button:enabled:hover");
     const ops = this.held;
     this.held = [];
     for (const op of ops) {
       const node = typeof op[1] === "number" ? this.entries.get(op[1])?.node : undefined;
       const position = aimed && node ? node.compareDocumentPosition(aimed) : 0;
       if (op[0] === "reset") this.held = [];
-      if (position === Node.DOCUMENT_POSITION_FOLLOWING) this.held.push(op);
+      if (op[0] === "head") this.held = this.held.filter((each) => each[0] !== "head");
+      const isProgress = skipping && op[0] === "head" && op[1].includes("acp-skip");
+      if (isProgress || position === Node.DOCUMENT_POSITION_FOLLOWING) this.held.push(op);
       else this.apply(op);
     }
     const clock = this.head.querySelector(".acp-clock");
@@ -261,7 +265,7 @@ class Canvas {
     if (act === "answer") this.model.send({ act, id, value, values: typedFor(this.root, id) });
     else if (act === "form") this.model.send({ act, id, value, values });
     else if (act === "steer") this.model.send({ act, values: { text: String(values.text) } });
-    else if (act === "stop") this.model.send({ act });
+    else if (act === "stop" || act === "skip") this.model.send({ act });
     if (act === "steer") button.form?.reset();
     else if (act !== "form") {
       focusTheNotebook(this.root);

@@ -10,16 +10,19 @@ from pathlib import Path
 
 from acp_notebook.change_history.change_set import ChangeSet
 from acp_notebook.change_history.steps import Part, Step
+from acp_notebook.damage.findings import Findings
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.open_files import OpenForWriting
 from acp_notebook.shapes import first_items
 from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.files.store import IN_USE
 from acp_notebook.snapshots.report import UndoReport
-from acp_notebook.snapshots.variables.tracking import VariablesStep
+from acp_notebook.snapshots.tracking import VariablesStep
+from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.cells.notebook import Notebook
 from acp_notebook.workspace.cells.steps import net_changes
+from acp_notebook.workspace.changes import packages
 from acp_notebook.workspace.changes.describing import describe
 from acp_notebook.workspace.changes.file_log import Author, Change, FileLog
 from acp_notebook.workspace.changes.netting import THE_AGENTS, file_steps
@@ -44,6 +47,8 @@ class Baseline:
     files: FileLog
     variables: VariablesStep | None
     out_of_reach: UndoReport = field(default_factory=UndoReport)
+    damage: Findings = field(default_factory=Findings)
+    installed: packages.Packages = field(default_factory=packages.installed)
 
 
 class ChangeCollector:
@@ -103,6 +108,9 @@ class ChangeCollector:
         steps += [step for id, step in notebook.output_steps.items() if id not in gone]
         turn.changes.cells.extend(cell.row for cell in cells if cell.row)
         add_what_is_out_of_reach(baseline.out_of_reach, turn, self._file_log.roots)
+        if self.runs.has_watched or any(call.kind == Kind.EXECUTE for call in turn.tool_calls):
+            turn.changes.packages.extend(packages.changed_since(baseline.installed))
+            baseline.out_of_reach.irreversible.extend(f"package {p}" for p in turn.changes.packages)
         variables = (
             baseline.variables if baseline.variables and baseline.variables.is_used else None
         )
@@ -182,7 +190,10 @@ class ChangeCollector:
 
     def _add_variables(self, variables: VariablesStep) -> None:
         turn = self._turn
-        turn.changes.variables[:] = variables.describe()
-        turn.changes.not_kept.update(variables.changes.not_kept)
+        changes = turn.changes
+        damage = self._baseline.damage
+        changes.variables[:], changes.settings[:] = variables.describe(damage.by_variable())
+        changes.other_warnings[:] = damage.apart_from({row.name for row in changes.variables})
+        changes.not_kept.update(variables.not_kept)
         if turn.done:
             turn.changed()

@@ -10,6 +10,7 @@ import xxhash
 
 from acp_notebook.snapshots.variables.keepers.base import Keeper, References
 from acp_notebook.snapshots.variables.keepers.containers import with_attributes
+from acp_notebook.snapshots.variables.keepers.held import Held, addresses, held
 from acp_notebook.snapshots.variables.outlines import Outline
 
 _PIECE_BYTES = 2**20
@@ -29,21 +30,23 @@ def owner_of(array: Any) -> Any:
     return array
 
 
-def objects_in(array: Any) -> list[Any]:
-    """Returns the Python objects in an array of objects, and nothing for any other array."""
-    return array.ravel().tolist() if array.dtype.kind == "O" else []
+def held_rows(array: Any) -> list[Held]:
+    """Holds the objects in each row of an array of objects, which has 1 or 2 dimensions."""
+    rows = array if array.ndim == 2 else array[None]
+    return list(map(held, rows, row_digests(rows)))
 
 
 def _bytes_of(array: Any) -> Any:
     if array.dtype.kind == "T":  # Strings of any length, which are stored outside the array.
         return ascii(array.tolist()).encode()
-    if array.flags.c_contiguous and not array.dtype.hasobject:
+    if array.flags.c_contiguous:
         return array.reshape(-1).view("u1")
     return array.tobytes()
 
 
 def digest(array: Any) -> bytes:
     """Returns a digest of the array's data. Python objects count by their identities."""
+    array = addresses(array)
     if array.flags.f_contiguous:
         array = array.T
     if array.flags.c_contiguous or not array.nbytes:
@@ -57,6 +60,7 @@ def digest(array: Any) -> bytes:
 
 def row_digests(array: Any) -> list[bytes]:
     """Returns the `digest` of each row of a 2-dimensional array, whatever its memory layout."""
+    array = addresses(array)
     if not array.size or array[0].flags.c_contiguous:
         return [digest(row) for row in array]
     hashers = [xxhash.xxh3_128() for _ in array]
@@ -77,21 +81,37 @@ def write_into(array: Any, data: Any) -> None:
         view[...] = data
 
 
-class Array(Keeper):
+class WithObjects(Keeper):
+    """A value that may have `object_arrays`. Among its references, each is one `Held`."""
+
+    def weight(self, references: References) -> int:
+        return sum(each.weight for each in references if type(each) is Held)
+
+    def children(self, value: Any, references: References) -> Iterable[Any]:
+        return ((each.mutable or None) if type(each) is Held else each for each in references)
+
+    def _held(self, value: Any) -> list[Held]:
+        return [row for array in self.object_arrays(value) for row in held_rows(array)]
+
+
+class Array(WithObjects):
     """A numpy array."""
 
     def size(self, value: Any) -> int:
         return int(plain(value).nbytes)
 
+    def object_arrays(self, value: Any) -> list[Any]:
+        return [plain(value).ravel("K")] if value.dtype.kind == "O" else []
+
     def references(self, value: Any) -> References:
-        return tuple(objects_in(plain(value)))
+        return self._held(value)
 
     def facts(self, value: Any) -> Any:
         array = plain(value)
         return array.dtype, array.shape, array.flags.writeable, digest(array)
 
     def children(self, value: Any, references: References) -> Iterable[Any]:
-        return with_attributes(value, references)
+        return with_attributes(value, super().children(value, references))
 
     def memory(self, value: Any) -> Iterable[int]:
         return [id(owner_of(value))]

@@ -4,13 +4,26 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from numbers import Number
+from types import CodeType
 from typing import Any
 
 from acp_notebook.snapshots.variables.outlines import Outline
 
-References = tuple[Any, ...]
+References = Sequence[Any]
+PLAIN_TYPES = frozenset({type(None), bool, int, float, complex, str, bytes, CodeType})
+
+
+def plain_bytes(items: Sequence[Any]) -> int:
+    """Estimates the bytes of the texts and numbers among the items, from a sample."""
+    sample = items[:: len(items) // 13 + 1]
+    plain = sum(sys.getsizeof(item) for item in sample if type(item) in PLAIN_TYPES)
+    return plain * len(items) // max(1, len(sample))
+
+
+class CannotRestore(Exception):
+    """A keeper cannot put an object back. The message is a clause for the user."""
 
 
 class Keeper:
@@ -23,6 +36,10 @@ class Keeper:
     def size(self, value: Any) -> int:
         """Returns the size of its snapshot, in bytes."""
         return sys.getsizeof(value) if isinstance(value, str | bytes) else 0
+
+    def weight(self, references: References) -> int:
+        """Estimates the bytes of what these references keep alive, and no other keeper counts."""
+        return plain_bytes(references)
 
     def references(self, value: Any) -> References:
         """Returns the objects in it, which are compared by identity to detect a change."""
@@ -39,6 +56,14 @@ class Keeper:
     def memory(self, value: Any) -> Iterable[int]:
         """Returns the ids of the numpy arrays that own its data, which others may view too."""
         return ()
+
+    def covers(self, references: References) -> Iterable[int]:
+        """Returns the ids of the other objects that its snapshot puts back too."""
+        return ()
+
+    def object_arrays(self, value: Any) -> list[Any]:
+        """Returns the numpy arrays of Python objects that are part of it."""
+        return []
 
     def copy(self, value: Any, references: References, viewed: Set[int]) -> Any:
         """Returns what `restore` needs. `viewed` is the `memory` of the user's numpy arrays."""
@@ -62,7 +87,7 @@ class Wrapper(Keeper):
     """An immutable object that refers to others, such as a bound method."""
 
     def children(self, value: Any, references: References) -> Iterable[Any]:
-        if hasattr(type(value), "cache_info"):  # A function's cache is none of the user's state.
+        if hasattr(type(value), "cache_info"):  # A library's cache is none of the user's state.
             return [value.__wrapped__]
         return [value.obj] if isinstance(value, memoryview) else gc.get_referents(value)
 

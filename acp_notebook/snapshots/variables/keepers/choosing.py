@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 import enum
 import functools
+import io
 import mmap
 import operator
 import random
@@ -14,20 +15,20 @@ import struct
 import sys
 import sysconfig
 import types
+import weakref
 from collections import OrderedDict, deque
 from functools import cache
 from typing import Any
 
-from acp_notebook.snapshots.variables.keepers import arrays, containers, frames, objects
-from acp_notebook.snapshots.variables.keepers.base import Keeper, Resource, Wrapper
+from acp_notebook.snapshots.variables.keepers import arrays, containers, frames, models, objects
+from acp_notebook.snapshots.variables.keepers.base import PLAIN_TYPES, Keeper, Resource, Wrapper
 
-PLAIN_TYPES = frozenset({type(None), bool, int, float, complex, str, bytes, types.CodeType})
 CONSTANT = Keeper()
 RESOURCE = Resource()
 
 _CONSTANT_TYPES = (
     *PLAIN_TYPES,
-    *(range, slice, re.Pattern, re.Match, enum.Enum, BaseException),
+    *(range, slice, re.Pattern, re.Match, enum.Enum, BaseException, weakref.ref),
     *(types.EllipsisType, types.NotImplementedType, types.GenericAlias, types.UnionType),
     *(types.MemberDescriptorType, types.GetSetDescriptorType, types.WrapperDescriptorType),
     *(types.MethodDescriptorType, operator.itemgetter, operator.attrgetter),
@@ -39,7 +40,7 @@ _CONSTANT_PACKAGES = {
 _WRAPPERS: tuple[type, ...] = (
     *(types.MethodType, types.BuiltinFunctionType, types.MethodWrapperType, types.MappingProxyType),
     *(property, staticmethod, classmethod, functools.partial, functools.cached_property),
-    *(memoryview, type(functools.cache(int)), type({}.keys()), type({}.values()), type({}.items())),
+    *(memoryview, type({}.keys()), type({}.values()), type({}.items())),
 )
 _TRUSTED_PACKAGES = {"argparse", "collections", "numpy", "scipy", "sklearn", "types"}
 
@@ -51,11 +52,15 @@ _BUILT_IN: dict[type, Keeper] = {
     types.CellType: objects.ClosureCell(),
     random.SystemRandom: CONSTANT,
     random.Random: objects.Stateful(random.Random.getstate, random.Random.setstate),
+    **{base: objects.Buffer(base) for base in (io.BytesIO, io.StringIO)},
 }
 _ARRAY = arrays.Array()
 _CLASS = objects.Class()
 _FUNCTION = objects.Function()
 _WRAPPER = Wrapper()
+_CACHE = objects.Cache()
+_TENSOR = models.Tensor()
+_CACHED_FUNCTION = type(functools.cache(int))
 _BY_NAME: dict[tuple[str, str], Keeper] = {
     ("acp_notebook", "Transcript"): objects.Holder("value"),
     ("numpy", "ndarray"): _ARRAY,
@@ -80,6 +85,14 @@ _BY_NAME: dict[tuple[str, str], Keeper] = {
     **{("polars", name): CONSTANT for name in ("LazyFrame", "Expr", "DataType")},
     **{("pyarrow", name): frames.ArrowData() for name in ("_Tabular", "Array", "ChunkedArray")},
     **{("pyarrow", name): CONSTANT for name in ("Schema", "Field", "DataType", "Scalar")},
+    # The rest of a fit's attributes are worked out from these when they are first read.
+    ("statsmodels", "Results"): objects.Holder("params"),
+    ("torch", "Tensor"): _TENSOR,
+    ("torch", "Generator"): objects.Stateful(
+        lambda value: bytes(models.tensor_bytes(value.get_state())), models.set_generator
+    ),
+    **{("torch", name): CONSTANT for name in ("dtype", "device", "layout", "memory_format")},
+    **{(package, "Booster"): models.Booster() for package in ("xgboost", "lightgbm")},
 }
 """By the package and the name of a class, or of a class that it derives from."""
 
@@ -129,6 +142,12 @@ def _keeper_of_type(kind: type) -> Keeper:
     return CONSTANT if _package_of(kind) in ("sklearn", "_loss") else RESOURCE
 
 
+def has_no_state(kind: Any) -> bool:
+    """Says whether no object of this type can change, or lead to one that can."""
+    is_code = issubclass(kind, type | types.ModuleType | types.FunctionType)
+    return not is_code and _keeper_of_type(kind) is CONSTANT
+
+
 def _keeper_of_array(value: Any) -> Keeper:
     if isinstance(arrays.owner_of(value).base, mmap.mmap):  # A copy would read all of its file.
         return RESOURCE if value.flags.writeable else CONSTANT
@@ -146,5 +165,9 @@ def keeper_of(value: Any) -> Keeper:
         return _CLASS if is_users else CONSTANT
     if issubclass(kind, types.ModuleType):
         return CONSTANT
+    if kind is _CACHED_FUNCTION:
+        return _CACHE if is_users_module(value.__module__) else _WRAPPER
     keeper = _keeper_of_type(kind)
+    if keeper is _TENSOR and not models.is_dense(value):
+        return RESOURCE
     return _keeper_of_array(value) if keeper is _ARRAY else keeper

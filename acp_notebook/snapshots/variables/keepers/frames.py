@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import pickle
 import sys
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -20,6 +20,7 @@ import xxhash
 
 from acp_notebook.snapshots.variables.keepers import arrays
 from acp_notebook.snapshots.variables.keepers.base import Keeper, References
+from acp_notebook.snapshots.variables.keepers.held import Held
 from acp_notebook.snapshots.variables.outlines import MOST_PARTS, Outline, label
 
 
@@ -33,8 +34,8 @@ def _numpy_parts(values: Any) -> list[Any]:
     return []
 
 
-def _objects(values: Any) -> Iterator[Any]:
-    return chain.from_iterable(map(arrays.objects_in, _numpy_parts(values)))
+def _object_parts(values: Any) -> list[Any]:
+    return [part for part in _numpy_parts(values) if part.dtype.kind == "O"]
 
 
 def _arrow_identity(column: Any) -> object:
@@ -70,6 +71,24 @@ def _manager(frame: Any) -> Any:
     return frame._mgr
 
 
+def columns_of(frame: Any) -> list[Any]:
+    """Returns the array of each column, in order. Copy-on-write does not count these views."""
+    columns: dict[int, Any] = {}
+    for block in _manager(frame).blocks:
+        positions = block.mgr_locs.as_array.tolist() if frame.ndim == 2 else [0]
+        rows = block.values if block.values.ndim == 2 else [block.values]
+        columns.update(zip(positions, rows, strict=True))
+    return [columns[position] for position in sorted(columns)]
+
+
+def place_of(values: Any) -> object:
+    """Returns where a column's data lies in memory. It is equal only for views of the same data."""
+    if hasattr(values, "_pa_array"):
+        return _arrow_identity(values._pa_array)
+    parts = _numpy_parts(values)
+    return [(part.ctypes.data, part.shape, part.strides) for part in parts] or id(values)
+
+
 def _memory(values: Any) -> list[int]:
     return [id(arrays.owner_of(part)) for part in _numpy_parts(values)]
 
@@ -100,6 +119,7 @@ class _SavedBlock:
     positions: Any
     ndim: int
     data: Any
+    """A copy of its array or, for plain objects, the `Held` of each column."""
     original: Any = None
     """The block itself, if other objects view its memory and so the data must go back there."""
     memory: Any = None
@@ -107,7 +127,9 @@ class _SavedBlock:
 
     @classmethod
     def of(cls, block: Any, viewed: Set[int]) -> _SavedBlock:
-        saved = cls(type(block), block.mgr_locs, block.ndim, block.values.copy())
+        is_of_objects = type(block.values) is sys.modules["numpy"].ndarray and block.dtype.hasobject
+        data = arrays.held_rows(block.values) if is_of_objects else block.values.copy()
+        saved = cls(type(block), block.mgr_locs, block.ndim, data)
         memory = _memory(block.values)
         # Under copy-on-write, the user may take a lazy copy later, which must not be written to.
         is_viewed = not _copies_on_write() or block.refs.has_reference() or viewed & set(memory)
@@ -116,29 +138,39 @@ class _SavedBlock:
             saved.memory = block.values
         return saved
 
+    def _array(self) -> Any:
+        if type(self.data) is not list:
+            return self.data
+        columns: list[Held] = self.data
+        stacked = sys.modules["numpy"].stack([column.array for column in columns])
+        return stacked if self.ndim == 2 else stacked[0]
+
     def restored(self) -> Any:
         if self.original is None:
-            return self.kind(self.data, placement=self.positions, ndim=self.ndim)
-        _write_into(self.memory, self.data)
+            return self.kind(self._array(), placement=self.positions, ndim=self.ndim)
+        _write_into(self.memory, self._array())
         references = self.original.refs
         return self.kind(self.memory, placement=self.positions, ndim=self.ndim, refs=references)
 
 
-class PandasFrame(Keeper):
+class PandasFrame(arrays.WithObjects):
     """A DataFrame or a Series of pandas."""
 
     def size(self, value: Any) -> int:
         return sum(int(block.values.nbytes) for block in _manager(value).blocks)
 
+    def object_arrays(self, value: Any) -> list[Any]:
+        return [part for block in _manager(value).blocks for part in _object_parts(block.values)]
+
     def references(self, value: Any) -> References:
-        blocks = sorted(_manager(value).blocks, key=lambda block: list(block.mgr_locs.as_array[:1]))
-        objects = chain.from_iterable(_objects(block.values) for block in blocks)
+        # pandas may regroup the blocks when a frame is merely read, so their order is left out.
+        objects = sorted(self._held(value), key=id)
         return value.attrs, vars(value).get("_name"), *_manager(value).axes, *objects
 
     def children(self, value: Any, references: References) -> Iterable[Any]:
         # In pandas 2, the floor of `lab`, a column can write itself back into its frame.
         _, frame_reference = vars(value).get("_cacher") or (None, None)
-        return chain(references, [frame_reference and frame_reference()])
+        return chain(super().children(value, references), [frame_reference and frame_reference()])
 
     def facts(self, value: Any) -> Any:
         columns = {}
@@ -180,7 +212,7 @@ class PandasFrame(Keeper):
         return _table_outline(value, len(value), named)
 
 
-class PandasArray(Keeper):
+class PandasArray(arrays.WithObjects):
     """One of pandas' own arrays, such as `series.array` or a Categorical."""
 
     def _values(self, value: Any) -> Any:
@@ -189,8 +221,11 @@ class PandasArray(Keeper):
     def size(self, value: Any) -> int:
         return int(self._values(value).nbytes)
 
+    def object_arrays(self, value: Any) -> list[Any]:
+        return _object_parts(self._values(value))
+
     def references(self, value: Any) -> References:
-        return tuple(_objects(self._values(value)))
+        return self._held(value)
 
     def facts(self, value: Any) -> Any:
         return _digests(self._values(value))
@@ -254,7 +289,7 @@ class _PolarsData:
         if list(ours.schema.items()) != list(theirs.schema.items()):
             return False
         # polars cannot compare columns of Python objects.
-        objects = [name for name, dtype in ours.schema.items() if dtype.is_object()]
+        objects = [name for name, dtype in ours.schema.items() if str(dtype) == "Object"]
         for name in objects:
             if list(map(id, ours[name])) != list(map(id, theirs[name])):
                 return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import pickle
 from collections.abc import Callable, Iterable, Set
 from functools import cached_property
@@ -12,7 +13,7 @@ from typing import Any
 
 import xxhash
 
-from acp_notebook.snapshots.variables.keepers.base import Keeper, References
+from acp_notebook.snapshots.variables.keepers.base import CannotRestore, Keeper, References
 from acp_notebook.snapshots.variables.outlines import MOST_PARTS, Outline, label
 
 _UNSET = None, "unset"
@@ -55,7 +56,7 @@ class Instance(Keeper):
         self._has_dict = bool(kind.__dictoffset__)
         members = chain.from_iterable(vars(each).items() for each in kind.__mro__)
         self._caches = {name for name, each in members if isinstance(each, cached_property)}
-        if kind.__module__.startswith("pandas."):
+        if kind.__module__.startswith(("pandas.", "statsmodels.")):
             self._caches.add("_cache")
 
     def _attributes(self, value: Any) -> dict[str, Any]:
@@ -189,3 +190,50 @@ class Stateful(Keeper):
 
     def restore(self, value: Any, copy: bytes) -> None:
         self._write(value, pickle.loads(copy))
+
+
+class Buffer(Stateful):
+    """A BytesIO or a StringIO. `base` is that type."""
+
+    def __init__(self, base: Any) -> None:
+        super().__init__(
+            lambda value: None if value.closed else base.__getstate__(value), self._set
+        )
+        self._base = base
+
+    def _set(self, value: Any, state: Any) -> None:
+        if state is None:
+            self._base.close(value)
+        else:
+            self._base.__setstate__(value, state)  # It raises if the buffer has been closed.
+
+
+class Cache(Keeper):
+    """A function of the user's under `functools.cache` or `lru_cache`.
+
+    Python has no public way to reach its entries, but the garbage collector knows them. With no
+    `maxsize` they are a plain dict. Otherwise they are a linked list, which can only be emptied.
+    """
+
+    def _entries(self, value: Any) -> dict[Any, Any]:
+        dicts = (each for each in gc.get_referents(value) if type(each) is dict)
+        return [each for each in dicts if each is not value.__dict__][-1]
+
+    def references(self, value: Any) -> References:
+        entries = self._entries(value)
+        if value.cache_info().maxsize is None:
+            return _flattened(entries)
+        return tuple(sorted(entries, key=id))
+
+    def children(self, value: Any, references: References) -> Iterable[Any]:
+        own = id(self._entries(value)), id(value.__dict__)
+        return [*(each for each in gc.get_referents(value) if id(each) not in own), *references]
+
+    def restore(self, value: Any, copy: References) -> None:
+        if copy and value.cache_info().maxsize is not None:
+            raise CannotRestore("a cache with a maxsize can only be emptied, by its cache_clear()")
+        value.cache_clear()
+        self._entries(value).update(_unflattened(copy))
+
+    def outline(self, value: Any, facts: Any) -> Outline:
+        return Outline("cached function", f"{value.cache_info().currsize:,}", "cached values")

@@ -1,0 +1,77 @@
+"""A merge of pandas, read from its `_MergeOperation`, which every public way to join uses."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from acp_notebook.damage.allowance import Allowance
+from acp_notebook.damage.joins.base import Side, key_text
+from acp_notebook.snapshots.variables.outlines import label
+
+_INDEXER_BYTES = 40
+"""What pandas takes for each row of a join's result, besides the row itself."""
+
+
+class PandasJoin:
+    def __init__(self, merge: Any) -> None:
+        self._merge = merge
+        self.tables = merge.orig_left, merge.orig_right
+        left, right = self._names(merge.left_on), self._names(merge.right_on)
+        # Before pandas 3, a cross join is made on a constant column.
+        is_cross = "Cross" in type(merge).__name__ or left[0].startswith("_cross_")
+        self.how = "cross" if is_cross else "anti" if getattr(merge, "anti_join", 0) else merge.how
+        self.key = key_text(left, right)
+
+    @staticmethod
+    def _names(keys: Any) -> list[str]:
+        def name(key: Any) -> str:
+            is_data = hasattr(key, "shape") and bool(key.shape)
+            return "the index" if key is None else "an array" if is_data else label(key)
+
+        return list(dict.fromkeys(map(name, [] if keys is None else keys))) or [name(None)]
+
+    def row_bytes(self) -> float:
+        dtypes = (dtype for table in self.tables for dtype in table.dtypes)
+        return _INDEXER_BYTES + sum(getattr(dtype, "itemsize", 8) for dtype in dtypes)
+
+    def _keys(self, side: int) -> list[Any]:
+        keys = (self._merge.left_join_keys, self._merge.right_join_keys)[side]
+        return list(keys) or [self.tables[side].index]
+
+    def keys_at(self, side: int, positions: list[int]) -> list[Any]:
+        return list(zip(*(key.take(positions).tolist() for key in self._keys(side)), strict=True))
+
+    def pairs(self) -> int:
+        pandas = sys.modules["pandas"]
+        left, right = (
+            pandas.DataFrame(dict(enumerate(self._keys(side)))).value_counts(dropna=False)
+            for side in (0, 1)
+        )
+        return int(left.astype(float).mul(right).sum())
+
+    def sides(self, result: Any, allowance: Allowance) -> tuple[Side, Side]:
+        """pandas has worked out the source of each row: a position, or -1 for none."""
+        _, left, right = result
+        return self._side(0, left, right, allowance), self._side(1, right, left, allowance)
+
+    def _side(self, side: int, own: Any, other: Any, allowance: Allowance) -> Side:
+        numpy = sys.modules["numpy"]
+        if self.how == ("right", "left")[side]:
+            return Side()
+        if own is None:  # Each row is there once.
+            return Side(0 if other is None else int(numpy.count_nonzero(other < 0)))
+        has_partner = numpy.zeros(len(self.tables[side]), bool)
+        pairs = 0
+        for rows in allowance.pieces(len(own), 500_000):
+            is_pair = own[rows] >= 0 if other is None else (own[rows] >= 0) & (other[rows] >= 0)
+            paired = own[rows] if is_pair.all() else own[rows][is_pair]
+            has_partner[paired] = True
+            pairs += len(paired)
+        matched = int(numpy.count_nonzero(has_partner))
+        unmatched = len(has_partner) - matched
+        if pairs == matched or side != (self.how == "right"):
+            return Side(unmatched)
+        has_many = allowance.whole(len(own), lambda r: numpy.bincount(own[r] + 1)[1:] > 1, 1)
+        multiplied = int(numpy.count_nonzero(has_many))
+        return Side(unmatched, multiplied, pairs - matched + multiplied)

@@ -1,0 +1,192 @@
+"""Planted mistakes must be reported with their counts, and ordinary work must not."""
+
+import pytest
+
+from acp_notebook import limits
+from tests.support.variables import Space
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+DATA = """
+data = dict(
+    id=list(range(100)),
+    customer=[n % 4 for n in range(100)],
+    price=[str(n % 9) if n % 2 else 'n/a' for n in range(100)],
+    weight=[None if n < 10 else n % 5 / 2 for n in range(100)],
+    zip=['01234' if n < 7 else '90210' for n in range(100)],
+    big=[n % 2 * 300 for n in range(100)],
+    flag=['False' if n < 30 else 'True' for n in range(100)],
+)
+people = dict(customer=[1, 2, 3, 3], name=list('abcd'))
+"""
+PANDAS = DATA + "df = pd.DataFrame(data); people = pd.DataFrame(people)"
+POLARS = DATA + "df = pl.DataFrame(data); people = pl.DataFrame(people)"
+COERCED = "50 values of price became missing."
+DROPPED = "The join on customer dropped 25 of the 100 rows of df, which found no partner."
+DOUBLED = "The join on customer multiplied 25 of the 100 rows of df into 50."
+REPEATED = "id was unique, and now has 25 repeats."
+COERCE = "pd.to_numeric(df['price'], errors='coerce')"
+
+
+def warnings_of(setup, *runs):
+    space = Space(setup)
+    space.turn(*runs)
+    return space.changes.warnings
+
+
+def about(name, *sentences):
+    return [f"{name}: {each}" for each in sentences]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (f"df['price'] = {COERCE}", about("df", COERCED)),
+        (f"df = df.assign(price={COERCE})", about("df", COERCED)),
+        (f"clean = df.assign(price={COERCE})", about("clean", COERCED)),
+        (f"clean = df.copy()\nclean['price'] = {COERCE}", about("clean", COERCED)),
+        (f"price = {COERCE}", about("price", COERCED)),
+        (f"new = pd.DataFrame(data)\nnew.price = {COERCE}", about("new", COERCED)),
+        (f"def tidy(df): return df.assign(price={COERCE})\nclean = tidy(df)", about("clean", COERCED)),
+        (f"def tidy(df): df['price'] = {COERCE}\ntidy(df)", about("df", COERCED)),
+        (f"def tidy():\n global df; df = df.assign(price={COERCE})\ntidy()", about("df", COERCED)),
+        (f"for _ in range(2): df['price'] = {COERCE}", about("df", COERCED)),
+        (f"df = df.dropna().assign(price={COERCE})", about("df", "45 values of price became missing.")),
+        (f"df = df.assign(price={COERCE}).tail(20).reset_index(drop=True)", about("df", "The missing values of price went from 0 to 10.")),
+        (f"df['number'] = {COERCE}", about("df", "The new column number has 50 missing values in rows where price has none.")),
+        ("df['name'] = people['name']", about("df", "The new column name has 96 missing values.")),
+        ("df.loc[df.id > 94, 'weight'] = np.nan", about("df", "5 values of weight became missing.")),
+        ("df.iloc[95:, 3] = None", about("df", "5 values of weight became missing.")),
+        ("df.replace('n/a', np.nan, inplace=True)", about("df", COERCED)),
+        ("df[df == 'n/a'] = np.nan", about("df", COERCED)),
+        ("df['customer'] = df.customer.map({1: 'a', 2: 'b'})", about("df", "50 values of customer became missing.")),
+        ("df['weight'] = df.weight.fillna(1).where(df.id < 97)", about("df", "3 values of weight became missing.")),
+        ("df['ratio'] = (df.id + 1) / df.customer", about("df", "The new column ratio has 25 infinite values.")),
+        ("df['weight'] **= -1", about("df", "18 values of weight became infinite.")),
+        ("df['big'] = df.big.astype('int8')", about("df", "The cast of big from int64 to int8 altered 50 values.")),
+        ("df = df.dropna()\ndf['weight'] = df.weight.astype(int)", about("df", "The cast of weight from float64 to int64 altered 36 values.")),
+        ("df['zip'] = df.zip.astype(int)", ["df: The cast of zip from {text} to int64 altered 7 values."]),
+        ("df['flag'] = df.flag.astype(bool)", ["df: The cast of flag from {text} to bool altered 30 values."]),
+        ("df.id += 2**53\ndf['id'] = df.id.astype(float)", about("df", "The cast of id from int64 to float64 altered 50 values.", "id was unique, and now has 49 repeats.")),
+        ("df['id'] = df.id // 2", about("df", "id was unique, and now has 50 repeats.")),
+        ("df.loc[1, 'id'] = 0", about("df", "id was unique, and now has 1 repeat.")),
+        ("df = pd.concat([df, df.head(25)])", about("df", REPEATED)),
+        ("df = pd.concat([df, df.head(25)]).drop(columns='id')", about("df", "The index was unique, and now has 25 repeats.")),
+        ("both = df.merge(people, on='customer')", about("both", DROPPED, DOUBLED, REPEATED)),
+        ("from pandas import merge\ndf = merge(df, people)", about("df", DROPPED, DOUBLED, REPEATED)),
+        ("both = df.merge(people.head(3), how='left')", about("both", "The join on customer found no partner for 25 of the 100 rows of df.")),
+        ("both = people.head(3).merge(df, how='right')", about("both", "The join on customer found no partner for 25 of the 100 rows of df.")),
+        ("both = df.join(people.head(3).set_index('customer'), on='customer')", about("both", "The join on customer = the index found no partner for 25 of the 100 rows of df.")),
+        ("print(df.merge(people).id.sum())", [DROPPED, DOUBLED]),
+        ("both = df.merge(people); total = both.id.sum(); del both", about("both", DROPPED, DOUBLED, REPEATED)),
+    ],
+)  # fmt: skip
+def test_a_mistake_with_pandas_is_reported(code, expected):
+    text = Space(PANDAS)["df.zip.dtype.name"]
+    assert warnings_of(PANDAS, code) == [each.format(text=text) for each in expected]
+
+
+LENIENT = "pl.col('price').cast(pl.Float64, strict=False)"
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (f"df = df.with_columns({LENIENT})", about("df", COERCED)),
+        (f"clean = df.sort('big').with_columns({LENIENT})", about("clean", COERCED)),
+        (f"clean = df.head(20).with_columns({LENIENT})", about("clean", "The missing values of price went from 0 to 10.")),
+        (f"df = df.with_columns(number={LENIENT})", about("df", "The new column number has 50 missing values in rows where price has none.")),
+        ("df[99, 'weight'] = None", about("df", "1 value of weight became missing.")),
+        ("df = df.with_columns(1 / pl.col('weight').alias('x'), pl.col('weight') ** -1)", about("df", "18 values of weight became infinite.", "The new column literal has 18 infinite values.")),
+        ("df = df.with_columns(pl.col('weight').cast(pl.Int64))", about("df", "The cast of weight from Float64 to Int64 altered 36 values.")),
+        ("df = df.with_columns(pl.col('zip').cast(pl.Int64))", about("df", "The cast of zip from String to Int64 altered 7 values.")),
+        ("df = df.with_columns(pl.col('id') // 2)", about("df", "id was unique, and now has 50 repeats.")),
+        ("df.extend(df.head(25))", about("df", REPEATED)),
+        ("both = df.join(people, on='customer')", about("both", DROPPED, DOUBLED, REPEATED)),
+        ("both = df.join(people.head(3), on=pl.col('customer'), how='left')", about("both", "The join on customer found no partner for 25 of the 100 rows of df.")),
+    ],
+)  # fmt: skip
+def test_a_mistake_with_polars_is_reported(code, expected):
+    assert warnings_of(POLARS, code) == expected
+
+
+@pytest.mark.parametrize(
+    ("setup", "code"),
+    [
+        (PANDAS, "df = df.sort_values('big').reset_index(drop=True).assign(double=lambda t: t.weight * 2)"),
+        (PANDAS, "df.sort_values('big', inplace=True, ignore_index=True)"),
+        (PANDAS, "df = df[df.id > 4].reset_index(drop=True).assign(one=1)"),
+        (PANDAS, "df = df.sample(100, replace=True, random_state=0)"),
+        (PANDAS, "df['weight'] = df.weight.round().astype('Int64')"),
+        (PANDAS, "df['big'] = df.big > 0"),
+        (PANDAS, "df['zip'] = df.zip.str.len()"),
+        (PANDAS, "df['big'] = df.big.astype('int16'); df['note'] = None"),
+        (PANDAS, "spread = df.groupby('id').weight.std().reset_index().head(50); stats = df.describe()"),
+        (PANDAS, "df = pd.DataFrame(dict(id=[1] * 100, price=[None] * 100))"),
+        (PANDAS, "blank = pd.DataFrame(index=df.index, columns=df.columns)"),
+        (PANDAS, "both = df.merge(pd.DataFrame(dict(customer=range(5), name=[None] * 5)), how='left')"),
+        (PANDAS, "pairs = people.head(2)[['customer']].merge(df, how='cross').shape"),
+        (PANDAS, "df['tags'] = [[n] for n in range(100)]; df = pd.concat([df[['tags']]] * 2, ignore_index=True)"),
+        (POLARS, "df = df.sort('big').with_columns(pl.col('weight') * 2)"),
+        (POLARS, "kept = df.join(people, on='customer', how='semi')"),
+        (POLARS, "spread = df.group_by('id').agg(pl.col('weight').mean()).head(50)"),
+    ],
+)  # fmt: skip
+def test_ordinary_work_gives_no_warning(setup, code):
+    assert warnings_of(setup, code) == []
+
+
+def test_each_change_has_its_own_warnings_and_each_run_is_told_of_its_own():
+    space = Space(PANDAS)
+    space.turn(f"df['price'] = {COERCE}", "both = df.merge(people)")
+    warnings = {each.name: each.warnings for each in space.changes.variables}
+    assert warnings == {"df": [COERCED], "both": [DROPPED, DOUBLED, REPEATED]}
+    assert space.runs[0].warnings == about("df", COERCED)
+    assert space.runs[1].warnings == about("both", DROPPED, DOUBLED, REPEATED)
+
+
+def test_a_warning_does_not_outlast_what_it_says():
+    mistake = f"clean = df.assign(price={COERCE})"
+    assert warnings_of(PANDAS, mistake, "clean.head()", "clean = df.copy()") == []
+    filled = warnings_of(PANDAS, mistake, "clean = clean.fillna(0)")
+    assert filled == about("clean", f"{COERCED} None is missing now.")
+    spread = warnings_of(PANDAS, mistake, "total = clean.price.sum()", "clean = df.copy()")
+    assert spread == about("clean", COERCED)
+
+
+def test_code_that_fails_halfway_is_checked_too():
+    space = Space(PANDAS)
+    with pytest.raises(KeyError):
+        space.turn("for name in ['price', 'nope']: df[name] = pd.to_numeric(df[name], 'coerce')")
+    assert space.runs[0].warnings == about("df", COERCED)
+
+
+def test_looking_changes_no_result_and_computes_nothing_lazy():
+    setup = f"""{POLARS}
+calls = []
+lazy = df.lazy().map_batches(lambda frame: calls.append(1) or frame)
+raw = np.ones((3, 1)); view = pd.DataFrame(raw, copy=False)
+key = pl.col('customer').map_batches(lambda column: calls.append(2) or column, pl.Int64, is_elementwise=True)
+"""
+    code = "view.iloc[0, 0] = 5; both = lazy.join(people.lazy(), on='customer')\n"
+    code += "keyed = df.join(people, on=key).height"
+    space, twin = Space(setup), Space(setup)
+    original = space["pl.DataFrame.join"]
+    space.turn(code)
+    twin.user(code)
+    assert space["calls, raw.tolist(), keyed"] == twin["calls, raw.tolist(), keyed"]
+    assert space["pl.DataFrame.join"] is original
+    assert space.changes.warnings == [
+        "A join was not fully checked for damage: its key is computed."
+    ]
+
+
+def test_a_check_that_has_to_stop_says_so(monkeypatch):
+    monkeypatch.setattr(limits, "DAMAGE_CELLS", 0)
+    monkeypatch.setattr(limits, "DAMAGE_SECONDS", 0)
+    monkeypatch.setattr("acp_notebook.damage.allowance._MARGIN", 0)
+    too_long = "was not fully checked for damage: that would take too long."
+    assert warnings_of(PANDAS, f"df['price'] = {COERCE}") == [f"df: It {too_long}"]
+    assert f"both: The join on customer {too_long}" in warnings_of(
+        PANDAS, "both = df.merge(people)"
+    )
