@@ -117,3 +117,66 @@ def test_a_rewind_marks_the_record_and_a_redo_clears_the_mark(start_kernel, work
     assert again.value("x") == [1, 3]
     again.run("%acp rewind")
     assert again.value("x") == [1] and rewound() == [False, True, False]
+
+
+SLOW_TO_COPY = """
+import time; rows = [1]; small = {}
+from acp_notebook import limits
+from acp_notebook.snapshots.variables.keepers import containers
+limits.SLOW_CHECKPOINT_SECONDS = 0
+containers.Sequence.copy = lambda self, value, old, _: time.sleep(100) if value is rows else old
+"""
+
+
+def test_a_slow_checkpoint_shows_its_progress_and_a_click_skips_only_that_variable(any_kernel):
+    kernel = any_kernel
+    kernel.run(SLOW_TO_COPY)
+    kernel.connect("--allow kernel")
+    cell = kernel.start(
+        "%%prompt\ndo python('rows.append(2); small[1] = 2'); python('rows.pop(0)')"
+    )
+    kernel.until(lambda: "saving a checkpoint of rows" in kernel.live)
+    kernel.click("Skip the checkpoint")
+    assert "A rewind cannot restore rows: you skipped its checkpoint" in cell.wait().text
+    assert cell.status == "ok"
+    kernel.run("%acp rewind")
+    assert kernel.value("[rows, small]") == [[2], {}]
+
+
+def test_a_module_that_was_edited_and_reloaded_is_as_its_file_again(kernel, work):
+    (work / "helpers.py").write_text("def rate(): return 1\n")
+    kernel.run("import importlib, sys; sys.path.insert(0, '.'); import helpers")
+    kernel.connect("--allow kernel")
+    edit = "open('helpers.py', 'w').write('def rate(): return 22'); importlib.reload(helpers)"
+    assert "module helpers: reloaded" in kernel.run(prompt(edit)).text
+    assert "the kernel's copy" not in kernel.run("%acp rewind").text
+    assert kernel.value("helpers.rate()") == 1
+    assert "older version" not in kernel.run(prompt("helpers.rate()")).text
+
+
+def test_a_turn_that_changed_only_settings_runs_again_from_where_it_began(kernel, work):
+    (work / "data").mkdir()
+    kernel.run("import os")
+    kernel.connect("--allow kernel")
+    for _ in range(2):
+        cell = kernel.start(prompt("os.chdir('data')"), cell_id="the same").wait()
+        assert "working folder: changed to data" in cell.text
+        assert kernel.value("os.getcwd()") == str(work / "data")
+    kernel.run("%acp rewind")
+    assert kernel.value("os.getcwd()") == str(work)
+
+
+def test_a_later_variable_that_a_rewind_changes_too_is_named(kernel):
+    kernel.run("rows = [1]")
+    kernel.connect("--allow kernel")
+    cell = kernel.run(prompt("rows.append(2)"))
+    kernel.run("mine = rows")
+    assert re.search(r"Changed too +mine: it holds an object", kernel.run("%acp rewind").text)
+    kernel.until(lambda: "Changed too: mine" in cell.text)
+
+
+def test_statements_share_their_futures_and_their_event_loop(kernel):
+    kernel.connect("--allow kernel")
+    code = "from __future__ import annotations\nimport asyncio\ndef f(x: Unknown): return x\n"
+    code += "task = asyncio.create_task(asyncio.sleep(0, 'done'))\nf(await task)"
+    assert "The code ran.\n'done'" in kernel.run(prompt(code)).text

@@ -29,7 +29,7 @@ def test_only_counts_are_stored_and_a_replay_shows_the_same(kernel, project, wor
         assert "row-" not in saved and "row-" not in (work / "j.jsonl").read_text()
         assert "This result of 9 lines is not saved" in cell.html and "displayed 300" in saved
         if not is_replay:
-            assert "+RATE = 3" in cell.html and "clean.csv: new, 301 lines" in cell.text
+            assert "+RATE = 3" in cell.html and "new, 301 lines" in cell.html
             assert (
                 kernel.value("['row-7' in each.detail for each in r.changes.files]").count(True)
                 == 2

@@ -94,7 +94,7 @@ def test_code_runs_on_the_main_thread_and_leaves_no_trace_in_the_history(kernel,
     code = "import threading\n%env A=1\n!echo shell\nmade = 5\nthreading.current_thread().name"
     output, changes = python(code).split("Changed by this code: ")
     assert output.split() == ["The", "code", "ran.", "env:", "A=1", "shell", "'MainThread'"]
-    assert changes == "made: new int, 5."
+    assert changes == "made: new int, 5; os.environ: A added."
     assert kernel.value("[made, _, len(Out), len(In)]") == [5, "mine", 1, count + 4]
 
 

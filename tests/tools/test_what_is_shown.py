@@ -89,7 +89,7 @@ def test_code_of_a_module_that_was_edited_is_said_to_be_old(kernel, helpers, pyt
     inspected = kernel.do("tell(tool('inspect_variable', name='rate')['content'][0]['text'])")
     assert "older version" in inspected and "22" not in inspected
     reload = "import importlib; importlib.reload(sys.modules['helpers']); helpers.rate()"
-    assert python(reload) == "The code ran.\n22"
+    assert python(reload) == "The code ran.\n22\nChanged by this code: module helpers: reloaded."
 
 
 def test_autoreload_holds_for_the_agents_code(any_kernel, work):
@@ -232,9 +232,8 @@ def test_a_child_process_the_pager_and_a_widget_reach_the_agent(start_kernel):
 
 def test_a_rewind_names_the_module_that_the_kernel_still_has_as_the_agent_left_it(kernel, helpers):
     kernel.connect("--allow all")
-    kernel.do(
-        f"tell(python({EDIT.format(22) + '; import importlib; importlib.reload(helpers)'!r}))"
-    )
+    kernel.do(f"tell(python({EDIT.format(22)!r}))")
+    kernel.run("import importlib; importlib.reload(helpers)")
     assert "the kernel's copy of helpers" in kernel.run("%acp rewind").text
 
 

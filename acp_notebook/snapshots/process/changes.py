@@ -124,13 +124,13 @@ class ProcessChanges:
             del self.by_setting[setting]
         self.size = sum(map(_size, self.by_setting.values()))
 
-    def drop(self, why: str) -> None:
-        """Frees the large values that modules had."""
+    def drop(self, why: str, above: int) -> None:
+        """Frees the large values that modules had. The other settings are too small to matter."""
         for setting, keys in list(self.by_setting.items()):
-            if _size(keys) > _LARGE_BYTES:
+            if _size(keys) > max(above, _LARGE_BYTES):
                 del self.by_setting[setting]
                 self.not_kept[setting.name] = why
-        self.size = 0
+        self.size = sum(map(_size, self.by_setting.values()))
 
     def take_back(
         self, attempt: Attempt, namespace: dict[str, Any], imported_since: Set[str]

@@ -57,15 +57,16 @@ class Change:
         self.after = Binding(value)
         self.watched = {key for key, node in nodes.items() if node.keeper.can_keep}
         self.retained += retained
+        self.is_released = False
         self.has_new_resource |= bool(nodes.keys() - self.watched - old_resources)
         if not nodes:
             self.doubt = _NOT_COMPARED
 
-    def release(self) -> None:
-        """Drops the references to the value that the turn left, which the user has replaced."""
+    def release(self, doubt: str) -> None:
+        """Drops the references to the value that the turn left."""
         self.after = Binding(self.after.value, is_weak=True)
         self.watched = set()
-        self.doubt = CHANGED_SINCE
+        self.doubt = doubt
         self.is_released = True
 
 
@@ -263,7 +264,7 @@ class VariableChanges:
 
     def let_go_of(self, name: str) -> None:
         """Frees the value that the turn left in a variable, since the user has replaced it."""
-        self.by_name[name].release()
+        self.by_name[name].release(CHANGED_SINCE)
         self.prune()
 
     def give_up_on(self, name: str, why: str) -> None:
@@ -272,19 +273,22 @@ class VariableChanges:
         self._dropped.add(name)
         self.not_kept[name] = why
 
+    def _bytes_for(self, name: str) -> int:
+        change = self.by_name[name]
+        kept = (self.originals[key].size + NODE_BYTES for key in change.to_restore)
+        return change.retained + sum(kept)
+
     def shrink_to(self, size: int, why: str) -> None:
         """Gives up on the largest variables until the rest take no more than `size`."""
-
-        def weight(name: str) -> int:
-            change = self.by_name[name]
-            return change.retained + sum(self.originals[key].size for key in change.to_restore)
-
         while self.size > size:
-            self.give_up_on(max(self.by_name, key=weight), why)
+            self.give_up_on(max(self.by_name, key=self._bytes_for), why)
             self.prune()
 
-    def drop(self, why: str) -> None:
-        """Frees all that it holds."""
-        for name in list(self.by_name):
-            self.give_up_on(name, why)
+    def drop(self, why: str, above: int) -> None:
+        """Frees the old values, and lets go of the new ones, that take more than `above` bytes."""
+        for name, change in list(self.by_name.items()):
+            if self._bytes_for(name) > above:
+                self.give_up_on(name, why)
+            elif sum(self.latest[key].size + NODE_BYTES for key in change.watched) > above:
+                change.release(_NOT_COMPARED)
         self.prune()

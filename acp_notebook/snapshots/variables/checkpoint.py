@@ -156,8 +156,6 @@ class Checkpoint:
         self.outlines: dict[str, Outline | None] = {}
         self.size = 0
         self.pinned = 0
-        self.dropped = ""
-        """Why it no longer holds anything, if it does not."""
         self._room = room
         self._read: set[str] = set()
         self._weak: set[str] = set()
@@ -299,11 +297,13 @@ class Checkpoint:
                 viewed.update(keeper.memory(value))
         return viewed
 
-    def drop(self, why: str) -> None:
-        """Frees all that it holds."""
-        self.dropped = why
-        self.not_kept |= dict.fromkeys(self.members, why)
-        self._forget(set(self.graph.nodes))
-        for name in self.members.keys() & self.bindings.keys():
-            self.bindings[name] = Binding(self.bindings[name].value, is_weak=True)
-        self.size = 0
+    def drop(self, why: str, above: int) -> None:
+        """Frees the variables that take more than that many bytes."""
+        for name, members in self.members.items():
+            if (size := sum(node.size + NODE_BYTES for node in members.values())) > above:
+                gone = set(members)
+                self.not_kept |= {n: why for n, own in self.members.items() if gone & own.keys()}
+                self._forget(gone)
+                self.size = max(0, self.size - size)
+                if name in self.bindings:
+                    self.bindings[name] = Binding(self.bindings[name].value, is_weak=True)

@@ -23,6 +23,7 @@ _CONTAINER_FILES = (
 )
 """For cgroups v2 and v1: the folder, the limit, the use, and the cache that can be freed."""
 _WATCHED_BYTES = 32 * 2**20
+_SMALL_BYTES = 2**20
 _WATCH_SECONDS = 0.05
 
 
@@ -79,8 +80,8 @@ class Holder(Protocol):
     pinned: int
     """The bytes of the user's present values, which it would keep alive if they were deleted."""
 
-    def drop(self, why: str) -> None:
-        """Frees all that it holds. `why` is a clause for the user."""
+    def drop(self, why: str, above: int) -> None:
+        """Frees what it holds for each thing of over `above` bytes. `why` is for the user."""
 
 
 class Budget:
@@ -126,23 +127,20 @@ class Budget:
         """Drops the oldest checkpoints until the rest take no more than `size`."""
         for holder in list(self.holders):
             if self.held > size and holder.size and holder is not sparing:
-                self._drop(holder, "its checkpoint made way for later ones (--checkpoint-size)")
-
-    def _drop(self, holder: Holder, why: str) -> None:
-        self.remove(holder)
-        holder.drop(why)
+                self.remove(holder)
+                holder.drop("its checkpoint made way for later ones (--checkpoint-size)", -1)
 
     def _is_worth_watching(self) -> bool:
         return sum(holder.size + holder.pinned for holder in self.holders) > _WATCHED_BYTES
 
     def give_way(self) -> None:
-        """Drops the oldest checkpoints while memory is short. A small one would not help."""
+        """Drops the oldest checkpoints while memory is short, apart from their small variables."""
         if self.lock.acquire(blocking=False):
             try:
-                for holder in [each for each in self.holders if each.size + each.pinned > 2**20]:
+                for holder in [h for h in self.holders if h.size + h.pinned > _SMALL_BYTES]:
                     if free_memory() >= limits.MEMORY_RESERVE_BYTES:
                         break
-                    self._drop(holder, "its checkpoint was dropped as memory ran short")
+                    holder.drop("its checkpoint was dropped as memory ran short", _SMALL_BYTES)
             finally:
                 self.lock.release()
 

@@ -145,7 +145,12 @@ class _SavedBlock:
         stacked = sys.modules["numpy"].stack([column.array for column in columns])
         return stacked if self.ndim == 2 else stacked[0]
 
-    def restored(self) -> Any:
+    def restored(self, present: Iterable[Any]) -> Any:
+        """Takes the frame's blocks. One that still has just these objects need not be made anew."""
+        for block in present if type(self.data) is list and self.original is None else ():
+            is_alike = type(block.values) is type(self.data[0].array) and block.dtype.hasobject
+            if is_alike and arrays.held_rows(block.values) == self.data:
+                return self.kind(block.values, self.positions, ndim=self.ndim, refs=block.refs)
         if self.original is None:
             return self.kind(self._array(), placement=self.positions, ndim=self.ndim)
         _write_into(self.memory, self._array())
@@ -192,7 +197,7 @@ class PandasFrame(arrays.WithObjects):
 
     def restore(self, value: Any, copy: Any) -> None:
         saved, (attrs, name, *axes), allows_duplicates = copy
-        blocks = tuple(block.restored() for block in saved)
+        blocks = tuple(block.restored(_manager(value).blocks) for block in saved)
         if value.ndim == 2:
             manager = type(_manager(value))(blocks, axes)
         else:

@@ -16,14 +16,20 @@ from acp_notebook.snapshots.variables.keepers.base import PLAIN_TYPES, plain_byt
 
 _KINDS_WITH_NO_STATE = {"string", "bytes", "boolean", "integer", "floating", "empty"}
 """What pandas' `infer_dtype` calls an array in which all that is not missing is immutable."""
+_PIECE = 8192
+"""The objects that stay in the processor's cache between being copied and being looked at."""
 
 
 class Held:
     """A copy of a 1-dimensional array of objects. Arrays with the same objects share one."""
 
     def __init__(self, array: Any) -> None:
-        self.array = array.copy()
-        self.mutable = _not_plain(self.array)
+        self.array = sys.modules["numpy"].empty(len(array), object)
+        found: list[Any] = []
+        for start in range(0, len(array), _PIECE):
+            self.array[start : start + _PIECE] = piece = array[start : start + _PIECE]
+            found += _not_plain(piece)
+        self.mutable = tuple(found)
         """The objects in it that are no texts or numbers."""
         self.weight = plain_bytes(self.array)
 
@@ -47,9 +53,9 @@ def addresses(array: Any) -> Any:
     return numpy.asarray(SimpleNamespace(__array_interface__=layout, owner=array))
 
 
-def _not_plain(array: Any) -> tuple[Any, ...]:
+def _not_plain(array: Any) -> list[Any]:
     pandas = sys.modules.get("pandas")
-    begins_plainly = PLAIN_TYPES.issuperset(map(type, array[:100]))
+    begins_plainly = PLAIN_TYPES.issuperset(map(type, array[:10]))
     if pandas and begins_plainly and pandas.api.types.infer_dtype(array) in _KINDS_WITH_NO_STATE:
-        return ()
-    return tuple([each for each in array.tolist() if type(each) not in PLAIN_TYPES])
+        return []
+    return [each for each in array.tolist() if type(each) not in PLAIN_TYPES]
