@@ -12,14 +12,14 @@ from benchmarks.baselines import start_peer
 from benchmarks.measure import compare, medians, timed
 from tests.support.kernel import Kernel
 
+# Kishu stores arrays that share a dtype object as one unit, so another array would be unfair to it.
 DATA = """
 import numpy as np, pandas as pd
 frame = pd.DataFrame({f"c{n}": np.random.default_rng(n).random(2_500_000) for n in range(10)})
-array = np.ones(125_000_000)
 n = 0
 """
 CODE = {
-    "Added to code that reaches neither": ("n += 1", "10 ms"),
+    "Added to code that does not reach the frame": ("n += 1", "10 ms"),
     "Added to code that reads the frame's shape": ("n += frame.shape[1]", "0.33"),
     "Added to code that sets one value in it": ("n += 1; frame.iloc[0, 0] = n", "0.33"),
 }
@@ -31,7 +31,7 @@ from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.activity import ActivityOptions
 from acp_notebook.workspace.kernel import kernel_action
 
-def added_to(code):
+def added_to(code, runs=9):
     session = get_ipython().meta["acp_notebook"].current.engine.current
 
     async def as_an_agents():
@@ -49,16 +49,22 @@ def added_to(code):
         exec(code, globals())
         return time.perf_counter() - start
 
-    return statistics.median(event_loop.block(as_an_agents, serve=True) - bare() for _ in range(9))
+    added = [event_loop.block(as_an_agents, serve=True) - bare() for _ in range(runs)]
+    return statistics.median(added)
 """
 SET_ONE_VALUE = CODE["Added to code that sets one value in it"][0]
 
 
+def connected(folder: Path, setup: str) -> Kernel:
+    kernel = Kernel(folder)
+    kernel.run(setup)
+    kernel.connect("--allow kernel --no-journal")
+    kernel.do("tell(python('1'))")  # Until a tool has been used, imports go on beside it.
+    return kernel
+
+
 def _ours(folder: Path) -> list[float]:
-    with closing(Kernel(folder)) as kernel:
-        kernel.run(DATA + OUR_TIMER)
-        kernel.connect("--allow kernel")
-        kernel.do("tell(python('n'))")  # Until a tool has been used, imports go on beside it.
+    with closing(connected(folder, DATA + OUR_TIMER)) as kernel:
         times = [kernel.value(f"added_to({code!r})") for code, _ in CODE.values()]
         before = kernel.value("frame.iloc[0, 0]")
         rewinds = []
@@ -86,7 +92,7 @@ def _kishus(folder: Path) -> list[float]:
     try:
         run(DATA)
         without = _cell_times(run)
-        run("del frame, array\nimport kishu\nkishu.init_kishu()")
+        run("del frame\nimport kishu\nkishu.init_kishu()")
         run(DATA)
         added = [time - bare for time, bare in zip(_cell_times(run), without, strict=True)]
         checkouts = []

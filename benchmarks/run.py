@@ -5,7 +5,16 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks import batches, billing, pixels, rewinding, safeguards, startup, streaming
+from benchmarks import (
+    batches,
+    billing,
+    large_values,
+    pixels,
+    rewinding,
+    safeguards,
+    startup,
+    streaming,
+)
 from tests.support.kernel import Kernel
 
 
@@ -28,6 +37,9 @@ def main() -> None:
         safeguards.checkpoints(folder)
         safeguards.ignored_files(folder)
         rewinding.variables(folder)
+        (large := folder / "large").mkdir()
+        large_values.checkpoints(large)
+        large_values.damage(large)
         (rows := folder / "rows").mkdir()
         batches.lanes(rows)
         batches.processor_time(rows)

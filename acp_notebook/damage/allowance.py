@@ -10,11 +10,13 @@ from typing import TypeVar
 from acp_notebook import limits
 
 T = TypeVar("T")
-_MARGIN = 0.75
+_MARGIN = 0.85
 """The last piece of work is begun before the time is up, and has to fit in too."""
 _LEAST_CELLS = 2000
 """A table of a few rows takes as long as one of this many."""
-_TRIAL_ROWS = 50_000
+_TRIAL_ROWS = 8000
+_TELLING_SECONDS = 0.003
+"""A shorter trial mostly measures what any call costs."""
 _SLOWDOWN = 2
 """A hash table that outgrows the processor's cache takes about this much longer for each row."""
 
@@ -65,8 +67,11 @@ class Allowance:
         """Does work that cannot be divided, unless a trial shows that it would take too long."""
         if not self._is_free(rows):
             self._check()
-            if rows > 2 * _TRIAL_ROWS:
+            trial, seconds = _TRIAL_ROWS, 0.0
+            while seconds < _TELLING_SECONDS and 4 * trial < rows:
+                trial *= 4
                 start = time.perf_counter()
-                work(slice(0, _TRIAL_ROWS))
-                self._check(slowdown * (time.perf_counter() - start) * rows / _TRIAL_ROWS)
+                work(slice(0, trial))
+                seconds = time.perf_counter() - start
+            self._check(slowdown * seconds * rows / trial)
         return work(slice(0, rows))

@@ -19,6 +19,8 @@ _NUMPY_SORTS: dict[str, Sort] = {
     "O": "text",
     "U": "text",
 }
+_EXACT_IN_A_FLOAT = 2.0**53
+"""From here on, a float lacks some whole numbers."""
 
 
 class Column(ABC):
@@ -39,7 +41,7 @@ class Column(ABC):
     @property
     def piece_size(self) -> int:
         """The number of rows that any check reads in a few milliseconds."""
-        return 25_000 if self.sort in ("text", "other") else 500_000
+        return 50_000 if self.sort in ("text", "other") else 500_000
 
     def is_view_of(self, other: Self) -> bool:
         """Says whether both are known to be the same data in memory."""
@@ -69,6 +71,10 @@ class Column(ABC):
     @abstractmethod
     def texts_like(self, pattern: str, new: Self) -> list[tuple[str, Any]]:
         """Returns the texts that match, each with its value in `new` if it has one."""
+
+    @abstractmethod
+    def where_long_or_padded(self, numbers: Self) -> tuple[Self, Self]:
+        """Cuts both down to the texts that begin with a zero, and those of a very large number."""
 
 
 class PandasColumn(Column):
@@ -129,6 +135,15 @@ class PandasColumn(Column):
             return []
         return list(zip(self.values[found].tolist(), new.values[found].tolist(), strict=True))
 
+    def where_long_or_padded(self, numbers: Self) -> tuple[Self, Self]:
+        size = abs(numbers._series().to_numpy(float, na_value=0.0))
+        try:
+            is_padded = self._series().str.startswith("0", na=False).to_numpy(bool)
+        except AttributeError:  # Its objects are not texts.
+            is_padded = False
+        found = (is_padded & (size >= 1)) | (size >= _EXACT_IN_A_FLOAT)
+        return self[found], numbers[found]
+
 
 class PolarsColumn(Column):
     """`values` is a Series. A NaN counts as missing."""
@@ -177,3 +192,8 @@ class PolarsColumn(Column):
         found = self.values.str.contains(pattern).fill_null(False) & ~new.missing()
         texts, values = self.values.filter(found), new.values.filter(found)
         return list(zip(texts.to_list(), values.to_list(), strict=True))
+
+    def where_long_or_padded(self, numbers: Self) -> tuple[Self, Self]:
+        size = numbers.values.abs()
+        found = (self.values.str.starts_with("0") & (size >= 1)) | (size >= _EXACT_IN_A_FLOAT)
+        return type(self)(self.values.filter(found)), type(self)(numbers.values.filter(found))

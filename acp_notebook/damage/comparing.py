@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from acp_notebook.damage import reading
-from acp_notebook.damage.allowance import Allowance
+from acp_notebook.damage.allowance import Allowance, CannotCheck
 from acp_notebook.damage.columns import Column, PandasColumn
 from acp_notebook.damage.findings import Fault, Finding
-from acp_notebook.damage.joins.base import Joined
+from acp_notebook.damage.joins.base import Joined, Joins
 from acp_notebook.damage.tables import Table
 from acp_notebook.shapes import counted, first_items
 from acp_notebook.snapshots.statement import Statement
 from acp_notebook.snapshots.variables.outlines import label
 
-_FAULTS: tuple[Fault, ...] = ("missing", "infinite")
 _SAMPLE = 1000
 _NUMBERS = ("integer", "float", "boolean")
-_NOT_ONLY_A_NUMBER = r"^\s*[+-]?(?:0\d|\d{16})"
-"""A number drops a leading zero, and a float has too few digits for a long one."""
 _FALSE = r"^\s*(?:[Ff]alse|FALSE|[Nn]o|NO|[FfNn0])\s*$"
 
 
@@ -47,24 +43,28 @@ def _is_altered(text: str, number: Any) -> bool | None:
     except ValueError:
         return None
     is_whole = text.strip().lstrip("+-").isdigit()
-    return bool(re.match(r"\s*[+-]?0\d", text)) or (is_whole and int(text) != int(number))
+    return (text[0] == "0" and text[1:2].isdigit()) or (is_whole and int(text) != int(number))
 
 
 class Comparison:
     """One statement's result against its source."""
 
     def __init__(
-        self, old: Table, new: Table, statement: Statement, allowance: Allowance, joined: Joined
+        self, old: Table, new: Table, statement: Statement, allowance: Allowance, joins: Joins
     ) -> None:
         self._old, self._new = old, new
         self._statement = statement
         self._allowance = allowance
-        self._joined = joined
+        self._joins = joins
+        self._joined = joins.outcome
+        self._faults_sought: list[Fault] = ["missing", "infinite"]
+        if reading.leaves_gaps(statement):
+            self._faults_sought.remove("missing")
         self._shared = [each for each in new if each in old]
         self._untouched = {each for each in self._shared if new[each].is_view_of(old[each])}
         self._positions: Any = None
         """For each new row, its position in the source, if they are matched by their labels."""
-        self._is_aligned = joined <= Joined.KEPT and self._has_the_same_rows()
+        self._is_aligned = self._joined <= Joined.KEPT and self._has_the_same_rows()
         self._is_certain = self._is_aligned and (
             bool(self._untouched) or (old.identity == new.identity and old.index is new.index)
         )
@@ -111,7 +111,8 @@ class Comparison:
             for each in changed:
                 yield from self._faults(each)
         for each in new:
-            if each not in old.labels and (each in words or not self._joined):
+            is_computed = not self._joined or (each in words and each not in self._joins.columns)
+            if each not in old.labels and is_computed:
                 yield from self._faults_of_a_new_column(each)
         for each in changed if self._is_aligned else ():
             yield from self._cast(each)
@@ -123,7 +124,7 @@ class Comparison:
 
     def _faults(self, column: Hashable) -> Iterator[Finding]:
         old, new = self._old[column], self._new[column]
-        for fault in _FAULTS:
+        for fault in self._faults_sought:
             if not (after := count_of(new, fault, self._allowance)):
                 continue
             before = count_of(old, fault, self._allowance)
@@ -149,7 +150,7 @@ class Comparison:
         is_positional = self._is_aligned and self._positions is None
         named = [each for each in old if old.is_series or each in self._statement.words]
         sources = {each: new if each in new else old for each in named}
-        for fault in _FAULTS:
+        for fault in self._faults_sought:
             count = count_of(new[column], fault, self._allowance)
             where = ""
             if count and sources and (is_positional or old not in sources.values()):
@@ -184,13 +185,18 @@ class Comparison:
         if count_altered is None:
             return
         altered = 0
-        for pair in self._pairs(old, new):
-            if (count := count_altered(*pair)) is None:
-                return
-            altered += count
+        start = f"The cast{self._of(column)} from {old.dtype} to {new.dtype} altered"
+        try:
+            for pair in self._pairs(old, new):
+                if (count := count_altered(*pair)) is None:
+                    return
+                altered += count
+        except CannotCheck:
+            if altered:
+                yield Finding(f"{start} at least {counted(altered, 'value')}.")
+            raise
         if altered:
-            cast = f"The cast{self._of(column)} from {old.dtype} to {new.dtype}"
-            yield Finding(f"{cast} altered {counted(altered, 'value')}.")
+            yield Finding(f"{start} {counted(altered, 'value')}.")
 
     def _counter_of_altered(
         self, old: Column, new: Column
@@ -268,5 +274,6 @@ def _texts_for_missing(old: Column, new: Column) -> int:
 def _texts_altered(old: Column, new: Column) -> int | None:
     if new.sort == "boolean":
         return sum(bool(value) for _, value in old.texts_like(_FALSE, new))
-    verdicts = [_is_altered(*pair) for pair in old.texts_like(_NOT_ONLY_A_NUMBER, new)]
+    old, new = old.where_long_or_padded(new)
+    verdicts = [_is_altered(*pair) for pair in old.texts_like(r"\d", new)]
     return None if None in verdicts else sum(map(bool, verdicts))

@@ -25,6 +25,9 @@ _RESHAPING = frozenset(
 _RELABELLING = frozenset(
     "ignore_index index reset_index set_axis set_index DataFrame Series".split()
 )
+_WINDOWS = frozenset(
+    "diff ewm expanding pct_change rolling rolling_mean rolling_std rolling_sum shift".split()
+)
 _INDEXERS = frozenset({"loc", "iloc", "at", "iat", "values", "array"})
 _WRITING = _INDEXERS | {"inplace", "update", "nan"}
 _IN_PLACE = frozenset(
@@ -50,6 +53,12 @@ def is_harmless(statement: Statement) -> bool:
 def reshapes(statement: Statement) -> bool:
     """Says whether the rows of its result may be something other than rows of its source."""
     return not _RESHAPING.isdisjoint(statement.words)
+
+
+def leaves_gaps(statement: Statement) -> bool:
+    """Says whether missing values are to be expected, as at the start of a moving average."""
+    words = statement.words
+    return not _WINDOWS.isdisjoint(words) and words.isdisjoint({"coerce", "strict"})
 
 
 def relabels(statement: Statement) -> bool:

@@ -14,7 +14,7 @@ from acp_notebook.damage.allowance import Allowance, CannotCheck
 from acp_notebook.damage.comparing import Comparison, count_of
 from acp_notebook.damage.findings import Finding, Findings
 from acp_notebook.damage.joins import base as joins
-from acp_notebook.damage.joins.base import Joined
+from acp_notebook.damage.joins.base import Joined, Joins
 from acp_notebook.damage.joins.hearing import hearing_of_joins
 from acp_notebook.damage.tables import Table, library_of
 from acp_notebook.log import log_failure
@@ -45,7 +45,7 @@ class DamageWatch:
         """The earlier findings about the variables that a statement has used."""
         self._pending: dict[str, Finding] = {}
         """By sentence, what has been found in this statement before its result is known."""
-        self._joined = Joined.NOTHING
+        self._joins = Joins()
 
     @contextlib.contextmanager
     def _checking(self, what: str, report: Callable[[Finding], None]) -> Iterator[None]:
@@ -78,7 +78,7 @@ class DamageWatch:
         names = [*statement.bound, *statement.read]
         self._to_look_at_again.update(*map(self._findings.about, names))
         identities = {name: id(self._namespace.get(name)) for name in names}
-        self._pending, self._joined = {}, Joined.NOTHING
+        self._pending, self._joins = {}, Joins()
         tables = {} if reading.is_harmless(statement) else self._tables_before(statement)
         try:
             with hearing_of_joins(partial(self._on_join, statement)):
@@ -109,7 +109,7 @@ class DamageWatch:
 
     def _compare(self, name: str, old: Table, statement: Statement) -> None:
         new = Table(self._namespace[name])
-        for finding in Comparison(old, new, statement, self._allowance, self._joined).findings():
+        for finding in Comparison(old, new, statement, self._allowance, self._joins).findings():
             self._add(name, finding)
 
     def _on_join(
@@ -124,7 +124,7 @@ class DamageWatch:
         if join and joins.is_checked(join):
             with self._checking(f"The join on {join.key}", self._note):
                 joined = self._count(join, result, statement)
-        self._joined = max(self._joined, joined)
+        self._joins = self._joins.with_one(join, joined)
         return result
 
     def _count(self, join: joins.Join, result: Any, statement: Statement) -> Joined:

@@ -50,7 +50,7 @@ def test_warnings_come_first_and_all_that_is_new_takes_one_line(kernel):
 def test_only_the_first_warnings_are_saved(kernel):
     kernel.run("import pandas as pd; wide = pd.DataFrame({f'name{n}': [1, 2] for n in range(9)})")
     kernel.connect("--allow kernel")
-    cell = kernel.run("%%prompt -o turn\ndo python('wide = wide.diff()')")
+    cell = kernel.run("%%prompt -o turn\ndo python('wide = wide.where(wide > 1)')")
     footer = cell.html[cell.html.index('class="acp-footer"') :]
     assert "4 more warnings" in footer and "name4" in footer and "name5" not in footer
     assert kernel.value("len(turn.changes.warnings)") == 9

@@ -74,8 +74,8 @@ def test_code_that_keeps_growing_is_stopped_and_the_model_is_told_why(limited):
         assert "MemoryError: The code had taken" in told and "variables are kept" in told
         assert limited.value("hours") == [1, 2]
         assert "The code ran" in told_after(limited, "parts = None")
-        limited.run("%acp rewind 2 --force")
-        assert limited.value("hours") == [1]
+        report = limited.run("%acp rewind 2 --force").text
+        assert limited.value("hours") == [1], report
 
 
 def test_a_join_that_cannot_fit_is_not_begun(limited):

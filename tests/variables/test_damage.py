@@ -1,5 +1,7 @@
 """Planted mistakes must be reported with their counts, and ordinary work must not."""
 
+import random
+
 import pytest
 
 from acp_notebook import limits
@@ -66,6 +68,7 @@ def about(name, *sentences):
         ("df['big'] = df.big.astype('int8')", about("df", "The cast of big from int64 to int8 altered 50 values.")),
         ("df = df.dropna()\ndf['weight'] = df.weight.astype(int)", about("df", "The cast of weight from float64 to int64 altered 36 values.")),
         ("df['zip'] = df.zip.astype(int)", ["df: The cast of zip from {text} to int64 altered 7 values."]),
+        ("df['zip'] = '1234567890123456789'\ndf['zip'] = df.zip.astype(float)", ["df: The cast of zip from {text} to float64 altered 100 values."]),
         ("df['flag'] = df.flag.astype(bool)", ["df: The cast of flag from {text} to bool altered 30 values."]),
         ("df.id += 2**53\ndf['id'] = df.id.astype(float)", about("df", "The cast of id from int64 to float64 altered 50 values.", "id was unique, and now has 49 repeats.")),
         ("df['id'] = df.id // 2", about("df", "id was unique, and now has 50 repeats.")),
@@ -77,6 +80,7 @@ def about(name, *sentences):
         ("both = df.merge(people.head(3), how='left')", about("both", "The join on customer found no partner for 25 of the 100 rows of df.")),
         ("both = people.head(3).merge(df, how='right')", about("both", "The join on customer found no partner for 25 of the 100 rows of df.")),
         ("both = df.join(people.head(3).set_index('customer'), on='customer')", about("both", "The join on customer = the index found no partner for 25 of the 100 rows of df.")),
+        ("both = df.merge(people.head(3).add_prefix('of_'), 'left', left_on='customer', right_on='of_customer')", about("both", "The join on customer = of_customer found no partner for 25 of the 100 rows of df.")),
         ("print(df.merge(people).id.sum())", [DROPPED, DOUBLED]),
         ("both = df.merge(people); total = both.id.sum(); del both", about("both", DROPPED, DOUBLED, REPEATED)),
     ],
@@ -118,6 +122,7 @@ def test_a_mistake_with_polars_is_reported(code, expected):
         (PANDAS, "df = df[df.id > 4].reset_index(drop=True).assign(one=1)"),
         (PANDAS, "df = df.sample(100, replace=True, random_state=0)"),
         (PANDAS, "df['weight'] = df.weight.round().astype('Int64')"),
+        (PANDAS, "df['trend'] = df.id.rolling(5).mean(); lagged = df.shift()"),
         (PANDAS, "df['big'] = df.big > 0"),
         (PANDAS, "df['zip'] = df.zip.str.len()"),
         (PANDAS, "df['big'] = df.big.astype('int16'); df['note'] = None"),
@@ -190,3 +195,45 @@ def test_a_check_that_has_to_stop_says_so(monkeypatch):
     assert f"both: The join on customer {too_long}" in warnings_of(
         PANDAS, "both = df.merge(people)"
     )
+
+
+def counted_by_loops(left, right, how, nulls_match):
+    """Returns the sentences for a join, from nested loops over its keys."""
+    sentences = []
+    for name, own, other in (("a", left, right), ("b", right, left)):
+        partners = [sum(k == o and (nulls_match or k is not None) for o in other) for k in own]
+        rows = f"of the {len(own)} rows of {name}"
+        if how == {"a": "right", "b": "left"}[name]:
+            continue
+        if (lone := partners.count(0)) and how == "inner":
+            sentences.append(f"The join on k dropped {lone} {rows}, which found no partner.")
+        elif lone:
+            sentences.append(f"The join on k found no partner for {lone} {rows}.")
+        many = [count for count in partners if count > 1]
+        if many and name == "ab"[how == "right"]:
+            sentences.append(f"The join on k multiplied {len(many)} {rows} into {sum(many)}.")
+    return sentences
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "right", "outer"])
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_the_counts_of_random_joins_are_exact(library, how):
+    choice = random.Random(0)
+    space = Space()
+    if library == "polars" and how == "right" and space["pl.__version__"].startswith("1.0."):
+        how = "left"  # That version has no right join.
+    for _ in range(40):
+        keys = [
+            [choice.choice([*range(6), None]) for _ in range(choice.randrange(9))] for _ in "ab"
+        ]
+        if choice.random() < 0.3:  # pandas has shortcuts for keys that are sorted and unique.
+            keys = [sorted(set(each) - {None}) for each in keys]
+        if library == "pandas":
+            frames = [f"pd.DataFrame(dict(k=pd.array({each}, 'Float64')))" for each in keys]
+            code = f"a.merge(b, {how!r}, 'k')"
+        else:
+            frames = [f"pl.DataFrame(dict(k={each}), dict(k=pl.Int64))" for each in keys]
+            code = f"a.join(b, 'k', {how.replace('outer', 'full')!r})"
+        space.user(f"a, b = {', '.join(frames)}")
+        space.turn(code)
+        assert space.changes.warnings == counted_by_loops(*keys, how, library == "pandas"), keys

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Protocol
@@ -33,6 +33,19 @@ class Joined(IntEnum):
     KEPT = 1
     MOVED = 2
     MULTIPLIED = 3
+
+
+@dataclass(frozen=True)
+class Joins:
+    """The joins of one statement so far."""
+
+    outcome: Joined = Joined.NOTHING
+    columns: frozenset[Hashable] = frozenset()
+    """The columns of their tables, whose gaps the joins' own warnings account for."""
+
+    def with_one(self, join: Join | None, outcome: Joined) -> Joins:
+        columns = (table.columns for table in join.tables) if join else ()
+        return Joins(max(self.outcome, outcome), self.columns.union(*columns))
 
 
 class Join(Protocol):

@@ -61,17 +61,14 @@ class PandasJoin:
             return Side()
         if own is None:  # Each row is there once.
             return Side(0 if other is None else int(numpy.count_nonzero(other < 0)))
-        has_partner = numpy.zeros(len(self.tables[side]), bool)
-        pairs = 0
-        for rows in allowance.pieces(len(own), 500_000):
-            is_pair = own[rows] >= 0 if other is None else (own[rows] >= 0) & (other[rows] >= 0)
-            paired = own[rows] if is_pair.all() else own[rows][is_pair]
-            has_partner[paired] = True
-            pairs += len(paired)
-        matched = int(numpy.count_nonzero(has_partner))
-        unmatched = len(has_partner) - matched
-        if pairs == matched or side != (self.how == "right"):
-            return Side(unmatched)
-        has_many = allowance.whole(len(own), lambda r: numpy.bincount(own[r] + 1)[1:] > 1, 1)
-        multiplied = int(numpy.count_nonzero(has_many))
-        return Side(unmatched, multiplied, pairs - matched + multiplied)
+        if self.how != "inner":  # Only the rows that are part of a pair count.
+            own = own[own >= 0 if other is None else (own >= 0) & (other >= 0)]
+        rows = len(self.tables[side])
+        if side == (self.how == "right") and not (own[1:] < own[:-1]).any():
+            repeats = own[1:] == own[:-1]  # In rising order, the copies of a row are neighbours.
+            extra = int(numpy.count_nonzero(repeats))
+            multiplied = extra - int(numpy.count_nonzero(repeats[1:] & repeats[:-1]))
+            return Side(rows - len(own) + extra, multiplied, extra + multiplied)
+        partners = allowance.whole(len(own), lambda part: numpy.bincount(own[part]), 1)
+        many = partners[partners > 1]
+        return Side(rows - int(numpy.count_nonzero(partners)), len(many), int(many.sum()))

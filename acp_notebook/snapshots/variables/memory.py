@@ -22,8 +22,12 @@ _CONTAINER_FILES = (
     ),
 )
 """For cgroups v2 and v1: the folder, the limit, the use, and the cache that can be freed."""
+_NO_LIMIT = 2**60
+"""With no limit, cgroups v1 has a larger number than this."""
 _WATCHED_BYTES = 32 * 2**20
 _SMALL_BYTES = 2**20
+_LEAST_BYTES = 16 * 2**20
+"""However short memory is, small variables are worth keeping."""
 _WATCH_SECONDS = 0.05
 
 
@@ -52,7 +56,9 @@ def free_in_container(root: Path = Path("/")) -> float:
         group = Path(path.lstrip("/"))
         for folder in (root / top / each for each in (group, *group.parents)):
             with contextlib.suppress(OSError, ValueError):  # With no limit, the file says "max".
-                left = int((folder / limit).read_text()) - int((folder / used).read_text())
+                if (most := int((folder / limit).read_text())) > _NO_LIMIT:
+                    continue
+                left = most - int((folder / used).read_text())
                 counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
                 free = min(free, left + int(counts.get(cache, 0)))
     return free
@@ -102,7 +108,7 @@ class Budget:
 
     def limit(self) -> int:
         """Returns the most that all the checkpoints together may take now."""
-        usable = max(0, free_memory() + self.held - limits.MEMORY_RESERVE_BYTES)
+        usable = max(_LEAST_BYTES, free_memory() + self.held - limits.MEMORY_RESERVE_BYTES)
         if self.size is None:
             return int(usable * limits.CHECKPOINT_SHARE)
         return min(self.size, usable)
