@@ -84,6 +84,12 @@ class Statement:
                 waiting += map(members.get, attributes & members.keys())
 
     @cached_property
+    def calls(self) -> set[str]:
+        """The names of the functions and methods that it may call."""
+        called = (node.func for node in self.nodes if isinstance(node, ast.Call))
+        return self.in_functions | {getattr(f, "attr", getattr(f, "id", "")) for f in called}
+
+    @cached_property
     def words(self) -> set[str]:
         """Its names, attributes, keywords and texts, with those of the functions that it calls."""
         found = {*self.read, *self.in_functions}

@@ -13,6 +13,7 @@ from types import ModuleType
 
 from acp_notebook import open_files
 from acp_notebook.shapes import first_items
+from acp_notebook.snapshots.variables.keepers.choosing import globals_in
 
 _NOT_THE_USERS = (os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)))
 
@@ -36,10 +37,7 @@ def _digest(path: Path) -> bytes:
 
 
 def _attribute(name: str, key: str) -> object:
-    """Reads it without waking a lazy module."""
-    module = sys.modules.get(name)
-    is_module = issubclass(type(module), ModuleType)
-    return object.__getattribute__(module, "__dict__").get(key) if is_module else None
+    return globals_in(sys.modules.get(name)).get(key)
 
 
 class ImportedModules:

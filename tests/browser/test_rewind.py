@@ -1,5 +1,6 @@
 """The footer and its buttons, in JupyterLab."""
 
+import re
 import shlex
 
 from playwright.sync_api import expect
@@ -187,3 +188,21 @@ def test_a_data_files_diff_opens_while_the_kernel_lives_and_is_never_saved(serve
         assert "42-north" not in tab.path.read_text()
         tab.page.reload()
         tab.ready()
+
+
+SLOW_TO_FOLLOW = """
+import time; from acp_notebook.snapshots.variables.keepers import objects
+class Row: pass
+rows = [Row() for _ in range(100_000)]
+objects.Instance.size = lambda self, value: time.sleep(0.002) or 0
+"""
+
+
+def test_a_slow_checkpoint_is_skipped_by_a_click_that_outlasts_its_progress(server, new_tab):
+    prompt = "%%prompt\ndo python('rows.pop()'); say('Done.')"
+    tab = new_tab().open(server.notebook([CONNECT, SLOW_TO_FOLLOW, prompt], {}))
+    tab.run_all()
+    expect(tab.output(2)).to_contain_text(re.compile(r"checkpoint of rows: [\d,]+ objects"))
+    tab.shoot("slow-checkpoint")
+    tab.button("Skip the checkpoint").click(delay=1200)
+    expect(tab.output(2)).to_contain_text("cannot restore rows: you skipped its checkpoint")

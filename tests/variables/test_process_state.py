@@ -1,6 +1,6 @@
 """The state outside the variables is listed, rewound and redone like a variable."""
 
-import importlib
+import importlib.util
 import os
 import sys
 
@@ -40,8 +40,8 @@ def space(tmp_path, monkeypatch):
         ("os.environ['NEW_SETTING'] = 'x'; del os.environ['OLD_SETTING']", "os.environ: NEW_SETTING added, OLD_SETTING removed", "dict(os.environ)"),
         ("sys.path.insert(0, 'data')", "sys.path: 1 entry added", "sys.path[:]"),
         ("warnings.simplefilter('ignore', BytesWarning)", "warning filters: 1 entry added", "warnings.filters[:]"),
-        ("random.seed(1)", "random's generator: seeded", "random.getstate()"),
-        ("np.random.seed(1); np.random.rand()", "numpy's generator: seeded", "np.random.get_state()[1].tolist()"),
+        ("random.seed(1)", "random state: changed", "random.getstate()"),
+        ("np.random.seed(1); np.random.rand()", "numpy's random state: changed", "np.random.get_state()[1].tolist()"),
         ("np.set_printoptions(precision=2)", "numpy's print options: precision changed", "np.get_printoptions()"),
         ("pd.set_option('display.max_rows', 3)", "pandas' options: display.max_rows changed", "pd.options.display.max_rows"),
         ("plt.rcParams['figure.dpi'] = 7", "rcParams: figure.dpi changed", "plt.rcParams['figure.dpi']"),
@@ -168,3 +168,13 @@ def test_a_table_that_is_dropped_from_duckdbs_default_connection_is_named():
         "DuckDB's table other: it was replaced",
     ]
     space.user("duckdb.sql('drop table other')")
+
+
+def test_a_lazy_module_is_not_woken(space, tmp_path):
+    (tmp_path / "sleepy.py").write_text("import os; os.environ['OLD_SETTING'] = 'awake'")
+    spec = importlib.util.spec_from_file_location("sleepy", tmp_path / "sleepy.py")
+    sys.modules["sleepy"] = module = importlib.util.module_from_spec(spec)
+    importlib.util.LazyLoader(spec.loader).exec_module(module)
+    space.turn("x = 1")
+    del sys.modules["sleepy"]
+    assert os.environ["OLD_SETTING"] == "1"

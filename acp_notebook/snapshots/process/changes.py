@@ -34,7 +34,7 @@ _LARGE_BYTES = 2**20
 
 def _read(setting: Setting) -> Values | None:
     try:
-        return setting.read(module) if (module := module_of(setting)) else None
+        return setting.read(module) if (module := module_of(setting)) is not None else None
     except Exception as error:  # The working folder may be gone, or a library half imported.
         log_failure(f"Reading {setting.name}", error)
         return None
@@ -98,21 +98,20 @@ class ProcessChanges:
             self.imported |= dict.fromkeys(imported, MISSING)
             has_loaded = len(sys.modules) - len(own | imported) > libraries
             for setting, after in _read_all().items():
-                is_meant = not setting.words or not statement.words.isdisjoint(
-                    setting.words.split()
-                )
-                if is_meant or not has_loaded:
-                    self._add(setting, before.get(setting), after, is_meant=is_meant)
+                if not has_loaded or setting.is_meant_by(statement):
+                    self._add(setting, before.get(setting), after, statement)
 
-    def _add(self, setting: Setting, before: Values | None, after: Values, is_meant: bool) -> None:
-        if isinstance(setting, RandomState):
-            before = before or {WHOLE: None}
-            if is_meant:
-                self.only_drawn.discard(setting)
-            elif setting not in self.by_setting:
-                self.only_drawn.add(setting)
+    def _add(
+        self, setting: Setting, before: Values | None, after: Values, statement: Statement
+    ) -> None:
+        is_random = isinstance(setting, RandomState)
+        before = {WHOLE: None} if before is None and is_random else before
         if before is None or not (changed := _differences(setting, before, after)):
             return
+        if is_random and setting.is_meant_by(statement):
+            self.only_drawn.discard(setting)
+        elif is_random and setting not in self.by_setting:
+            self.only_drawn.add(setting)
         keys = self.by_setting.setdefault(setting, {})
         for key, (old, new) in changed.items():
             # If the user has changed it between two runs, a rewind goes back to the user's value.

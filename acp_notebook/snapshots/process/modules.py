@@ -10,7 +10,7 @@ from typing import Any
 from acp_notebook.snapshots.process.settings import Setting, Values, set_item
 from acp_notebook.snapshots.variables.checkpoint import MISSING
 from acp_notebook.snapshots.variables.keepers.base import PLAIN_TYPES
-from acp_notebook.snapshots.variables.keepers.choosing import is_users_module
+from acp_notebook.snapshots.variables.keepers.choosing import globals_in, is_users_module
 
 _SET_BY_PYTHON = ("__warningregistry__", "__builtins__")
 
@@ -27,12 +27,11 @@ class Globals(Setting):
 
 def _read(module: ModuleType) -> Values:
     """Leaves out its submodules, which an import adds."""
-    prefix = f"{module.__name__}."
+    prefix = f"{globals_in(module).get('__name__')}."
     return {
         key: value
-        for key, value in list(vars(module).items())
-        if key not in _SET_BY_PYTHON
-        and not (type(value) is ModuleType and value.__name__ == prefix + key)
+        for key, value in list(globals_in(module).items())
+        if key not in _SET_BY_PYTHON and globals_in(value).get("__name__") != prefix + key
     }
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from acp_notebook.snapshots.statement import Statement
 from acp_notebook.snapshots.variables.checkpoint import MISSING
 from acp_notebook.snapshots.variables.keepers import models
 from acp_notebook.snapshots.variables.keepers.base import PLAIN_TYPES
@@ -32,6 +33,9 @@ class Setting:
     """It is given a key and its value, or MISSING to remove the key."""
     words: str = ""
     """Libraries change it while they load. Code with one of these words means to change it."""
+
+    def is_meant_by(self, statement: Statement) -> bool:
+        return not self.words or not statement.words.isdisjoint(self.words.split())
 
     def is_same(self, one: Any, other: Any) -> bool:
         is_comparable = type(one) in PLAIN_TYPES or type(one) in (list, tuple)
@@ -83,8 +87,8 @@ class _List(Setting):
 class RandomState(Setting):
     """The state of a global generator. Writing None seeds it afresh."""
 
-    def summary(self, changes: dict[str, tuple[Any, Any]]) -> str:
-        return "seeded"
+    def is_meant_by(self, statement: Statement) -> bool:
+        return not statement.calls.isdisjoint(self.words.split())
 
 
 def set_item(mapping: Any, key: str, value: Any) -> None:
@@ -155,21 +159,21 @@ SETTINGS = (
         "filterwarnings simplefilter resetwarnings",
     ),
     RandomState(
-        "random's generator",
+        "random state",
         "random",
         lambda random: {WHOLE: random.getstate()},
         lambda random, _, state: random.setstate(state) if state else random.seed(),
         _SEEDING,
     ),
     RandomState(
-        "numpy's generator",
+        "numpy's random state",
         "numpy.random",
         lambda random: {WHOLE: pickle.dumps(random.get_state(legacy=False))},
         lambda random, _, state: random.set_state(pickle.loads(state)) if state else random.seed(),
         _SEEDING,
     ),
     RandomState(
-        "torch's generator",
+        "torch's random state",
         "torch",
         lambda torch: {WHOLE: bytes(models.tensor_bytes(torch.get_rng_state()))},
         lambda torch, _, state: (

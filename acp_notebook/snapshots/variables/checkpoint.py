@@ -202,6 +202,7 @@ class Checkpoint:
         found: Nodes = {}
         if name in self.progress.skipped:
             self.not_kept[name] = SKIPPED
+            self._weak.add(name)
             self.members[name] = found
             return found
         self.progress.begin(name)

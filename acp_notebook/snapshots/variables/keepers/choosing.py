@@ -106,11 +106,17 @@ def _library_folders() -> tuple[str, ...]:
     return sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
 
 
+def globals_in(module: object) -> dict[str, Any]:
+    """Returns a module's globals without waking a lazy one, and nothing for any other object."""
+    is_module = issubclass(type(module), types.ModuleType)
+    return object.__getattribute__(module, "__dict__") if is_module else {}
+
+
 def is_users_module(name: object) -> bool:
     """Says whether a module is the notebook, or a file that is not part of an installed library."""
     if not isinstance(name, str) or name.startswith("acp_notebook"):
         return False
-    file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__") or ""
+    file = str(globals_in(sys.modules.get(name)).get("__file__"))
     is_installed = "site-packages" in file or file.startswith(_library_folders())
     return name == "__main__" or (file.endswith(".py") and not is_installed)
 
