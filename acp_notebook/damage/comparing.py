@@ -145,7 +145,7 @@ class Comparison:
     def _faults_of_a_new_column(self, column: Hashable) -> Iterator[Finding]:
         old, new = self._old, self._new
         subject = "It" if new.is_series else f"The new column {label(column)}"
-        if new.is_series and not self._is_aligned:
+        if (new.is_series and not self._is_aligned) or (old.is_series and not new.is_series):
             return
         is_positional = self._is_aligned and self._positions is None
         named = [each for each in old if old.is_series or each in self._statement.words]

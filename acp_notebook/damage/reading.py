@@ -61,6 +61,11 @@ def leaves_gaps(statement: Statement) -> bool:
     return not _WINDOWS.isdisjoint(words) and words.isdisjoint({"coerce", "strict"})
 
 
+def means_to_multiply(statement: Statement) -> bool:
+    """Says whether its join declares, with `validate`, that one row is to meet many."""
+    return not statement.words.isdisjoint({"1:m", "one_to_many"})
+
+
 def relabels(statement: Statement) -> bool:
     return not _RELABELLING.isdisjoint(statement.words)
 

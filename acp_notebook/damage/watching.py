@@ -129,13 +129,16 @@ class DamageWatch:
 
     def _count(self, join: joins.Join, result: Any, statement: Statement) -> Joined:
         sides = join.sides(result, self._allowance)
+        if reading.means_to_multiply(statement):
+            sides = joins.Side(sides[0].unmatched), joins.Side(sides[1].unmatched)
         names = {id(self._namespace.get(name)): name for name in statement.read}
         unnamed = zip(join.tables, ("the left table", "the right table"), strict=True)
         for sentence in joins.sentences(join, sides, [names.get(id(t), n) for t, n in unnamed]):
             self._note(Finding(sentence))
         if sides[join.how == "right"].multiplied:
             return Joined.MULTIPLIED
-        return Joined.KEPT if join.how == "left" else Joined.MOVED
+        keeps_rows = join.how == "left" and not reading.means_to_multiply(statement)
+        return Joined.KEPT if keeps_rows else Joined.MOVED
 
     def _weigh(self, join: joins.Join) -> None:
         """A join takes its memory in a few large pieces, which is too fast to be stopped."""

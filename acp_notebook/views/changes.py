@@ -55,12 +55,9 @@ def _split(changes: Changes) -> tuple[list[_Group], list[_Group]]:
         return item.how == How.MADE and not is_left
 
     new = [group._replace(items=list(filter(is_folded, group.items))) for group in groups]
-    if sum(len(group.items) for group in new) < 2:
-        groups = [
-            g._replace(items=sorted(g.items, key=lambda i: i.how == How.MADE)) for g in groups
-        ]
-        return groups, []
     old = [group._replace(items=[i for i in group.items if not is_folded(i)]) for group in groups]
+    if sum(len(group.items) for group in new) < 2:
+        return old + new, []
     return old, [group for group in new if group.items]
 
 

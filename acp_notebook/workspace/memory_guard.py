@@ -14,7 +14,7 @@ _WATCH_SECONDS = 0.01
 _FASTEST_GROWTH = 20 * 2**30
 """In bytes a second. While much is free, we need to look less often."""
 _NEXT_STEP = (
-    "It was stopped so that the kernel survives, and the variables are kept. "
+    "It was stopped so that the kernel survives, and the variables are kept.\n"
     "Delete any large partial result, and work on less data at a time."
 )
 
@@ -55,7 +55,9 @@ class MemoryGuard:
     def refuse(self, what: str, size: int) -> None:
         """Stops the code now, if something of that size cannot fit. Call on the main thread."""
         if size > (room := self.room()):
-            self.reason = f"{what} needs {_amount(size)}, and {_amount(room)} is free. {_NEXT_STEP}"
+            self.reason = (
+                f"{what} needs {_amount(size)}, and {_amount(room)} is free.\n{_NEXT_STEP}"
+            )
             raise KeyboardInterrupt
 
     def _watch(self) -> None:
@@ -75,5 +77,5 @@ class MemoryGuard:
                 # If another program has taken the memory, to stop this code would not help.
                 if free < floor and 2 * taken > free_at_first - free:
                     left = f"and only {_amount(free)} was left"
-                    self.reason = f"The code had taken {_amount(taken)}, {left}. {_NEXT_STEP}"
+                    self.reason = f"The code had taken {_amount(taken)}, {left}.\n{_NEXT_STEP}"
                     nudge()

@@ -123,6 +123,8 @@ def test_a_mistake_with_polars_is_reported(code, expected):
         (PANDAS, "df = df.sample(100, replace=True, random_state=0)"),
         (PANDAS, "df['weight'] = df.weight.round().astype('Int64')"),
         (PANDAS, "df['trend'] = df.id.rolling(5).mean(); lagged = df.shift()"),
+        (PANDAS, "both = people.head(3).merge(df, how='left', validate='1:m')"),
+        (PANDAS, "ids = df.id; table = pd.DataFrame(dict(id=ids, weight=data['weight']))"),
         (PANDAS, "df['big'] = df.big > 0"),
         (PANDAS, "df['zip'] = df.zip.str.len()"),
         (PANDAS, "df['big'] = df.big.astype('int16'); df['note'] = None"),

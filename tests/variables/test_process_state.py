@@ -93,6 +93,17 @@ def test_what_a_library_sets_while_it_is_imported_is_not_the_turns(space, tmp_pa
     space.rewind()
     assert os.environ["OLD_SETTING"] == "noisy"
     del sys.modules["noisy"]
+    space.turn("np.random.seed(1)\n__import__('noisy'), np.random.rand()")
+    assert space.rewind().restored == ["numpy's random state"]
+    del sys.modules["noisy"]
+
+
+def test_a_warning_filter_is_taken_out_after_others_have_been_reordered(space):
+    space.user("warnings.simplefilter('ignore', BytesWarning)")
+    space.turn("warnings.simplefilter('error', UnicodeWarning)")
+    space.user("warnings.simplefilter('ignore', BytesWarning)")
+    assert space.rewind().restored == ["warning filters"]
+    assert UnicodeWarning not in [each[2] for each in space["warnings.filters"]]
 
 
 @pytest.mark.parametrize(

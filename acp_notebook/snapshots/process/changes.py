@@ -98,7 +98,8 @@ class ProcessChanges:
             self.imported |= dict.fromkeys(imported, MISSING)
             has_loaded = len(sys.modules) - len(own | imported) > libraries
             for setting, after in _read_all().items():
-                if not has_loaded or setting.is_meant_by(statement):
+                is_a_draw = isinstance(setting, RandomState) and setting in before
+                if is_a_draw or not has_loaded or setting.is_meant_by(statement):
                     self._add(setting, before.get(setting), after, statement)
 
     def _add(

@@ -74,7 +74,9 @@ class _List(Setting):
         for start in range(len(now) - len(after) + 1):
             if now[start : start + len(after)] == after:
                 return now[:start] + before + now[start + len(after) :]
-        return CONFLICT
+        added = [each for each in after if each not in before]
+        has_only_added = added and len(after) == len(before) + len(added)
+        return [each for each in now if each not in added] if has_only_added else CONFLICT
 
     def summary(self, changes: dict[str, tuple[Any, Any]]) -> str:
         before, after = map(len, changes[WHOLE])
