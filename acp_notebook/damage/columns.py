@@ -6,9 +6,7 @@ import sys
 from abc import ABC, abstractmethod
 from typing import Any, Literal, Self
 
-from acp_notebook.snapshots.variables.keepers import frames
-
-Sort = Literal["integer", "float", "boolean", "time", "text", "other"]
+Sort = Literal["integer", "float", "decimal", "boolean", "time", "text", "other"]
 _NUMPY_SORTS: dict[str, Sort] = {
     "i": "integer",
     "u": "integer",
@@ -43,10 +41,6 @@ class Column(ABC):
         """The number of rows that any check reads in a few milliseconds."""
         return 50_000 if self.sort in ("text", "other") else 500_000
 
-    def is_view_of(self, other: Self) -> bool:
-        """Says whether both are known to be the same data in memory."""
-        return False
-
     def may_have_missing(self) -> bool:
         return True
 
@@ -63,6 +57,10 @@ class Column(ABC):
     @abstractmethod
     def repeats(self) -> int:
         """Returns how many values are the same as an earlier one. Missing ones are not counted."""
+
+    @abstractmethod
+    def find(self, other: Self) -> Any:
+        """Returns the position here of each of the other's values, or -1. It has no repeats."""
 
     @abstractmethod
     def changed_by_cast(self, new: Self) -> int | None:
@@ -94,10 +92,6 @@ class PandasColumn(Column):
         plain = getattr(dtype, "numpy_dtype", None) or getattr(dtype, "base", dtype)
         return sys.modules["numpy"].asarray(self.values[rows], dtype=plain)
 
-    def is_view_of(self, other: Self) -> bool:
-        is_same_place = frames.place_of(self.values) == frames.place_of(other.values)
-        return is_same_place and self.values.dtype == other.values.dtype
-
     def may_have_missing(self) -> bool:
         return self.sort not in ("integer", "boolean") or hasattr(self.values, "isna")
 
@@ -114,6 +108,9 @@ class PandasColumn(Column):
 
     def repeats(self) -> int:
         return int((self._series().duplicated().to_numpy() & ~self.missing()).sum())
+
+    def find(self, other: Self) -> Any:
+        return sys.modules["pandas"].Index(self.values).get_indexer_for(other.values)
 
     def changed_by_cast(self, new: Self) -> int | None:
         numpy = sys.modules["numpy"]
@@ -154,6 +151,7 @@ class PolarsColumn(Column):
         sorts: dict[Sort, bool] = {
             "integer": dtype.is_integer(),
             "float": dtype.is_float(),
+            "decimal": self.dtype.startswith("Decimal"),
             "time": dtype.is_temporal(),
             "boolean": self.dtype == "Boolean",
             "text": self.dtype == "String",
@@ -181,10 +179,15 @@ class PolarsColumn(Column):
         present = self.values.filter(~self.missing())
         return int(len(present) - present.n_unique())
 
+    def find(self, other: Self) -> Any:
+        positions = sys.modules["polars"].int_range(len(self), eager=True)
+        return other.values.replace_strict(self.values, positions, default=-1)
+
     def changed_by_cast(self, new: Self) -> int | None:
         present = ~(self.missing() | new.missing())
         before, after = self.values.filter(present), new.values.filter(present)
-        if not before.cast(after.dtype, strict=False).equals(after):
+        may_wrap = self.sort == new.sort == "integer"
+        if not before.cast(after.dtype, strict=False, wrap_numerical=may_wrap).equals(after):
             return None
         return int(after.cast(before.dtype, strict=False).ne_missing(before).sum())
 

@@ -62,9 +62,9 @@ class Findings:
 
     def by_variable(self) -> dict[str, list[str]]:
         items = list(self._by_variable.items())
-        return {name: list(dict.fromkeys(map(str, findings))) for name, findings in items}
+        return {name: list(map(str, findings)) for name, findings in items}
 
     def apart_from(self, names: Container[str]) -> list[str]:
         """Returns the warnings about all else, each with the name that its table had."""
         others = (each for name, each in list(self._by_variable.items()) if name not in names)
-        return list(dict.fromkeys(each.named() for findings in others for each in findings))
+        return [each.named() for findings in others for each in findings]

@@ -19,8 +19,8 @@ _HARMLESS = frozenset(
 )
 """Calls that pick, order, rename or fill, and so cannot damage what they keep."""
 _RESHAPING = frozenset(
-    """T agg aggregate corr cov crosstab describe group_by group_by_dynamic groupby melt pivot
-    pivot_table resample stack transpose unpivot unstack value_counts wide_to_long""".split()
+    """T agg aggregate corr cov crosstab describe group_by group_by_dynamic groupby melt mode
+    pivot pivot_table resample stack transpose unpivot unstack value_counts wide_to_long""".split()
 )
 _RELABELLING = frozenset(
     "ignore_index index reset_index set_axis set_index DataFrame Series".split()
@@ -52,13 +52,17 @@ def is_harmless(statement: Statement) -> bool:
 
 def reshapes(statement: Statement) -> bool:
     """Says whether the rows of its result may be something other than rows of its source."""
-    return not _RESHAPING.isdisjoint(statement.words)
+    calls = statement.calls | ({"T"} & statement.words)
+    return not _RESHAPING.isdisjoint(calls) and "transform" not in calls
 
 
-def leaves_gaps(statement: Statement) -> bool:
+def has_windows(statement: Statement) -> bool:
     """Says whether missing values are to be expected, as at the start of a moving average."""
-    words = statement.words
-    return not _WINDOWS.isdisjoint(words) and words.isdisjoint({"coerce", "strict"})
+    return not _WINDOWS.isdisjoint(statement.words)
+
+
+def coerces(statement: Statement) -> bool:
+    return not statement.words.isdisjoint({"coerce", "strict"})
 
 
 def means_to_multiply(statement: Statement) -> bool:
@@ -124,16 +128,23 @@ def _root(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
+def _names_for(name: str, statement: Statement) -> set[str]:
+    """A loop's variable may stand for any table, as in `for part in (train, test)`."""
+    loops = (node.target for node in statement.nodes if isinstance(node, ast.For))
+    return {name, *(n.id for loop in loops for n in ast.walk(loop) if isinstance(n, ast.Name))}
+
+
 def may_change(name: str, statement: Statement) -> bool:
     """Says whether it may change the table in that variable in place."""
+    names = _names_for(name, statement)
     for node in statement.nodes:
         match node:
             case ast.Subscript(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
-                is_change = _root(node) == name
-            case ast.Call(ast.Attribute(value, attr), _, keywords) if _root(value) == name:
+                is_change = _root(node) in names
+            case ast.Call(ast.Attribute(value, attr), _, keywords) if _root(value) in names:
                 is_change = attr in _IN_PLACE or any(each.arg in _IN_PLACE for each in keywords)
             case _:
-                is_change = isinstance(node, ast.AugAssign) and _root(node.target) == name
+                is_change = isinstance(node, ast.AugAssign) and _root(node.target) in names
         if is_change:
             return True
     return statement.calls_the_users_code
@@ -145,18 +156,19 @@ def written_into(
     """Returns the columns into whose memory it may write. To replace a column is not that."""
     if not _WRITING.isdisjoint(statement.in_functions):
         return table.labels
+    names = _names_for(name, statement)
     columns: list[Hashable] = []
     for node in statement.nodes:
         labels: list[Hashable] | None = []
         is_augmented = isinstance(node, ast.AugAssign)
         target = node.target if isinstance(node, ast.AugAssign) else node
         match target:
-            case ast.Call(ast.Attribute(value, attr), _, keywords) if _root(value) == name:
+            case ast.Call(ast.Attribute(value, attr), _, keywords) if _root(value) in names:
                 is_in_place = attr == "update" or any(each.arg == "inplace" for each in keywords)
                 labels = None if is_in_place and attr not in _HARMLESS else []
-            case ast.Subscript(value, index, ast.Store()) if _root(value) == name:
+            case ast.Subscript(value, index, ast.Store()) if _root(value) in names:
                 labels = _columns_set(value, index, table, statement, namespace, is_augmented)
-            case ast.Name() | ast.Attribute() if is_augmented and _root(target) == name:
+            case ast.Name() | ast.Attribute() if is_augmented and _root(target) in names:
                 labels = None
         if labels is None or (labels and table.is_series):
             return table.labels

@@ -11,17 +11,21 @@ from typing import Any, Protocol
 from acp_notebook import limits
 from acp_notebook.damage import reading
 from acp_notebook.damage.allowance import Allowance, CannotCheck
-from acp_notebook.damage.comparing import Comparison, count_of
+from acp_notebook.damage.comparing import findings_in
 from acp_notebook.damage.findings import Finding, Findings
+from acp_notebook.damage.gaps import count_of
 from acp_notebook.damage.joins import base as joins
 from acp_notebook.damage.joins.base import Joined, Joins
 from acp_notebook.damage.joins.hearing import hearing_of_joins
+from acp_notebook.damage.matching import Match
 from acp_notebook.damage.tables import Table, library_of
 from acp_notebook.log import log_failure
 from acp_notebook.snapshots.statement import Statement
+from acp_notebook.snapshots.variables.checkpoint import users_names
 
 _SMALL_BYTES = 2**26
 """A join that cannot come to more than this is not weighed."""
+_SHORT_LIST = 100
 
 
 class Memory(Protocol):
@@ -99,7 +103,7 @@ class DamageWatch:
 
     def _tables_before(self, statement: Statement) -> dict[str, Table]:
         tables = {}
-        for name in dict.fromkeys([*statement.read, *statement.bound]):
+        for name in dict.fromkeys([*statement.read, *statement.bound, *self._in_lists(statement)]):
             if library_of(value := self._namespace.get(name)):
                 with self._checking("It", partial(self._add, name)):
                     table = tables[name] = Table(value)
@@ -107,9 +111,18 @@ class DamageWatch:
                     table.copy(columns, self._allowance)
         return tables
 
+    def _in_lists(self, statement: Statement) -> list[str]:
+        """Returns the variables whose tables are also in a short list that the statement reads."""
+        values = [self._namespace[name] for name in statement.read if name in self._namespace]
+        lists = (v for v in values if type(v) in (list, tuple, dict) and len(v) <= _SHORT_LIST)
+        items = (item for each in lists for item in (each.values() if type(each) is dict else each))
+        held = {id(item) for item in items if library_of(item)}
+        names = users_names(self._namespace) if held else []
+        return [name for name in names if id(self._namespace[name]) in held]
+
     def _compare(self, name: str, old: Table, statement: Statement) -> None:
         new = Table(self._namespace[name])
-        for finding in Comparison(old, new, statement, self._allowance, self._joins).findings():
+        for finding in findings_in(Match(old, new, statement, self._allowance, self._joins)):
             self._add(name, finding)
 
     def _on_join(
@@ -169,4 +182,4 @@ class DamageWatch:
                         count = count_of(table[finding.column], finding.fault, self._allowance)
                         finding.set_mended(is_mended=not count)
         standing = set(self._findings)
-        return list(dict.fromkeys(each.named() for each in self._own if each in standing))
+        return [each.named() for each in self._own if each in standing]

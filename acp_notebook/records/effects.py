@@ -82,7 +82,10 @@ def effects_of(turn: Transcript) -> Effects:
     recorded = {id(call.action): call.ran.order for call in turn.tool_calls if call.ran}
     runs = {
         recorded.get(id(run.action), order): RunEffects(
-            named(each.name for each in run.changed), named(run.unseen), run.finished, run.is_pure
+            named(each.name for each in run.changed),
+            named(run.unseen),
+            0 if run.ok or run.failure else run.finished,
+            run.is_pure,
         )
         for order, run in enumerate(turn.runs, 1)
         if run.began

@@ -83,6 +83,12 @@ class Statement:
                 members = _own_members(value)
                 waiting += map(members.get, attributes & members.keys())
 
+    @property
+    def only_computes(self) -> bool:
+        """Whether it is one expression, perhaps assigned, that calls none of the user's code."""
+        is_simple = isinstance(self.nodes[0], ast.Assign | ast.AnnAssign | ast.Expr)
+        return is_simple and not self.calls_the_users_code
+
     @cached_property
     def calls(self) -> set[str]:
         """The names of the functions and methods that it may call."""

@@ -31,6 +31,9 @@ ALL_VARIABLES = "the variables"
 class Interpreter(Protocol):
     """What checkpoints need from the kernel. Call these on the main thread."""
 
+    agents_cells: set[int]
+    """The positions in `cells_run` of those that an agent has run."""
+
     def namespace(self) -> dict[str, Any]:
         """Returns the user's globals themselves."""
 
@@ -142,11 +145,13 @@ class VariablesStep:
         except Exception as error:
             self.changes.not_kept.update(self._failed(error))
         settings_before = self.process.rows()
+        cells_before = len(self.kernel.cells_run())
         lost_before = set(self.process.not_kept)
         try:
             yield
         finally:
             self.cells_run = len(self.kernel.cells_run())
+            self.kernel.agents_cells.update(range(cells_before, self.cells_run))
             if checkpoint:
                 with self.budget.lock:
                     changed += self._compare(checkpoint)
@@ -209,7 +214,8 @@ class VariablesStep:
         return await job.result()
 
     def _since(self) -> Since:
-        cells = self.kernel.cells_run()[self.cells_run :]
+        later = enumerate(self.kernel.cells_run()[self.cells_run :], self.cells_run)
+        cells = [cell for position, cell in later if position not in self.kernel.agents_cells]
         namespace = self.kernel.namespace()
         statements = [Statement(each, namespace) for cell in cells for each in statements_in(cell)]
         imports = [imported_in(cell) for cell in cells]
@@ -217,7 +223,8 @@ class VariablesStep:
             imported={name for each in imports for name in each},
             packages={module.partition(".")[0] for each in imports for module in each.values()},
             read={name for each in statements for name in each.read},
-            bound={name for each in statements for name in each.bound},
+            bound={name for cell in cells for name in uses_in(cell).bound},
+            statements=statements,
         )
 
     def _restore(self, attempt: Attempt) -> VariablesStep | None:
@@ -228,7 +235,7 @@ class VariablesStep:
         with self.budget.lock, collection_paused():
             restoring = Restoring(changes, namespace, attempt)
             reverse = restoring.run(since)
-            process = self.process.take_back(attempt, namespace, since.packages)
+            process = self.process.take_back(attempt, namespace, since)
             attempt.report.irreversible.extend(f"{n}: {why}" for n, why in self.not_kept.items())
             if attempt.dry_run:
                 return None

@@ -28,7 +28,7 @@ class Run:
     is_pure: bool = False
     """It could do nothing but import modules, look at plain data and set variables."""
     finished: int = 0
-    """If it was stopped, how many of its statements had ended."""
+    """How many of its statements have ended."""
     changed_nothing: bool = False
     """It is known to have changed no variable and no file. It may have changed a module."""
     only_looked: bool = False
@@ -43,6 +43,9 @@ class Run:
     """The agent changed or deleted that cell later in the turn."""
     count: int | None = None
     """The execution count that it got as a cell."""
+
+    def count_statement(self) -> None:
+        self.finished += 1
 
     def put_in(self, cell_id: str) -> None:
         self.cell_id = cell_id

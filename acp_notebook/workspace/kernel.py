@@ -294,12 +294,9 @@ class KernelAccess:
                 event = replace(_as_plain_data(event), for_the_agent=told)
             elif isinstance(event, Display):
                 event = _as_plain_data(event)
-            elif isinstance(event, Failure) and event.signature:
-                run.failure = event
             elif isinstance(event, Failure):
-                run.finished = event.completed or 0
-                if guard.reason:
-                    event = replace(event, traceback=f"MemoryError: {guard.reason}")
+                event = guard.failure(run.finished) or event
+                run.failure = event if event.signature else None
             _collect(showing, event)
             queue.put(event)
 

@@ -7,8 +7,10 @@ import threading
 from collections.abc import Iterator
 
 from acp_notebook import limits
+from acp_notebook.snapshots.statement import Statement
 from acp_notebook.snapshots.variables.memory import Budget, free_memory
 from acp_notebook.threads.mainthread import main_thread, nudge
+from acp_notebook.transcript.tool_calls import Failure
 
 _WATCH_SECONDS = 0.01
 _FASTEST_GROWTH = 20 * 2**30
@@ -36,6 +38,7 @@ class MemoryGuard:
         self.reason = ""
         """Why it has stopped the code, in sentences for the user and the model."""
         self._budget = budget
+        self._statement: Statement | None = None
         self._has_ended = threading.Event()
 
     @contextlib.contextmanager
@@ -47,6 +50,18 @@ class MemoryGuard:
                 yield
         finally:
             self._has_ended.set()
+
+    def note_statement(self, statement: Statement) -> None:
+        self._statement = statement
+
+    def failure(self, finished: int) -> Failure | None:
+        """Describes the stop, if there was one. Takes the number of statements that had ended."""
+        if not self.reason:
+            return None
+        text = f"MemoryError: {self.reason}"
+        # A replay can leave out an expression that never got its value, but not half of a loop.
+        is_known = self._statement and self._statement.only_computes
+        return Failure(text, "MemoryError", finished) if is_known else Failure(text)
 
     def room(self) -> int:
         """Returns the bytes that the code could still take, were all checkpoints dropped."""

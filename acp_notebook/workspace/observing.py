@@ -33,8 +33,10 @@ def observed(
     @contextlib.contextmanager
     def around(tree: ast.stmt) -> Iterator[None]:
         statement = Statement(tree, namespace)
+        guard.note_statement(statement)
         with variables.process.around(statement), watch.around(statement):
             yield
+        run.count_statement()
 
     try:
         with guard.watching():

@@ -24,7 +24,7 @@ FOOTER = """[Changes]
     Warning: orders: 50 values of price became missing.
     Warning: both: The join on customer dropped 25 of the 100 rows of orders, which found no partner.
     Warning: both: The join on customer multiplied 25 of the 100 rows of orders into 50.
-    Warning: both: id was unique, and now has 25 repeats.
+    Warning: both: id was unique, and got 25 repeats.
     variable orders: column price: str → float64
     variable people: deleted (DataFrame, 4 rows)
     new variables both, i, fig, ax, and 2 more; file both.csv"""

@@ -84,3 +84,14 @@ def test_a_join_that_cannot_fit_is_not_begun(limited):
         assert f"MemoryError: A join of 30,000 and 30,000 rows gives {rows}, which needs" in told
     assert "90000" in told_after(limited, "len(wide.merge(wide.head(3), how='cross'))")
     assert limited.value("[len(wide), hours]") == [30_000, [1]]
+
+
+def test_a_notebook_runs_again_without_the_join_that_was_refused(start_kernel):
+    code = f"hours.append(2); pairs = {JOINS['cross'][0]}; hours.append(3)"
+    for flags in ("", "--replay-only"):
+        kernel = start_kernel()
+        kernel.run(DATA)
+        kernel.connect(f"--allow kernel --journal j.jsonl {flags}")
+        cell = kernel.run(f"%%prompt\ndo python({code!r}); say('Too large.')")
+        assert "MemoryError" in cell.text and "Out of date" not in cell.text
+        assert kernel.value("hours") == [1, 2]

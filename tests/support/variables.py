@@ -23,7 +23,7 @@ import numpy as np, pandas as pd, polars as pl, pyarrow as pa
 class Space:
     def __init__(self, setup="", size=None):
         self.names, self.cells, self.budget = {"__name__": "__main__"}, [], Budget(size)
-        self.turns, self.rewound = [], []
+        self.turns, self.rewound, self.agents_cells = [], [], set()
         self.user(IMPORTS)
         self.user(setup)
 

@@ -26,7 +26,7 @@ POLARS = DATA + "df = pl.DataFrame(data); people = pl.DataFrame(people)"
 COERCED = "50 values of price became missing."
 DROPPED = "The join on customer dropped 25 of the 100 rows of df, which found no partner."
 DOUBLED = "The join on customer multiplied 25 of the 100 rows of df into 50."
-REPEATED = "id was unique, and now has 25 repeats."
+REPEATED = "id was unique, and got 25 repeats."
 COERCE = "pd.to_numeric(df['price'], errors='coerce')"
 
 
@@ -54,7 +54,15 @@ def about(name, *sentences):
         (f"def tidy():\n global df; df = df.assign(price={COERCE})\ntidy()", about("df", COERCED)),
         (f"for _ in range(2): df['price'] = {COERCE}", about("df", COERCED)),
         (f"df = df.dropna().assign(price={COERCE})", about("df", "45 values of price became missing.")),
-        (f"df = df.assign(price={COERCE}).tail(20).reset_index(drop=True)", about("df", "The missing values of price went from 0 to 10.")),
+        (f"df = df.assign(price={COERCE}).tail(20).reset_index(drop=True)", about("df", "10 values of price became missing.")),
+        (f"df = df.assign(price={COERCE}).drop(columns='id').tail(20).reset_index(drop=True)", about("df", "The missing values of price went from 0 to 10.")),
+        ("test = df.copy()\nfor part in (df, test): part['price'] = pd.to_numeric(part.price, 'coerce')", about("df", COERCED) + about("test", COERCED)),
+        ("parts = [df]\nfor part in parts: part.loc[99, 'weight'] = None", about("df", "1 value of weight became missing.")),
+        ("df.loc[98, 'weight'] = None; df.loc[99, 'weight'] = None", about("df", "1 value of weight became missing.") * 2),
+        (f"df = df.assign(price={COERCE}, lag=df.id.shift())", about("df", COERCED)),
+        ("twice = df[['price', 'price']]\ntwice = twice.replace('n/a', np.nan)", about("twice", COERCED, "50 values of price (2) became missing.")),
+        ("df['weight'] = df.weight.map(str)", ["df: The cast of weight from float64 to {text} altered 10 values."]),
+        ("df['code'] = df.zip.astype(int)", ["df: The cast of zip from {text} to int64 altered 7 values."]),
         (f"df['number'] = {COERCE}", about("df", "The new column number has 50 missing values in rows where price has none.")),
         ("df['name'] = people['name']", about("df", "The new column name has 96 missing values.")),
         ("df.loc[df.id > 94, 'weight'] = np.nan", about("df", "5 values of weight became missing.")),
@@ -70,11 +78,11 @@ def about(name, *sentences):
         ("df['zip'] = df.zip.astype(int)", ["df: The cast of zip from {text} to int64 altered 7 values."]),
         ("df['zip'] = '1234567890123456789'\ndf['zip'] = df.zip.astype(float)", ["df: The cast of zip from {text} to float64 altered 100 values."]),
         ("df['flag'] = df.flag.astype(bool)", ["df: The cast of flag from {text} to bool altered 30 values."]),
-        ("df.id += 2**53\ndf['id'] = df.id.astype(float)", about("df", "The cast of id from int64 to float64 altered 50 values.", "id was unique, and now has 49 repeats.")),
-        ("df['id'] = df.id // 2", about("df", "id was unique, and now has 50 repeats.")),
-        ("df.loc[1, 'id'] = 0", about("df", "id was unique, and now has 1 repeat.")),
+        ("df.id += 2**53\ndf['id'] = df.id.astype(float)", about("df", "The cast of id from int64 to float64 altered 50 values.", "id was unique, and got 49 repeats.")),
+        ("df['id'] = df.id // 2", about("df", "id was unique, and got 50 repeats.")),
+        ("df.loc[1, 'id'] = 0", about("df", "id was unique, and got 1 repeat.")),
         ("df = pd.concat([df, df.head(25)])", about("df", REPEATED)),
-        ("df = pd.concat([df, df.head(25)]).drop(columns='id')", about("df", "The index was unique, and now has 25 repeats.")),
+        ("df = pd.concat([df, df.head(25)]).drop(columns='id')", about("df", "The index was unique, and got 25 repeats.")),
         ("both = df.merge(people, on='customer')", about("both", DROPPED, DOUBLED, REPEATED)),
         ("from pandas import merge\ndf = merge(df, people)", about("df", DROPPED, DOUBLED, REPEATED)),
         ("both = df.merge(people.head(3), how='left')", about("both", "The join on customer found no partner for 25 of the 100 rows of df.")),
@@ -98,13 +106,15 @@ LENIENT = "pl.col('price').cast(pl.Float64, strict=False)"
     [
         (f"df = df.with_columns({LENIENT})", about("df", COERCED)),
         (f"clean = df.sort('big').with_columns({LENIENT})", about("clean", COERCED)),
-        (f"clean = df.head(20).with_columns({LENIENT})", about("clean", "The missing values of price went from 0 to 10.")),
+        (f"clean = df.head(20).with_columns({LENIENT})", about("clean", "10 values of price became missing.")),
+        ("df = df.with_columns(pl.col('big').cast(pl.Int8, wrap_numerical=True))", about("df", "The cast of big from Int64 to Int8 altered 50 values.")),
         (f"df = df.with_columns(number={LENIENT})", about("df", "The new column number has 50 missing values in rows where price has none.")),
         ("df[99, 'weight'] = None", about("df", "1 value of weight became missing.")),
-        ("df = df.with_columns(1 / pl.col('weight').alias('x'), pl.col('weight') ** -1)", about("df", "18 values of weight became infinite.", "The new column literal has 18 infinite values.")),
+        ("df = df.with_columns(pl.col('weight') ** -1)", about("df", "18 values of weight became infinite.")),
+        ("df = df.with_columns(x=1 / pl.col('weight'))", about("df", "The new column x has 18 infinite values.")),
         ("df = df.with_columns(pl.col('weight').cast(pl.Int64))", about("df", "The cast of weight from Float64 to Int64 altered 36 values.")),
         ("df = df.with_columns(pl.col('zip').cast(pl.Int64))", about("df", "The cast of zip from String to Int64 altered 7 values.")),
-        ("df = df.with_columns(pl.col('id') // 2)", about("df", "id was unique, and now has 50 repeats.")),
+        ("df = df.with_columns(pl.col('id') // 2)", about("df", "id was unique, and got 50 repeats.")),
         ("df.extend(df.head(25))", about("df", REPEATED)),
         ("both = df.join(people, on='customer')", about("both", DROPPED, DOUBLED, REPEATED)),
         ("both = df.join(people.head(3), on=pl.col('customer'), how='left')", about("both", "The join on customer found no partner for 25 of the 100 rows of df.")),
@@ -125,6 +135,11 @@ def test_a_mistake_with_polars_is_reported(code, expected):
         (PANDAS, "df['trend'] = df.id.rolling(5).mean(); lagged = df.shift()"),
         (PANDAS, "both = people.head(3).merge(df, how='left', validate='1:m')"),
         (PANDAS, "ids = df.id; table = pd.DataFrame(dict(id=ids, weight=data['weight']))"),
+        (PANDAS, "df.columns = df.columns.str.upper(); other = df.add_prefix('x')"),
+        (PANDAS, "wide = df.pivot_table(index='id', columns='price', values='big').reset_index(); common = df.mode()"),
+        (PANDAS, "for name in df.select_dtypes(float): df[name + '_log'] = np.log1p(df[name])"),
+        (PANDAS, "df['id'] = df.id.clip(5, 50)"),
+        (POLARS, "spread = df.group_by('id').agg(pl.col('big').std())"),
         (PANDAS, "df['big'] = df.big > 0"),
         (PANDAS, "df['zip'] = df.zip.str.len()"),
         (PANDAS, "df['big'] = df.big.astype('int16'); df['note'] = None"),

@@ -26,6 +26,7 @@ MB = 2**20
         (SALES, "top = sales.head(1)", ["top: new DataFrame, 1 row"]),
         (SALES, "sales.describe(); sales.price.sum(); sales.shape; sales.groupby('region').size()", []),
         (SALES, "import json; from math import pi as _; from os.path import join", []),
+        ("", "from sklearn.model_selection import train_test_split", []),
         ("rate = 2", "rate *= 3", ["rate: 2 → 6"]),
         ("rate = 2000", "rate = 1000 + rate // 2", []),
         ("d = dict(a=1)", "d['b'] = 2", ["d: 1 → 2 items, key b added"]),

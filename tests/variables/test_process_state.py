@@ -175,8 +175,8 @@ def test_a_table_that_is_dropped_from_duckdbs_default_connection_is_named():
     )
     assert space["answer"] == [(42,)]
     assert space.rewind().irreversible == [
-        "DuckDB's table gone: it was dropped",
-        "DuckDB's table other: it was replaced",
+        "DuckDB's table gone: it was dropped or renamed",
+        "DuckDB's table other: it was replaced or altered",
     ]
     space.user("duckdb.sql('drop table other')")
 
@@ -189,3 +189,14 @@ def test_a_lazy_module_is_not_woken(space, tmp_path):
     space.turn("x = 1")
     del sys.modules["sleepy"]
     assert os.environ["OLD_SETTING"] == "1"
+
+
+def test_what_the_user_has_set_to_the_same_value_is_left(space):
+    code = "rate = 0.7; made = 3; os.environ['OLD_SETTING'] = '2'; random.seed(1)"
+    space.user("rate = 0.5")
+    space.turn(f"{code}; other = 1; os.chdir('data')")
+    space.user(f"{code}; [other for other in 'ab']; print(os.getcwd())")
+    report = space.rewind()
+    names = ["rate", "made", "os.environ", "random state"]
+    assert sorted(report.refused) == sorted(f"{name}: you have set it since" for name in names)
+    assert report.restored == ["other (removed)", "working folder"]

@@ -123,6 +123,29 @@ def test_a_booster_that_was_trained_further_is_put_back(setup, code, predict):
     assert space.turn(code) == ["booster: changed in place"]
     assert space.rewind().restored == ["booster"]
     assert space[predict].tolist() == before
+    space.user(code)  # With a half-restored booster, this would crash the process.
+    assert space[predict].tolist() != before
+
+
+def test_a_booster_that_loses_its_training_data_in_a_redo_says_so():
+    train = (
+        "lightgbm.train(dict(verbose=-1), lightgbm.Dataset(X, y), 2, keep_training_booster=True)"
+    )
+    space = Space(f"{DATA}booster = {train}")
+    space.turn("booster.update()")
+    after = space["booster.predict(X).tolist()"]
+    space.rewind()
+    assert "no longer has its training data" in space.redo().irreversible[0]
+    assert space["booster.predict(X).tolist()"] == after
+    with pytest.raises(AttributeError):
+        space.user("booster.update()")
+
+
+def test_gradients_are_reached_through_the_loss():
+    space = Space("import torch; w = torch.ones(3, requires_grad=True); loss = (w * w).sum()")
+    assert "w: changed in place" in space.turn("loss.backward()")
+    space.rewind()
+    assert space["w.grad"] is None
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 from acp_notebook.errors import did_you_mean, invalid
 from acp_notebook.jupyter.kernel import autoreload
 from acp_notebook.jupyter.kernel.capture import IS_RESULT, captured
-from acp_notebook.jupyter.kernel.failures import failure_of, stop_of
+from acp_notebook.jupyter.kernel.failures import failure_of
 from acp_notebook.jupyter.kernel.history import History
 from acp_notebook.prompts.values import summaries
 from acp_notebook.prompts.values.parts import find_part
@@ -110,6 +110,7 @@ class Executor:
         self._shell = shell
         autoreload.watch_imports(shell)
         self._history = history
+        self.agents_cells: set[int] = set()
         self.recent_cells = history.since
         self.before_counting: Callable[[], None] = lambda: None
         """Called before code takes an execution count while the user's own cell may be running."""
@@ -187,8 +188,8 @@ class Executor:
             for step in (execute, self._flush_figures):
                 try:
                     step()
-                except (KeyboardInterrupt, asyncio.CancelledError) as stop:
-                    failure = stop_of(stop, _FILE)
+                except (KeyboardInterrupt, asyncio.CancelledError):
+                    failure = Failure("KeyboardInterrupt: the code was stopped.")
                 except BaseException as error:
                     failure = failure or failure_of(error, _FILE)
                 sys.settrace(tracer)

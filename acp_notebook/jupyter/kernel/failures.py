@@ -57,15 +57,6 @@ def _frames(error: BaseException, file_prefix: str) -> list[traceback.FrameSumma
     return frames
 
 
-def stop_of(interrupt: BaseException, file_prefix: str) -> Failure:
-    """Describes code that was stopped, with the number of its statements that had ended."""
-    ended = 0
-    for frame in _frames(interrupt, file_prefix)[:1]:
-        if frame.name == "<module>":
-            ended = sum((s.end_lineno or 0) < (frame.lineno or 0) for s in _statements(frame))
-    return Failure("KeyboardInterrupt: the code was stopped.", completed=ended)
-
-
 def failure_of(error: BaseException, file_prefix: str) -> Failure:
     """`file_prefix` is the start of the name that the agent's code was compiled under."""
     frames = _frames(error, file_prefix)

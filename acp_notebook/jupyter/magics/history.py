@@ -22,6 +22,7 @@ _REDO = f'{_TOLD} "%acp redo" takes this back.'
 
 def _changed(changes: Changes) -> str:
     names = [each.name for each in (*changes.by_the_agent, *changes.packages)]
+    names += [f"perhaps {name}" for name in changes.not_kept if name not in names]
     if changes.other_files:
         names.append(f"perhaps {counted(len(changes.other_files), 'other file')}")
     return ", ".join(first_items(names, 5)) or "nothing"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from operator import is_
 from typing import Any
 
@@ -25,6 +25,7 @@ from acp_notebook.snapshots.statement import Statement
 from acp_notebook.snapshots.variables.changes import CHANGED_SINCE
 from acp_notebook.snapshots.variables.checkpoint import MISSING
 from acp_notebook.snapshots.variables.keepers.choosing import keeper_of
+from acp_notebook.snapshots.variables.restoring import SET_SINCE, Since
 from acp_notebook.transcript.changes import Changed, How
 
 _Keys = dict[str, tuple[Any, Any]]
@@ -93,7 +94,7 @@ class ProcessChanges:
         try:
             yield
         finally:
-            self.not_kept |= databases.lost_tables(tables, statement)
+            self.not_kept |= databases.changed_tables(tables, statement)
             imported = own_modules.names() - own
             self.imported |= dict.fromkeys(imported, MISSING)
             has_loaded = len(sys.modules) - len(own | imported) > libraries
@@ -133,18 +134,18 @@ class ProcessChanges:
         self.size = sum(map(_size, self.by_setting.values()))
 
     def take_back(
-        self, attempt: Attempt, namespace: dict[str, Any], imported_since: Set[str]
+        self, attempt: Attempt, namespace: dict[str, Any], since: Since
     ) -> ProcessChanges:
         """Returns the changes that reverse it. Call it once the variables have been restored."""
         reverse = ProcessChanges()
         reverse.only_drawn = set(self.only_drawn)
         for setting, keys in list(self.by_setting.items()):
-            if undone := self._take_back(setting, keys, attempt):
+            if undone := self._take_back(setting, keys, attempt, since):
                 reverse.by_setting[setting] = undone
             if not attempt.dry_run and (undone is not None or setting in self.only_drawn):
                 del self.by_setting[setting]
         for name, module in {} if attempt.dry_run else self.imported.items():
-            is_wanted = name.partition(".")[0] in imported_since or is_in_use(name, namespace)
+            is_wanted = name.partition(".")[0] in since.packages or is_in_use(name, namespace)
             if (module is MISSING) == (name in sys.modules) and not (
                 module is MISSING and is_wanted
             ):
@@ -156,7 +157,9 @@ class ProcessChanges:
             reverse.size = sum(map(_size, reverse.by_setting.values()))
         return reverse
 
-    def _take_back(self, setting: Setting, keys: _Keys, attempt: Attempt) -> _Keys | None:
+    def _take_back(
+        self, setting: Setting, keys: _Keys, attempt: Attempt, since: Since
+    ) -> _Keys | None:
         """Restores all of one setting or none of it. None stands for one that is left."""
         report = attempt.report
         is_listed = setting not in self.only_drawn
@@ -170,6 +173,8 @@ class ProcessChanges:
             wanted = setting.without_change(before, after, value) if key in now else CONFLICT
             if wanted is CONFLICT and not setting.is_same(value, after):
                 why_left = why_left or ("" if setting.is_same(value, before) else CHANGED_SINCE)
+            elif any(setting.is_set_by(each, key) for each in since.statements):
+                why_left = why_left or SET_SINCE
             undone[key] = value, before if wanted is CONFLICT else wanted
         # To go back after the user's own draws would repeat the numbers that those gave.
         if why_left and not (attempt.force and is_listed):

@@ -9,30 +9,34 @@ from acp_notebook.snapshots.statement import Statement
 
 _RUNS_SQL = {"sql", "query", "execute", "executemany", "run_line_magic", "run_cell_magic"}
 _CATALOGUE = """
-    select table_oid, 'table ' || table_name from duckdb_tables()
-    union all select view_oid, 'view ' || view_name from duckdb_views() where not internal
+    select 'table ' || table_name, table_oid || sql from duckdb_tables()
+    union all select 'view ' || view_name, view_oid || sql from duckdb_views() where not internal
 """
 
 
-def tables_within_reach(statement: Statement) -> set[tuple[int, str]]:
-    """Returns the tables and views, if the statement may run SQL."""
+def tables_within_reach(statement: Statement) -> dict[str, str] | None:
+    """Returns the identity and definition of each table and view, if the statement may run SQL."""
     duckdb = sys.modules.get("duckdb")
     if duckdb is None or _RUNS_SQL.isdisjoint(statement.words):
-        return set()
+        return None
     try:
         # A query on the connection itself would discard a result that is waiting to be fetched.
         with duckdb.cursor() as cursor:
-            return set(cursor.execute(_CATALOGUE).fetchall())
+            return dict(cursor.execute(_CATALOGUE).fetchall())
     except Exception as error:
         log_failure("Listing DuckDB's tables", error)
-        return set()
+        return None
 
 
-def lost_tables(before: set[tuple[int, str]], statement: Statement) -> dict[str, str]:
-    """Returns, by name, why each table that the statement has destroyed cannot be restored."""
-    now = tables_within_reach(statement) if before else set()
-    names = {name for _, name in now}
-    return {
-        f"DuckDB's {name}": f"it was {'replaced' if name in names else 'dropped'}"
-        for _, name in sorted(before - now)
+def changed_tables(before: dict[str, str] | None, statement: Statement) -> dict[str, str]:
+    """Returns, by name, what the statement has done to each table, which no rewind undoes."""
+    if before is None or (now := tables_within_reach(statement)) is None:
+        return {}
+    fates = dict.fromkeys(now.keys() - before.keys(), "created, and stays")
+    fates |= dict.fromkeys(before.keys() - now.keys(), "dropped or renamed")
+    fates |= {
+        name: "replaced or altered"
+        for name in before
+        if now.get(name, before[name]) != before[name]
     }
+    return {f"DuckDB's {name}": f"it was {fate}" for name, fate in sorted(fates.items())}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import pickle
 import sys
@@ -37,6 +38,17 @@ class Setting:
     def is_meant_by(self, statement: Statement) -> bool:
         return not self.words or not statement.words.isdisjoint(self.words.split())
 
+    def is_set_by(self, statement: Statement, key: str) -> bool:
+        """Says whether a statement plainly sets that key, if only to the value that it has."""
+        if key == WHOLE:
+            return not statement.calls.isdisjoint(self.words.split())
+        targets = (
+            node for node in statement.nodes if isinstance(node, ast.Subscript | ast.Attribute)
+        )
+        stores = any(isinstance(node.ctx, ast.Store) for node in targets)
+        sets = stores or any(call.startswith(("set", "update")) for call in statement.calls)
+        return sets and not statement.words.isdisjoint({key, key.rpartition(".")[2]})
+
     def is_same(self, one: Any, other: Any) -> bool:
         is_comparable = type(one) in PLAIN_TYPES or type(one) in (list, tuple)
         try:
@@ -69,6 +81,9 @@ class _Folder(Setting):
 
 class _List(Setting):
     """A list to which others go on adding at either end, as each library that is imported does."""
+
+    def is_set_by(self, statement: Statement, key: str) -> bool:
+        return False
 
     def without_change(self, before: Any, after: Any, now: Any) -> Any:
         for start in range(len(now) - len(after) + 1):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass, field
-from types import BuiltinFunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from acp_notebook.snapshots.variables import outlines
@@ -25,7 +25,7 @@ from acp_notebook.snapshots.variables.graph import (
     identities,
 )
 from acp_notebook.snapshots.variables.keepers import arrays
-from acp_notebook.snapshots.variables.keepers.choosing import CONSTANT, keeper_of
+from acp_notebook.snapshots.variables.keepers.choosing import CONSTANT, is_users_module, keeper_of
 from acp_notebook.snapshots.variables.memory import spare_memory
 from acp_notebook.snapshots.variables.outlines import Outline
 from acp_notebook.transcript.changes import Changed, How
@@ -74,6 +74,8 @@ def is_import(value: Any) -> bool:
     """Says whether it is a module, or a function or class of a library."""
     if issubclass(type(value), ModuleType | BuiltinFunctionType):
         return True
+    if type(value) is FunctionType:
+        return not is_users_module(value.__module__)
     return callable(value) and keeper_of(value) is CONSTANT
 
 

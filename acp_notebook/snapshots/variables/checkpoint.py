@@ -7,7 +7,7 @@ import io
 import re
 import sys
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from acp_notebook import limits
@@ -20,8 +20,8 @@ from acp_notebook.snapshots.variables.graph import (
     Nodes,
     TooManyObjects,
 )
-from acp_notebook.snapshots.variables.keepers import arrays, frames
-from acp_notebook.snapshots.variables.keepers.base import PLAIN_TYPES
+from acp_notebook.snapshots.variables.keepers import arrays, frames, models
+from acp_notebook.snapshots.variables.keepers.base import PLAIN_TYPES, Keeper
 from acp_notebook.snapshots.variables.keepers.bulk import BULK
 from acp_notebook.snapshots.variables.keepers.choosing import (
     CONSTANT,
@@ -130,7 +130,8 @@ def _why_not_kept(name_value: Any, node: Node) -> str:
     library = kind.__module__.lstrip("_").partition(".")[0]
     type_name = kind.__name__ if library in ("builtins", "main__") else f"{library} {kind.__name__}"
     verb = "is" if node.value is name_value else "holds"
-    return f"it {verb} a {type_name}, whose state cannot be kept"
+    article = "an" if type_name[0] in "aeioxAEIOX" else "a"
+    return f"it {verb} {article} {type_name}, whose state cannot be kept"
 
 
 class Checkpoint:
@@ -175,13 +176,15 @@ class Checkpoint:
             self._read |= names
             for name in sorted(names):
                 self.writable |= self.add(name, [sys.modules.get(own_modules.get(name, ""))])
+        if "base" in reached.attributes:
+            self._follow_further(arrays.Array, lambda view: [arrays.owner_of(view)])
+        if "backward" in reached.attributes:
+            self._follow_further(models.Tensor, models.leaves_of)
         for name in users_names(self.namespace):
             value = self.namespace.get(name)
             is_alias = id(value) in self.writable and type(value) not in PLAIN_TYPES
             if name not in self.members and (is_alias or name in reached.bound):
                 self.add(name)
-        if "base" in reached.attributes:
-            self._follow_views()
         if "resize" in reached.attributes:
             self._release_arrays()
 
@@ -217,10 +220,10 @@ class Checkpoint:
         self.members[name] = found
         return found
 
-    def _follow_views(self) -> None:
+    def _follow_further(self, keeper: type[Keeper], leads_to: Callable[[Any], list[Any]]) -> None:
         for name in self._read:
-            views = [n.value for n in self.members[name].values() if type(n.keeper) is arrays.Array]
-            self.writable |= self.add(name, map(arrays.owner_of, views))
+            values = [n.value for n in self.members[name].values() if type(n.keeper) is keeper]
+            self.writable |= self.add(name, [each for value in values for each in leads_to(value)])
 
     def _release_arrays(self) -> None:
         """Keeps no reference to the arrays, not even a weak one, so that numpy resizes them."""

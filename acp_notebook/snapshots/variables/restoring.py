@@ -9,6 +9,7 @@ from typing import Any
 
 from acp_notebook.log import log_failure
 from acp_notebook.snapshots.report import Attempt
+from acp_notebook.snapshots.statement import Statement
 from acp_notebook.snapshots.variables.changes import (
     CHANGED_SINCE,
     Change,
@@ -23,7 +24,8 @@ from acp_notebook.snapshots.variables.keepers.choosing import keeper_of
 from acp_notebook.snapshots.variables.memory import spare_memory
 from acp_notebook.snapshots.variables.progress import Progress
 
-_SEARCHED_BYTES = 50 * 2**20
+SET_SINCE = "you have set it since"
+_SEARCHED_BYTES = 8 * 2**20
 """A larger object in a later variable is not searched for restored ones."""
 
 
@@ -36,6 +38,7 @@ class Since:
     """The top-level modules that those imports are from."""
     read: Set[str]
     bound: Set[str]
+    statements: list[Statement]
 
 
 class Restoring:
@@ -146,6 +149,8 @@ class Restoring:
                 left[name] = CHANGED_SINCE
             elif name in since.imported and is_import(value):
                 left[name] = "you have imported it since"
+            elif name in since.bound and value is not MISSING:
+                left[name] = SET_SINCE
             elif name in since.read and change.has_new_resource:
                 left[name] = "you have used it since, and its state cannot be compared"
         waiting = list(left)

@@ -13,7 +13,7 @@ from acp_notebook.workspace.roots import Roots
 
 def add_what_is_out_of_reach(report: UndoReport, turn: Transcript, roots: Roots) -> None:
     """Adds the code, commands and requests that ran, and the edits of files that we lack."""
-    for run in turn.runs:
+    for run in (each for each in turn.runs if not each.is_pure):
         code = one_line(run.action.code, 80)
         report.irreversible.append(f"any other effect of the kernel code: {code}")
     for call in () if turn.replayed else turn.tool_calls:  # A replay does only its code again.

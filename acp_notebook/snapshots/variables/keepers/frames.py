@@ -71,22 +71,33 @@ def _manager(frame: Any) -> Any:
     return frame._mgr
 
 
-def columns_of(frame: Any) -> list[Any]:
-    """Returns the array of each column, in order. Copy-on-write does not count these views."""
-    columns: dict[int, Any] = {}
+def columns_of(frame: Any) -> tuple[list[Any], list[object]]:
+    """Returns the array of each column, and its place in memory, which only its views share.
+
+    Copy-on-write does not count these arrays as references.
+    """
+    width = frame.shape[1] if frame.ndim == 2 else 1
+    columns: list[Any] = [None] * width
+    places: list[object] = [None] * width
     for block in _manager(frame).blocks:
+        values = block.values
         positions = block.mgr_locs.as_array.tolist() if frame.ndim == 2 else [0]
-        rows = block.values if block.values.ndim == 2 else [block.values]
-        columns.update(zip(positions, rows, strict=True))
-    return [columns[position] for position in sorted(columns)]
+        rows = values if values.ndim == 2 else [values]
+        for position, row, place in zip(positions, rows, _places(values), strict=True):
+            columns[position], places[position] = row, place
+    return columns, places
 
 
-def place_of(values: Any) -> object:
-    """Returns where a column's data lies in memory. It is equal only for views of the same data."""
+def _places(values: Any) -> list[object]:
     if hasattr(values, "_pa_array"):
-        return _arrow_identity(values._pa_array)
-    parts = _numpy_parts(values)
-    return [(part.ctypes.data, part.shape, part.strides) for part in parts] or id(values)
+        return [_arrow_identity(values._pa_array)]
+    if not (parts := _numpy_parts(values)):
+        return [id(values)]
+    layout = values.dtype, parts[0].shape[-1], parts[0].strides[-1]
+    if values.ndim == 1:
+        return [(layout, *(part.ctypes.data for part in parts))]
+    start, step = parts[0].ctypes.data, parts[0].strides[0]
+    return [(layout, start + row * step) for row in range(len(values))]
 
 
 def _memory(values: Any) -> list[int]:

@@ -12,7 +12,7 @@ from typing import Any
 
 import xxhash
 
-from acp_notebook.snapshots.variables.keepers.base import Keeper, References
+from acp_notebook.snapshots.variables.keepers.base import CannotRestore, Keeper, References
 from acp_notebook.snapshots.variables.keepers.containers import with_attributes
 from acp_notebook.snapshots.variables.keepers.objects import Stateful
 from acp_notebook.snapshots.variables.outlines import Outline
@@ -76,6 +76,17 @@ class Tensor(Keeper):
         return Outline(f"{str(value.dtype).removeprefix('torch.')} tensor", shape or "1", "values")
 
 
+def leaves_of(tensor: Any) -> list[Any]:
+    """Returns the tensors whose gradients `tensor.backward()` would add to."""
+    seen = set()
+    waiting = [tensor.grad_fn]
+    while waiting:
+        if (step := waiting.pop()) is not None and step not in seen:
+            seen.add(step)
+            waiting += (following for following, _ in step.next_functions)
+    return [step.variable for step in seen if hasattr(step, "variable")]
+
+
 def set_generator(generator: Any, state: bytes) -> None:
     torch = sys.modules["torch"]
     generator.set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))
@@ -96,6 +107,19 @@ class Booster(Stateful):
 
     @staticmethod
     def _load(value: Any, state: dict[str, Any]) -> None:
+        can_train_on = getattr(value, "train_set", None) is not None  # Only LightGBM's has one.
+        if can_train_on and _has_rolled_back(value, state["_handle"]):
+            return
         successor = object.__new__(type(value))  # It takes over the old trees, and frees them.
         vars(successor).update(vars(value))
+        vars(value).clear()  # With its old training set, the next `update` would crash the process.
         value.__setstate__(state)
+        if can_train_on:
+            raise CannotRestore("it predicts as before, but no longer has its training data")
+
+
+def _has_rolled_back(booster: Any, model: str) -> bool:
+    """Takes off the trees that LightGBM has added, and says whether that has given the model."""
+    while booster.num_trees() > model.count("\nTree="):
+        booster.rollback_one_iter()
+    return bool(booster.model_to_string(-1) == model)
