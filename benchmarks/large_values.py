@@ -3,8 +3,8 @@
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.measure import ms, row, timed
-from benchmarks.rewinding import OUR_TIMER, connected
+from benchmarks.measure import ms, row
+from benchmarks.rewinding import OUR_TIMER, connected, rewinding_time
 
 DICTS = "rows = [dict(id=n, name=f'n{n}', price=n / 2, paid=True) for n in range(1_500_000)]"
 STRINGS = """
@@ -67,7 +67,7 @@ def checkpoints(folder: Path) -> None:
         ):
             row(f"Added to {name}", ms(kernel.value(f"added_to({code!r}, {runs})")), "", "", limit)
         kernel.run("%%prompt --no-context\ndo python('df[\"last\"] = 1')")
-        row("Rewinding that column", ms(timed(lambda: kernel.run("%acp rewind"))), "", "", "1 s")
+        row("Rewinding that column", ms(rewinding_time(kernel)), "", "", "1 s")
         assert kernel.value("'last' not in df")
 
 

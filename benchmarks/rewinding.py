@@ -1,6 +1,7 @@
 """What the checkpoints of variables cost, beside Kishu."""
 
 import statistics
+import uuid
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -63,6 +64,11 @@ def connected(folder: Path, setup: str) -> Kernel:
     return kernel
 
 
+def rewinding_time(kernel: Kernel) -> float:
+    """The cell needs an id of its own, or it counts as one that an earlier kernel has run."""
+    return timed(lambda: kernel.start("%acp rewind", cell_id=uuid.uuid4().hex).wait())
+
+
 def _ours(folder: Path) -> list[float]:
     with closing(connected(folder, DATA + OUR_TIMER)) as kernel:
         times = [kernel.value(f"added_to({code!r})") for code, _ in CODE.values()]
@@ -70,7 +76,7 @@ def _ours(folder: Path) -> list[float]:
         rewinds = []
         for _ in range(5):
             kernel.run(f"%%prompt --no-context\ndo python({SET_ONE_VALUE!r})")
-            rewinds.append(timed(partial(kernel.run, "%acp rewind")))
+            rewinds.append(rewinding_time(kernel))
             assert kernel.value("frame.iloc[0, 0]") == before
         return [*times, statistics.median(rewinds)]
 
