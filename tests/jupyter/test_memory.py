@@ -82,6 +82,8 @@ def test_a_join_that_cannot_fit_is_not_begun(limited):
     for code, rows in JOINS.values():
         told = told_after(limited, code)
         assert f"MemoryError: A join of 30,000 and 30,000 rows gives {rows}, which needs" in told
+    limited.run("notes = pd.DataFrame(dict(text=pd.array(['x' * 5000] * 500, 'string[pyarrow]')))")
+    assert "gives 250,000, which needs 2.3 GB" in told_after(limited, "notes.merge(notes, 'cross')")
     assert "90000" in told_after(limited, "len(wide.merge(wide.head(3), how='cross'))")
     assert limited.value("[len(wide), hours]") == [30_000, [1]]
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from acp_notebook.damage.allowance import Allowance
 from acp_notebook.damage.joins.base import Side, key_text
+from acp_notebook.snapshots.variables.keepers.frames import columns_of
 from acp_notebook.snapshots.variables.outlines import label
 
 _INDEXER_BYTES = 40
@@ -32,8 +33,8 @@ class PandasJoin:
         return list(dict.fromkeys(map(name, [] if keys is None else keys))) or [name(None)]
 
     def row_bytes(self) -> float:
-        dtypes = (dtype for table in self.tables for dtype in table.dtypes)
-        return _INDEXER_BYTES + sum(getattr(dtype, "itemsize", 8) for dtype in dtypes)
+        columns = ((each, len(table)) for table in self.tables for each in columns_of(table)[0])
+        return _INDEXER_BYTES + sum(float(each.nbytes) / rows for each, rows in columns)
 
     def _keys(self, side: int) -> list[Any]:
         keys = (self._merge.left_join_keys, self._merge.right_join_keys)[side]

@@ -18,6 +18,7 @@ from acp_notebook.replay.table_digests import reader_of
 from acp_notebook.replay.value_digests import ADDRESS, ValueDigest
 from acp_notebook.snapshots.variables.keepers import arrays, models, objects
 from acp_notebook.snapshots.variables.keepers.base import PLAIN_TYPES
+from acp_notebook.snapshots.variables.keepers.bulk import is_bulky
 from acp_notebook.snapshots.variables.keepers.choosing import CONSTANT, keeper_of
 from acp_notebook.snapshots.variables.reach import Uses, uses_of
 
@@ -94,7 +95,8 @@ class Walk:
 
 
 def _is_too_long(container: Any, room: int) -> bool:
-    return sys.getsizeof(container) > 100_000 and _REFERENCE_BYTES * len(container) > room
+    item_bytes = _OBJECT_BYTES if is_bulky(container) else _REFERENCE_BYTES
+    return sys.getsizeof(container) > 100_000 and item_bytes * len(container) > room
 
 
 def _is_opaque(value: Any) -> bool:

@@ -87,18 +87,34 @@ class Contents(list[Any]):
         return set(map(id, self.containers()))
 
     def put_back(self) -> None:
-        items = iter(self)
+        start = 0
         for containers, lengths in self.groups:
             kind = type(containers[0])
-            if kind is dict:
-                keys = iter(list(islice(items, sum(lengths))))
-            for container, length in zip(containers, lengths, strict=True):
-                old = list(islice(items, length))
-                if kind is list:
-                    container[:] = old
-                elif kind is dict:
-                    container.clear()
-                    container.update(zip(islice(keys, length), old, strict=True))
+            to_values = sum(lengths) if kind is dict else 0
+            for first in range(0, len(containers), FEWEST_ITEMS):
+                piece = slice(first, first + FEWEST_ITEMS)
+                end = start + sum(lengths[piece])
+                keys, items = self[start:end], self[start + to_values : end + to_values]
+                if kind is not tuple:
+                    _refill(containers[piece], lengths[piece], keys, items)
+                start = end
+            start += to_values
+
+
+def _refill(containers: list[Any], lengths: array[int], keys: list[Any], items: list[Any]) -> None:
+    """Gives dicts or lists their old contents, if any lacks them. A list has its items as keys."""
+    are_dicts = type(containers[0]) is dict
+    now = chain.from_iterable(map(dict.values, containers) if are_dicts else containers)
+    if (
+        array("q", map(len, containers)) == lengths
+        and all(map(is_, chain.from_iterable(containers), keys))
+        and all(map(is_, now, items))
+    ):
+        return
+    old = zip(keys, items, strict=True) if are_dicts else iter(items)
+    for container, length in zip(containers, lengths, strict=True):
+        container.clear()
+        (container.update if are_dicts else container.extend)(islice(old, length))
 
 
 class Bulk(Keeper):
