@@ -21,7 +21,7 @@ from acp_notebook.damage.matching import Match
 from acp_notebook.damage.tables import Table, library_of
 from acp_notebook.log import log_failure
 from acp_notebook.snapshots.statement import Statement
-from acp_notebook.snapshots.variables.checkpoint import users_names
+from acp_notebook.snapshots.variables.bindings import users_names
 
 _SMALL_BYTES = 2**26
 """A join that cannot come to more than this is not weighed."""

@@ -14,8 +14,9 @@ from acp_notebook.notebooks.looking import only_sets_names
 from acp_notebook.snapshots.process.changes import ProcessChanges
 from acp_notebook.snapshots.report import HOLDS_LATER_CHANGES, Attempt
 from acp_notebook.snapshots.statement import Statement, statements_in
+from acp_notebook.snapshots.variables.bindings import MISSING
 from acp_notebook.snapshots.variables.changes import VariableChanges
-from acp_notebook.snapshots.variables.checkpoint import MISSING, TOO_LARGE, Checkpoint
+from acp_notebook.snapshots.variables.checkpoint import TOO_LARGE, Checkpoint
 from acp_notebook.snapshots.variables.memory import Budget
 from acp_notebook.snapshots.variables.progress import Progress
 from acp_notebook.snapshots.variables.reach import imported_in, uses_in

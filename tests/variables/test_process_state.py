@@ -178,7 +178,9 @@ def test_a_table_that_is_dropped_from_duckdbs_default_connection_is_named():
         "DuckDB's table gone: it was dropped or renamed",
         "DuckDB's table other: it was replaced or altered",
     ]
-    space.user("duckdb.sql('drop table other')")
+    space.user("duckdb.sql('drop table other; create temp table scratch(x int)')")
+    space.turn("duckdb.sql('DROP TABLE scratch; drop table if exists never')")
+    assert space.not_kept == {"DuckDB's table scratch": "it was dropped or renamed"}
 
 
 def test_a_lazy_module_is_not_woken(space, tmp_path):

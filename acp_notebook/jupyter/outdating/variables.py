@@ -13,8 +13,8 @@ from acp_notebook.jupyter.outdating.fingerprints import Fingerprint, Walk, finge
 from acp_notebook.log import log_failure
 from acp_notebook.notebooks.looking import only_looks
 from acp_notebook.prompts.values.parts import find_part
+from acp_notebook.snapshots.variables.bindings import users_names
 from acp_notebook.snapshots.variables.changes import is_import
-from acp_notebook.snapshots.variables.checkpoint import users_names
 from acp_notebook.snapshots.variables.reach import Uses, compiled, uses_of
 from acp_notebook.workspace.kernel import Kernel
 

@@ -22,8 +22,8 @@ from acp_notebook.snapshots.process.settings import (
 )
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.snapshots.statement import Statement
+from acp_notebook.snapshots.variables.bindings import MISSING
 from acp_notebook.snapshots.variables.changes import CHANGED_SINCE
-from acp_notebook.snapshots.variables.checkpoint import MISSING
 from acp_notebook.snapshots.variables.keepers.choosing import keeper_of
 from acp_notebook.snapshots.variables.restoring import SET_SINCE, Since
 from acp_notebook.transcript.changes import Changed, How

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 import sys
 
 from acp_notebook.log import log_failure
@@ -12,6 +14,7 @@ _CATALOGUE = """
     select 'table ' || table_name, table_oid || sql from duckdb_tables()
     union all select 'view ' || view_name, view_oid || sql from duckdb_views() where not internal
 """
+_DROPPED = re.compile(r"""\bdrop\s+(table|view)\s+(?:if\s+exists\s+)?"?(\w+)""", re.IGNORECASE)
 
 
 def tables_within_reach(statement: Statement) -> dict[str, str] | None:
@@ -22,10 +25,17 @@ def tables_within_reach(statement: Statement) -> dict[str, str] | None:
     try:
         # A query on the connection itself would discard a result that is waiting to be fetched.
         with duckdb.cursor() as cursor:
-            return dict(cursor.execute(_CATALOGUE).fetchall())
+            found = dict(cursor.execute(_CATALOGUE).fetchall())
     except Exception as error:
         log_failure("Listing DuckDB's tables", error)
         return None
+    # A cursor cannot see temporary tables, so the connection is asked for those about to go.
+    for kind, name in (each for word in statement.words for each in _DROPPED.findall(word)):
+        if f"{kind} {name}".lower() not in map(str.lower, found):
+            with contextlib.suppress(duckdb.Error):
+                duckdb.table(name)
+                found[f"{kind.lower()} {name}"] = "temporary"
+    return found
 
 
 def changed_tables(before: dict[str, str] | None, statement: Statement) -> dict[str, str]:

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from acp_notebook.snapshots.process.settings import Setting, Values, set_item
-from acp_notebook.snapshots.variables.checkpoint import MISSING
+from acp_notebook.snapshots.variables.bindings import MISSING
 from acp_notebook.snapshots.variables.keepers.base import PLAIN_TYPES
 from acp_notebook.snapshots.variables.keepers.choosing import globals_in, is_users_module
 

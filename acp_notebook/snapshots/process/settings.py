@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from acp_notebook.snapshots.statement import Statement
-from acp_notebook.snapshots.variables.checkpoint import MISSING
+from acp_notebook.snapshots.variables.bindings import MISSING
 from acp_notebook.snapshots.variables.keepers import models
 from acp_notebook.snapshots.variables.keepers.base import PLAIN_TYPES
 

@@ -8,13 +8,8 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from acp_notebook.snapshots.variables import outlines
-from acp_notebook.snapshots.variables.checkpoint import (
-    MISSING,
-    Binding,
-    Checkpoint,
-    outline_of,
-    users_names,
-)
+from acp_notebook.snapshots.variables.bindings import MISSING, Binding, users_names
+from acp_notebook.snapshots.variables.checkpoint import Checkpoint, outline_of
 from acp_notebook.snapshots.variables.graph import (
     NODE_BYTES,
     NOT_COPIED,

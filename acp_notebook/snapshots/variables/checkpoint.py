@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
-import re
 import sys
-import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from acp_notebook import limits
 from acp_notebook.log import log_failure
+from acp_notebook.snapshots.variables.bindings import MISSING, SHELL_FUNCTIONS, Binding, users_names
 from acp_notebook.snapshots.variables.graph import (
     NODE_BYTES,
     NOT_COPIED,
@@ -33,74 +30,11 @@ from acp_notebook.snapshots.variables.outlines import Outline
 from acp_notebook.snapshots.variables.progress import SKIPPED, Progress
 from acp_notebook.snapshots.variables.reach import Uses
 
-MISSING: Any = object()
-"""The value of a name that is not defined."""
-GONE: Any = object()
-"""The value of a name whose object we did not hold on to, and that has been freed."""
 TOO_LARGE = "it is too large for --checkpoint-size"
 
-_IPYTHONS_OWN = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|_[dio]h|_exit_code|__\w+__|In|Out")
-_SHELL_FUNCTIONS = {"exit", "quit", "get_ipython"}
 _MEASURABLE = {"numpy", "pandas", "polars", "pyarrow"}
 _CONTAINERS = (list, tuple, dict, set)
 _SAMPLE = 10_000
-
-
-def users_names(namespace: dict[str, Any]) -> list[str]:
-    """Returns the names in the namespace, less those that IPython keeps there."""
-    names = (name for name in list(namespace) if isinstance(name, str))
-    return [n for n in names if n not in _SHELL_FUNCTIONS and not _IPYTHONS_OWN.fullmatch(n)]
-
-
-def _has_to_be_closed(value: Any) -> bool:
-    """A file is closed when its last name goes, and what is written must not wait for us."""
-    kind = type(value)
-    if not issubclass(kind, io.IOBase) or kind in (io.BytesIO, io.StringIO):
-        return False
-    return not (_is_a_plain_file(value) and (value.closed or not value.writable()))
-
-
-def _is_a_plain_file(value: Any) -> bool:
-    """Says whether it is what `open` returns, so that a flush writes all that closing would."""
-    with contextlib.suppress(ValueError):  # Its buffer has been detached.
-        value = value.buffer if type(value) is io.TextIOWrapper else value
-        is_buffered = type(value) in (io.BufferedReader, io.BufferedWriter, io.BufferedRandom)
-        value = value.raw if is_buffered else value
-        return type(value) is io.FileIO and (value.closed or value.seekable())
-    return False
-
-
-class Binding:
-    """The object that a name was bound to. A weak binding does not keep it alive."""
-
-    def __init__(self, value: Any, *, is_weak: bool = False, by_id_alone: bool = False) -> None:
-        self._value = value
-        self._reference: weakref.ref[Any] | None = None
-        self._id = id(value)
-        if is_weak or _has_to_be_closed(value):
-            self._value = GONE
-            with contextlib.suppress(TypeError):
-                self._reference = None if by_id_alone else weakref.ref(value)
-
-    def keep_open(self) -> None:
-        """Holds on to a file that is being written, once all that it has so far is on disk."""
-        if self._value is GONE and _is_a_plain_file(file := self.value):
-            with contextlib.suppress(OSError):
-                file.flush()
-                self._value = file
-
-    @property
-    def value(self) -> Any:
-        alive = self._reference() if self._reference else None
-        return self._value if alive is None else alive
-
-    def stands_for(self, value: Any) -> bool:
-        """Says whether `value` is that very object, or an equal number or text."""
-        own = self.value
-        if own is GONE:
-            return self._reference is None and id(value) == self._id
-        is_plain = type(own) in PLAIN_TYPES and type(own) is type(value)
-        return own is value or (is_plain and own == value)
 
 
 def outline_of(value: Any, nodes: Nodes) -> Outline | None:
@@ -191,7 +125,7 @@ class Checkpoint:
     def _readable(self, uses: Uses, only_reads: bool) -> set[str]:
         names = set(users_names(self.namespace)) if uses.is_dynamic else set()
         has_own_len = "len" in self.namespace or "len" in uses.bound
-        for name in ((uses.read | uses.measured) & self.namespace.keys()) - _SHELL_FUNCTIONS:
+        for name in ((uses.read | uses.measured) & self.namespace.keys()) - SHELL_FUNCTIONS:
             value = self.namespace[name]
             kind = type(value)
             is_data = kind in _CONTAINERS or kind.__module__.partition(".")[0] in _MEASURABLE

@@ -10,13 +10,14 @@ from typing import Any
 from acp_notebook.log import log_failure
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.snapshots.statement import Statement
+from acp_notebook.snapshots.variables.bindings import GONE, MISSING
 from acp_notebook.snapshots.variables.changes import (
     CHANGED_SINCE,
     Change,
     VariableChanges,
     is_import,
 )
-from acp_notebook.snapshots.variables.checkpoint import GONE, MISSING, Checkpoint
+from acp_notebook.snapshots.variables.checkpoint import Checkpoint
 from acp_notebook.snapshots.variables.graph import Graph, Node, TooManyObjects, identities
 from acp_notebook.snapshots.variables.keepers import containers
 from acp_notebook.snapshots.variables.keepers.base import CannotRestore
