@@ -29,6 +29,13 @@ IS_IDLE = """() => {
   }
   return kernel?.status === "idle";
 }"""
+# While a reused page changes its theme, a new tab cannot take the focus from the launcher.
+IS_MADE_CURRENT = """path => {
+  const shell = jupyterapp.shell;
+  const widget = [...shell.widgets("main")].find(each => each.context?.path === path);
+  if (widget && shell.currentWidget !== widget) shell.activateById(widget.id);
+  return widget && shell.currentWidget === widget && !document.getElementById("jupyterlab-splash");
+}"""
 
 
 def launch_browser(playwright):
@@ -144,6 +151,7 @@ class Tab:
             self.page.locator("#jupyterlab-splash").wait_for(state="detached")
             self.page.evaluate("jupyterapp.serviceManager.kernelspecs.refreshSpecs()")
             self.command("docmanager:open", path=relative)
+            self.page.wait_for_function(IS_MADE_CURRENT, arg=relative)
         else:
             where = f"lab/workspaces/{uuid.uuid4().hex}/tree" if app == "lab" else app
             self.page.goto(f"{self.server.url}/{where}/{relative}?token={self.server.token}")
