@@ -41,8 +41,8 @@ class Column(ABC):
         """The number of rows that any check reads in a few milliseconds."""
         return 50_000 if self.sort in ("text", "other") else 500_000
 
-    def may_have_missing(self) -> bool:
-        return True
+    @abstractmethod
+    def may_have_missing(self) -> bool: ...
 
     @abstractmethod
     def missing(self) -> Any: ...

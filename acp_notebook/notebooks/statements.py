@@ -13,7 +13,8 @@ _FAILED_PARTWAY = (
 )
 
 
-def _parse(source: str) -> list[ast.stmt] | None:
+def parse_python(source: str) -> list[ast.stmt] | None:
+    """Takes code that has no magics left in it. Returns None for a syntax error."""
     try:
         with warnings.catch_warnings(action="ignore"):  # Running the code is what warns of it.
             return ast.parse(source).body
@@ -23,12 +24,12 @@ def _parse(source: str) -> list[ast.stmt] | None:
 
 def statements_of(code: str) -> list[ast.stmt] | None:
     """Returns None for code with a syntax error. A magic becomes a call of `get_ipython()`."""
-    if (statements := _parse(code)) is not None:
+    if (statements := parse_python(code)) is not None:
         return statements
     from IPython.core.inputtransformer2 import TransformerManager
 
     try:
-        return _parse(TransformerManager().transform_cell(code))
+        return parse_python(TransformerManager().transform_cell(code))
     except (SyntaxError, RuntimeError):
         return None
 

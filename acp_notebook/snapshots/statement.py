@@ -3,26 +3,18 @@
 from __future__ import annotations
 
 import ast
-import contextlib
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from types import CodeType, FunctionType
 from typing import Any
 
+from acp_notebook.notebooks.statements import parse_python
 from acp_notebook.snapshots.variables.keepers.choosing import is_users_module
 
 Around = Callable[[ast.stmt], AbstractContextManager[object]]
 """Spans each top-level statement of the code that the kernel runs."""
 _WRAPPING_MAGICS = ("time", "timeit", "capture", "prun")
-
-
-def statements_in(source: str) -> list[ast.stmt]:
-    """Takes a cell once IPython has turned its magics into Python. A syntax error gives none."""
-    with contextlib.suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-        return ast.parse(source).body
-    return []
 
 
 def _nodes_of(tree: ast.AST) -> Iterator[ast.AST]:
@@ -34,7 +26,7 @@ def _nodes_of(tree: ast.AST) -> Iterator[ast.AST]:
                 ast.Attribute(attr="run_line_magic" | "run_cell_magic"),
                 [ast.Constant(magic), *_, ast.Constant(str(code))],
             ) if magic in _WRAPPING_MAGICS:
-                for inner in statements_in(code):
+                for inner in parse_python(code) or []:
                     yield from _nodes_of(inner)
 
 

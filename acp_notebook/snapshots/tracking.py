@@ -11,9 +11,10 @@ from typing import Any, Protocol
 
 from acp_notebook.log import log_failure
 from acp_notebook.notebooks.looking import only_sets_names
+from acp_notebook.notebooks.statements import parse_python
 from acp_notebook.snapshots.process.changes import ProcessChanges
 from acp_notebook.snapshots.report import HOLDS_LATER_CHANGES, Attempt
-from acp_notebook.snapshots.statement import Statement, statements_in
+from acp_notebook.snapshots.statement import Statement
 from acp_notebook.snapshots.variables.bindings import MISSING
 from acp_notebook.snapshots.variables.changes import VariableChanges
 from acp_notebook.snapshots.variables.checkpoint import TOO_LARGE, Checkpoint
@@ -218,7 +219,8 @@ class VariablesStep:
         later = enumerate(self.kernel.cells_run()[self.cells_run :], self.cells_run)
         cells = [cell for position, cell in later if position not in self.kernel.agents_cells]
         namespace = self.kernel.namespace()
-        statements = [Statement(each, namespace) for cell in cells for each in statements_in(cell)]
+        trees = (each for cell in cells for each in parse_python(cell) or [])
+        statements = [Statement(each, namespace) for each in trees]
         imports = [imported_in(cell) for cell in cells]
         return Since(
             imported={name for each in imports for name in each},

@@ -25,7 +25,7 @@ from acp_notebook.snapshots.statement import Statement
 from acp_notebook.snapshots.variables.bindings import MISSING
 from acp_notebook.snapshots.variables.changes import CHANGED_SINCE
 from acp_notebook.snapshots.variables.keepers.choosing import keeper_of
-from acp_notebook.snapshots.variables.restoring import SET_SINCE, Since
+from acp_notebook.snapshots.variables.restoring import SET_SINCE, SPARED, Since
 from acp_notebook.transcript.changes import Changed, How
 
 _Keys = dict[str, tuple[Any, Any]]
@@ -41,8 +41,8 @@ def _read(setting: Setting) -> Values | None:
         return None
 
 
-def _read_all() -> dict[Setting, Values]:
-    settings = (*SETTINGS, *map(globals_of, own_modules.names()))
+def _read_all(own: set[str]) -> dict[Setting, Values]:
+    settings = (*SETTINGS, *map(globals_of, own))
     return {setting: values for setting in settings if (values := _read(setting)) is not None}
 
 
@@ -57,6 +57,10 @@ def _size(keys: _Keys) -> int:
     with contextlib.suppress(Exception):  # A keeper that fails has logged it by now.
         return sum(keeper_of(before).size(before) for before, _ in keys.values())
     return 0
+
+
+def _total_size(by_setting: dict[Setting, _Keys]) -> int:
+    return sum(map(_size, by_setting.values()))
 
 
 class ProcessChanges:
@@ -87,18 +91,19 @@ class ProcessChanges:
     @contextlib.contextmanager
     def around(self, statement: Statement) -> Iterator[None]:
         """Spans one statement of the agent's code."""
-        before = _read_all()
         own = own_modules.names()
+        before = _read_all(own)
         libraries = len(sys.modules) - len(own)
         tables = databases.tables_within_reach(statement)
         try:
             yield
         finally:
             self.not_kept |= databases.changed_tables(tables, statement)
-            imported = own_modules.names() - own
+            own_now = own_modules.names()
+            imported = own_now - own
             self.imported |= dict.fromkeys(imported, MISSING)
             has_loaded = len(sys.modules) - len(own | imported) > libraries
-            for setting, after in _read_all().items():
+            for setting, after in _read_all(own_now).items():
                 is_a_draw = isinstance(setting, RandomState) and setting in before
                 if is_a_draw or not has_loaded or setting.is_meant_by(statement):
                     self._add(setting, before.get(setting), after, statement)
@@ -123,7 +128,7 @@ class ProcessChanges:
                 keys[key] = first, new
         if not keys:
             del self.by_setting[setting]
-        self.size = sum(map(_size, self.by_setting.values()))
+        self.size = _total_size(self.by_setting)
 
     def drop(self, why: str, above: int) -> None:
         """Frees the large values that modules had. The other settings are too small to matter."""
@@ -131,7 +136,7 @@ class ProcessChanges:
             if _size(keys) > max(above, _LARGE_BYTES):
                 del self.by_setting[setting]
                 self.not_kept[setting.name] = why
-        self.size = sum(map(_size, self.by_setting.values()))
+        self.size = _total_size(self.by_setting)
 
     def take_back(
         self, attempt: Attempt, namespace: dict[str, Any], since: Since
@@ -153,8 +158,8 @@ class ProcessChanges:
                 set_imported(name, module)
         if not attempt.dry_run:
             self.imported = {}
-            self.size = sum(map(_size, self.by_setting.values()))
-            reverse.size = sum(map(_size, reverse.by_setting.values()))
+            self.size = _total_size(self.by_setting)
+            reverse.size = _total_size(reverse.by_setting)
         return reverse
 
     def _take_back(
@@ -167,7 +172,7 @@ class ProcessChanges:
             return {}
         now = {**(_read(setting) or {}), **attempt.pretended.get(setting, {})}
         undone = {}
-        why_left = "your rewind left it too" if setting.name in attempt.spared else ""
+        why_left = SPARED if setting.name in attempt.spared else ""
         for key, (before, after) in keys.items():
             value = now.get(key, MISSING)
             wanted = setting.without_change(before, after, value) if key in now else CONFLICT

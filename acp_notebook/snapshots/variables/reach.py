@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from types import CodeType
 
+from acp_notebook.notebooks.statements import parse_python
+
 _LOADS = {"LOAD_NAME", "LOAD_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS"}
 _BINDINGS = {"STORE_NAME", "STORE_GLOBAL", "DELETE_NAME", "DELETE_GLOBAL"}
 _ATTRIBUTES = {"LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"}  # LOAD_METHOD is for Python 3.11.
@@ -93,14 +95,10 @@ def uses_in(source: str) -> Uses:
 
 def imported_in(source: str) -> dict[str, str]:
     """Returns the names that a cell's import statements bind, each with the module it is from."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except (SyntaxError, ValueError):
-        return {}
     return {
         alias.asname or alias.name.partition(".")[0]: getattr(node, "module", None) or alias.name
-        for node in ast.walk(tree)
+        for statement in parse_python(source) or []
+        for node in ast.walk(statement)
         if isinstance(node, ast.Import | ast.ImportFrom)
         for alias in node.names
     }

@@ -25,6 +25,7 @@ from acp_notebook.snapshots.variables.keepers.choosing import keeper_of
 from acp_notebook.snapshots.variables.memory import spare_memory
 from acp_notebook.snapshots.variables.progress import Progress
 
+SPARED = "your rewind left it too"
 SET_SINCE = "you have set it since"
 _SEARCHED_BYTES = 8 * 2**20
 """A larger object in a later variable is not searched for restored ones."""
@@ -141,7 +142,7 @@ class Restoring:
         for name, change in changes.by_name.items():
             value = self._value_of(name)
             if name in self._attempt.spared:
-                left[name] = "your rewind left it too"
+                left[name] = SPARED
             elif change.doubt:
                 left[name] = change.doubt
             elif not change.after.stands_for(value) or not changed.isdisjoint(
