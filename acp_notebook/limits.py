@@ -77,6 +77,10 @@ REWIND_TURNS = 100
 """The latest turns that can be rewound, among those that ran code or changed something."""
 HISTORY_TALK_TURNS = 1000
 """The same for the other turns."""
+ASIDES = 200
+"""The latest turns without a prompt cell whose answers the side panel keeps."""
+EDIT_VARIABLES = 12
+"""How many of a cell's variables go with a request to edit it."""
 TERMINALS = 32
 """The open terminals of one session."""
 TERMINAL_BYTES = 2**20

@@ -37,7 +37,7 @@ MAY_MASK = {
     "views/text",
     "transcript/changes",
     "workspace/cells/running",
-    "sharing/loose_code",
+    "loose_code/finding",
     # To disk.
     "records/portable",
     "records/capturing",

@@ -17,7 +17,7 @@ from typing import (
     is_typeddict,
 )
 
-from acp_notebook.messages import base, canvas, cells, documents, sharing, turns
+from acp_notebook.messages import base, canvas, cells, documents, panel, sharing, turns
 
 FOLDER = Path(__file__).parent.parent / "labextension" / "src"
 HEADER = "// Generated from acp_notebook/messages by scripts/generate_messages.py. Do not edit."
@@ -89,10 +89,11 @@ def sources() -> dict[Path, str]:
         *map(declaration, classes_in(canvas)),
         f"export type CanvasMessage = {' | '.join(map(type_of, get_args(canvas.CanvasMessage)))};",
     ]
-    shapes = classes_in(cells, documents, sharing, turns)
+    shapes = classes_in(cells, documents, panel, sharing, turns)
     handled = (each for each in shapes if issubclass(each, base.Command | base.Request))
     events = (each.__name__ for each in (turns.Replied, *get_args(turns.WindowEvent)))
     constants = {"COMM": base.COMM, "HELLO": base.HELLO, "PROTOCOL": base.PROTOCOL}
+    constants["HISTORY"] = panel.HISTORY
     for_the_extension = [
         'import type * as nbformat from "@jupyterlab/nbformat";',
         'import type { CanvasMessage, Patch } from "./canvas-messages";',

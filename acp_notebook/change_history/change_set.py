@@ -55,10 +55,13 @@ class ChangeSet:
         front_end: FrontEnd,
         part: Part,
         out_of_reach: UndoReport,
+        cell_id: str,
     ) -> None:
         """`out_of_reach` is what a report has to say, though no step can take it back."""
         self.number = number
         self.agent = agent
+        self.cell_id = cell_id
+        """Its prompt's cell, or else the first that it changed or ran."""
         self.changed_at = part.changed_at
         """Turns that overlap are taken back in this order, since their numbers go by their ends."""
         self.prompt = clip(turn.prompt, _PROMPT_CHARACTERS, known_only=True)
@@ -106,15 +109,15 @@ class ChangeSet:
     @property
     def has_more(self) -> bool:
         """Whether a file can still be taken back, by its button or once HEAD is back."""
-        files = (step for step in self._steps if isinstance(step, FileStep))
+        files = (step for step in self.steps if isinstance(step, FileStep))
         return bool(self.last_outcome.offers) or any(step.head for step in files)
 
     @property
     def records(self) -> list[RecordStep]:
-        return [step for step in self._steps if isinstance(step, RecordStep)]
+        return [step for step in self.steps if isinstance(step, RecordStep)]
 
     @property
-    def _steps(self) -> list[Step]:
+    def steps(self) -> list[Step]:
         return [step for part in self._parts for step in part.steps]
 
     def note_asked(self, asked: Asked) -> None:

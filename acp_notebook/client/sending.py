@@ -10,7 +10,8 @@ from acp_notebook.engine.options import TurnOptions
 from acp_notebook.engine.prompt_request import Request
 from acp_notebook.engine.prompting import Prompting
 from acp_notebook.engine.session import SessionState
-from acp_notebook.engine.turn import wait_for, wait_for_async, wait_until
+from acp_notebook.engine.turn import RunningTurn, wait_for, wait_for_async, wait_until
+from acp_notebook.replay.aside import AsideRunner
 from acp_notebook.replay.continuing import Continuing
 from acp_notebook.replay.conversation import RecordedConversation
 from acp_notebook.replay.journal import Journal
@@ -78,6 +79,15 @@ class Recipient:
         with named_in_errors(turn):
             await wait_for_async(runner.turn, runner.turn.view.in_its_cell)
         return turn
+
+    def aside_runner(self, turn: RunningTurn, request: Request) -> Prompting:
+        """Returns what asks a prompt that has no cell, in the same conversation as the cells."""
+        turn.note_attached([each.name for each in request.attachments if each.is_a_variable])
+        if not self.session.connector.options.is_lazy:
+            self.session.connector.require_usable()
+        if self.journal:
+            return AsideRunner(self.session, turn, request, self.journal, self.recorded)
+        return Prompting(self.session, turn, request)
 
     def _runner(self, request: Request, options: TurnOptions) -> Prompting:
         session = self.session

@@ -47,7 +47,7 @@ class Briefing:
         session, request = self._session, self._request
         more = []
         if notes := "\n".join(self._notes):
-            more.append(Attachment("news of its earlier work", "notebook://news", notes))
+            more.append(Attachment("notes on its earlier work", "notebook://news", notes))
         if not request.is_slash_command and (cells := await activity.notebook.recall()):
             more.append(Attachment("the cells that it made before", "notebook://own-cells", cells))
         if session.told.of_another_kernel and (held := await self._what_the_kernel_holds(activity)):
@@ -74,7 +74,8 @@ class Briefing:
     async def _what_the_kernel_holds(self, activity: Activity) -> str:
         if not activity.kernel.kernel:
             return ""
-        if not self._request.main_thread or activity.gate.policy.denies(Kind.READ):
+        is_at_hand = self._request.main_thread and activity.kernel.is_free()
+        if not is_at_hand or activity.gate.policy.denies(Kind.READ):
             return _NEW_KERNEL
         return f"{_NEW_KERNEL} It now holds:\n{(await activity.kernel.list_variables()).text}"
 

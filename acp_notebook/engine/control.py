@@ -27,12 +27,18 @@ class Control:
         """Set when we no longer wait for the agent to confirm a cancel."""
         self.unsent: list[str] = []
         """What the user has added to the turn, and the agent has not been given."""
+        self.draft = ""
+        """What the user has typed to add, and not yet sent."""
         self._send: Callable[[str], None] = self.unsent.append
 
     def add_text(self, text: str) -> None:
         """Call on the event loop."""
+        self.draft = ""
         if text.strip():
             self._send(text)
+
+    def note_draft(self, text: str) -> None:
+        self.draft = text.strip()
 
     @contextlib.contextmanager
     def sending_text_to(self, send: Callable[[str], None]) -> Iterator[None]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,6 +23,7 @@ from acp_notebook.protocol.v1.content import text_block
 from acp_notebook.shapes import Json
 from acp_notebook.threads.mainthread import on_main_thread
 from acp_notebook.transcript.entries import Notice
+from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.kernel import RecentCells
 
 Mentions = tuple[Sequence[Attachment], Sequence[Notice]]
@@ -60,6 +61,8 @@ class Request:
     """Code gets the turn, and not only a reader."""
     read_mentions: Callable[[], Mentions] | None = None
     """For a prompt cell, returns its attachments and the notices about them as they are now."""
+    after_an_answer: Callable[[Activity], Awaitable[str]] | None = None
+    """Is awaited whenever the agent has finished. Any text that it returns is the next prompt."""
 
     @property
     def mentioned_names(self) -> set[str]:

@@ -130,7 +130,10 @@ class Prompting(TurnRunner):
             # Some agents end a turn as cancelled after a rejection.
             goes_on = (StopReason.END_TURN, StopReason.CANCELLED)
             while reason in goes_on and not self._control.stopped_by:
-                if not (text := await self._overdue_results() or await steering.next_prompt()):
+                text = await self._overdue_results() or await steering.next_prompt()
+                if not text and self._request.after_an_answer:
+                    text = await self._request.after_an_answer(self._session.activity)
+                if not text:
                     break
                 blocks = [text_block(text + (answer.instruction if answer else ""))]
                 reason = await self._exchange(connection, blocks)

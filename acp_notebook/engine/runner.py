@@ -67,7 +67,7 @@ class TurnRunner:
             turn.fail(error)
         if turn.error and self._control.options.background:  # No cell is waiting to show it.
             turn.add(Notice(Severity.ERROR, str(turn.error)))
-        for text in self._control.unsent:
+        for text in filter(None, [*self._control.unsent, self._control.draft]):
             turn.add(Notice(Severity.WARNING, "What you added was not sent.", text))
         self._control.questions.withdraw()
         for _ in range(3):  # Withdrawn questions record their outcome before the last drawing.

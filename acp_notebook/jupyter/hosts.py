@@ -20,6 +20,7 @@ from acp_notebook.jupyter.display.folding import FoldedTurns
 from acp_notebook.jupyter.display.outputs import Slot
 from acp_notebook.jupyter.kernel.executor import Executor
 from acp_notebook.jupyter.kernel.history import History
+from acp_notebook.jupyter.kernel.idleness import Idleness
 from acp_notebook.jupyter.kernel.queue import RequestQueue
 from acp_notebook.jupyter.kernel.tap import Origin, Tap, keep_output_on_its_thread
 from acp_notebook.jupyter.lab.front_ends import NotebookTurn, ShellFrontEnd, file_in, notebook_file
@@ -27,6 +28,9 @@ from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.jupyter.lab.redrawing import Drawing, Drawings
 from acp_notebook.jupyter.lab.statusbar import StatusBar
 from acp_notebook.jupyter.outdating.watcher import Watcher
+from acp_notebook.jupyter.panel.asides import Asides
+from acp_notebook.jupyter.panel.asides import Parts as AsideParts
+from acp_notebook.jupyter.panel.panel import Panel
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.saved_answers import answers_for_this_process
 from acp_notebook.shapes import one_line
@@ -193,6 +197,7 @@ class KernelHost(ShellHost):
         self._queue = RequestQueue(shell.kernel)
         self._watcher = Watcher(shell, self.executor, self.tap.call_soon)
         self.executor.before_counting = self._queue.keep_the_running_cells_count
+        self._idleness = Idleness(shell, self.tap, is_free=history.running is None)
         self._lending: Lending | None = None
         self._bar = StatusBar(
             self._link,
@@ -200,8 +205,29 @@ class KernelHost(ShellHost):
             lambda: history.running is not None,
             lambda: self._lending.status() if self._lending else None,
         )
+        self._panel = self._make_panel()
         shell.events.register("post_run_cell", lambda result: self._send_status())
         self._send_status()
+
+    def _make_panel(self) -> Panel:
+        parts = AsideParts(
+            self.shell,
+            self.executor,
+            self._link,
+            self._queue,
+            self._idleness,
+            self._watcher,
+            self.agents,
+            self._bar,
+        )
+        return Panel(
+            self,
+            self._link,
+            self._bar,
+            self._drawings,
+            Asides(parts),
+            lambda: self._lending.changing_turn if self._lending else None,
+        )
 
     def _note_use(self) -> None:
         origin = Origin(self.shell.kernel)
@@ -238,12 +264,13 @@ class KernelHost(ShellHost):
                 self.tap,
                 self._link,
                 self._queue,
+                self._idleness,
                 self._drawings,
                 self._watcher,
                 self.agents,
                 self._bar.publish,
             )
-            self._lending = Lending(parts, is_in_a_cell=self._history.running is not None)
+            self._lending = Lending(parts)
         self._send_status()
         return self._lending
 
@@ -331,6 +358,7 @@ class KernelHost(ShellHost):
         def start() -> None:
             view.start()
             if origin.is_in_a_notebook:
+                self._bar.announce_to(origin)
                 self._bar.follow(front_end)
 
         follow_up = partial(self._watch_follow_up, origin) if origin.is_in_a_notebook else None

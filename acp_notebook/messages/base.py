@@ -14,7 +14,7 @@ from acp_notebook.shapes import Json
 COMM = "acp-notebook"
 HELLO = "acp_notebook_hello"
 """The key in an execute request's metadata under which the extension puts a `Hello`."""
-PROTOCOL = 5
+PROTOCOL = 6
 """Raise it when a message changes, so that an extension of another release counts as not active."""
 
 Output = Annotated[Json, "nbformat.IOutput"]

@@ -57,7 +57,9 @@ class Steering(TypedDict):
 
 
 class SteerClick(TypedDict):
-    act: Literal["steer"]
+    """A `draft` is typed and not yet sent."""
+
+    act: Literal["steer", "draft"]
     values: Steering
 
 
@@ -68,7 +70,7 @@ class OptionChange(TypedDict):
 
 
 class EntryClick(TypedDict):
-    """A button under the changes of an outside agent. `id` is their entry's."""
+    """A button of an entry of the history, on the board or in the side panel."""
 
     act: Literal["entry"]
     id: str

@@ -25,7 +25,9 @@ class FrontEnd:
     request_id = ""
     """Tells one run of that cell from another."""
     has_prompt = True
-    """False for an agent outside the notebook, which only calls the tools."""
+    """Whether a prompt cell holds the turn. None holds an aside, or an outside agent's calls."""
+    edited_cell = ""
+    """The id of the cell that the user has asked to have edited. They review all that follows."""
     prompt_kernel = False
     """Whether it runs the prompt kernel, in which a plain code cell is a prompt."""
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypedDict
 
 from acp_notebook.messages.base import Command, Event, Output, Request
 from acp_notebook.messages.canvas import CanvasMessage, Patch
+from acp_notebook.messages.panel import AsideAsked, MentionTyped
 from acp_notebook.messages.sharing import BoardEvent, NoteKept, StopSharingClicked
 
 
@@ -27,19 +28,42 @@ class AgentStatus(TypedDict):
     settings: list[Setting]
 
 
+class Diff(TypedDict):
+    old: str
+    new: str
+
+
+class AtCell(TypedDict):
+    """A question as the cell with that `id` shows it, or with `is_under` the gap below that cell.
+
+    Given a `diff`, the cell draws that itself, and `html` has only the answers.
+    """
+
+    id: str
+    is_under: bool
+    html: str
+    diff: Diff | None
+
+
 class OpenQuestion(TypedDict):
     id: str
     title: str
+    cell: AtCell | None
 
 
 class TurnStatus(TypedDict):
-    """`window` is the client that shows the turn. `widget` is a model id, or "" before one."""
+    """`window` is the client that shows the turn. `widget` is a model id, or "" before one.
+
+    The `cell` of an aside is the one that it edits, if any.
+    """
 
     id: str
     agent: str
     cell: str
     window: str
     widget: str
+    is_aside: bool
+    prompt: str
     question: OpenQuestion | None
 
 
@@ -235,5 +259,7 @@ WindowEvent = (
     | BoardEvent
     | NoteKept
     | StopSharingClicked
+    | AsideAsked
+    | MentionTyped
 )
 """What a window sends unasked."""

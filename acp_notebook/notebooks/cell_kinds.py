@@ -8,6 +8,10 @@ PROMPT_LINE = "%%prompt\n"
 PYTHON_LINE = re.compile(r"\s*%%py(?:[ \t]+#[^\n]*|[ \t]*)(\r?\n|\Z)")
 # A Markdown image starts with "![", and a console leaves by sending "exit".
 _IPYTHON = re.compile(r"\s*(%%?[A-Za-z]|![^\[]|(exit|quit)(\(\))?\s*\Z)")
+# A picture, HTML, a diagram, TeX that takes an address, and MyST's roles and directives.
+_MAY_LOAD_OR_RUN = re.compile(
+    r"!\[|<[A-Za-z!?/]|mermaid|url\(|\\(style|require|bbox)|\{[\w:-]+\}`|(```|~~~|:::)\s*\{"
+)
 
 
 def is_prompt(cell: str) -> bool:
@@ -23,3 +27,8 @@ def for_ipython(cell: str) -> str:
     if match := PYTHON_LINE.match(cell):
         return cell[match.end() :]
     return PROMPT_LINE + cell if is_prompt(cell) else cell
+
+
+def is_inert_markdown(source: str) -> bool:
+    """Says whether drawing it loads nothing and runs nothing. An address can carry data away."""
+    return not _MAY_LOAD_OR_RUN.search(source)

@@ -73,6 +73,18 @@ def _answer_for_nobody(question: Question, subject: Subject) -> Option | None:
     return way_to_reject(question.options)
 
 
+def _users_rejection(question: Question, choice: Option) -> str:
+    if question.is_a_proposal:
+        return f"You asked for a change: {question.reason}" if question.reason else "Rejected."
+    return f"Rejected by you: {choice.name}" + (f" ({question.reason})" if question.reason else "")
+
+
+def _users_consent(question: Question, choice: Option) -> str:
+    if question.is_a_proposal:
+        return "Accepted." if question.edited is None else "Accepted in part."
+    return f"Allowed by you: {choice.name if question.edited is None else 'with your changes'}"
+
+
 def _no_objection() -> str:
     return ""
 
@@ -87,6 +99,7 @@ class Decision:
     remembered: set[Rule]
     """The rules that the user added to the policy for this session."""
     objection: Objection = _no_objection
+    only_adds_text: bool = False
 
     @cached_property
     def ruling(self) -> Ruling:
@@ -100,17 +113,19 @@ class Decision:
 
     @property
     def is_harmless(self) -> bool:
-        """Whether it is a read that no rule matches, and that needs no question."""
+        """Whether it is a read or a new cell of text, which no rule matches and needs none."""
+        is_a_read = self.question.kind in (Kind.READ, Kind.SEARCH)
         return (
-            self.question.kind in (Kind.READ, Kind.SEARCH)
+            (self.only_adds_text or (is_a_read and self.subject.may_be_read_unasked))
             and self.policy.reads_unasked
             and self.ruling == Ruling(Verdict.ASK)
-            and self.subject.may_be_read_unasked
+            and not self.question.must_ask
             and only_way_to_allow(self.question.options) is not None
         )
 
     def allow_as_harmless(self) -> Option | None:
-        return _allow(self.question, "Reading is allowed by default.")
+        what = "Adding a Markdown cell" if self.only_adds_text else "Reading"
+        return _allow(self.question, f"{what} is allowed by default.")
 
     async def reach(self, questions: OpenQuestions, show: Callable[[], None]) -> Option | None:
         """Gives the question its outcome however this ends, and returns the chosen option."""
@@ -158,12 +173,10 @@ class Decision:
             choice = next((each for each in question.options if each.id == answer.option_id), None)
         question.note_choice(choice, answer.reason)
         if not choice.allows:
-            reason = f" ({question.reason})" if question.reason else ""
-            _reject(question, f"Rejected by you: {choice.name}{reason}")
+            _reject(question, _users_rejection(question, choice))
             return choice
         if reason := self.objection():  # The files may have changed while the user was deciding.
             return _reject_for(question, reason)
         question.correct_code(answer.edited)
-        how = choice.name if question.edited is None else "with your changes"
-        _allow(question, f"Allowed by you: {how}")
+        _allow(question, _users_consent(question, choice))
         return choice

@@ -41,6 +41,11 @@ def _refusal(question: Question) -> Refused:
     """Returns the error that tells the agent why an action was not allowed."""
     if question.users_choice is None:
         return Refused(f"Not permitted. {question.note}")
+    if question.is_a_proposal and question.reason:
+        wish = f"The user asks for this change to your proposal: {question.reason}"
+        return Refused(f"The notebook is as it was. {wish}\nPropose it again, whole.")
+    if question.is_a_proposal:
+        return Refused("The user rejected it, so the notebook is as it was. Do not try again.")
     said = f": {question.reason}" if question.reason else "."
     return Refused(f"Not permitted. Rejected by the user{said}")
 
@@ -54,16 +59,20 @@ def _in_our_order(options: Iterable[Option]) -> list[Option]:
     return sorted(options, key=place)
 
 
-def _question_about(action: Action) -> Question:
-    options = [
+def _question_about(action: Action, proposal: Sequence[Option], *, must_ask: bool) -> Question:
+    options = list(proposal) or [
         Option("once", "Allow once", OptionKind.ALLOW_ONCE),
         Option("reject", "Reject", OptionKind.REJECT_ONCE),
     ]
-    question = Question(new_question_id(), action.kind, options, also_needs=action.also_needs)
-    if action.must_ask:
-        question.must_ask = True
-        question.cautions = (action.must_ask,)
-    return question
+    return Question(
+        new_question_id(),
+        action.kind,
+        options,
+        cautions=(action.must_ask,) if action.must_ask else (),
+        also_needs=action.also_needs,
+        must_ask=must_ask or bool(action.must_ask),
+        is_a_proposal=bool(proposal),
+    )
 
 
 class Consent:
@@ -100,8 +109,13 @@ class Gate:
         policy: Policy,
         questions: OpenQuestions,
         cautions_about: Callable[[Action], Awaitable[tuple[str, ...]]],
+        is_reviewed: Callable[[Action], bool],
     ) -> None:
-        """`cautions_about` returns what the user should know before allowing an action of ours."""
+        """`cautions_about` returns what the user should know before allowing an action of ours.
+
+        No rule allows an action that `is_reviewed`.
+        """
+        self._is_reviewed = is_reviewed
         self._turn = turn
         self._consent = consent
         self._turn_policy = policy
@@ -168,6 +182,7 @@ class Gate:
         subject: Subject | None = None,
         amend: Callable[[str], Action] | None = None,
         parts: Sequence[Action] = (),
+        proposal: Sequence[Option] = (),
     ) -> ToolCall:
         """Returns the tool call that shows an action of ours, or raises Refused.
 
@@ -177,6 +192,7 @@ class Gate:
             subject: Its command or its file, for rules that have a pattern.
             amend: Lets the user correct its code, and returns the action with that code.
             parts: The actions that it sums up, if one question is asked for several.
+            proposal: The answers to offer, if it is a change that the user has asked for.
         """
         subject = subject or Subject()
         approval = self._find_approval(action, subject, approved) if approved else None
@@ -184,13 +200,17 @@ class Gate:
             approval.spent_on.append(action.path)
             return self.show(action, None if approval.call.action else approval.call)
         call = self.show(action, self._announced_call(about))
-        question = _question_about(action)
+        is_reviewed = self._is_reviewed(action)
+        question = _question_about(action, proposal, must_ask=is_reviewed)
         if amend:
             question.editable = action.code if action.new is None else action.new
-        decision = Decision(question, subject, self.policy, self._consent.remembered)
+        remembered = self._consent.remembered
+        decision = Decision(
+            question, subject, self.policy, remembered, only_adds_text=action.only_adds_text
+        )
         status = ToolStatus.CANCELLED
         try:
-            whole_kinds = [Rule(kind) for kind in question.kinds]
+            whole_kinds = [] if is_reviewed else [Rule(kind) for kind in question.kinds]
             cautions = partial(self._cautions_about_all, parts or [action])
             await self._settle(call, decision, cautions, otherwise_offer=whole_kinds)
             if question.outcome != Outcome.CANCELLED:

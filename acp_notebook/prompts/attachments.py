@@ -154,9 +154,14 @@ def of_file(path: Path, shown: str, is_denied: files.IsDenied) -> Attachment:
     return attach()
 
 
-def of_value(name: str, value: Any, *, is_in_the_kernel: bool = False) -> Attachment:
-    """`is_in_the_kernel` says that the agent's code would find the value under this name."""
-    summary = summarise(name, value, limits.ATTACHED_TEXT_BYTES)
+def of_value(
+    name: str, value: Any, *, is_in_the_kernel: bool = False, limit: int | None = None
+) -> Attachment:
+    """`is_in_the_kernel` says that the agent's code would find the value under this name.
+
+    A value of more than `limit` bytes goes as a summary.
+    """
+    summary = summarise(name, value, limit or limits.ATTACHED_TEXT_BYTES)
     label = f"{name} ({type_and_shape(value)})"
     if summary.contents is None and not summary.png:
         label += " (only its start)" if isinstance(value, str) else " (as a summary)"

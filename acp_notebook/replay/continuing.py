@@ -8,7 +8,7 @@ from acp_notebook.engine.session import SessionState
 from acp_notebook.engine.turn import RunningTurn
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.replay import earlier, recording
-from acp_notebook.replay.conversation import Position, RecordedConversation
+from acp_notebook.replay.conversation import Cell, Position, RecordedConversation
 from acp_notebook.replay.journal import Journal
 
 
@@ -27,9 +27,12 @@ class Continuing(Prompting):
         self._journal = journal
         self._conversation = conversation
         self._paths = PortablePaths(session.launch.roots.named[0])
-        self._cell = journal.running_cell()
+        self._cell = self._asking_cell()
         self.told_before = Position()
         """The position after all the turns that the agent had been sent."""
+
+    def _asking_cell(self) -> Cell:
+        return self._journal.running_cell()
 
     async def work(self) -> str:
         async with self._session.one_at_a_time(self.turn):

@@ -170,8 +170,8 @@ def record_of(
     paths: PortablePaths,
     stop_reason: str,
 ) -> TurnRecord:
-    """Returns the record of a turn that has just ended, with a new id."""
-    turn.elapsed = round(time.monotonic() - turn.started, 1)
+    """Returns the record of a turn that has been answered, with a new id."""
+    turn.elapsed = round((turn.done and turn.elapsed) or time.monotonic() - turn.started, 1)
     settings = session.conversation.settings.all()
     names = (name.lower() for each in settings for name in (each.id, each.category, each.name))
     shown = TurnRecord(

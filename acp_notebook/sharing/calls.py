@@ -17,13 +17,13 @@ from acp_notebook import limits
 from acp_notebook.bridge.calling import Request
 from acp_notebook.bridge.catalog import KERNEL_TOOLS
 from acp_notebook.errors import Refused, UsageError
+from acp_notebook.loose_code.finding import LooseImports
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.permissions.gate import Consent
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.shapes import one_line
 from acp_notebook.sharing import history_tools
 from acp_notebook.sharing.episode import Episode
-from acp_notebook.sharing.loose_code import LooseImports
 from acp_notebook.sharing.turn import OutsideTurn
 from acp_notebook.threads import event_loop
 from acp_notebook.tools.catalog import validate

@@ -2,33 +2,20 @@
 
 from __future__ import annotations
 
-import time
-import uuid
-
+from acp_notebook.loose_code.turn import TurnWithNoCell
 from acp_notebook.shapes import counted, one_line
 from acp_notebook.transcript.states import Kind
-from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.describe import CallView
 from acp_notebook.workspace.results import Result
 
 
-class OutsideTurn(Transcript):
+class OutsideTurn(TurnWithNoCell):
     """We never see its prompt, so the first thing that it changed stands in for that."""
 
     def __init__(self, agent: str, cwd: str) -> None:
         super().__init__("", agent)
-        self.id = uuid.uuid4().hex
         self.cwd = cwd
-        self.time = time.strftime("%H:%M")
         self.calls = 0
-        self.note_ids: list[str] = []
-        """The notes in the notebook that hold the code which it ran outside any cell."""
-        self.loose_code: list[str] = []
-        """Such code that no note holds."""
-
-    @property
-    def has_code_to_keep(self) -> bool:
-        return bool(self.note_ids or self.loose_code) and not self.changes.is_kernel_back
 
     def note_call(self, result: Result) -> None:
         self.calls += 1

@@ -15,8 +15,9 @@ from acp_notebook.tools.kernel_tools import run_code
 from acp_notebook.tools.later_cells import with_later_cells
 from acp_notebook.tools.several_cells import run_cells
 from acp_notebook.tools.using import Use
-from acp_notebook.transcript.states import Kind
-from acp_notebook.transcript.tool_calls import Action
+from acp_notebook.transcript.states import Kind, OptionKind
+from acp_notebook.transcript.tool_calls import Action, Option
+from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.cells.keeping import add_code_to_come
 from acp_notebook.workspace.cells.notebook import Change
 from acp_notebook.workspace.cells.running import code_of
@@ -25,6 +26,9 @@ from acp_notebook.workspace.results import Clear, Event, Result
 from acp_notebook.workspace.writes.naming import in_notebook
 
 _VERIFY_TITLE = "Run the whole notebook again in a fresh kernel, side effects included"
+_ACCEPT = Option("accept", "Accept", OptionKind.ALLOW_ONCE)
+_ACCEPT_AND_RUN = Option("run", "Accept and run", OptionKind.ALLOW_AND_RUN)
+_REJECT = Option("reject", "Reject", OptionKind.REJECT_ONCE)
 
 
 async def read_notebook(use: Use) -> Result:
@@ -42,9 +46,23 @@ async def read_notebook(use: Use) -> Result:
     return await use.perform(Action(Kind.READ, "Read the notebook"), work)
 
 
+def _answers_to_a_proposal(activity: Activity, change: Change) -> list[Option]:
+    """Returns none, unless the user has asked for an edit of a cell and this changes one."""
+    if not (activity.front_end.edited_cell and change.action.kind == Kind.CELLS):
+        return []
+    try:
+        code = code_of(activity.front_end, change.source, change.cell_type)
+    except Refused:
+        code = ""
+    may_run = code and activity.kernel.kernel and not activity.gate.policy.denies(Kind.KERNEL)
+    return [_ACCEPT, _ACCEPT_AND_RUN, _REJECT] if may_run else [_ACCEPT, _REJECT]
+
+
 async def _apply(use: Use, change: Change, *, run: bool) -> Result:
     """Asks once, and then makes the change and runs its cell if that is wanted."""
     activity = use.activity
+    proposal = _answers_to_a_proposal(activity, change)
+    run = run and not proposal  # The user's answer says whether it runs.
     if run:
         activity.kernel.require()
     action = change.running_action(activity.front_end) if run else change.action
@@ -63,10 +81,15 @@ async def _apply(use: Use, change: Change, *, run: bool) -> Result:
             )
             return replace(result, text=f"{applied.text} {result.text}")
         could_run = applied.cell_id and change.cell_type == "code"
-        return Result(f"{applied.text} It has not been run." if could_run else applied.text)
+        not_run = "The user will run it themselves." if proposal else "It has not been run."
+        return Result(f"{applied.text} {not_run}" if could_run else applied.text)
 
     can_be_corrected = change.source and change.action.kind == Kind.CELLS
-    result = await use.perform(action, work, amend if can_be_corrected else None)
+    call = await use.ask(action, amend if can_be_corrected else None, proposal)
+    if proposal and call.questions[-1].users_choice is _ACCEPT_AND_RUN:
+        run, action = True, change.running_action(activity.front_end)
+        activity.gate.show(action, call)
+    result = await use.do(call, work)
     runs = [each for each in activity.turn.runs if each.action is action]
     return await with_later_cells(activity, result, runs) if runs else result
 

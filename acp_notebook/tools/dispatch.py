@@ -104,9 +104,11 @@ class Dispatcher:
             activity.late_announcements.expect(announcement)
         find_call = (lambda call: call is announced) if announced else about
         use = Use(activity, arguments, find_call, announcement)
-        return await activity.running_tools.run(
-            name, arguments, announcement, lambda: result_of(RUN[name](use))
-        )
+
+        async def work() -> Result:
+            return await activity.around_a_tool(activity, lambda: result_of(RUN[name](use)))
+
+        return await activity.running_tools.run(name, arguments, announcement, work)
 
     async def _credit(self, about: Match) -> tuple[Caller, ToolCall | None]:
         start = time.monotonic()

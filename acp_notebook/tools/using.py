@@ -10,7 +10,7 @@ from acp_notebook.permissions import matching
 from acp_notebook.permissions.gate import Match
 from acp_notebook.shapes import Json
 from acp_notebook.transcript.states import Kind, ToolStatus
-from acp_notebook.transcript.tool_calls import Action, ToolCall
+from acp_notebook.transcript.tool_calls import Action, Option, ToolCall
 from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.announcements import Announcement
 from acp_notebook.workspace.kernel import record
@@ -18,6 +18,8 @@ from acp_notebook.workspace.results import Event, Result
 
 Work = Callable[[Callable[[Event], None]], Awaitable[Result]]
 """Does an action, and hands its events to the function that shows them."""
+_CORRECTED = "The user changed your code to this:"
+_TOOK_A_PART = "The user took only a part of your change. Leave out the rest. The cell is now:"
 
 
 def _announced_nothing(call: ToolCall) -> bool:
@@ -40,11 +42,16 @@ class Use:
         work: Work,
         amend: Callable[[str], Action] | None = None,
     ) -> Result:
-        """Asks the gate, and then does `work`, whose events are shown under the tool call.
+        """Asks the gate, and then does `work`, whose events are shown under the tool call."""
+        return await self.do(await self.ask(action, amend), work)
 
-        With `amend` the user may correct the code first. It is then called with their version.
-        """
-        gate = self.activity.gate
+    async def ask(
+        self,
+        action: Action,
+        amend: Callable[[str], Action] | None,
+        proposal: Sequence[Option] = (),
+    ) -> ToolCall:
+        """With `amend` the user may correct the code first. It is called with their version."""
 
         def approved(call: ToolCall) -> bool:
             # Only code speaks for itself. A cell's id says nothing of what happens to the cell.
@@ -52,8 +59,9 @@ class Use:
             return is_code and matching.describes_code(call, "run_python", self.arguments)
 
         self.announcement.action = action
-        call = await gate.permit(action, about=self.about, approved=approved, amend=amend)
-        return await self._do(call, work)
+        return await self.activity.gate.permit(
+            action, about=self.about, approved=approved, amend=amend, proposal=proposal
+        )
 
     async def perform_in_order(
         self, summary: Action, parts: Sequence[tuple[Action, Work]]
@@ -72,7 +80,7 @@ class Use:
         status = ToolStatus.FAILED
         try:
             for action, work in parts:
-                results.append(await self._do(gate.show(action, None), work))
+                results.append(await self.do(gate.show(action, None), work))
                 if results[-1].failed:
                     break
             else:
@@ -83,7 +91,8 @@ class Use:
             gate.finish(asked, status)
         return results
 
-    async def _do(self, call: ToolCall, work: Work) -> Result:
+    async def do(self, call: ToolCall, work: Work) -> Result:
+        """Does the work of a call that has been permitted, and ends the call."""
         turn = self.activity.turn
 
         def show(event: Event) -> None:
@@ -94,7 +103,8 @@ class Use:
         try:
             result = await work(show)
             if call.questions and (edited := call.questions[-1].edited) is not None:
-                result = result.after(f"The user changed your code to this:\n{edited}\n\n")
+                did = _TOOK_A_PART if call.questions[-1].is_a_proposal else _CORRECTED
+                result = result.after(f"{did}\n{edited}\n\n")
             status = ToolStatus.FAILED if result.failed else ToolStatus.COMPLETED
             return result
         except RpcError as error:

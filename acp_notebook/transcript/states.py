@@ -25,6 +25,7 @@ class TurnState(Word):
     """What a running turn is doing."""
 
     QUEUED = "queued"
+    BEHIND_A_CELL = "waiting for your cell"
     STARTING = "starting"
     OPENING = "opening a session"
     SIGNING_IN = "signing in"
@@ -111,7 +112,9 @@ class OptionKind(Word):
 
     ALLOW_ONCE = "allow_once"
     ALLOW_FOR_SESSION = "allow_for_session"
-    """Ours, which adds a rule. The rest are ACP's."""
+    """Ours, which adds a rule."""
+    ALLOW_AND_RUN = "allow_and_run"
+    """Ours, which takes a proposed change and runs its cell. The rest are ACP's."""
     ALLOW_ALWAYS = "allow_always"
     REJECT_ONCE = "reject_once"
     REJECT_ALWAYS = "reject_always"

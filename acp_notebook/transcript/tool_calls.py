@@ -48,6 +48,8 @@ class Question:
     """What the user should know before answering, as sentences."""
     also_needs: tuple[str, ...] = ()
     must_ask: bool = False
+    is_a_proposal: bool = False
+    """It is about a change to a cell that the user has asked for, and now reviews."""
     reason: str = ""
     """Why the user rejected it, in their words."""
     editable: str | None = None
@@ -121,6 +123,11 @@ class Action:
     """The variable that it inspects, or the part of one."""
     wrote: str = ""
     """In a record, which has no `new`: a digest of the source that it gave a cell."""
+    cell: str = ""
+    """The id of the cell that it changes or runs. For a new cell, that of the one above it."""
+    adds_a_cell: bool = False
+    only_adds_text: bool = False
+    """The new cell is Markdown that loads and runs nothing when it is drawn."""
 
 
 def describe_exit(code: object, signal: object) -> str:

@@ -10,6 +10,7 @@ from acp_notebook.views.changes import changes_html
 from acp_notebook.views.fragments import details, escape, tag
 from acp_notebook.views.toolcalls import button
 
+LOOSE_CODE = "The notebook depends on code that is in no cell."
 _LABELS = {"rewind": "Rewind", "redo": "Redo", "keep": "Keep as cells"}
 
 
@@ -34,7 +35,7 @@ def head_html(agent: str, state: str) -> str:
 def _entry(shown: Shown, *, is_named: bool) -> str:
     turn = shown.turn
     name = f"{shown.time} · {turn.agent}: {turn.prompt}" if is_named else ""
-    loose = "The notebook depends on code that is in no cell." if shown.has_loose_code else ""
+    loose = LOOSE_CODE if shown.has_loose_code else ""
     buttons = "".join(button(_LABELS[act], "entry", shown.id, act) for act in shown.actions)
     return tag(
         "div",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from acp_notebook import limits
 from acp_notebook.shapes import counted, first_items, one_line
@@ -21,6 +21,13 @@ _REPORT_ROWS = 50
 _NOT_KEPT = "A rewind cannot restore"
 _LEFT = "Left as it is:"
 _OTHERS = "Also changed, but not known to be the agent's doing"
+
+
+class Work(Protocol):
+    """A turn, or its entry in the history."""
+
+    prompt: str
+    changes: Changes
 
 
 class _Group(NamedTuple):
@@ -107,7 +114,7 @@ def _notes(changes: Changes) -> list[str]:
     return first_items(notes, limits.SHOWN_CHANGES)
 
 
-def key_of_row(turn: Transcript, item: Changed) -> str:
+def key_of_row(turn: Work, item: Changed) -> str:
     """Returns the digest by which the extension identifies one changed file of a turn."""
     return hashlib.sha256(ascii([turn.prompt, item]).encode()).hexdigest()[:8]
 
@@ -127,7 +134,7 @@ def _detail(noun: str, item: Changed) -> str:
     return place_for(unsaved(item.detail), html, what) if item.may_hold_data else html
 
 
-def _row(turn: Transcript, noun: str, item: Changed) -> str:
+def _row(turn: Work, noun: str, item: Changed) -> str:
     name = tag("span", escape(revealed(item.name)), "acp-title")
     line = f"{tag('span', noun, 'acp-kind')} {name}: {escape(revealed(item.summary))}".lstrip()
     is_back = item in turn.changes.taken_back
@@ -139,7 +146,7 @@ def _row(turn: Transcript, noun: str, item: Changed) -> str:
     return row
 
 
-def _rows(turn: Transcript, group: _Group) -> str:
+def _rows(turn: Work, group: _Group) -> str:
     rows = [_row(turn, group.noun, item) for item in group.shown]
     return "".join(rows) + tag("div", group.rest, "acp-muted")
 
@@ -171,7 +178,7 @@ def _warnings(changes: Changes) -> list[str]:
     return [each for each in changes.warnings if each not in gone]
 
 
-def changes_html(turn: Transcript) -> str:
+def changes_html(turn: Work) -> str:
     """Returns the footer without the place for buttons."""
     changes = turn.changes
     if not (changes or _warnings(changes)):

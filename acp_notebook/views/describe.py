@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -50,6 +51,19 @@ _STOP_REASONS: dict[str, str] = {
     ),
     StopReason.REFUSAL: "Stopped: the model refused to go on (refusal).",
     StopReason.ERROR: "The turn failed.",
+}
+_SETS_UP = re.compile(
+    r"(import|from) |%%|%(matplotlib|config|(re)?load_ext|autoreload)|warnings\.|plt\.(style|rc)"
+    r"|[\w.]+\.(options\.|(set_option|set_printoptions|set_theme|set_style|seed)\()"
+)
+_SIDE_LINE = re.compile(
+    r"""[#@]|(print|display)\(|(.*= *)?plt\.(figure|subplots)\("""
+    r"""|\w+ *= *([-\d._e]+|"[^"]*"|'[^']*'|True|False|None|\[\]|\{\}|\w+\.copy\(\)) *(#.*)?$"""
+)
+_KIND_LABELS: dict[str, str] = {
+    Kind.KERNEL: "code",
+    Kind.EXECUTE: "command",
+    **dict.fromkeys([Kind.OTHER, Kind.SWITCH_MODE], ""),
 }
 PLAN_MARKS = {"completed": "☑", "in_progress": "→"}
 FORM_OUTCOMES: dict[str, str] = {
@@ -140,12 +154,14 @@ def short(text: str, cwd: str) -> str:
 
 
 def _headline(code: str) -> str:
-    """Returns the code's opening comment, or else its first line that is no import."""
+    """Returns the code's opening comment, or else the first line of its main statement."""
     start, _ = split_at(code, 5000)
-    lines = [line.strip() for line in start.splitlines() if line.strip("# \t")]
-    telling = [line for line in lines if not line.startswith(("import ", "from ", "%%"))]
-    first = next(iter(telling or lines), "")
-    return one_line(first.lstrip("# "), 80)
+    lines = [line.rstrip() for line in start.splitlines() if line.strip("# \t")]
+    starts = [line for line in lines if not line.startswith((" ", "\t", ")", "]", "}"))]
+    work = [line for line in starts if not _SETS_UP.match(line)]
+    comment = [line for line in work[:1] if line.startswith("#")]
+    main = [line for line in work if not _SIDE_LINE.match(line)]
+    return one_line(next(iter(comment or main or work or lines), "").lstrip("# "), 80)
 
 
 def _as_comment(key: str, value: object) -> str:
@@ -164,6 +180,21 @@ class CallView:
     @property
     def kind(self) -> str:
         return self.call.action.kind if self.call.action else one_line(self.call.kind, 20)
+
+    @property
+    def label(self) -> str:
+        """The word before the title, or "" where the title says as much."""
+        action = self.call.action
+        if action and (action.in_a_cell or action.kind in (Kind.CELLS, Kind.READ)):
+            return ""
+        label = _KIND_LABELS.get(self.kind, self.kind)
+        return "" if self.title.lower().partition(" ")[0] in (label, self.kind) else label
+
+    @property
+    def is_our_work(self) -> bool:
+        """Whether the agent waits for us to finish its action."""
+        call = self.call
+        return bool(call.action) and call.active and call.action_status == ToolStatus.IN_PROGRESS
 
     @property
     def title(self) -> str:

@@ -118,6 +118,8 @@ class LiveTurn:
         self._ops = list[Op]()
         self._timer: asyncio.TimerHandle | None = None
         self._last = 0.0
+        self._changed_at = 0.0
+        """When an entry last changed. Output and progress count, although no agent sent them."""
         self._soon = False
         self._watched = False
 
@@ -142,6 +144,7 @@ class LiveTurn:
         if self._watched:
             if entry is not None:
                 self._dirty[entry] = None
+                self._changed_at = time.monotonic()
             if not self._soon:
                 self._soon = True
                 self._wake(self._last + FRAME_SECONDS - time.monotonic())
@@ -176,8 +179,9 @@ class LiveTurn:
         self._dirty = {entry: None for entry in self._dirty if not self._draw(entry, ops)}
         now = time.monotonic()
         self._last = now
-        if ops and (ops[0][0] in ("reset", "head") or now - turn.heard > 1):
-            self._send({"ops": ops, "elapsed": now - turn.started, "silent": now - turn.heard})
+        silent = now - max(turn.heard, self._changed_at)
+        if ops and (ops[0][0] in ("reset", "head") or silent > 1):
+            self._send({"ops": ops, "elapsed": now - turn.started, "silent": silent})
         elif ops:
             self._send({"ops": ops})
         if self._dirty:

@@ -33,7 +33,10 @@ TEXT_LIMIT = 2_000_000
 
 
 def call_line(view: CallView) -> str:
-    return f"[{view.kind}] {view.title} ({view.status})"
+    title = view.title
+    if title.startswith(f"{view.kind} "):  # OpenCode's titles are the names of its tools.
+        title = title.removeprefix(f"{view.kind} ")
+    return f"[{view.kind}] {title} ({view.status})"
 
 
 def call_subject(view: CallView, *, to_save: bool = False) -> str:

@@ -31,6 +31,11 @@ from acp_notebook.views.held import place_for
 RESULT_LIMIT = 50_000
 LIVE_OUTPUT = 10_000
 TABLE_LIMIT = 2_000_000
+_OPTION_CLASSES: dict[str, str] = {
+    kind: f"acp-{kind}"
+    for kind in (OptionKind.ALLOW_ONCE, OptionKind.ALLOW_AND_RUN, OptionKind.REJECT_ONCE)
+}
+"""By these the extension finds the button for a key."""
 
 # Inline, so that they survive in an untrusted notebook; translucent, so that they suit any theme.
 _DIFF_STYLES = {
@@ -105,23 +110,45 @@ def _question(question: Question, title: str, *, live: bool) -> str:
     if question.outcome or not live:
         note = question.note if question.outcome else "Waiting for permission."
         return tag("div", escape(note), f"acp-decision acp-{question.outcome}")
+    return _buttons(question, title) + _other_answers(question, question.editable)
+
+
+def _buttons(question: Question, title: str) -> str:
     buttons = ""
     for index, option in enumerate(question.options):
         is_primary = option.kind == OptionKind.ALLOW_ONCE and not question.is_multiple_choice
-        css_class = "acp-primary" if is_primary else ""
+        css_class = _OPTION_CLASSES.get(option.kind, "") + " acp-primary" * is_primary
         # By position: an option's id is the agent's text, and may be masked on the way.
-        buttons += button(option.name, "answer", question.id, str(index), css_class)
+        buttons += button(option.name, "answer", question.id, str(index), css_class.strip())
+    classes = "acp-question" + " acp-proposal" * question.is_a_proposal
     label = f"Permission for {escape(title)}"
     notices = (tag("div", escape(line), "acp-notice acp-warning") for line in cautions(question))
     return (
         "".join(notices)
-        + f'<div class="acp-question" role="group" aria-label="{label}">{buttons}</div>'
+        + f'<div class="{classes}" role="group" aria-label="{label}">{buttons}</div>'
         + tag("div", escape(about_always(question)), "acp-muted")
-        + _other_answers(question)
     )
 
 
-def _other_answers(question: Question) -> str:
+def is_as_it_looks(source: str) -> bool:
+    """Says whether an editor would show all of it. Otherwise it must not be put in one."""
+    return source == revealed(clean(source))
+
+
+def question_at_its_cell(call: ToolCall, cwd: str, agent: str, *, has_a_diff: bool) -> str:
+    """Returns a call's open question. With `has_a_diff`, the cell shows the change itself."""
+    who = tag("div", f"<b>{escape(agent)}</b> is waiting for you", "acp-head")
+    question = call.open_questions[0]
+    if not has_a_diff:
+        return who + tool_call(call, cwd, live=True)
+    title = revealed(CallView(call, cwd).title)
+    if question.is_a_proposal:
+        return _buttons(question, title)
+    line = tag("div", escape(title), "acp-title")
+    return who + line + _buttons(question, title) + _other_answers(question, None)
+
+
+def _other_answers(question: Question, editable: str | None) -> str:
     """Returns the folded forms to reject with a reason, and to correct the code.
 
     What is typed in them goes with whichever button of the question is clicked.
@@ -133,8 +160,7 @@ def _other_answers(question: Question) -> str:
         field = f'<input name="reason" {owner} aria-label="Reason" autocomplete="off">'
         form = field + button("Reject and tell the agent", "answer", question.id, position)
         folds += details("Reject with a reason", tag("form", form, "acp-field"), "acp-fold")
-    editable = question.editable
-    if editable is not None and editable == revealed(clean(editable)):
+    if editable is not None and is_as_it_looks(editable):
         rows = min(20, editable.count("\n") + 2)
         start = f'<textarea name="edited" {owner} aria-label="Code" rows="{rows}"'
         form = f'{start} spellcheck="false">\n{escape(editable)}</textarea>'
@@ -162,7 +188,7 @@ def tool_call(call: ToolCall, cwd: str, *, live: bool = False, brief: bool = Fal
     status = view.status
     title = revealed(view.title)
     summary = (
-        f'<span class="acp-kind">{escape(view.kind)}</span> '
+        f'<span class="acp-kind">{escape(view.label)}</span> '
         f'<span class="acp-title">{escape(title)}</span> '
         f'<span class="acp-status acp-{view.tone}">({escape(status)})</span>'
     )
@@ -197,4 +223,5 @@ def tool_call(call: ToolCall, cwd: str, *, live: bool = False, brief: bool = Fal
     others = (question for question in call.questions if question not in allowed)
     questions = "".join(_question(question, title, live=live) for question in others)
     state = "acp-asking" if asking else "acp-settled" if view.is_settled else ""
+    state = state or ("acp-working" if live and view.is_our_work else "")
     return tag("div", head + shown + questions, f"acp-tool {state}".strip())

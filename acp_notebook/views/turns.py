@@ -20,7 +20,7 @@ from acp_notebook.transcript.entries import (
     RowProgress,
     Subagent,
 )
-from acp_notebook.transcript.states import Role, Severity
+from acp_notebook.transcript.states import Role, Severity, TurnState
 from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views import describe, forms, markdown, out_of_date
@@ -122,13 +122,14 @@ def entry_html(entry: Entry, cwd: str, *, live: bool = False, brief: bool = Fals
 
 def head(turn: Transcript, *, live: bool = False, again: str = "") -> str:
     """`again` is the HTML that follows the mark of a replay."""
-    facts = [turn.state] if not turn.done else []
-    line = f"<b>{escape(turn.agent)}</b>" + "".join(
-        f" · {escape(fact)}" for fact in facts + describe.facts(turn)
-    )
+    state = tag("span", "" if turn.done else f" · {escape(turn.state)}", "acp-state")
+    facts = "".join(f" · {escape(fact)}" for fact in describe.facts(turn))
+    line = f"<b>{escape(turn.agent)}</b>{state}{facts}"
     if live:
         skip = tag("span", button("Skip the checkpoint", "skip"), "acp-skip") if turn.skip else ""
-        line = f'<span>{line}<span class="acp-clock"></span></span>{skip}{button("Stop", "stop")}'
+        awaits = " acp-awaits" * (turn.state == TurnState.WORKING)
+        clock = f'<span class="acp-clock{awaits}"></span>'
+        line = f"<span>{line}{clock}</span>{skip}{button('Stop', 'stop')}"
     attached = ", ".join(turn.attachments)
     replayed = tag("div", escape(describe.replay_mark(turn)), "acp-replayed")
     return (

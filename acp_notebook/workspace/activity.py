@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
 from acp_notebook.errors import Refused
 from acp_notebook.messages.front_end import FrontEnd
+from acp_notebook.notebooks.looking import only_looks
 from acp_notebook.permissions.gate import Gate
 from acp_notebook.permissions.open_questions import OpenQuestions
 from acp_notebook.permissions.policy import Policy
@@ -32,6 +33,7 @@ from acp_notebook.workspace.files.reading import Reader, with_credentials_inside
 from acp_notebook.workspace.files.reviewing import Review, locate_snippets
 from acp_notebook.workspace.files.writing import Writer
 from acp_notebook.workspace.kernel import Kernel, KernelAccess
+from acp_notebook.workspace.results import Result
 from acp_notebook.workspace.running_tools import RunningTools
 from acp_notebook.workspace.writes.naming import changed_by, in_command
 from acp_notebook.workspace.writes.targets import Targets
@@ -41,6 +43,7 @@ _CAUTIONS = 20
 """How many things that a rewind could not restore a question names. It counts the rest."""
 _TRIES_FOR_A_PATH = 100
 """OpenCode asks to read without naming the file, and may name it only a moment later."""
+ToolUse = Callable[[], Awaitable[Result]]
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class ActivityOptions:
     """Tells the actor something sooner than its next prompt would."""
     is_kernel_free: Callable[[], bool] = lambda: True
     """Its code waits until this holds."""
+    around_a_tool: Callable[[Activity, ToolUse], Awaitable[Result]] = lambda _, use: use()
+    """Makes each call of one of our tools."""
 
 
 class Activity:
@@ -82,13 +87,19 @@ class Activity:
         self.front_end = options.front_end
         self.baseline = baseline
         self.is_open = True
+        self.around_a_tool = options.around_a_tool
         self._pass_on = options.pass_on or actor.notes_for_agent.append
         self._editors = Editors(self.front_end, Clashes(roots, self._tell).with_an_editor)
         self._reviews: dict[ToolCall, Review] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self.changes = ChangeCollector(baseline, turn, self._editors, self._tell, self.front_end)
         self.gate = Gate(
-            turn, actor.consent, options.policy, options.questions, self._cautions_about
+            turn,
+            actor.consent,
+            options.policy,
+            options.questions,
+            self._cautions_about,
+            self._is_reviewed,
         )
         self.kernel = KernelAccess(
             kernel,
@@ -119,6 +130,12 @@ class Activity:
             or any(run.cell_id or not run.only_looked for run in runs)
             or any(call.action and call.action.kind == Kind.EXECUTE for call in calls)
         )
+
+    def _is_reviewed(self, action: Action) -> bool:
+        """Whoever asks for an edit of a cell sees each change and each run before it happens."""
+        if not (self.front_end.edited_cell and action.kind in (Kind.CELLS, Kind.KERNEL)):
+            return False
+        return action.kind == Kind.CELLS or action.in_a_cell or not only_looks(action.code)
 
     def _show_beside(self, shown: Display) -> None:
         self.front_end.show_beside(shown.id, cell_output(shown, None))

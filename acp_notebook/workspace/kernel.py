@@ -229,8 +229,13 @@ class KernelAccess:
         self._on_interactive = on_interactive
         self._warn = warn
         self._is_open = is_open
-        self._is_free = is_free
+        self.is_free = is_free
         self._jobs: set[Job[Any]] = set()
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a cell of the user's keeps its work from starting."""
+        return bool(self._jobs) and not self.is_free()
 
     def unfinished(self) -> list[asyncio.Future[Any]]:
         """Returns something to wait on for each job that has been stopped, but has yet to end."""
@@ -267,7 +272,7 @@ class KernelAccess:
             finally:
                 secrets.refresh(kernel.variables())
 
-        job = main_thread.submit(work_and_refresh, self._on_interrupt, self._is_free)
+        job = main_thread.submit(work_and_refresh, self._on_interrupt, self.is_free)
         self._jobs.add(job)
         job.future.add_done_callback(lambda _: event_loop.soon(self._jobs.discard, job))
         try:

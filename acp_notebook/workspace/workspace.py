@@ -126,9 +126,10 @@ class Workspace:
         def add(turn: Transcript, part: Part, out_of_reach: UndoReport) -> ChangeSet:
             actor = activity.actor
             number = self.history.count + 1
-            entry = ChangeSet(
-                number, actor.name, actor, turn, activity.front_end, part, out_of_reach
-            )
+            front_end = activity.front_end
+            ids = [front_end.cell_id, *(each.id for each in activity.notebook.steps)]
+            cell = next(filter(None, [*ids, *(run.cell_id for run in turn.runs)]), "")
+            entry = ChangeSet(number, actor.name, actor, turn, front_end, part, out_of_reach, cell)
             self.history.add(entry)
             return entry
 

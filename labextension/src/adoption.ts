@@ -8,7 +8,7 @@ import { Cell, CodeCell } from "@jupyterlab/cells";
 import { IRenderMime } from "@jupyterlab/rendermime";
 import { Widget } from "@lumino/widgets";
 
-import canvas from "../../acp_notebook/views/static/canvas.js";
+import { Canvases } from "./canvases";
 import { findCell, indexOf, insertCell } from "./cells";
 import { Link } from "./link";
 import { FinishTurn, Handlers, TurnPlace } from "./messages";
@@ -21,21 +21,20 @@ export const WIDGET = "application/vnd.jupyter.widget-view+json";
 const EDITED = "The prompt was edited while it ran. Its answer is in a cell of its own, above yours.";
 
 type Output = FinishTurn["output"];
-type Model = Parameters<typeof canvas.render>[0]["model"];
-type Listener = Parameters<Model["on"]>[1];
 
 class TurnView extends Widget implements IRenderMime.IRenderer {
   private stop?: () => void;
 
-  constructor(private modelOf: (turn: string) => Model | undefined) {
+  /** `draw` returns nothing for a turn that is not running. */
+  constructor(private draw: (el: HTMLElement, turn: string) => (() => void) | undefined) {
     super();
   }
 
   async renderModel({ data }: IRenderMime.IMimeModel): Promise<void> {
     this.stop?.();
-    const model = this.modelOf((data[TURN] as { turn: string }).turn);
-    this.node.textContent = model ? "" : String(data["text/plain"]);
-    this.stop = model && canvas.render({ model, el: this.node });
+    this.node.textContent = "";
+    this.stop = this.draw(this.node, (data[TURN] as { turn: string }).turn);
+    if (!this.stop) this.node.textContent = String(data["text/plain"]);
   }
 
   dispose(): void {
@@ -61,19 +60,20 @@ function showBeside(cell: CodeCell, output: Output): void {
 }
 
 export class Adoptions {
-  private turns = new Map<string, { cell: CodeCell; listeners: Set<Listener> }>();
+  private turns = new Map<string, CodeCell>();
 
-  constructor(private link: Link) {
-    const createRenderer = () => new TurnView((turn) => this.modelOf(turn));
+  constructor(
+    private link: Link,
+    canvases: Canvases,
+  ) {
+    const createRenderer = () =>
+      new TurnView((el, turn) => (this.turns.has(turn) ? canvases.draw(el, turn) : undefined));
     link.panel.content.rendermime.addFactory({ safe: true, mimeTypes: [TURN], createRenderer }, 0);
   }
 
   handlers() {
     return {
       AdoptTurn: ({ place }) => this.adopt(place),
-      PatchTurn: ({ turn, patch }) => {
-        this.turns.get(turn)?.listeners.forEach((listener) => listener(patch));
-      },
       ShowBeside: ({ turn, output }) => {
         const cell = this.cellOf(turn);
         if (cell) showBeside(cell, output);
@@ -87,19 +87,8 @@ export class Adoptions {
 
   /** The cell that shows a turn, which may have another id than the one that ran it. */
   cellOf(turn: string): CodeCell | undefined {
-    const cell = this.turns.get(turn)?.cell;
+    const cell = this.turns.get(turn);
     return cell?.isDisposed ? undefined : cell;
-  }
-
-  private modelOf(turn: string): Model | undefined {
-    const listeners = this.turns.get(turn)?.listeners;
-    return (
-      listeners && {
-        send: (message) => this.link.send("CanvasEvent", { turn, message }),
-        on: (_, listener) => void listeners.add(listener),
-        off: (_, listener) => void listeners.delete(listener),
-      }
-    );
   }
 
   /** Whether the cell's text is what the file had before the turn, and so has been typed over. */
@@ -136,7 +125,7 @@ export class Adoptions {
     const { turn, alone, fallback, beside } = place;
     const cell = this.cellFor(place);
     if (!(cell instanceof CodeCell)) return;
-    this.turns.set(turn, { cell, listeners: new Set() });
+    this.turns.set(turn, cell);
     const outputs = cell.model.outputs;
     const kept = outputs.toJSON().filter(({ data }) => {
       const bundle = (data ?? {}) as Record<string, { turn: string }>;

@@ -7,6 +7,7 @@ import { PageConfig, PathExt } from "@jupyterlab/coreutils";
 import { IDocumentManager } from "@jupyterlab/docmanager";
 import { FileEditor } from "@jupyterlab/fileeditor";
 import { NotebookPanel } from "@jupyterlab/notebook";
+import { Widget } from "@lumino/widgets";
 
 import { insertCell } from "./cells";
 import { typeset } from "./formulas";
@@ -41,6 +42,7 @@ function copy(block: Element, button: HTMLElement): void {
 function placeFor(panel: NotebookPanel, block: Element): number {
   const cells = panel.content.widgets;
   let last = cells.findIndex((each) => each.node.contains(block));
+  if (last < 0) return panel.content.activeCellIndex + 1; // It is in the side panel.
   for (const earlier of cells[last].node.querySelectorAll("pre.acp-code")) {
     last = Math.max(last, cells.findIndex((each) => each.model.id === inserted.get(earlier)));
     if (earlier === block) break;
@@ -109,10 +111,17 @@ async function open(link: Link, manager: IDocumentManager, location: HTMLElement
   Notification.warning(`${PathExt.basename(path)} cannot be opened: ${why}.`, { autoClose: 6000 });
 }
 
-export function watchAnswers(link: Link, panel: NotebookPanel, manager: IDocumentManager): void {
+/** Watches the turns in `root` for as long as `owner` lasts. They belong to the `current` notebook. */
+export function watchAnswers(
+  root: HTMLElement,
+  current: () => { link: Link; panel: NotebookPanel } | undefined,
+  manager: IDocumentManager,
+  owner: Widget,
+): void {
   const done = new WeakSet<Element>();
   const decorate = (element: HTMLElement) => {
-    if (done.has(element) || !element.parentNode) return;
+    const { link, panel } = current() ?? {};
+    if (done.has(element) || !element.parentNode || !link || !panel) return;
     done.add(element);
     if (element.matches(".acp-tex")) return void typeset(panel, element);
     if (element.matches(".acp-path")) {
@@ -140,7 +149,7 @@ export function watchAnswers(link: Link, panel: NotebookPanel, manager: IDocumen
   const observer = new MutationObserver((changes) => {
     for (const change of changes) change.addedNodes.forEach(scan);
   });
-  observer.observe(panel.content.node, { childList: true, subtree: true });
-  panel.disposed.connect(() => observer.disconnect());
-  scan(panel.content.node);
+  observer.observe(root, { childList: true, subtree: true });
+  owner.disposed.connect(() => observer.disconnect());
+  scan(root);
 }

@@ -3,7 +3,8 @@
 import { CodeCell } from "@jupyterlab/cells";
 import { NotebookPanel } from "@jupyterlab/notebook";
 
-import { onEachDrawing, turnButton } from "./footers";
+import { button } from "./dom";
+import { onEachDrawing } from "./footers";
 import { Link } from "./link";
 import { isPrompt } from "./prompts";
 
@@ -15,17 +16,17 @@ export function watchOldAnswers(link: Link, panel: NotebookPanel): void {
   const offer = (words: Element) => {
     const cell = panel.content.widgets.find((each) => each.node.contains(words));
     if (!(cell instanceof CodeCell)) return;
-    const button = turnButton("Ask again", HINT, () => {
+    const again = button("Ask again", HINT, () => {
       // It rejects if the kernel restarts, or if the cell is run again before it has ended.
       if (isPrompt(panel, cell)) CodeCell.execute(cell, panel.sessionContext, FRESH).catch(() => undefined);
     });
-    words.before(button);
+    words.before(again);
   };
   const refresh = () => {
     for (const words of panel.content.node.querySelectorAll(".acp .acp-again > span")) {
-      const button = words.previousElementSibling;
-      if (!link.status?.can_ask_again) button?.remove();
-      else if (!button) offer(words);
+      const again = words.previousElementSibling;
+      if (!link.status?.can_ask_again) again?.remove();
+      else if (!again) offer(words);
     }
   };
   onEachDrawing(link, panel, refresh);

@@ -29,7 +29,7 @@ export type Steering = {
 };
 
 export type SteerClick = {
-  act: "steer";
+  act: "steer" | "draft";
   values: Steering;
 };
 

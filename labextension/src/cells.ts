@@ -1,7 +1,8 @@
 // Reads and changes the open notebook's cells for the agent.
 
+import { Notification } from "@jupyterlab/apputils";
 import { Cell, CodeCell, CodeCellModel, ICellModel } from "@jupyterlab/cells";
-import { INotebookModel, NotebookPanel } from "@jupyterlab/notebook";
+import { INotebookModel, NotebookActions, NotebookPanel } from "@jupyterlab/notebook";
 
 import { Link, Refusal, REPLY_LIMIT } from "./link";
 import { Handlers } from "./messages";
@@ -23,6 +24,22 @@ interface Room {
 
 export function findCell(panel: NotebookPanel, id: string): Cell | undefined {
   return panel.content.widgets.find((cell) => cell.model.id === id);
+}
+
+/** Makes a cell the active one and scrolls to it, with nothing of it collapsed. */
+export async function revealCell({ content }: NotebookPanel, cell: Cell, align: "auto" | "end"): Promise<void> {
+  if (cell.isHidden) NotebookActions.expandParent(cell, content);
+  if (cell instanceof CodeCell) cell.outputHidden = false;
+  content.deselectAll();
+  content.activeCellIndex = content.widgets.indexOf(cell);
+  await content.scrollToCell(cell, align);
+}
+
+export async function showCell(panel: NotebookPanel, id: string): Promise<void> {
+  const cell = findCell(panel, id);
+  if (!cell) return void Notification.info("That cell is no longer in the notebook.", { autoClose: 4000 });
+  await revealCell(panel, cell, "auto");
+  cell.node.focus({ preventScroll: true });
 }
 
 export function insertCell(panel: NotebookPanel, index: number, cell: NewCell): Cell {
@@ -111,7 +128,8 @@ function outputsOf(model: ICellModel, limit: number, room: Room) {
   return [...indexes.slice(0, half).map(read), gap, ...indexes.slice(-half).map(read)];
 }
 
-export function cellHandlers(link: Link) {
+/** `onWork` gets the id of each cell that is added or changed. */
+export function cellHandlers(link: Link, onWork: (id: string) => void) {
   let snapshot = "";
   return {
     ReadCells({ outputs_of, images }) {
@@ -148,6 +166,7 @@ export function cellHandlers(link: Link) {
         const prompt = findCell(link.panel, mark.prompt)?.model;
         prompt?.setMetadata(MARK, { version: 1, ...prompt.getMetadata(MARK), has_cells: true });
       }
+      onWork(model.id);
       return model.id;
     },
 
@@ -156,6 +175,7 @@ export function cellHandlers(link: Link) {
       const earlier = model.getMetadata(MARK) ?? null;
       replaceText(model.sharedModel, source);
       if (mark) model.setMetadata(MARK, mark);
+      onWork(id);
       return { replaced_mark: mark && earlier, queued: queuedFor(link.panel, id) };
     },
 

@@ -3,6 +3,7 @@
 
 import { NotebookPanel } from "@jupyterlab/notebook";
 
+import { button } from "./dom";
 import { Link } from "./link";
 import { Footer } from "./messages";
 import { Stamped, stampedOutputs } from "./redrawing";
@@ -20,22 +21,6 @@ function placeOf({ cell, index }: Stamped, { row }: Footer): Element | null | un
   return cell.outputArea.widgets[index]?.node.querySelector(selector);
 }
 
-/** A button for the output of a finished turn. */
-export function turnButton(label: string, hint: string, act: () => void): HTMLElement {
-  const made = document.createElement("button");
-  made.type = "button";
-  made.className = "acp-button";
-  made.textContent = label;
-  made.title = hint;
-  made.dataset.lmSuppressShortcuts = "true";
-  made.onmousedown = (event) => event.preventDefault(); // The notebook keeps the focus.
-  made.onclick = (event) => {
-    // The second half of a double click would land on the button that replaces it.
-    if (event.detail <= 1) act();
-  };
-  return made;
-}
-
 /** A turn may be drawn after the status that gives it a button, or drawn again. */
 export function onEachDrawing(link: Link, panel: NotebookPanel, refresh: () => void): void {
   const observer = new MutationObserver(refresh);
@@ -49,8 +34,8 @@ export function onEachDrawing(link: Link, panel: NotebookPanel, refresh: () => v
 
 export function watchFooters(link: Link, panel: NotebookPanel): void {
   let drawn = new Map<Element, string>();
-  const button = (place: Element, footer: Footer) =>
-    turnButton(LABELS[footer.action], HINTS[footer.action], () => {
+  const buttonFor = (place: Element, footer: Footer) =>
+    button(LABELS[footer.action], HINTS[footer.action], () => {
       const cell = panel.content.widgets.find((each) => each.node.contains(place));
       if (cell) link.send("FooterClicked", { button: footer, cell: cell.model.id });
     });
@@ -71,7 +56,7 @@ export function watchFooters(link: Link, panel: NotebookPanel): void {
     for (const [place, footers] of wanted) {
       drawn.set(place, JSON.stringify(footers));
       if (before.get(place) === drawn.get(place)) continue;
-      place.replaceChildren(...footers.map((footer) => button(place, footer)));
+      place.replaceChildren(...footers.map((footer) => buttonFor(place, footer)));
     }
   };
   onEachDrawing(link, panel, refresh);

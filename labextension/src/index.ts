@@ -1,37 +1,23 @@
-// The plugin: gives every notebook its link to the kernel, and the features that use it.
+// The plugin: the commands, the status bar's item and the side panel, for whichever notebook is current.
 
-import { JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/application";
-import { ICommandPalette, Notification } from "@jupyterlab/apputils";
+import { ILayoutRestorer, JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/application";
+import { ICommandPalette } from "@jupyterlab/apputils";
 import { IDocumentManager, IDocumentWidgetOpener } from "@jupyterlab/docmanager";
 import { INotebookTracker, NotebookPanel } from "@jupyterlab/notebook";
 import { ISettingRegistry } from "@jupyterlab/settingregistry";
 import { IStatusBar } from "@jupyterlab/statusbar";
 
-import { Adoptions } from "./adoption";
 import { watchAnswers } from "./answers";
-import { watchOldAnswers } from "./asking-again";
 import { Attention } from "./attention";
-import { Boards } from "./board";
-import { cellHandlers } from "./cells";
-import { addCommands, COMMANDS, offerToConnect } from "./commands";
-import { showDetail, watchDetails } from "./details";
+import { addCommands, COMMANDS } from "./commands";
+import { watchDetails } from "./details";
 import { Editors } from "./editors";
-import { watchFooters } from "./footers";
-import { Link } from "./link";
-import { Notify } from "./messages";
-import { keepNote, watchNotes } from "./notes";
-import { canPrompt, watchPrompts } from "./prompts";
-import { watchOutsideQuestions, watchQuestions } from "./questions";
-import { redrawTurn, reportTurns } from "./redrawing";
-import { watchRunningTurns } from "./rescuing";
-import { runHandlers } from "./runs";
+import { Features } from "./features";
+import { canPrompt } from "./prompts";
+import { SidePanel } from "./side-panel";
 import { StatusItem } from "./status";
 
 const ID = "acp-notebook:plugin";
-
-function notify({ message, level }: Notify): void {
-  Notification.emit(message, level, { autoClose: level === "error" ? false : 6000 });
-}
 
 function activate(
   app: JupyterFrontEnd,
@@ -41,12 +27,15 @@ function activate(
   palette: ICommandPalette | null,
   statusBar: IStatusBar | null,
   registry: ISettingRegistry | null,
+  restorer: ILayoutRestorer | null,
 ): void {
   // By context, since two views of one notebook share its cells and its kernel connection.
-  const links = new WeakMap<object, Link>();
-  const boards = new WeakMap<Link, Boards>();
-  const current = () =>
-    notebooks.currentWidget ? links.get(notebooks.currentWidget.context) : undefined;
+  const byContext = new WeakMap<object, Features>();
+  const current = () => (notebooks.currentWidget ? byContext.get(notebooks.currentWidget.context) : undefined);
+  const inView = () => {
+    const [link, panel] = [current()?.link, notebooks.currentWidget];
+    return link && panel ? { link, panel } : undefined;
+  };
   const attention = new Attention();
   void registry?.load(ID).then((settings) => {
     const apply = () => attention.setNotify(settings.composite.notify === true);
@@ -54,65 +43,42 @@ function activate(
     apply();
   });
   const editors = new Editors(manager);
-  const item = new StatusItem(app, current);
+  const item = new StatusItem(app, () => current()?.link);
+  const sidePanel = new SidePanel(app, () => (canPrompt(notebooks.currentWidget) ? current() : undefined));
   // Notebook 7 has no status bar, and one notebook to a page.
   const inToolbar = !statusBar || app.name === "Jupyter Notebook";
 
   const refresh = () => {
     item.refresh();
     item.setHidden(!canPrompt(notebooks.currentWidget));
+    sidePanel.refresh();
     Object.values(COMMANDS).forEach((id) => app.commands.notifyCommandChanged(id));
   };
 
+  const featuresFor = (panel: NotebookPanel) => {
+    const features = new Features({ app, manager, editors, sidePanel }, panel);
+    byContext.set(panel.context, features);
+    attention.watch(features.link);
+    features.link.changed.connect(refresh);
+    panel.context.pathChanged.connect(refresh);
+    return features;
+  };
+
   const attach = (panel: NotebookPanel) => {
-    const link = links.get(panel.context) ?? connect(panel);
-    watchAnswers(link, panel, manager);
-    watchDetails(link, panel);
-    watchFooters(link, panel);
-    watchNotes(link, panel);
-    watchOldAnswers(link, panel);
-    boards.get(link)?.dockIn(panel);
-    watchPrompts(panel, () => offerToConnect(link));
+    (byContext.get(panel.context) ?? featuresFor(panel)).attach(panel);
     panel.model?.metadataChanged.connect(refresh);
-    panel.disposed.connect(() => {
-      const other = notebooks.find((each) => each !== panel && each.context === link.context);
-      if (other && link.panel === panel) link.panel = other;
-    });
     if (inToolbar) panel.toolbar.insertBefore("kernelName", "acp-status", item);
     void editors.watch(panel);
     refresh();
   };
 
-  const connect = (panel: NotebookPanel) => {
-    const link = new Link(panel, (link) => {
-      const adoptions = new Adoptions(link);
-      const board = new Boards(link);
-      boards.set(link, board);
-      watchQuestions(app, link, adoptions);
-      watchOutsideQuestions(app, link);
-      watchRunningTurns(link, adoptions);
-      reportTurns(link);
-      return {
-        ...cellHandlers(link),
-        ...runHandlers(link),
-        ...editors.handlers(),
-        ...adoptions.handlers(),
-        RedrawTurn: (args) => redrawTurn(link.panel, args),
-        PatchBoard: ({ patch }) => board.patch(patch),
-        KeepNote: ({ id }) => keepNote(link, id),
-        ShowDetail: showDetail,
-        Notify: notify,
-      };
-    });
-    links.set(panel.context, link);
-    attention.watch(link);
-    link.changed.connect(refresh);
-    return link;
-  };
-
-  addCommands(app, current, (link) => boards.get(link)?.reopen());
+  addCommands(app, notebooks, current, () => sidePanel.reveal());
   for (const command of Object.values(COMMANDS)) palette?.addItem({ command, category: "Agent" });
   if (!inToolbar) statusBar.registerStatusItem(ID, { item, align: "left", rank: 3, priority: 1 });
+  watchAnswers(sidePanel.node, inView, manager, sidePanel);
+  watchDetails(sidePanel.node, () => current()?.link);
+  app.shell.add(sidePanel, "right", { rank: 50 });
+  restorer?.add(sidePanel, sidePanel.id);
   opener.opened.connect((_, widget) => void editors.watch(widget));
   notebooks.forEach(attach);
   notebooks.widgetAdded.connect((_, panel) => attach(panel));
@@ -122,10 +88,10 @@ function activate(
 
 const plugin: JupyterFrontEndPlugin<void> = {
   id: ID,
-  description: "The live notebook, prompt cells and a status bar for ACP agents.",
+  description: "The live notebook, prompt cells, edits in place and a side panel for ACP agents.",
   autoStart: true,
   requires: [INotebookTracker, IDocumentManager, IDocumentWidgetOpener],
-  optional: [ICommandPalette, IStatusBar, ISettingRegistry],
+  optional: [ICommandPalette, IStatusBar, ISettingRegistry, ILayoutRestorer],
   activate,
 };
 

@@ -40,16 +40,17 @@ export class Link {
   readonly context: NotebookPanel["context"];
   status: Status | null = null;
   readonly changed = new Signal<Link, void>(this);
-  private readonly handlers: Handlers;
+  private handlers?: Handlers;
 
   /** `panel` is any open view of the notebook. */
-  constructor(
-    public panel: NotebookPanel,
-    serve: (link: Link) => Served,
-  ) {
+  constructor(public panel: NotebookPanel) {
     this.context = panel.context;
-    this.handlers = { ...serve(this), Status: (status) => this.onStatus(status), Ping() {} };
-    const session = panel.sessionContext;
+  }
+
+  /** Begins to talk to the kernel. */
+  serve(served: Served): void {
+    this.handlers = { ...served, Status: (status) => this.onStatus(status), Ping() {} };
+    const session = this.panel.sessionContext;
     session.iopubMessage.connect((_, message) => this.receive(message));
     session.kernelChanged.connect(() => this.look());
     this.context.pathChanged.connect(() => this.status && this.send("Hello", {}));
@@ -137,15 +138,15 @@ export class Link {
     if (!KernelMessage.isCommMsgMsg(message) || message.content.comm_id !== COMM) return;
     const incoming = message.content.data as unknown as Incoming;
     if (incoming.protocol === PROTOCOL && (incoming.to ?? this.client) === this.client) {
-      void this.serve(incoming);
+      void this.handle(incoming);
     }
   }
 
-  private async serve({ op, args, id }: Incoming): Promise<void> {
+  private async handle({ op, args, id }: Incoming): Promise<void> {
     try {
       // A page that has just loaded hears from the kernel before it has read the notebook.
       await this.context.ready;
-      const result = (await this.handlers[op](args)) ?? null;
+      const result = (await this.handlers?.[op](args)) ?? null;
       if (JSON.stringify(result).length > REPLY_LIMIT) {
         throw new Refusal("It is too large to fetch from the browser.");
       }

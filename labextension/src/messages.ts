@@ -6,7 +6,8 @@ import type { CanvasMessage, Patch } from "./canvas-messages";
 
 export const COMM = "acp-notebook";
 export const HELLO = "acp_notebook_hello";
-export const PROTOCOL = 5;
+export const PROTOCOL = 6;
+export const HISTORY = "history";
 
 export type Mark = {
   version: number;
@@ -160,6 +161,33 @@ export type IsDocumentOutdated = {
   path: string;
 };
 
+export type Offer = {
+  name: string;
+  needs_a_model: boolean;
+  install: string;
+};
+
+export type AsideAsked = {
+  id: string;
+  text: string;
+  cell: string;
+  selection: string;
+};
+
+export type MentionTyped = {
+  text: string;
+};
+
+export type ShowCompletions = {
+  text: string;
+  fragment: string;
+  options: Array<string>;
+};
+
+export type ShowCell = {
+  id: string;
+};
+
 export type PatchBoard = {
   patch: Patch;
 };
@@ -195,9 +223,22 @@ export type AgentStatus = {
   settings: Array<Setting>;
 };
 
+export type Diff = {
+  old: string;
+  new: string;
+};
+
+export type AtCell = {
+  id: string;
+  is_under: boolean;
+  html: string;
+  diff: Diff | null;
+};
+
 export type OpenQuestion = {
   id: string;
   title: string;
+  cell: AtCell | null;
 };
 
 export type TurnStatus = {
@@ -206,6 +247,8 @@ export type TurnStatus = {
   cell: string;
   window: string;
   widget: string;
+  is_aside: boolean;
+  prompt: string;
   question: OpenQuestion | null;
 };
 
@@ -350,6 +393,8 @@ export interface Handlers {
   UpdateDocument(args: UpdateDocument): boolean | Promise<boolean>;
   ReloadDocument(args: ReloadDocument): void | Promise<void>;
   IsDocumentOutdated(args: IsDocumentOutdated): boolean | Promise<boolean>;
+  ShowCompletions(args: ShowCompletions): void | Promise<void>;
+  ShowCell(args: ShowCell): void | Promise<void>;
   PatchBoard(args: PatchBoard): void | Promise<void>;
   KeepNote(args: KeepNote): void | Promise<void>;
   Status(args: Status): void | Promise<void>;
@@ -378,4 +423,6 @@ export interface Events {
   BoardEvent: BoardEvent;
   NoteKept: NoteKept;
   StopSharingClicked: StopSharingClicked;
+  AsideAsked: AsideAsked;
+  MentionTyped: MentionTyped;
 }

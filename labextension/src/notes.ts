@@ -7,7 +7,8 @@ import { Cell } from "@jupyterlab/cells";
 import { NotebookPanel } from "@jupyterlab/notebook";
 
 import { findCell, indexOf, insertCell, MARK } from "./cells";
-import { onEachDrawing, turnButton } from "./footers";
+import { button } from "./dom";
+import { onEachDrawing } from "./footers";
 import { Link } from "./link";
 
 const CODE = /^(`{3,})python\n([\s\S]*?)\n\1$/gm;
@@ -36,7 +37,7 @@ export function watchNotes(link: Link, panel: NotebookPanel): void {
       if (cell.node.querySelector(":scope > .acp-ask")) continue;
       const place = cell.node.appendChild(document.createElement("div"));
       place.className = "acp-ask";
-      place.append(turnButton("Keep as cells", HINT, () => keepNote(link, cell.model.id)));
+      place.append(button("Keep as cells", HINT, () => keepNote(link, cell.model.id)));
     }
   });
 }

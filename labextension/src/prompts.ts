@@ -2,9 +2,10 @@
 
 import { Cell, CodeCell } from "@jupyterlab/cells";
 import { NotebookActions, NotebookPanel } from "@jupyterlab/notebook";
-import { PanelLayout, Widget } from "@lumino/widgets";
+import { Widget } from "@lumino/widgets";
 
 import { insertCell } from "./cells";
+import { addToCell, button, element } from "./dom";
 import { replaceText } from "./text";
 
 const MARKDOWN = "text/x-ipythongfm";
@@ -111,7 +112,21 @@ function failureOf(panel: NotebookPanel, cell: CodeCell): string {
   return ours || name === "KeyboardInterrupt" ? "" : name;
 }
 
-function offerHelp(panel: NotebookPanel, cell: CodeCell, onAdded: () => void): () => void {
+interface Help {
+  /** Hears that a prompt about an error has been added. */
+  onAdded(): void;
+  fix(cell: Cell, error: string): void;
+}
+
+function askAboutFailure(panel: NotebookPanel, cell: CodeCell, { onAdded }: Help): void {
+  // The message may hold a secret. The kernel attaches it, masked.
+  const text = `${mention(panel, cell)} failed with ${failureOf(panel, cell)}. Find the cause and fix it.`;
+  const next = panel.content.widgets[panel.content.widgets.indexOf(cell) + 1];
+  if (next?.model.sharedModel.getSource().includes(text)) void editAtEnd(panel, next);
+  else void addPrompt(panel, cell, text).then(onAdded);
+}
+
+function offerHelp(panel: NotebookPanel, cell: CodeCell, help: Help): () => void {
   let offer: Widget | null = null;
   return () => {
     if (cell.isDisposed || cell.isPlaceholder()) return;
@@ -119,32 +134,20 @@ function offerHelp(panel: NotebookPanel, cell: CodeCell, onAdded: () => void): (
       offer?.dispose();
       offer = null;
     } else if (!offer) {
-      offer = new Widget();
-      offer.addClass("acp-ask");
-      const button = offer.node.appendChild(document.createElement("button"));
-      button.className = "acp-button";
-      button.textContent = "Ask the agent";
-      button.dataset.lmSuppressShortcuts = "true";
-      button.onmousedown = (event) => event.preventDefault(); // The new prompt keeps the focus.
-      button.ondblclick = (event) => event.stopPropagation();
-      button.onclick = () => {
-        // The message may hold a secret. The kernel attaches it, masked.
-        const failure = failureOf(panel, cell);
-        const text = `${mention(panel, cell)} failed with ${failure}. Find the cause and fix it.`;
-        const next = panel.content.widgets[panel.content.widgets.indexOf(cell) + 1];
-        if (next?.model.sharedModel.getSource().includes(text)) void editAtEnd(panel, next);
-        else void addPrompt(panel, cell, text).then(onAdded);
-      };
-      (cell.layout as PanelLayout).addWidget(offer);
+      const fix = button("Fix", "Have the agent propose a change to this cell", () =>
+        help.fix(cell, failureOf(panel, cell)),
+      );
+      const ask = button("Ask the agent", "Add a prompt about this error", () => askAboutFailure(panel, cell, help));
+      offer = addToCell(cell, element("div", "acp-ask", fix, ask), "end");
     }
   };
 }
 
 /** Keeps the look of every code cell in step with its text. */
-export function watchPrompts(panel: NotebookPanel, onAdded: () => void): void {
+export function watchPrompts(panel: NotebookPanel, help: Help): void {
   const refreshers = new WeakMap<Cell, () => void>();
   const watch = (cell: CodeCell) => {
-    const offer = offerHelp(panel, cell, onAdded);
+    const offer = offerHelp(panel, cell, help);
     const refresh = () => {
       dress(panel, cell);
       offer();

@@ -1,88 +1,108 @@
-// Raises a notification while an open question is out of sight.
+// Leads the user to an open question, and raises a notification while one is out of sight.
 
 import { JupyterFrontEnd } from "@jupyterlab/application";
 import { Notification } from "@jupyterlab/apputils";
-import { Cell } from "@jupyterlab/cells";
 
 import { Adoptions } from "./adoption";
-import { findCell } from "./cells";
+import { findCell, revealCell } from "./cells";
 import { Link } from "./link";
 import { TurnStatus } from "./messages";
 
 /** The kernel tells of a question a moment before its buttons are drawn. */
 const DRAWING_MS = 700;
+const SCROLLERS = ".jp-WindowedPanel-outer, .acp-panel-list, .acp-board";
 
-function inSight(link: Link, cell: Cell | undefined): boolean {
-  const view = link.panel.content.node.getBoundingClientRect();
-  return Array.from(cell?.node.querySelectorAll(".acp-question") ?? []).some((question) => {
-    const box = question.getBoundingClientRect();
-    const middle = box.top + box.height / 2;
-    return box.height > 0 && middle > view.top && middle < Math.min(view.bottom, innerHeight);
-  });
+/** The first button of each place that shows the question. That at its cell comes first. */
+function buttonsOf(id: string): HTMLElement[] {
+  const all = document.querySelectorAll<HTMLElement>(`.acp-question button:first-of-type[data-id="${id}"]`);
+  const isAtCell = (each: Element) => Number(Boolean(each.closest(".acp-at-cell")));
+  return Array.from(all)
+    .filter((each) => each.checkVisibility())
+    .sort((one, other) => isAtCell(other) - isAtCell(one));
 }
 
-async function jump(app: JupyterFrontEnd, { panel }: Link, cell: Cell | undefined): Promise<void> {
-  app.shell.activateById(panel.id);
-  await new Promise(requestAnimationFrame);
-  if (!cell || cell.isDisposed) return;
-  if ("outputHidden" in cell) cell.outputHidden = false;
-  panel.content.activeCellIndex = panel.content.widgets.indexOf(cell);
-  await panel.content.scrollToItem(panel.content.activeCellIndex, "end");
-  cell.node.querySelector(".acp-question")?.scrollIntoView({ block: "nearest" });
+function isInSight(button: HTMLElement): boolean {
+  const [box, view] = [button, button.closest(SCROLLERS) ?? button].map((each) => each.getBoundingClientRect());
+  const middle = box.top + box.height / 2;
+  return middle > view.top && middle < Math.min(view.bottom, innerHeight);
 }
 
-/** Puts the focus on an open question's first button, or else in the box that adds to the turn. */
-export async function focusTurn({ panel, status }: Link): Promise<void> {
-  const turn = status?.turns.find((each) => each.question) ?? status?.turns[0];
-  const cell = turn && findCell(panel, turn.cell);
-  if (cell) await panel.content.scrollToCell(cell, "end");
-  const find = (selector: string) => panel.node.querySelector<HTMLElement>(selector);
-  (find(".acp-question button") ?? find(".acp-steer input"))?.focus();
-}
+export class Questions {
+  private open = new Map<string, { since: number; notification?: string }>();
+  private outside?: string;
 
-/** The kernel repeats its status every second of a turn, and that drives the checks. */
-export function watchQuestions(app: JupyterFrontEnd, link: Link, adoptions: Adoptions): void {
-  const open = new Map<string, { since: number; notification?: string }>();
-  const cellOf = (turn: TurnStatus) => adoptions.cellOf(turn.id) ?? findCell(link.panel, turn.cell);
-  const check = (turns: TurnStatus[]) => {
+  constructor(
+    private app: JupyterFrontEnd,
+    private link: Link,
+    private adoptions: Adoptions,
+    private showPanel: () => void,
+  ) {
+    // The kernel repeats its status every second of a turn, and that drives the checks.
+    link.changed.connect(() => this.check(link.status?.turns ?? []));
+    link.context.disposed.connect(() => this.check([]));
+  }
+
+  /** Puts the focus on an open question's first button, or else in the box that adds to the turn. */
+  async focus(): Promise<void> {
+    const { panel, status } = this.link;
+    const turn = status?.turns.find((each) => each.question) ?? status?.turns[0];
+    const question = turn?.question ?? status?.sharing?.question;
+    if (turn && (turn.question || !question)) await this.reveal(turn);
+    const find = () =>
+      question ? buttonsOf(question.id)[0] : panel.node.querySelector<HTMLElement>(".acp-steer input, .acp-edit textarea");
+    // An output that was collapsed or out of sight is drawn over the next few frames.
+    for (let frames = 0; frames < 60 && !find(); frames++) await new Promise(requestAnimationFrame);
+    find()?.focus();
+  }
+
+  private async reveal(turn: TurnStatus): Promise<void> {
+    const { panel } = this.link;
+    const own = this.adoptions.cellOf(turn.id) ?? findCell(panel, turn.cell);
+    const cell = findCell(panel, turn.question?.cell?.id ?? "") ?? own;
+    this.app.shell.activateById(panel.id);
+    await new Promise(requestAnimationFrame);
+    if (cell) await revealCell(panel, cell, "end");
+    else if (turn.is_aside) this.showPanel();
+    if (turn.question) buttonsOf(turn.question.id)[0]?.scrollIntoView({ block: "nearest" });
+  }
+
+  private check(turns: TurnStatus[]): void {
+    const { open, link } = this;
     for (const [id, { notification }] of open) {
       if (turns.some((turn) => turn.question?.id === id)) continue;
       if (notification) Notification.dismiss(notification);
       open.delete(id);
     }
     for (const turn of turns) {
-      if (!turn.question || turn.window !== link.client) continue;
+      const window = turn.is_aside ? link.status?.in_use : turn.window;
+      if (!turn.question || window !== link.client) continue;
       const entry = open.get(turn.question.id) ?? { since: Date.now() };
       open.set(turn.question.id, entry);
-      if (inSight(link, cellOf(turn))) {
+      if (buttonsOf(turn.question.id).some(isInSight)) {
         if (entry.notification) Notification.dismiss(entry.notification);
         entry.notification = undefined;
         entry.since = Date.now();
       } else if (!entry.notification && Date.now() - entry.since > DRAWING_MS) {
-        const show = { label: "Show", callback: () => void jump(app, link, cellOf(turn)) };
-        const message = `${turn.agent} is waiting for you: ${turn.question.title}`;
-        entry.notification = Notification.info(message, { autoClose: false, actions: [show] });
+        entry.notification = notify(turn.agent, turn.question.title, () => void this.reveal(turn));
       }
     }
-  };
-  link.changed.connect(() => check(link.status?.turns ?? []));
-  link.context.disposed.connect(() => check([]));
+    this.checkOutside();
+  }
+
+  /** The question of an outside agent is on the board, which is in sight whenever its notebook is. */
+  private checkOutside(): void {
+    const { panel, status } = this.link;
+    const { agent = "", question } = status?.sharing ?? {};
+    if (question && !panel.isDisposed && !panel.isVisible) {
+      this.outside ??= notify(agent, question.title, () => this.app.shell.activateById(panel.id));
+    } else if (this.outside) {
+      Notification.dismiss(this.outside);
+      this.outside = undefined;
+    }
+  }
 }
 
-/** The question of an outside agent is on the board, which is in sight whenever its notebook is. */
-export function watchOutsideQuestions(app: JupyterFrontEnd, link: Link): void {
-  let notification: string | undefined;
-  const check = () => {
-    const { agent, question } = link.status?.sharing ?? {};
-    if (question && !link.panel.isDisposed && !link.panel.isVisible) {
-      const show = { label: "Show", callback: () => app.shell.activateById(link.panel.id) };
-      const message = `${agent} is waiting for you: ${question.title}`;
-      notification ??= Notification.info(message, { autoClose: false, actions: [show] });
-    } else if (notification) {
-      Notification.dismiss(notification);
-      notification = undefined;
-    }
-  };
-  link.changed.connect(check);
-  link.context.disposed.connect(check);
+function notify(agent: string, title: string, callback: () => void): string {
+  const actions = [{ label: "Show", callback }];
+  return Notification.info(`${agent} is waiting for you: ${title}`, { autoClose: false, actions });
 }

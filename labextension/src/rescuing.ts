@@ -25,12 +25,24 @@ function outputIndex(cell: CodeCell | undefined, turn: TurnStatus): number {
   return -1;
 }
 
-/** What a live view shows, as an output that needs no kernel. */
-function frozen(view: Element | null | undefined): Record<string, string> {
-  const copy = (view?.cloneNode(true) ?? document.createElement("div")) as HTMLElement;
-  const controls = "button, form, .acp-question, .acp-actions, .acp-clock, .acp-steer, [role=alert]";
+/** A copy of a live view that needs no kernel, and no longer says that anything is under way. */
+export function withoutControls(view: Element): HTMLElement {
+  const copy = view.cloneNode(true) as HTMLElement;
+  const controls = "button, form, .acp-question, .acp-more, .acp-actions, .acp-clock, .acp-state, [role=alert]";
   copy.querySelectorAll(controls).forEach((control) => control.remove());
-  copy.classList.remove("acp-live");
+  for (const status of copy.querySelectorAll(".acp-status.acp-busy")) {
+    status.textContent = status.closest(".acp-asking") ? "(not answered)" : "(cut short)";
+    status.classList.replace("acp-busy", "acp-muted");
+  }
+  for (const each of [copy, ...copy.querySelectorAll(".acp-live, .acp-asking")]) {
+    each.classList.remove("acp-live", "acp-asking");
+  }
+  return copy;
+}
+
+/** What a live view shows, as an output. */
+function frozen(view: Element | null | undefined): Record<string, string> {
+  const copy = withoutControls(view ?? document.createElement("div"));
   const ending = copy.appendChild(document.createElement("p"));
   ending.appendChild(document.createElement("b")).textContent = CUT_SHORT;
   return { "text/html": copy.outerHTML, "text/plain": copy.textContent ?? "" };

@@ -19,7 +19,8 @@ function waitingCode(cell: Cell): string | undefined {
   return cell.outputArea.future?.msg.content.code;
 }
 
-export function runHandlers(link: Link) {
+/** `onWork` gets the id of each cell that begins to run. */
+export function runHandlers(link: Link, onWork: (id: string) => void) {
   /** By a display's id, its place among the outputs of the cell that is running. */
   const displays = new Map<string, number>();
   const modelOf = (id: string) => {
@@ -47,6 +48,7 @@ export function runHandlers(link: Link) {
       model.trusted = true;
       model.executionState = "running";
       displays.clear();
+      onWork(id);
       const above = !!findCell(link.panel, prompt) && indexOf(link.panel, id) < indexOf(link.panel, prompt);
       return { earlier, is_above_prompt: above, queued: queuedFor(link.panel, id) };
     },

@@ -5,15 +5,12 @@ import { MenuSvg } from "@jupyterlab/ui-components";
 import { Menu, Widget } from "@lumino/widgets";
 
 import { COMMANDS, promptIcon, SET_OPTION } from "./commands";
+import { element } from "./dom";
 import { Link } from "./link";
 import { Setting } from "./messages";
 
-function span(text: string, className = ""): HTMLElement {
-  return Object.assign(document.createElement("span"), { textContent: text, className });
-}
-
 export class StatusItem extends Widget {
-  private text = span("", "acp-statusbar-text");
+  private text = element("span", "acp-statusbar-text");
   private shown = "";
 
   constructor(
@@ -42,7 +39,7 @@ export class StatusItem extends Widget {
     if (all === this.shown) return;
     this.node.title = this.shown = all;
     const spans = parts.map((part, index) =>
-      span(part && index ? ` · ${part}` : part, index % 2 ? "acp-statusbar-detail" : ""),
+      element("span", index % 2 ? "acp-statusbar-detail" : "", part && index ? ` · ${part}` : part),
     );
     this.text.replaceChildren(...spans);
   }
@@ -65,6 +62,7 @@ export class StatusItem extends Widget {
     const status = this.current()?.status;
     const settings = status?.agent?.settings ?? [];
     const items: Menu.IItemOptions[] = [
+      { command: COMMANDS.panel },
       { command: COMMANDS.connect },
       { command: status?.sharing?.is_open ? COMMANDS.stopSharing : COMMANDS.share },
       ...(status?.sharing?.entry ? [{ command: COMMANDS.board }] : []),

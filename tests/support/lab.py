@@ -240,7 +240,9 @@ class Tab:
         return self.cell(index).locator(".jp-OutputArea")
 
     def button(self, name):
-        return self.page.locator(".acp").get_by_role("button", name=name, exact=True)
+        """A button of a turn. A question about a cell has a second set of them at that cell."""
+        turns = self.page.locator(".acp:not(.acp-at-cell *, .acp-panel *)")
+        return turns.get_by_role("button", name=name, exact=True)
 
     def save(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")

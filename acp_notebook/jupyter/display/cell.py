@@ -7,17 +7,14 @@ from collections.abc import Callable
 from functools import partial
 
 from acp_notebook.console.console import Console
+from acp_notebook.jupyter.display.clicks import act_on
 from acp_notebook.jupyter.display.folding import FoldedTurns
 from acp_notebook.jupyter.display.outputs import Slot, Widget
 from acp_notebook.jupyter.kernel.tap import Tap
 from acp_notebook.jupyter.lab.front_ends import NotebookTurn
-from acp_notebook.messages.canvas import AnswerClick, CanvasMessage, Patch
-from acp_notebook.permissions.deciding import Answer
-from acp_notebook.permissions.open_questions import OpenQuestions
+from acp_notebook.messages.canvas import CanvasMessage, Patch
 from acp_notebook.records.saved import to_save
 from acp_notebook.transcript.entries import Entry
-from acp_notebook.transcript.states import StopCause
-from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.describe import needs_attention
 from acp_notebook.views.live import LiveTurn
 from acp_notebook.views.text import bundle
@@ -33,16 +30,6 @@ LATE_SECONDS = 0.2
 
 _has_widgets: dict[str, bool] = {}
 """Whether a front end can show widgets, by its session id."""
-
-
-def answer_question(turn: Transcript, questions: OpenQuestions, click: AnswerClick) -> None:
-    """Answers an open question with the option that was clicked, and what was typed for it."""
-    typed = click.get("values", {})
-    for question in (each for call in turn.tool_calls for each in call.open_questions):
-        for index, option in enumerate(question.options):
-            if (question.id, str(index)) == (click["id"], click["value"]):
-                answer = Answer(option.id, typed.get("reason", ""), typed.get("edited"))
-                questions.answer(question.id, answer)
 
 
 class CellView:
@@ -147,23 +134,9 @@ class CellView:
             self._console.close()
             self._console = None
         self._control.questions.attend()
-        self._attempt(partial(self._act_on, message, self._live))
-
-    def _act_on(self, message: CanvasMessage, live: LiveTurn) -> None:
-        match message["act"]:
-            case "sync":
-                live.sync()
-            case "stop":
-                self._control.stop_now(StopCause.BUTTON)
-            case "skip" if self._turn.skip:
-                self._turn.skip()
-            case "form":
-                answer = {"action": message["value"], "values": message.get("values")}
-                self._control.questions.answer(message["id"], answer)
-            case "answer":
-                answer_question(self._turn, self._control.questions, message)
-            case "steer":
-                self._control.add_text(message["values"]["text"])
+        # The extension moves a draft to the side panel, so the turn need not show it as unsent.
+        if not (message["act"] == "draft" and self._front_end.has_extension):
+            self._attempt(partial(act_on, message, self._turn, self._control, self._live))
 
     def _changed(self, entry: Entry | None) -> None:
         if self._console:

@@ -30,7 +30,9 @@ from acp_notebook.workspace.kernel import ShownIn
 from acp_notebook.workspace.modules import imported_modules
 from acp_notebook.workspace.results import Event
 
-_FILE = "<agent code"
+_Statements = list[tuple[ast.stmt, CodeType]]
+_compiled: set[str] = set()
+"""The file names under which an agent's code has been compiled."""
 
 
 class _Breaker:
@@ -43,7 +45,7 @@ class _Breaker:
         self._tries += 1
         if self._tries > 2:
             while frame is not None:
-                if frame.f_code.co_filename.startswith(_FILE):
+                if frame.f_code.co_filename in _compiled:
                     frame.f_trace = self._trace
                     sys.settrace(lambda *_: None)
                 frame = frame.f_back
@@ -109,6 +111,24 @@ def _about_to_be_drawn(value: object) -> bool:
     return inline is not None and any(value is f for f in getattr(inline.show, "_to_draw", ()))
 
 
+def _compile(source: str, name: str, statements: int | None) -> _Statements:
+    """Returns the code of each statement. That of the last gives a value, if one is shown."""
+    body = ast.parse(source, name).body[:statements]
+    trees: list[ast.Module | ast.Expression] = [ast.Module([each], []) for each in body]
+    if statements is None and body and isinstance(last := body[-1], ast.Expr):
+        rest = source.encode().splitlines()[(last.end_lineno or 0) - 1][last.end_col_offset :]
+        if not rest.lstrip().startswith(b";"):
+            trees[-1] = ast.Expression(last.value)
+    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    compiled = []
+    for statement, tree in zip(body, trees, strict=True):
+        mode = "exec" if isinstance(tree, ast.Module) else "eval"
+        each = compile(tree, name, mode, flags, dont_inherit=True)
+        flags |= each.co_flags & __future__.annotations.compiler_flag
+        compiled.append((statement, each))
+    return compiled
+
+
 class Executor:
     def __init__(self, shell: Any, history: History) -> None:
         self._shell = shell
@@ -170,7 +190,7 @@ class Executor:
         statements: int | None,
         shown_in: ShownIn,
     ) -> bool:
-        return self._run(partial(self._execute, code, around, statements, None), emit, shown_in)
+        return self._run(code, emit, around, statements, None, shown_in)
 
     def run_as_cell(
         self, code: str, emit: Callable[[Event], None], around: Around, run: Run
@@ -182,13 +202,27 @@ class Executor:
         shell.execution_count += 1
         run.count = count
         self._history.forget(run.cell_id)
-        return self._run(partial(self._execute, code, around, None, count), emit, ShownIn.ITS_CELL)
+        return self._run(code, emit, around, None, count, ShownIn.ITS_CELL)
 
     def _run(
-        self, execute: Callable[[], None], emit: Callable[[Event], None], shown_in: ShownIn
+        self,
+        code: str,
+        emit: Callable[[Event], None],
+        around: Around,
+        statements: int | None,
+        count: int | None,
+        shown_in: ShownIn,
     ) -> bool:
         tracer = sys.gettrace()
         failure: Failure | None = None
+        name = "<agent code>"
+
+        def execute() -> None:
+            nonlocal name
+            source = self.as_python(code)
+            name = self._name_for(source, code, count)
+            self._execute(code, _compile(source, name, statements), around, count)
+
         with self._shell.builtin_trap, captured(self._shell, emit, shown_in):
             for step in (execute, self._flush_figures):
                 try:
@@ -196,32 +230,23 @@ class Executor:
                 except (KeyboardInterrupt, asyncio.CancelledError):
                     failure = Failure("KeyboardInterrupt: the code was stopped.")
                 except BaseException as error:
-                    failure = failure or failure_of(error, _FILE)
+                    failure = failure or failure_of(error, name)
                 sys.settrace(tracer)
         if failure:
             emit(failure)
         return failure is None
 
-    def _compile(self, code: str, statements: int | None) -> list[tuple[ast.stmt, CodeType]]:
-        """Returns the code of each statement. That of the last gives a value, if one is shown."""
-        source = self._shell.transform_cell(code)
-        name = f"{_FILE} {hashlib.sha256(source.encode(errors='replace')).hexdigest()[:6]}>"
-        linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
-        body = ast.parse(source, name).body[:statements]
-        trees: list[ast.Module | ast.Expression] = [ast.Module([each], []) for each in body]
-        is_shown = statements is None and code.rstrip()[-1:] != ";"
-        if is_shown and body and isinstance(body[-1], ast.Expr):
-            trees[-1] = ast.Expression(body[-1].value)
-        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-        compiled = []
-        for statement, tree in zip(body, trees, strict=True):
-            mode = "exec" if isinstance(tree, ast.Module) else "eval"
-            each = compile(tree, name, mode, flags, dont_inherit=True)
-            flags |= each.co_flags & __future__.annotations.compiler_flag
-            compiled.append((statement, each))
-        return compiled
+    def _name_for(self, source: str, code: str, count: int | None) -> str:
+        """Returns the file name for warnings and tracebacks. A cell's is as if the user ran it."""
+        if count is None:
+            name = f"<agent code {hashlib.sha256(source.encode(errors='replace')).hexdigest()[:6]}>"
+            linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+        else:
+            name = self._shell.compile.cache(source, count, raw_code=code)
+        _compiled.add(name)
+        return name
 
-    def _evaluate(self, compiled: list[tuple[ast.stmt, CodeType]], around: Around) -> Any:
+    def _evaluate(self, compiled: _Statements, around: Around) -> Any:
         scopes = self._shell.user_global_ns, self._shell.user_ns
 
         async def with_awaits() -> Any:
@@ -241,15 +266,13 @@ class Executor:
                 value = main_thread.breakable(partial(eval, code, *scopes), breaker)
         return value
 
-    def _execute(
-        self, code: str, around: Around, statements: int | None, count: int | None
-    ) -> None:
+    def _execute(self, code: str, compiled: _Statements, around: Around, count: int | None) -> None:
         from IPython.display import display
 
-        compiled = self._compile(code, statements)
         with autoreload.as_a_cell_would(self._shell, code):
             value = self._evaluate(compiled, around)
-        if value is not None and not _about_to_be_drawn(value):
+        is_quiet = code.rstrip().endswith(";")  # A magic takes its semicolon with it.
+        if value is not None and not (is_quiet or _about_to_be_drawn(value)):
             if count is not None:
                 self._shell.history_manager.output_hist[count] = value
             main_thread.breakable(lambda: display(value, transient={IS_RESULT: True}))

@@ -53,17 +53,17 @@ def _completed(frames: list[traceback.FrameSummary], error: BaseException) -> in
     return None
 
 
-def _frames(error: BaseException, file_prefix: str) -> list[traceback.FrameSummary]:
+def _frames(error: BaseException, file: str) -> list[traceback.FrameSummary]:
     frames = list(traceback.extract_tb(error.__traceback__))
-    while frames and not frames[0].filename.startswith(file_prefix):
+    while frames and frames[0].filename != file:
         del frames[0]
     return frames
 
 
-def failure_of(error: BaseException, file_prefix: str) -> Failure:
-    """`file_prefix` is the start of the name that the agent's code was compiled under."""
-    frames = _frames(error, file_prefix)
-    text, kind = format_error(error, start=file_prefix), type(error).__name__
+def failure_of(error: BaseException, file: str) -> Failure:
+    """`file` is the name that the agent's code was compiled under."""
+    frames = _frames(error, file)
+    text, kind = format_error(error, start=file), type(error).__name__
     if not frames:
         return Failure(text, kind)
     return Failure(text, f"{kind} on line {frames[0].lineno}", _completed(frames, error))

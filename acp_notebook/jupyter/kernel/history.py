@@ -87,7 +87,7 @@ class History:
         self._cells.append(_Cell(self._count, source, text, id))
 
     def since(self, number: int) -> RecentCells:
-        cells = [cell for cell in self._cells if cell.number > number]
+        cells = [cell for cell in list(self._cells) if cell.number > number]
         parts: list[str] = []
         sources: dict[str, str] = {}
         for cell in reversed(cells):

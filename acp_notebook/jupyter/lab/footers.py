@@ -8,12 +8,14 @@ from acp_notebook import limits
 from acp_notebook.change_history.change_set import ChangeSet
 from acp_notebook.change_history.history import History
 from acp_notebook.messages.turns import Footer, FooterAction, Notify
-from acp_notebook.shapes import counted, one_line
+from acp_notebook.shapes import counted
 from acp_notebook.snapshots.report import Attempt, UndoReport
-from acp_notebook.transcript.changes import Changes
+from acp_notebook.transcript.changes import Changed, Changes, How
 from acp_notebook.views.changes import key_of_row
 from acp_notebook.workspace.cells.keeping import keep_as_cells, to_keep
 from acp_notebook.workspace.workspace import Workspace
+
+_NAMES_CHARACTERS = 40
 
 
 def _offers(history: History) -> list[tuple[FooterAction, ChangeSet]]:
@@ -45,14 +47,30 @@ def buttons(history: History) -> list[Footer]:
     return [{"action": act, "turn": turn, "row": row} for act, turn, row in places if turn]
 
 
+def _listed(changes: Changes, done: set[Changed]) -> str:
+    """Names what matters most, in the room that JupyterLab gives a notification."""
+    rows = [*changes.variables, *changes.files, *changes.other_files]
+    rows = [row for row in rows if row in done]
+    names = [row.name for row in sorted(rows, key=lambda row: row.how == How.MADE)]
+    cells = len(done.intersection(changes.cells))
+    named: list[str] = []
+    while names and len(", ".join([*named, names[0]])) <= _NAMES_CHARACTERS:
+        named.append(names.pop(0))
+    rest = len(done) - len(named) - cells
+    named += [counted(cells, "cell")] * bool(cells)
+    if rest:
+        named.append(f"{rest:,} more" if named else counted(rest, "change"))
+    *others, last = named
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 async def _outcome(changes: Changes, verb: str, work: Awaitable[UndoReport]) -> Notify:
     """Awaits a rewind or a redo, and says what it did in few enough words for a notification."""
     before = changes.taken_back
     report = await work
     rows = [*changes.by_the_agent, *changes.other_files]
-    names = [row.name for row in rows if (row in before) != (row in changes.taken_back)]
-    message = f"{verb} {counted(len(names), 'change')}: {one_line(', '.join(names), 45)}."
-    message = message if names else "Nothing was changed."
+    done = {row for row in rows if (row in before) != (row in changes.taken_back)}
+    message = f"{verb} {_listed(changes, done)}." if done else "Nothing was changed."
     if changes.rewound and report.trashed:
         message += " Old files are in the trash."
     is_all_back = changes.taken_back.issuperset(rows) and not changes.not_kept

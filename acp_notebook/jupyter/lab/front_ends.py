@@ -87,26 +87,29 @@ class ShellFrontEnd(FrontEnd):
 
 
 class LinkedFrontEnd(ShellFrontEnd):
-    """The notebook that a cell was run in, through whichever of its windows answers."""
+    """The notebook that a turn was asked in, through whichever of its windows answers."""
 
     def __init__(
         self,
         shell: Any,
         link: Link,
         queue: RequestQueue,
-        origin: Origin,
+        client: str,
         turn: Transcript,
-        in_its_cell: Callable[[], bool],
+        in_its_cell: Callable[[], bool] = lambda: False,
+        *,
+        attended: bool = True,
     ) -> None:
-        super().__init__(shell, turn, in_its_cell, attended=origin.attended)
+        super().__init__(shell, turn, in_its_cell, attended=attended)
         self._link = link
         self._queue = queue
-        self.origin = origin
-        self.window = origin.client
+        self.client = client
+        """The window that asked."""
+        self.window = client
 
     def saved_notebook(self) -> Path | None:
         windows = self._link.windows
-        clients = [self.window, *self._link.windows_beside(self.origin.client)]
+        clients = [self.window, *self._link.windows_beside(self.client)]
         files = (file_in(windows[client]) for client in clients if client in windows)
         return next(filter(None, files), None) or super().saved_notebook()
 
@@ -119,7 +122,7 @@ class LinkedFrontEnd(ShellFrontEnd):
 
     @property
     def has_extension(self) -> bool:
-        return self.origin.client in self._link.windows
+        return self.client in self._link.windows
 
     def tell(self, command: Command) -> None:
         self._link.send(command, to=self.window)
@@ -136,16 +139,27 @@ class LinkedFrontEnd(ShellFrontEnd):
         return root_of(self._link.windows[self.window])
 
     async def _find(self) -> str:
-        client = await self._link.find(self.origin.client, self._preferred_windows())
+        client = await self._link.find(self.client, self._preferred_windows())
         self.window = client or self.window
         return client
 
     def _preferred_windows(self) -> list[str]:
-        return [self.origin.client, self._link.in_use, self.window]
+        return [self.client, self._link.in_use, self.window]
+
+
+class WindowInUse(LinkedFrontEnd):
+    """The notebook of a turn with no prompt cell, through the window that the user works in."""
+
+    has_prompt = False
+
+    def _preferred_windows(self) -> list[str]:
+        return [self._link.in_use, self.window]
 
 
 class NotebookTurn(LinkedFrontEnd):
     """A turn's place in a notebook. If its window goes, another one of that notebook takes over."""
+
+    is_aside = False
 
     def __init__(
         self,
@@ -158,14 +172,16 @@ class NotebookTurn(LinkedFrontEnd):
         control: Control,
         in_its_cell: Callable[[], bool],
     ) -> None:
-        super().__init__(shell, link, queue, origin, turn, in_its_cell)
+        client = origin.client
+        super().__init__(shell, link, queue, client, turn, in_its_cell, attended=origin.attended)
+        self.origin = origin
         self.control = control
         self.has_made_cells = origin.has_made_cells
         self.drawing = drawing
         self.id = drawing.id
         self.cell_id = origin.cell_id
         self.request_id = origin.request_id
-        self.on_message: Callable[[CanvasMessage], None] | None = None
+        self._on_message: Callable[[CanvasMessage], None] | None = None
         """Handles the clicks in a window that took over. Set once there is a live view."""
         self._successors: list[str] = []
         """The windows that have taken the turn over."""
@@ -183,13 +199,17 @@ class NotebookTurn(LinkedFrontEnd):
     def go_live(self, widget_id: str, on_message: Callable[[CanvasMessage], None]) -> None:
         """Records that the turn has a live view, which another window can now take over."""
         self.widget_id = widget_id
-        self.on_message = on_message
-        self.hand_over_if_needed()
+        self._on_message = on_message
+        self.tick()
 
-    def hand_over_if_needed(self) -> None:
+    def on_message(self, message: CanvasMessage) -> None:
+        if self._on_message:
+            self._on_message(message)
+
+    def tick(self) -> None:
         """Hands the turn over, if its window has gone and there is another."""
-        windows = self._link.windows_beside(self.origin.client)
-        showing = [self.origin.client, *self._successors]
+        windows = self._link.windows_beside(self.client)
+        showing = [self.client, *self._successors]
         others = len(windows) > 1 or set(windows) - set(showing)
         if others and (self._checking is None or self._checking.done()):
             self._checking = asyncio.create_task(self._find())
@@ -200,7 +220,7 @@ class NotebookTurn(LinkedFrontEnd):
 
     async def _find(self) -> str:
         client = await super()._find()
-        if self.on_message and client not in ("", self.origin.client, *self._successors):
+        if self._on_message and client not in ("", self.client, *self._successors):
             self._successors.append(client)
             self._link.send(AdoptTurn(self._place()), to=client)
         return client
@@ -227,21 +247,21 @@ class NotebookTurn(LinkedFrontEnd):
 
     def show_again(self, client: str) -> None:
         """Has a window draw the turn, after its output or its cell was removed there."""
-        if self.on_message:
+        if self._on_message:
             if client not in self._successors:
                 self._successors.append(client)
             self._link.send(AdoptTurn(self._place()), to=client)
 
     def finish(self, data: Json, metadata: Json) -> None:
         """Gives the final output to the windows that Jupyter itself will not give it to."""
-        was_live = self.on_message is not None
-        self.on_message = None
+        was_live = self._on_message is not None
+        self._on_message = None
         ending = FinishTurn(self._place(), display_data(data, metadata))
         self._beside = {}
         # Jupyter sends the count and the error only to the window that ran the cell.
         for_others = replace(ending, count=self.origin.execution_count, error=self._error())
         for client in self._successors:
-            self._link.send(ending if client == self.origin.client else for_others, to=client)
+            self._link.send(ending if client == self.client else for_others, to=client)
         if was_live and self.has_extension:
             self._delivering = asyncio.create_task(self._deliver(for_others))
 
@@ -256,8 +276,8 @@ class NotebookTurn(LinkedFrontEnd):
         return {"output_type": "error", "ename": name, "evalue": message, "traceback": traceback}
 
     async def _deliver(self, ending: FinishTurn) -> None:
-        client = await self._link.find(self.origin.client, (self.origin.client, self.window))
+        client = await self._link.find(self.client, (self.client, self.window))
         if not client:
-            self._link.send_later(self.origin.client, ending)
-        elif client not in (self.origin.client, *self._successors):
+            self._link.send_later(self.client, ending)
+        elif client not in (self.client, *self._successors):
             self._link.send(ending, to=client)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from typing import Any, assert_never
+from typing import Any, Protocol, assert_never
 
 from acp_notebook.client.agents import Agents
+from acp_notebook.engine.control import Control
 from acp_notebook.errors import AcpError
 from acp_notebook.jupyter.kernel.tap import Origin
 from acp_notebook.jupyter.lab import footers
-from acp_notebook.jupyter.lab.front_ends import NotebookTurn, root_of
+from acp_notebook.jupyter.lab.front_ends import root_of
 from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.jupyter.lab.questions import open_question
+from acp_notebook.messages.canvas import CanvasMessage
+from acp_notebook.messages.panel import AsideAsked, MentionTyped
 from acp_notebook.messages.sharing import BoardEvent, NoteKept, StopSharingClicked
 from acp_notebook.messages.turns import (
     AgentStatus,
@@ -35,12 +38,34 @@ from acp_notebook.messages.turns import (
     Used,
     WindowEvent,
 )
+from acp_notebook.shapes import clip
 from acp_notebook.transcript.entries import Entry, Message
 from acp_notebook.transcript.states import StopCause
+from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views.held import held
 
 REPEAT_SECONDS = 1.0
 """During a turn the status is repeated, since that is how a page that has just loaded finds us."""
+
+
+class ShownTurn(Protocol):
+    """A running turn's place: its prompt's cell, or for an aside the side panel."""
+
+    id: str
+    turn: Transcript
+    control: Control
+    cell_id: str
+    edited_cell: str
+    window: str
+    widget_id: str
+    is_aside: bool
+
+    def tick(self) -> None:
+        """Is called every second, and when a window comes or is taken into use."""
+
+    def on_message(self, message: CanvasMessage) -> None: ...
+
+    def show_again(self, client: str) -> None: ...
 
 
 class StatusBar:
@@ -59,20 +84,25 @@ class StatusBar:
         self._link = link
         self._agents = agents
         self._workspace = agents.host.workspace
-        self._turns: dict[NotebookTurn, dict[Entry, OpenQuestion]] = {}
+        self._turns: dict[ShownTurn, dict[Entry, OpenQuestion]] = {}
         """The running turns, each with its open questions."""
         self._sent: Status | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._restarting = False
+        self._listeners: list[Callable[[], None]] = []
         link.subscribe(self._on_event)
+
+    def subscribe(self, listener: Callable[[], None]) -> None:
+        """Has `listener` called whenever the status or the history may have changed."""
+        self._listeners.append(listener)
 
     def announce_to(self, origin: Origin) -> None:
         """Sends the status to a notebook that has run a cell."""
         self._link.greet(origin.hello)
         self.publish(again=origin.client not in self._link.windows)
 
-    def follow(self, shown: NotebookTurn) -> None:
+    def follow(self, shown: ShownTurn) -> None:
         """Keeps the status up to date with a turn, until it ends."""
         asking: dict[Entry, OpenQuestion] = {}
         self._turns[shown] = asking
@@ -83,7 +113,7 @@ class StatusBar:
             elif type(entry) is Message:  # By far the most changes, and never a question.
                 return
             elif entry is not None:
-                question = open_question(entry, shown.turn.cwd)
+                question = open_question(entry, shown.turn)
                 was_open = asking.pop(entry, None)
                 if question:
                     asking[entry] = question
@@ -92,12 +122,14 @@ class StatusBar:
             self.publish()
 
         shown.turn.listeners.append(changed)
-        self.announce_to(shown.origin)
+        self.publish()
 
     def publish(self, *, again: bool = False) -> None:
         """Sends the status if it has changed, or with `again` in any case."""
         if not (again or self._link.windows):
             return
+        for listener in self._listeners:
+            listener()
         status = self._status()
         if again or status != self._sent:
             self._sent = status
@@ -109,7 +141,7 @@ class StatusBar:
     def _repeat(self) -> None:
         self._timer = None
         for shown in self._turns:
-            shown.hand_over_if_needed()
+            shown.tick()
         self.publish(again=bool(self._link.windows))
 
     def _status(self) -> Status:
@@ -117,9 +149,11 @@ class StatusBar:
             {
                 "id": shown.id,
                 "agent": shown.turn.agent,
-                "cell": shown.cell_id,
+                "cell": shown.cell_id or shown.edited_cell,
                 "window": shown.window,
                 "widget": shown.widget_id,
+                "is_aside": shown.is_aside,
+                "prompt": clip(shown.turn.prompt, 1000, known_only=True) if shown.is_aside else "",
                 "question": next(iter(asking.values()), None),
             }
             for shown, asking in self._turns.items()
@@ -178,7 +212,7 @@ class StatusBar:
             ],
         }
 
-    def _turn_state(self, shown: NotebookTurn) -> str:
+    def _turn_state(self, shown: ShownTurn) -> str:
         has_open_question = any(self._turns.values())
         return "waiting for you" if has_open_question else shown.turn.state
 
@@ -188,9 +222,9 @@ class StatusBar:
             case Hello() | Used():
                 self.publish(again=True)
                 for each in self._turns:
-                    each.hand_over_if_needed()
+                    each.tick()
             case CanvasEvent(turn, message):
-                if (shown := by_id.get(turn)) and shown.on_message:
+                if shown := by_id.get(turn):
                     shown.on_message(message)
             case TurnLost(turn):
                 if shown := by_id.get(turn):
@@ -202,21 +236,27 @@ class StatusBar:
                 for shown in self._turns:
                     shown.control.stop_now(StopCause.BUTTON)
             case RestartClicked():
-                self._attempt(client, self._restart())
+                self.attempt(client, self._restart())
             case OptionChosen(key, value):
-                self._attempt(client, self._choose(key, str(value)))
+                self.attempt(client, self._choose(key, str(value)))
             case FooterClicked(button, cell):
-                self._attempt(client, self._on_footer(client, button, cell))
+                self.attempt(client, self._on_footer(client, button, cell))
             case TurnsShown() | BoardEvent() | NoteKept() | StopSharingClicked():
                 pass  # `Drawings` or `Lending` answers it.
+            case AsideAsked() | MentionTyped():
+                pass  # `Asides` answers it.
             case _:
                 assert_never(event)
 
-    async def _on_footer(self, client: str, button: Footer, cell: str) -> None:
+    async def require_rest(self) -> None:
+        """Raises unless a rewind can begin now."""
         if self._is_busy():
             raise AcpError("A cell is running. Try again when it has ended.")
         self._agents.require_idle()
         await self._agents.host.end_outside_work()
+
+    async def _on_footer(self, client: str, button: Footer, cell: str) -> None:
+        await self.require_rest()
         if self._workspace.is_restoring:  # It is a second click, or one that was meant before.
             return
         if notice := await footers.act_on(self._workspace, button, cell):
@@ -239,8 +279,8 @@ class StatusBar:
         finally:
             self._restarting = False
 
-    def _attempt(self, client: str, work: Coroutine[Any, Any, None]) -> None:
-        """Does what the menu asked for. A failure is shown in the window that asked."""
+    def attempt(self, client: str, work: Coroutine[Any, Any, None]) -> None:
+        """Does what a click asked for. A failure is shown in the window that asked."""
 
         async def run() -> None:
             try:

@@ -12,13 +12,12 @@ from typing import Any, Protocol
 
 from acp_notebook.change_history.change_set import ChangeSet
 from acp_notebook.errors import AcpError, UsageError
-from acp_notebook.jupyter.display.cell import answer_question
+from acp_notebook.jupyter.display.clicks import answer_question
 from acp_notebook.jupyter.lab.front_ends import LinkedFrontEnd
 from acp_notebook.log import log_failure
+from acp_notebook.loose_code.notes import Notes
 from acp_notebook.messages.canvas import CanvasMessage, Patch
-from acp_notebook.messages.sharing import KeepNote
 from acp_notebook.sharing.calls import Calls
-from acp_notebook.sharing.notes import Notes
 from acp_notebook.sharing.turn import OutsideTurn
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.transcript.states import Kind
@@ -158,15 +157,12 @@ class Board:
                     await self._act(action, turn, entry)
 
     async def _act(self, action: str, turn: OutsideTurn, entry: ChangeSet) -> None:
-        front_end = self._owner.front_end
         if action == "rewind":
             await self._workspace.rewind_turns([entry], Attempt())
         elif action == "redo":
             await self._workspace.redo(of=entry)
         else:
-            await Notes(turn, front_end).write()
-            for id in turn.note_ids:
-                await front_end.ask(KeepNote(id))
+            await Notes(turn, self._owner.front_end).keep_as_cells()
 
     def on_note_kept(self, id: str, cells: dict[str, str]) -> None:
         """Has a rewind of the note's entry remove the cells that took the note's place."""

@@ -15,15 +15,15 @@ from typing import Any
 from acp_notebook.client.agents import Agents
 from acp_notebook.engine.turn import refuse_inside_agent_code
 from acp_notebook.jupyter.display.outputs import Slot, Widget
+from acp_notebook.jupyter.kernel.idleness import Idleness
 from acp_notebook.jupyter.kernel.queue import RequestQueue
 from acp_notebook.jupyter.kernel.tap import Origin, Tap
-from acp_notebook.jupyter.lab.front_ends import LinkedFrontEnd, root_of
+from acp_notebook.jupyter.lab.front_ends import WindowInUse, root_of
 from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.jupyter.lab.questions import open_question
 from acp_notebook.jupyter.lab.redrawing import Drawing, Drawings
 from acp_notebook.jupyter.lending.board import Board
 from acp_notebook.jupyter.lending.card import ShareCard, policy_in_words, shared_card
-from acp_notebook.jupyter.lending.idleness import Idleness
 from acp_notebook.jupyter.outdating.watcher import Watcher
 from acp_notebook.messages.canvas import CanvasMessage, Patch
 from acp_notebook.messages.sharing import BoardEvent, NoteKept, PatchBoard, StopSharingClicked
@@ -33,7 +33,7 @@ from acp_notebook.sharing.calls import Calls
 from acp_notebook.sharing.listener import Listener
 from acp_notebook.sharing.turn import OutsideTurn
 from acp_notebook.threads import event_loop
-from acp_notebook.threads.mainthread import on_main_thread
+from acp_notebook.threads.mainthread import main_thread, on_main_thread
 from acp_notebook.transcript.changes import Changes
 from acp_notebook.transcript.entries import Entry
 from acp_notebook.transcript.runs import Run
@@ -46,13 +46,6 @@ _PRESENCE_SECONDS = 2.0
 _WITHOUT_WIDGETS = "The work of agents outside is shown here while the kernel is shared."
 
 
-class _OutsideFrontEnd(LinkedFrontEnd):
-    has_prompt = False
-
-    def _preferred_windows(self) -> list[str]:
-        return [self._link.in_use, self.window]
-
-
 @dataclass(frozen=True)
 class Parts:
     """What sharing needs of the kernel's host."""
@@ -61,6 +54,7 @@ class Parts:
     tap: Tap
     link: Link
     queue: RequestQueue
+    idleness: Idleness
     drawings: Drawings
     watcher: Watcher
     agents: Agents
@@ -70,7 +64,7 @@ class Parts:
 class Lending:
     """There is one for each kernel that has shared. All but `share` and `stop` is for the loop."""
 
-    def __init__(self, parts: Parts, *, is_in_a_cell: bool) -> None:
+    def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._kernel_id = uuid.uuid4().hex[:8]
         self.front_end = self._front_end_of(Origin(parts.shell.kernel))
@@ -78,9 +72,7 @@ class Lending:
         workspace = parts.agents.host.workspace
         self.calls = Calls(workspace, self)
         self._board = Board(workspace, self.calls, self, self._send)
-        self._idleness = Idleness(
-            parts.shell, parts.tap, self._before_a_cell, is_free=not is_in_a_cell
-        )
+        self._can_ask = False
         self._listener: Listener | None = None
         self._card: ShareCard | None = None
         self._loose: list[tuple[list[str], Changes]] = []
@@ -91,39 +83,40 @@ class Lending:
         self._following: asyncio.Task[None] | None = None
         self._stopping: asyncio.Task[None] | None = None
         parts.link.subscribe(self._on_event)
+        parts.shell.events.register("pre_run_cell", self._before_a_cell)
 
     @property
     def is_shared(self) -> bool:
         return self._listener is not None
 
     @property
-    def _can_ask(self) -> bool:
-        return self.front_end.origin.is_in_a_notebook and self._parts.tap.installed
+    def changing_turn(self) -> OutsideTurn | None:
+        """The calls that are about to be an entry of the history."""
+        return self.calls.episode.turn if self.calls.episode and self.calls.is_changing else None
 
     @property
     def policy(self) -> str:
         return policy_in_words(self.calls.policy, is_attended=self._can_ask)
 
-    def _front_end_of(self, origin: Origin) -> _OutsideFrontEnd:
+    def _front_end_of(self, origin: Origin) -> WindowInUse:
         parts = self._parts
-        return _OutsideFrontEnd(
-            parts.shell, parts.link, parts.queue, origin, Transcript(), lambda: False
-        )
+        return WindowInUse(parts.shell, parts.link, parts.queue, origin.client, Transcript())
 
     def share(self, policy: Policy) -> None:
         """Shares the kernel, or changes the policy. Call it on the thread that runs the cell."""
         refuse_inside_agent_code()
         parts = self._parts
         origin = Origin(parts.shell.kernel)
+        self._can_ask = origin.is_in_a_notebook and parts.tap.installed
         root = event_loop.block(partial(self._open, policy, self._front_end_of(origin)))
         drawing = Drawing(parts.drawings, is_in_a_notebook=origin.is_in_a_notebook)
         card = ShareCard(Slot(origin), drawing, shared_card(self.policy, root))
         needs_a_widget = self._can_ask and not self.front_end.has_extension
         event_loop.block(partial(self._move_to, card, Slot(origin) if needs_a_widget else None))
 
-    async def _open(self, policy: Policy, front_end: _OutsideFrontEnd) -> Path:
+    async def _open(self, policy: Policy, front_end: WindowInUse) -> Path:
         """Returns the root folder of Jupyter's server, or the nearest thing to it."""
-        link, client = self._parts.link, front_end.origin.client
+        link, client = self._parts.link, front_end.client
         self.front_end = front_end
         self.calls.set_terms(policy)
         notebook = front_end.saved_notebook()
@@ -170,18 +163,17 @@ class Lending:
             async with self.calls.between_entries():
                 self.changed()
 
-    def _before_a_cell(self) -> None:
-        """The cell may read the history, or rewind it."""
-        if self.calls.is_open:
+    def _before_a_cell(self, info: Any) -> None:
+        """The cell may read the history, or rewind it. A variable inspector's code is no cell."""
+        if self.calls.is_open and info.store_history and not main_thread.is_in_a_job:
             with contextlib.suppress(KeyboardInterrupt):
                 event_loop.block(self.calls.end_entry, serve=on_main_thread())
 
     def is_free(self) -> bool:
-        return self._idleness.is_free
+        return self._parts.idleness.is_free()
 
     def is_attended(self) -> bool:
-        link, origin = self._parts.link, self.front_end.origin
-        return self._has_widgets or bool(link.windows_beside(origin.client))
+        return self._has_widgets or bool(self._parts.link.windows_beside(self.front_end.client))
 
     def show(self, turn: OutsideTurn) -> None:
         taken_back = 0
@@ -220,7 +212,7 @@ class Lending:
             await asyncio.sleep(_PRESENCE_SECONDS)
             episode = self.calls.episode
             if episode and episode.questions.any_open and not self._has_widgets:
-                await self._parts.link.find(self.front_end.origin.client, ())
+                await self._parts.link.find(self.front_end.client, ())
                 if not self.is_attended():
                     episode.questions.leave()
             self.changed()
@@ -239,7 +231,7 @@ class Lending:
     def status(self) -> Sharing:
         turn = self.calls.episode.turn if self.calls.episode else None
         first = self.calls.first
-        questions = (open_question(each, turn.cwd) for each in turn.entries) if turn else ()
+        questions = (open_question(each, turn) for each in turn.entries) if turn else ()
         return {
             "is_open": self.is_shared,
             "is_changing": self.calls.is_changing,

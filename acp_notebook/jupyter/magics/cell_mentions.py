@@ -11,7 +11,7 @@ from acp_notebook.workspace.cells.listing import cells_named, listing
 from acp_notebook.workspace.cells.notebook import current_cells
 
 
-async def _attachments(front_end: FrontEnd, starts: list[str]) -> list[Attachment]:
+async def attachments_of(front_end: FrontEnd, starts: list[str]) -> list[Attachment]:
     cells, _ = await current_cells(front_end, [], images=False)
     ids = []
     for start in starts:
@@ -41,6 +41,6 @@ async def _attachments(front_end: FrontEnd, starts: list[str]) -> list[Attachmen
 def mentioned_cells(front_end: FrontEnd, starts: list[str]) -> list[Attachment]:
     """`starts` holds the id of each cell, or as much of it as tells it from the others."""
     try:
-        return event_loop.block(lambda: _attachments(front_end, starts))
+        return event_loop.block(lambda: attachments_of(front_end, starts))
     except RpcError as error:
         raise UsageError(f"The cells cannot be attached. {error}") from None

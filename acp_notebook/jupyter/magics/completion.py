@@ -13,10 +13,10 @@ from acp_notebook.agents.presets import PRESETS
 from acp_notebook.client.status import status_of
 from acp_notebook.errors import UsageError
 from acp_notebook.jupyter.magics.arguments import Parser, parsers, prompt_parser
+from acp_notebook.jupyter.magics.prompt_completion import complete_prompt
 from acp_notebook.jupyter.state import State
 from acp_notebook.permissions.rules import KINDS
 from acp_notebook.prompts.mentions import complete_path
-from acp_notebook.prompts.values.parts import find_part, names_in
 from acp_notebook.protocol import official
 from acp_notebook.protocol.v1.explain import METHODS
 
@@ -60,47 +60,13 @@ def _arguments(state: State, parser: Parser, given: list[str], word: str) -> lis
     return values or list(parser.flags)
 
 
-def _as_mention(path: str, *, quoted: bool) -> str:
-    """Quotes a path that needs it. A folder's quote stays open, since more will follow."""
-    if not quoted and not re.search(r"[ ,;]", path):
-        return path
-    return f'"{path}' if path.endswith("/") else f'"{path}"'
-
-
-def _variables(state: State, typed: str) -> list[str]:
-    variables = state.host.executor.mentionable()
-    whole = typed.rpartition(".")[0]
-    part = find_part(whole, variables)
-    names = list(state.host.executor.variables())
-    if typed.startswith("Out["):
-        names += [f"Out[{number}]" for number in variables["Out"]]
-    if part and part.name == whole:
-        names += [f"{whole}.{name}" for name in names_in(part.value)]
-    return [name for name in names if name.startswith(typed)]
-
-
-def _in_prompt(state: State, body: str) -> tuple[str, list[str]]:
-    agent = state.current
-    line = body.rpartition("\n")[2]
-    folder = status_of(agent).launch.local_folder if agent else Path.cwd()
-    if match := re.search(r'(?<![\w@])@("?)((?<=")[^"]*|[^\s"]*)$', line):
-        quote, typed = match.groups()
-        names = [] if quote else _variables(state, typed)
-        paths = [_as_mention(path, quoted=bool(quote)) for path in complete_path(typed, folder)]
-        return quote + typed, names + paths
-    word = body.lstrip()
-    if agent and re.fullmatch(r"/\S*", word):
-        commands = status_of(agent).slash_commands
-        return word, [command for command in commands if command.startswith(word)]
-    return "", []
-
-
 def complete(state: State, before: str) -> tuple[str, list[str]] | None:
     """Returns the text to replace and its completions, or None if the cell is not ours."""
     text = before.lstrip()
     line = before.rpartition("\n")[2].lstrip()
     if text.startswith("%%prompt") and "\n" in text:
-        return _in_prompt(state, text.partition("\n")[2])
+        body = text.partition("\n")[2]
+        return complete_prompt(body, state.current, state.host.executor.mentionable())
     if not line.startswith(("%acp ", "%%prompt ")):
         return None
     *words, word = re.split(r"\s+", line)

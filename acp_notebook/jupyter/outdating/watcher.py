@@ -75,6 +75,8 @@ class Watcher:
         """The values that may have changed since they were last read."""
         self._ended: deque[tuple[Answer, bool]] = deque()
         """The turns that have just ended, and whether each is to be watched."""
+        self._asides: deque[Answer] = deque()
+        """Those that have begun, and are not yet among the answers."""
         self._taken_back: deque[Answer] = deque()
         self._from_outside: deque[tuple[Cause, list[str] | None]] = deque()
         """What outside agents have run. With no code, any value may have changed."""
@@ -87,6 +89,24 @@ class Watcher:
     ) -> None:
         """Call as a turn starts. One that has no output of its own only counts as a cause."""
         answer = Answer(turn, front_end, self._cell.cause if self._cell else None)
+        self._listen_to(answer, is_shown=is_shown)
+        if is_shown and on_main_thread() and self._is_attended():
+            with _unobtrusive():
+                # An earlier turn of this cell must be read before this one changes anything.
+                self._settle(self._cell)
+                if background:  # The user goes on working while it runs.
+                    self._rest_on(answer, turn.attached_variables)
+                self._answers.append(answer)
+
+    def follow_an_aside(self, turn: Transcript, front_end: FrontEnd, *, is_an_answer: bool) -> None:
+        """Call on the event loop as it starts. An edit of a cell only counts as a cause."""
+        answer = Answer(turn, front_end, None)
+        self._listen_to(answer, is_shown=is_an_answer)
+        if is_an_answer:
+            self._asides.append(answer)
+
+    def _listen_to(self, answer: Answer, *, is_shown: bool) -> None:
+        turn = answer.turn
         state: object = None
 
         def listen(entry: Entry | None) -> None:
@@ -107,13 +127,6 @@ class Watcher:
                 self._call_soon(self._between_cells)
 
         turn.listeners.append(listen)
-        if is_shown and on_main_thread() and self._is_attended():
-            with _unobtrusive():
-                # An earlier turn of this cell must be read before this one changes anything.
-                self._settle(self._cell)
-                if background:  # The user goes on working while it runs.
-                    self._rest_on(answer, turn.attached_variables)
-                self._answers.append(answer)
 
     def note_code_of(self, agent: str, codes: list[str]) -> None:
         """Hears of code that an agent outside the notebook has run."""
@@ -186,6 +199,7 @@ class Watcher:
     def _settle(self, cell: _CellRun | None, awaiting: Sequence[Answer] = ()) -> None:
         """Reads what may have changed, starts to watch the turns that have ended, and marks."""
         ended = [self._ended.popleft() for _ in range(len(self._ended))]
+        self._answers += [self._asides.popleft() for _ in range(len(self._asides))]
         doers = self._find_what_is_due(cell, [answer for answer, _ in ended])
         # What its own cell does to a variable is no news for an answer.
         own = [*awaiting, *(a for a in self._answers if cell and a.cell_run is cell.cause)]

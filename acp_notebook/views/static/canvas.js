@@ -43,13 +43,15 @@ function valuesOf(form) {
 }
 
 /**
- * Returns what the user has typed for a question, whichever of its buttons is clicked.
+ * Returns what the user has typed or chosen for a question, whichever of its buttons is clicked.
+ * The question may be shown in several places, of which `root` has the last word.
  * @param {Element} root @param {string} [id]
  */
 function typedFor(root, id) {
   /** @type {Record<string, string>} */
   const values = {};
-  for (const field of root.querySelectorAll(`[data-question="${id}"]`)) {
+  const selector = `[data-question="${id}"]`;
+  for (const field of [...document.querySelectorAll(selector), ...root.querySelectorAll(selector)]) {
     const { name, value, defaultValue } = /** @type {HTMLInputElement} */ (field);
     if (value !== defaultValue) values[name] = value;
   }
@@ -159,6 +161,7 @@ class Canvas {
     this.root.addEventListener("input", (event) => {
       const field = /** @type {HTMLInputElement} */ (event.target);
       field.classList.toggle("acp-typed", field.value !== field.defaultValue);
+      if (field.closest(".acp-steer")) model.send({ act: "draft", values: { text: field.value } });
     });
     this.root.addEventListener("submit", (event) => event.preventDefault());
     this.root.addEventListener("keydown", (event) => this.onKey(event));
@@ -199,9 +202,10 @@ class Canvas {
     if (!clock) return;
     const now = performance.now();
     const silent = Math.floor((now - this.heard) / 1000);
+    const awaitsTheAgent = clock.matches(".acp-awaits") && !this.body.querySelector(".acp-working");
     let text = ` · ${Math.floor((now - this.started) / 1000)} s`;
     if (question) text += " · waiting for you";
-    else if (silent >= SILENCE_SECONDS) text += ` · silent for ${silent} s`;
+    else if (silent >= SILENCE_SECONDS && awaitsTheAgent) text += ` · silent for ${silent} s`;
     if (clock.textContent !== text) clock.textContent = text;
   }
 

@@ -13,7 +13,7 @@ from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.messages.base import Reply, Request
 from acp_notebook.messages.cells import Cell, DeleteCell, EditCell, InsertCell, ReadCells
 from acp_notebook.messages.front_end import FrontEnd, NoWindow
-from acp_notebook.notebooks.cell_kinds import is_prompt
+from acp_notebook.notebooks.cell_kinds import is_inert_markdown, is_prompt
 from acp_notebook.shapes import as_dicts, as_text, dig, one_line, well_formed
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import Action
@@ -50,10 +50,12 @@ class Change:
     cell_type: str = "code"
     title_if_run: str = ""
     """The action's title if the cell is also to be run."""
+    replaces: str = ""
+    """The cell's present source, of which the user may keep a part."""
 
     def corrected(self, edited: str) -> Change:
         """Returns it with the user's version of the source. The cell counts as edited by them."""
-        source = _unmasked(edited, self.source)
+        source = _unmasked(edited, f"{self.source}\n{self.replaces}")
         action = replace(self.action, new=secrets.mask_source(source))
         return replace(self, action=action, source=source)
 
@@ -70,8 +72,9 @@ class Change:
         )
 
 
-def _action(title: str, old: str, new: str) -> Action:
-    return Action(Kind.CELLS, title, old=secrets.mask_source(old), new=secrets.mask_source(new))
+def _action(title: str, old: str, new: str, cell: str = "") -> Action:
+    mask = secrets.mask_source
+    return Action(Kind.CELLS, title, old=mask(old), new=mask(new), cell=cell)
 
 
 def _unmasked(source: str, original: str) -> str:
@@ -134,8 +137,8 @@ class Notebook:
         self._seen_sources = seen_sources
         self._front_end = front_end
         self.steps: list[CellStep] = []
-        self._anchors = [front_end.cell_id]
-        """The ids of the prompt and of the cells put under it. The next goes after the last."""
+        self._anchors = [front_end.cell_id or front_end.edited_cell]
+        """The ids of the turn's cell and of those put under it. The next goes after the last."""
         self.output_steps: dict[str, OutputsStep] = {}
         """By id, for each cell that was there before the turn and has been run."""
         self._earlier: dict[str, Cell] = {}
@@ -202,30 +205,39 @@ class Notebook:
             return self._offer(source if kind == "code" else f"%%{kind}\n{source}", str(why))
         if same := self._made_before(source, kind, after):
             return await self.as_it_is(same)
-        if after is not None:
-            place = f"under cell {self._locate(cells, after)[0]}"
+        above = self._places(after, cells)
+        if after is None and front_end.has_prompt:
+            place = "under the prompt"
+        elif after is None and not front_end.edited_cell:
+            place = "at the end"
         else:
-            place = "under the prompt" if front_end.has_prompt else "at the end"
+            place = f"under cell {self._locate(cells, above[0])[0]}"
 
         async def apply(final: str) -> Applied:
             cell = {"cell_type": kind, "source": final}
-            if front_end.has_prompt:
-                async with self._inserting:
-                    # The window takes the first of these cells that the user has not deleted.
-                    anchors = [after] if after else [*reversed(self._anchors), cells[-1]["id"]]
-                    mark = marks.mark_for(front_end.cell_id, source)
-                    id = await self._change(InsertCell(cell, anchors, mark))
-                    if after in (None, self._anchors[-1]):
-                        self._anchors.append(id)
-            else:
-                filled = [c["id"] for c in reversed(await self._cells()) if c["source"].strip()]
-                id = await self._change(InsertCell(cell, [after] if after else [*filled, ""]))
+            mark = marks.mark_for(front_end.cell_id, source) if front_end.has_prompt else None
+            async with self._inserting:
+                id = await self._change(
+                    InsertCell(cell, self._places(after, await self._cells()), mark)
+                )
+                if self._anchors[0] and after in (None, self._anchors[-1]):
+                    self._anchors.append(id)
             self._seen_sources[id] = final
             self.steps.append(CellStep.for_a_new_cell(front_end, id, final))
             return Applied(f"Inserted the cell, with the id {id}.", id)
 
-        action = _action(f"Insert a {kind} cell {place}", "", source)
+        action = replace(
+            _action(f"Insert a {kind} cell {place}", "", source, above[0]),
+            adds_a_cell=True,
+            only_adds_text=kind == "markdown" and is_inert_markdown(source),
+        )
         return Change(action, apply, source, kind, f"{action.title}, and run it")
+
+    def _places(self, after: str | None, cells: list[Cell]) -> list[str]:
+        """Returns the ids that a new cell may go under, the best first. "" stands for the top."""
+        ids = {cell["id"] for cell in cells}
+        filled = (cell["id"] for cell in reversed(cells) if cell["source"].strip())
+        return [after] if after else [*filter(ids.__contains__, self._anchors[::-1]), *filled, ""]
 
     def holding(self, code: str) -> str:
         """Returns the id of a cell from an earlier run of the prompt that has just this code."""
@@ -254,7 +266,7 @@ class Notebook:
             self._earlier.pop(id, None)
             return Applied(f"Cell {number}, with the id {id}, is in the notebook already.", id)
 
-        action = Action(Kind.READ, f"Keep cell {number}")
+        action = Action(Kind.READ, f"Keep cell {number}", cell=id)
         return Change(action, apply, source, cells[number - 1]["cell_type"], f"Run cell {number}")
 
     async def saved_source(self, id: str) -> str:
@@ -327,8 +339,8 @@ class Notebook:
             self.steps.append(step)
             return Applied(f"Changed cell {number}.", id)
 
-        action = self._guarded(_action(f"Edit cell {number}", old, new), cell)
-        return Change(action, apply, new, cell["cell_type"], f"{action.title}, and run it")
+        action = self._guarded(_action(f"Edit cell {number}", old, new, id), cell)
+        return Change(action, apply, new, cell["cell_type"], f"{action.title}, and run it", old)
 
     def _guarded(self, action: Action, cell: Cell) -> Action:
         """Has the user asked before a later edit of this prompt's cell is replaced."""
@@ -351,7 +363,7 @@ class Notebook:
             self.steps.append(CellStep(self._front_end, name, id, old, None, deleted))
             return Applied(f"Deleted cell {number}.")
 
-        return Change(self._guarded(_action(f"Delete cell {number}", old, ""), cell), apply)
+        return Change(self._guarded(_action(f"Delete cell {number}", old, "", id), cell), apply)
 
     async def _cells(self) -> list[Cell]:
         found = await self._front_end.ask(ReadCells(outputs_of=[]))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from acp_notebook.loose_code.notes import codes_in
 from acp_notebook.messages.cells import Cell, DeleteCell, InsertCell, ReadCells
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.cell_kinds import for_ipython
 from acp_notebook.shapes import first_items
-from acp_notebook.sharing.notes import codes_in
 from acp_notebook.workspace.cells.readers import names_read_by, names_set_by
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from acp_notebook.jupyter.kernel.tap import Tap
@@ -14,24 +13,22 @@ _GAP_SECONDS = 0.1
 
 
 class Idleness:
-    def __init__(
-        self, shell: Any, tap: Tap, before_a_cell: Callable[[], None], *, is_free: bool
-    ) -> None:
-        """`before_a_cell` is called as a cell of the user's begins."""
-        self.is_free = is_free
+    def __init__(self, shell: Any, tap: Tap, *, is_free: bool) -> None:
+        self._is_free = is_free
         self._tap = tap
-        self._before_a_cell = before_a_cell
         self._cells = 0
         shell.events.register("pre_run_cell", self._before)
         shell.events.register("post_run_cell", self._after)
+
+    def is_free(self) -> bool:
+        """Any thread may ask."""
+        return self._is_free
 
     def _before(self, info: Any) -> None:
         """A magic such as %%capture runs its body as a cell, also in an agent's code."""
         if not main_thread.is_in_a_job:
             self._cells += 1
-            self.is_free = False
-            if info.store_history:  # A variable inspector's code is no cell.
-                self._before_a_cell()
+            self._is_free = False
 
     def _after(self, result: object) -> None:
         """The gap begins and ends on the kernel's own loop, which takes a queued cell first."""
@@ -49,5 +46,5 @@ class Idleness:
 
     def _free(self, cells: int) -> None:
         if cells == self._cells:
-            self.is_free = True
+            self._is_free = True
             main_thread.drain()

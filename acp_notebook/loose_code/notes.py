@@ -14,11 +14,12 @@ from itertools import dropwhile
 
 from acp_notebook.change_history.change_set import ChangeSet
 from acp_notebook.errors import Refused
+from acp_notebook.loose_code.turn import TurnWithNoCell
 from acp_notebook.messages.cells import DeleteCell, EditCell, InsertCell, ReadCells
 from acp_notebook.messages.front_end import FrontEnd
+from acp_notebook.messages.sharing import KeepNote
 from acp_notebook.notebooks.reading import MARK, NOTE
 from acp_notebook.records.saved import VERSION
-from acp_notebook.sharing.turn import OutsideTurn
 from acp_notebook.snapshots.report import Attempt
 from acp_notebook.transcript.changes import Changes
 from acp_notebook.views import markdown
@@ -62,7 +63,7 @@ def codes_in(note: str) -> list[str]:
 class Notes:
     """The notes of one turn."""
 
-    def __init__(self, turn: OutsideTurn, front_end: FrontEnd) -> None:
+    def __init__(self, turn: TurnWithNoCell, front_end: FrontEnd) -> None:
         self._turn = turn
         self._front_end = front_end
         self._steps: list[CellStep] = []
@@ -80,6 +81,12 @@ class Notes:
             if new:
                 await self._add(new, await self._last_cells(ran_since))
                 turn.loose_code.clear()
+
+    async def keep_as_cells(self) -> None:
+        """Has a window put all of the turn's loose code into cells."""
+        await self.write()
+        for id in self._turn.note_ids[:]:
+            await self._front_end.ask(KeepNote(id))
 
     def go_with(self, entry: ChangeSet | None) -> None:
         """Has a rewind of the turn's entry remove them."""

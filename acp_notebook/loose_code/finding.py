@@ -25,7 +25,7 @@ _WRITES = re.compile(
 
 
 class LooseImports:
-    """The imports that outside agents have run in no cell, which their later code may need."""
+    """The imports that agents have run in no cell, which their later code may need."""
 
     def __init__(self) -> None:
         self._by_name: dict[str, str] = {}
