@@ -81,7 +81,7 @@ def _users_rejection(question: Question, choice: Option) -> str:
 
 def _users_consent(question: Question, choice: Option) -> str:
     if question.is_a_proposal:
-        return "Accepted." if question.edited is None else "Accepted in part."
+        return "Accepted." if question.edited is None else "Accepted, with your changes."
     return f"Allowed by you: {choice.name if question.edited is None else 'with your changes'}"
 
 

@@ -19,7 +19,7 @@ from acp_notebook.workspace.results import Event, Result
 Work = Callable[[Callable[[Event], None]], Awaitable[Result]]
 """Does an action, and hands its events to the function that shows them."""
 _CORRECTED = "The user changed your code to this:"
-_TOOK_A_PART = "The user took only a part of your change. Leave out the rest. The cell is now:"
+_TOOK_A_PART = "The user did not take all of your change. Leave it at that. The cell is now:"
 
 
 def _announced_nothing(call: ToolCall) -> bool:

@@ -51,7 +51,7 @@ def _preview(id: str, report: UndoReport) -> str:
     for label, text in report_rows(report, is_dry_run=True):
         by_label[label] = by_label.get(label, "") + tag("li", escape(text))
     later = len(report.prompts) - 1
-    which = f"this turn and the {counted(later, 'turn')} after it" if later else "this turn"
+    which = f"this turn and {counted(later, 'later turn')}" if later else "this turn"
     rows = "".join(tag("div", label, "acp-muted") + tag("ul", x) for label, x in by_label.items())
     buttons = button("Rewind", "entry", id, "rewind", "acp-primary")
     buttons += button("Cancel", "entry", id, "cancel")

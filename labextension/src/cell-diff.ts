@@ -37,16 +37,17 @@ export function showDiff(
   const editor = cell.contentFactory.editorFactory({
     host: host.appendChild(element("div")),
     model,
-    config: { readOnly: true, lineWrap: true, lineNumbers: false, highlightActiveLine: false },
+    config: { readOnly: true, lineWrap: true, lineNumbers: false, highlightActiveLine: false, matchBrackets: false },
     extensions: [
       unifiedMergeView({ original: diff.old, gutter: false, mergeControls }),
       EditorView.editable.of(false),
       EditorView.updateListener.of(onUpdate),
     ],
   });
+  const view = (editor as unknown as { editor: EditorView }).editor;
+  view.contentDOM.tabIndex = view.scrollDOM.tabIndex = -1; // Tab goes straight to the buttons.
   // The question's own buttons do for a single hunk.
-  const { state } = (editor as unknown as { editor: EditorView }).editor;
-  host.classList.toggle("acp-one-hunk", getChunks(state)?.chunks.length === 1);
+  host.classList.toggle("acp-one-hunk", getChunks(view.state)?.chunks.length === 1);
   return () => {
     editor.dispose();
     model.dispose();

@@ -1,4 +1,4 @@
-// "Edit this cell": a line for the instruction above the cell's editor, and the turn under it.
+// "Edit this cell": a line for the instruction above the cell's editor, with the turn that it starts.
 
 import { Cell } from "@jupyterlab/cells";
 import { NotebookActions, NotebookPanel } from "@jupyterlab/notebook";
@@ -8,7 +8,7 @@ import { Asides } from "./asides";
 import { AskBox } from "./ask-box";
 import { CanvasMessage } from "./canvas-messages";
 import { Canvases } from "./canvases";
-import { findCell } from "./cells";
+import { findCell, scrollTo } from "./cells";
 import { addToCell, button, element } from "./dom";
 import { TurnStatus } from "./messages";
 
@@ -31,7 +31,7 @@ class EditBox {
   private asked = element("div", "acp-edit-asked");
   private keys = element("div", "acp-muted acp-edit-keys");
   private view = element("div", "acp-edit-turn");
-  private widgets: Widget[];
+  private widget: Widget;
   private shown?: { turn: string; stop(): void };
 
   constructor(
@@ -49,8 +49,7 @@ class EditBox {
     const closer = button("×", "Close, and stop the agent if it is working (Esc)", close);
     closer.ariaLabel = "Close";
     this.box.node.append(closer);
-    const line = element("div", "acp-edit", this.asked, this.box.node, this.keys);
-    this.widgets = [addToCell(cell, line, "above"), addToCell(cell, this.view, "below")];
+    this.widget = addToCell(cell, element("div", "acp-edit", this.asked, this.view, this.box.node, this.keys), "above");
     this.view.addEventListener("keydown", (event) => event.key === "Escape" && this.onKey(event));
     this.refresh();
   }
@@ -103,10 +102,10 @@ class EditBox {
   }
 
   dispose(): void {
-    const hadTheFocus = this.widgets.some(({ node }) => node.contains(document.activeElement));
+    const hadTheFocus = this.widget.node.contains(document.activeElement);
     this.shown?.stop();
     this.box.dispose();
-    this.widgets.forEach((widget) => widget.dispose());
+    this.widget.dispose();
     if (hadTheFocus && !this.cell.isDisposed) this.cell.node.focus({ preventScroll: true });
   }
 }
@@ -130,7 +129,7 @@ export class CellEdits {
   /** Opens the line at a cell. An `instruction` is sent at once. */
   async open(cell: Cell, instruction = ""): Promise<void> {
     for (const other of this.boxes.keys()) if (other !== cell) this.closeIfIdle(other);
-    await this.panel.content.scrollToCell(cell);
+    if (!cell.inViewport) await scrollTo(this.panel, cell);
     await cell.ready;
     cell.inputHidden = false;
     const { box, turn } = this.boxAt(cell);

@@ -26,13 +26,19 @@ export function findCell(panel: NotebookPanel, id: string): Cell | undefined {
   return panel.content.widgets.find((cell) => cell.model.id === id);
 }
 
+/** The notebook's own `scrollToCell` also selects the cell, and puts the focus into its editor. */
+export async function scrollTo({ content }: NotebookPanel, cell: Cell, align: "auto" | "end" = "auto"): Promise<void> {
+  await content.scrollToItem(content.widgets.indexOf(cell), align).catch(() => undefined); // A later scroll won.
+}
+
 /** Makes a cell the active one and scrolls to it, with nothing of it collapsed. */
-export async function revealCell({ content }: NotebookPanel, cell: Cell, align: "auto" | "end"): Promise<void> {
+export async function revealCell(panel: NotebookPanel, cell: Cell, align: "auto" | "end"): Promise<void> {
+  const { content } = panel;
   if (cell.isHidden) NotebookActions.expandParent(cell, content);
   if (cell instanceof CodeCell) cell.outputHidden = false;
   content.deselectAll();
   content.activeCellIndex = content.widgets.indexOf(cell);
-  await content.scrollToCell(cell, align);
+  await scrollTo(panel, cell, align);
 }
 
 export async function showCell(panel: NotebookPanel, id: string): Promise<void> {

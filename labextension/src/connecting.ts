@@ -5,7 +5,7 @@ import { CodeCell } from "@jupyterlab/cells";
 import { NotebookActions, NotebookPanel } from "@jupyterlab/notebook";
 import { OutputArea } from "@jupyterlab/outputarea";
 
-import { insertCell } from "./cells";
+import { insertCell, scrollTo } from "./cells";
 import { askForChoice } from "./connect-dialog";
 import { Choice, choiceOf, findLine, lineFor, onlyConnects, placeForCell } from "./connect-line";
 import { Link } from "./link";
@@ -79,7 +79,7 @@ export async function connect(link: Link, target?: string): Promise<boolean> {
     if (!choice) return false;
     const { panel } = link;
     const { cell, line, undo } = write(panel, choice);
-    const showTheCell = () => void panel.content.scrollToCell(cell);
+    const showTheCell = () => void scrollTo(panel, cell);
     const waiting = setTimeout(showTheCell, 3000); // The cell may be asking something.
     const failure = await run(panel, cell, line).catch((error: Error) => ({ ename: "", evalue: error.message }));
     clearTimeout(waiting);
@@ -98,7 +98,7 @@ export async function share({ panel }: Link): Promise<void> {
   const cell =
     notebook.widgets.find(({ model }) => model.type === "code" && model.sharedModel.source === source) ??
     insertCell(panel, Math.max(0, notebook.activeCellIndex), { cell_type: "code", source });
-  void notebook.scrollToCell(cell);
+  void scrollTo(panel, cell);
   await NotebookActions.runCells(notebook, [cell], panel.sessionContext);
 }
 

@@ -4,7 +4,7 @@ import { Cell } from "@jupyterlab/cells";
 import { NotebookActions, NotebookPanel } from "@jupyterlab/notebook";
 
 import { Asides } from "./asides";
-import { findCell } from "./cells";
+import { findCell, scrollTo } from "./cells";
 import { Link } from "./link";
 import { scrollNeeded } from "./placing";
 
@@ -86,7 +86,7 @@ export class Follower {
     if (!cell || !this.isFollowing || !this.panel.isVisible) return;
     this.aimAt(cell);
     if (cell.inViewport) this.scroll();
-    else void this.panel.content.scrollToCell(cell, "end").then(() => this.scroll());
+    else void scrollTo(this.panel, cell, "end").then(() => this.scroll());
   }
 
   private aimAt(cell: Cell | undefined): void {

@@ -18,9 +18,11 @@ interface Value {
   data?: { "application/json"?: Offer[] };
 }
 
-async function offersOf({ kernel }: Link): Promise<Offer[]> {
+async function offersOf(link: Link, tries = 3): Promise<Offer[]> {
   const content = { code: "", silent: true, stop_on_error: false, user_expressions: { offers: EXPRESSION } };
-  const reply = (await kernel?.requestExecute(content).done)?.content;
+  const reply = (await link.kernel?.requestExecute(content).done.catch(() => undefined))?.content;
+  // A restart drops the request, and so does a cell that fails ahead of it.
+  if (reply?.status !== "ok" && tries > 1) return offersOf(link, tries - 1);
   const value = reply?.status === "ok" ? (reply.user_expressions.offers as Value) : {};
   const offers = value.data?.["application/json"];
   if (offers) return offers;

@@ -46,7 +46,7 @@ export class SidePanel extends Widget {
     this.box.input.placeholder = "Ask the agent. @ names a variable or a file.";
     this.scroller.append(element("div", "", this.content, this.start));
     this.node.append(this.heading, this.scroller, this.box.node);
-    this.node.onkeydown = ({ key }) => key === "Escape" && this.leave();
+    this.node.addEventListener("keydown", ({ key }) => key === "Escape" && this.leave());
     this.node.onclick = (event) => this.onClick(event);
     this.stayAtTheEnd();
   }

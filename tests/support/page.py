@@ -58,7 +58,7 @@ class Page:
             self.path.parent, env=os.environ | {"JPY_SESSION_NAME": str(self.path)}
         )
         self.kernel.page = self
-        self._status, self._board = None, None
+        self._status, self._board, self._canvases = None, None, {}
         self._connect()
 
     def reload(self):
@@ -116,6 +116,65 @@ class Page:
         pattern = rf'data-act="(\w+)" data-id="(\w*)" data-value="(\w*)">{label}</button>'
         act, id, value = self.kernel.until(lambda: re.search(pattern, self.board)).groups()
         self._send("BoardEvent", message={"act": act, "id": id, "value": value})
+
+    def ask(self, text, cell="", selection=""):
+        """Starts an aside, and returns its id."""
+        if "history" not in self._canvases:
+            self.open_the_panel()
+        id = uuid.uuid4().hex
+        self._send("AsideAsked", id=id, text=text, cell=cell, selection=selection)
+        self.kernel.until(lambda: self.turn(id) or self.entry(id))
+        return id
+
+    def open_the_panel(self):
+        self._canvases.pop("history", None)
+        self.tell("history", act="sync")
+        self.kernel.until(lambda: "history" in self._canvases)
+
+    def tell(self, turn, **message):
+        self._send("CanvasEvent", turn=turn, message=message)
+
+    def turn(self, id):
+        return next((turn for turn in self._status["turns"] if turn["id"] == id), None)
+
+    def question(self, id):
+        return self.kernel.until(lambda: (self.turn(id) or {}).get("question"))
+
+    def answer(self, id, position=0, **typed):
+        question = self.question(id)["id"]
+        self.tell(id, act="answer", id=question, value=str(position), values=typed)
+        self.kernel.until(lambda: ((self.turn(id) or {}).get("question") or {}).get("id") != question)
+
+    def canvas(self, id):
+        return "".join("".join(parts) for parts in self._canvases.get(id, {}).values())
+
+    def entry(self, id):
+        """The HTML of an entry of the side panel, or ""."""
+        found = re.search(rf'data-entry="{id}">.*?</section>', self.canvas("history"), re.S)
+        return found[0] if found else ""
+
+    def ended(self, id):
+        return self.kernel.until(lambda: self.entry(id))
+
+    def click_in_the_panel(self, id, action):
+        """Returns the entry once it has been drawn again."""
+        self.kernel.until(lambda: f'data-value="{action}"' in self.entry(id))
+        shown = self._canvases["history"]
+        (key,) = (key for key, parts in shown.items() if f'data-entry="{id}"' in "".join(parts))
+        shown[key] = []
+        self.tell("history", act="entry", id=id, value=action)
+        self.ended(id)
+        self._catch_up()
+        return self.entry(id)
+
+    def complete(self, text):
+        self._completions = None
+        self._send("MentionTyped", text=text)
+        return self.kernel.until(lambda: self._completions)[0]
+
+    def start(self, id):
+        """Runs a cell, and does not wait for it."""
+        return self._execute(self.cell(id))
 
     def keep_note(self, id):
         codes = re.findall(r"^(`{3,})python\n(.*?)\n\1$", self.cell(id)["source"], re.M | re.S)
@@ -271,6 +330,15 @@ class Page:
     def _on_patch_board(self, patch):
         apply_ops(self._board, patch["ops"])
 
+    def _on_patch_turn(self, turn, patch):
+        apply_ops(self._canvases.setdefault(turn, {}), patch["ops"])
+
+    def _on_show_cell(self, id):
+        pass
+
+    def _on_show_completions(self, text, fragment, options):
+        self._completions = [options]
+
     def _on_keep_note(self, id):
         self.keep_note(id)
 
@@ -291,7 +359,8 @@ class Page:
     def _on_read_cells(self, outputs_of, images):
         cells = [
             {key: cell.get(key) for key in ("id", "cell_type", "source", "execution_count")}
-            | {"mark": cell["metadata"].get(MARK), "outputs": []}
+            | {"mark": cell["metadata"].get(MARK)}
+            | {"outputs": cell.get("outputs", []) if cell["id"] in (outputs_of or ()) else []}
             | {"is_running": bool(self._queued(cell["id"]))}
             for cell in self.cells
         ]
