@@ -16,9 +16,11 @@ lab: .venv/.lab ## Open the quickstart notebook
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) notebooks/quickstart.ipynb
 
 test: check ## Every check and all but the slow tests, with the real agents and a real browser
+	npm run --silent test
 	$(PYTEST) -m "not slow"
 
 test-all: check all-tools ## The same with the slow tests, and then the lowest versions that we declare
+	npm run --silent test
 	$(PYTEST)
 	sh scripts/test-lowest.sh
 

@@ -6,23 +6,22 @@ import base64
 import contextlib
 import re
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html.parser import HTMLParser
 from typing import Any
 
 from acp_notebook.exporting.pieces import is_picture
 from acp_notebook.shapes import Json, as_dicts, as_text, dig
-from acp_notebook.transcript.states import Kind
 from acp_notebook.views.fragments import revealed
 
 _DATA_ADDRESS = re.compile(r"data:(image/[\w.+-]+);base64,(.*)", re.DOTALL)
-_PARTS = ("acp-tool", "acp-kind", "acp-code", "acp-output", "acp-traceback", "acp-table")
+_PARTS = ("acp-tool", "acp-code", "acp-output", "acp-traceback", "acp-table")
 """The classes of a tool call's parts. An element with several counts as the last of them."""
 
 
 @dataclass
 class _Call:
-    kind: str = ""
+    is_python: bool = False
     code: str = ""
     outputs: list[Json] = field(default_factory=list)
 
@@ -72,6 +71,8 @@ class _Reader(HTMLParser):
             if found := _DATA_ADDRESS.fullmatch(attributes.get("src") or ""):
                 outputs = self.calls[-1].outputs if self._part else self.in_answers
                 outputs.append(_picture(found[1], found[2]))
+        elif self._part == "acp-code" and "language-python" in classes and not self.calls[-1].code:
+            self.calls[-1] = replace(self.calls[-1], is_python=True)
         elif self._part == "acp-table":
             self._text.append({"tr": "\n", "p": "\n", "td": "\t", "th": "\t"}.get(tag, ""))
         if tag in ("div", "pre", "span"):
@@ -91,10 +92,8 @@ class _Reader(HTMLParser):
         if not (self._open and self._open[-1][0] == tag and (part := self._open.pop()[1])):
             return
         call, text = self.calls[-1], "".join(self._text)
-        if part == "acp-kind":
-            self.calls[-1] = _Call(text, call.code, call.outputs)
-        elif part == "acp-code":
-            self.calls[-1] = _Call(call.kind, call.code or text, call.outputs)
+        if part == "acp-code":
+            self.calls[-1] = replace(call, code=call.code or text)
         elif part == "acp-output":
             call.outputs.append({"output_type": "stream", "name": "stdout", "text": f"{text}\n"})
         elif part == "acp-table":
@@ -111,7 +110,7 @@ class TurnOutputs:
         self._in_answers = reader.in_answers
         self._by_code: dict[str, deque[list[Json]]] = defaultdict(deque)
         for call in reader.calls:
-            if call.kind == Kind.KERNEL and call.code:
+            if call.is_python and call.code:
                 self._by_code[call.code.strip()].append(call.outputs)
 
     def take(self, code: str) -> list[Json]:

@@ -78,6 +78,10 @@ class AsideRunner(Continuing):
         """Whatever cell is running has nothing to do with it."""
         return Cell("", None)
 
+    @property
+    def _has_cell_ids(self) -> bool:
+        return all(cell.id for cell in self._journal.notebook.cells)
+
     async def go_on(self) -> str:
         reason = await super().go_on()
         kernel = self._session.workspace.kernel

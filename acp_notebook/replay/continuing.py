@@ -34,6 +34,10 @@ class Continuing(Prompting):
     def _asking_cell(self) -> Cell:
         return self._journal.running_cell()
 
+    @property
+    def _has_cell_ids(self) -> bool:
+        return self._journal.has_cell_ids
+
     async def work(self) -> str:
         async with self._session.one_at_a_time(self.turn):
             return await self.go_on()
@@ -42,9 +46,7 @@ class Continuing(Prompting):
         """Tells the agent of the turns that it lacks, and asks it. Returns the stop reason."""
         journal = self._journal
         conversation = self._conversation
-        is_a_notebooks = (
-            journal.is_private and journal.has_cell_ids and self._request.is_prompt_cell
-        )
+        is_a_notebooks = journal.is_private and self._has_cell_ids and self._request.is_prompt_cell
         if is_a_notebooks and conversation.is_the_notebooks:
             agent = self._session.connector.name
             made_here = self._session.connector.host.made_here

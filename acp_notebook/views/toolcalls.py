@@ -204,7 +204,7 @@ def tool_call(call: ToolCall, cwd: str, *, live: bool = False, brief: bool = Fal
         text += "".join(_output(o, streaming=live and call.active) for o in call.outputs)
         if not live and (result := unsaved_result(call)):
             text = place_for(result, text, f"result of {counted(result.lines, 'line')}")
-        start = 1 if call.action and call.action.adds_a_cell else 0  # It has no line numbers yet.
+        start = int(bool(asking and call.action and call.action.adds_a_cell))  # No "line 1" for it.
         diffs = "".join(
             _diff(path, lines[start:], asking=asking and live, is_saved=live or saves_diff(path))
             for path, lines in view.diffs
@@ -212,9 +212,7 @@ def tool_call(call: ToolCall, cwd: str, *, live: bool = False, brief: bool = Fal
         given = code(source, language) if source and (live or not edits_credentials(call)) else ""
         folded = _locations(view) + given + ("" if view.shows_output else text)
         shown = (text if view.shows_output else "") + pictures
-        action = call.action
-        is_in_its_cell = action and (action.in_a_cell or (action.cell and call.was_permitted))
-        if is_in_its_cell and not asking and diffs:
+        if call.action and call.action.in_a_cell and not asking and diffs:
             folded = diffs  # The cell itself is in sight.
         else:
             shown = diffs + shown

@@ -2,7 +2,7 @@
 //
 // A page cannot tell the kernel itself: Firefox closes its socket before the page hears of its end.
 
-import { ISessionContext } from "@jupyterlab/apputils";
+import type { ISessionContext } from "@jupyterlab/apputils";
 
 const KEY = "acp-notebook:closed";
 const KEPT = 100;

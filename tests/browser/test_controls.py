@@ -80,14 +80,12 @@ def test_the_connect_dialog_offers_the_built_in_agent_and_asks_for_its_model(
 ):
     tab = new_tab().open(server.notebook(["1"], offline_env("builtin", model, tmp_path / "home")))
     tab.command("acp-notebook:connect")
-    for label, typed in (
-        ("choose builtin", "builtin"),
-        ("PROVIDER:NAME", "anthropic:claude-sonnet-4-5"),
-    ):
-        dialog = tab.page.locator(".jp-Dialog", has_text=label)
-        dialog.locator("input").fill(typed)
-        tab.shoot(f"dialog-{typed[:7]}")
-        dialog.get_by_role("button", name="Connect").click()
+    dialog = tab.page.locator(".jp-Dialog")
+    dialog.get_by_role("button", name="Built-in agent").click()
+    expect(dialog.get_by_role("button", name="Connect")).to_be_disabled()
+    tab.page.keyboard.type("anthropic:claude-sonnet-4-5")
+    tab.shoot("dialog-builtin")
+    dialog.get_by_role("button", name="Connect").click()
     expect(tab.output(0)).to_contain_text("Built-in agent")
     expect(tab.output(0)).to_contain_text("claude-sonnet-4-5")
 

@@ -26,7 +26,7 @@ def test_from_a_failed_cell_to_a_connected_agent_and_its_options(server, new_tab
     tab.shoot("ask-dark-narrow")
 
     page.get_by_role("button", name="Connect", exact=True).click()
-    page.locator(".jp-Dialog input").fill("demo")
+    page.locator(".jp-Dialog").get_by_label("Agent").fill("demo")
     page.locator(".jp-Dialog").get_by_role("button", name="Connect").click()
     expect(tab.status).to_contain_text("idle")
     assert tab.sources()[1] == "%load_ext acp_notebook\n%acp connect demo"
@@ -108,7 +108,7 @@ def test_asking_about_cells_connecting_and_inserting_in_order(server, new_tab):
     page = tab.page
     tab.select(3)
     tab.command("acp-notebook:connect")
-    page.locator(".jp-Dialog input").fill(
+    page.locator(".jp-Dialog").get_by_label("Agent").fill(
         shlex.join([*PUPPET, echo, "--acp if 0 else 0"]).replace("{", "{{").replace("}", "}}")
     )
     page.locator(".jp-Dialog").get_by_role("button", name="Connect").click()

@@ -175,6 +175,7 @@ class Tab:
             return page.close()
         self.slow_down(0)
         page.unroute_all()
+        page.evaluate("jupyterapp.shell.collapseRight()")
         page.evaluate("[...jupyterapp.shell.widgets('main')].forEach(w => w.dispose())")
         return page
 

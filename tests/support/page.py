@@ -143,7 +143,9 @@ class Page:
     def answer(self, id, position=0, **typed):
         question = self.question(id)["id"]
         self.tell(id, act="answer", id=question, value=str(position), values=typed)
-        self.kernel.until(lambda: ((self.turn(id) or {}).get("question") or {}).get("id") != question)
+        self.kernel.until(
+            lambda: ((self.turn(id) or {}).get("question") or {}).get("id") != question
+        )
 
     def canvas(self, id):
         return "".join("".join(parts) for parts in self._canvases.get(id, {}).values())

@@ -41,7 +41,7 @@ for id in "ps":
     said = dict(type="content", content=dict(type="text", text="No."))
     update("tool_call_update", toolCallId=id, status="failed", content=[said], locations=[])"""
     text = bundle(puppet().prompt(script)._turn)["text/plain"]
-    assert "[edit] edit a.txt (rejected)" in text and "[edit] edit a.txt (failed)" in text
+    assert "[edit] a.txt (rejected)" in text and "[edit] a.txt (failed)" in text
     assert "@@ line 40 @@\n     line 40\n    -line 41\n    +patched" in text
     assert "@@ line 70 @@\n    -line 70" in text
 

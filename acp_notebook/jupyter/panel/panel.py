@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 
 from acp_notebook.engine.host import Host
@@ -49,6 +50,8 @@ class Panel:
         self._head = ""
         self._preview: tuple[str, UndoReport] | None = None
         """The item whose rewind waits to be confirmed, and what that would do."""
+        self._clicking = asyncio.Lock()
+        """Meanwhile nothing is drawn, so that the clicked buttons stay disabled."""
         link.subscribe(self._on_event)
         bar.subscribe(self._refresh)
 
@@ -56,7 +59,7 @@ class Panel:
         return items_of(self._workspace.history, self._asides, self._from_outside())
 
     def _refresh(self, *, anew: bool = False) -> None:
-        if not self._is_watched:
+        if not self._is_watched or (self._clicking.locked() and not anew):
             return
         items = self._items()
         ops: list[Op] = []
@@ -113,16 +116,17 @@ class Panel:
 
     async def _on_click(self, client: str, id: str, action: str) -> None:
         self._link.note_use(client)
-        confirmed, self._preview = self._preview, None
-        try:
-            if action in ("preview", "rewind", "redo"):
-                await self._bar.require_rest()
-            item = next((each for each in self._items() if each.id == id), None)
-            wanted = "preview" if action == "rewind" else action
-            if item and wanted in item.actions(self._workspace.history):
-                await self._act(client, item, action, confirmed)
-        finally:
-            self._draw_again(id)  # The click has disabled its buttons.
+        async with self._clicking:
+            confirmed, self._preview = self._preview, None
+            try:
+                if action in ("preview", "rewind", "redo"):
+                    await self._bar.require_rest()
+                item = next((each for each in self._items() if each.id == id), None)
+                wanted = "preview" if action == "rewind" else action
+                if item and wanted in item.actions(self._workspace.history):
+                    await self._act(client, item, action, confirmed)
+            finally:
+                self._draw_again(id)
 
     async def _act(
         self, client: str, item: Item, action: str, confirmed: tuple[str, UndoReport] | None
