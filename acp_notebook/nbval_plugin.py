@@ -10,7 +10,8 @@ _OUR_HTML = '<div class="acp '
 _REPLACEMENTS = {
     r'<div class="acp-(?:replayed|muted acp-pending|muted acp-since)">[^<]*</div>': "",
     r'<div class="acp-again"><span>[^<]*</span></div>': "",
-    # A step's title is our wording, which a release may change. Its code and output are compared.
+    # These are our own words, which a release may change. A step's code and output are compared.
+    r", adding Markdown cells(?=;)": "",
     r'<span class="acp-kind">[^<]*</span> <span class="acp-title">[^<]*</span>': "",
     r'(?s)<div class="acp-card" data-fact="([^"]*)">.*': r"\1",
     r"(?<=mathjax_ignore\">)<style>[^<]*</style>": "",

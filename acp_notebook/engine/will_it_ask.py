@@ -47,7 +47,9 @@ def describe_policy(session: SessionState) -> str:
     else:
         otherwise = "asks for all else, if this agent asks before it acts"
     policy = session.actor.consent.policy
+    has_cells = bool(session.launch.kernel and session.workspace.kernel)
+    described = policy.describe(otherwise, has_cells=has_cells)
     denies_reading = any(rule.kind in (Kind.READ, Kind.SEARCH) for rule in policy.deny)
     if denies_reading and (why := session.preset.reads_unasked):
-        return f"{policy.describe(otherwise)}; {why}, which no denial can stop"
-    return policy.describe(otherwise)
+        return f"{described}; {why}, which no denial can stop"
+    return described

@@ -150,7 +150,9 @@ class Policy:
         denied = [DeniedPaths(rule.pattern or "**", *roots) for rule in rules]
         return lambda path: any(path in each for each in denied)
 
-    def describe(self, otherwise: str, reading: str = "reading in its folders") -> str:
+    def describe(
+        self, otherwise: str, reading: str = "reading in its folders", *, has_cells: bool = True
+    ) -> str:
         """Returns the policy in words. `otherwise` says what happens to all other actions."""
         if Rule(ALL) in self.deny:
             return "denies everything"
@@ -163,6 +165,8 @@ class Policy:
         allowed = sorted(map(str, self.allow - self.deny))
         if self.judge(Kind.READ).verdict is Verdict.ASK:
             allowed.append(reading)
+        if has_cells and self.judge(Kind.CELLS).verdict is Verdict.ASK:
+            allowed.append("adding Markdown cells")
         if allowed:
             parts.append(f"allows {', '.join(allowed)}")
         parts.append(otherwise)

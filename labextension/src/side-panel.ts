@@ -43,7 +43,7 @@ export class SidePanel extends Widget {
       submit: (text) => this.ask(text),
       onKey: (event) => this.onBoxKey(event),
     });
-    this.box.input.placeholder = "Ask the agent. @ names a variable or a file.";
+    this.box.input.placeholder = "Ask. @ adds a variable or a file.";
     this.scroller.append(element("div", "", this.content, this.start));
     this.node.append(this.heading, this.scroller, this.box.node);
     this.node.addEventListener("keydown", ({ key }) => key === "Escape" && this.leave());

@@ -131,3 +131,17 @@ def test_hidden_characters_are_never_put_in_an_editor(page):
     aside = page.ask("do tool('edit_cell', id='sum', source='x = 1 # \\u202e')", "sum")
     at = page.question(aside)["cell"]
     assert at["diff"] is None and "\\u202e" in at["html"]
+
+
+def test_the_demo_agent_proposes_a_comment(open_page):
+    page = open_page(demo="%acp connect demo", sum=OLD)
+    diff = page.question(page.ask("Tidy it", "sum"))["cell"]["diff"]
+    assert diff["new"] == f"# You asked: Tidy it\n{OLD}"
+
+
+def test_a_cell_that_the_agent_runs_is_as_if_the_user_had(open_page):
+    sources = ["1 + 1;  # quiet", "import warnings; warnings.warn('careful')", "1 / 0"]
+    steps = "; ".join(f"tool('insert_cell', source={each!r}, run=True)" for each in sources)
+    quiet, warned, failed = open_page(prompt=f"%%prompt\ndo {steps}").cells[3:]
+    assert quiet["outputs"] == [] and "UserWarning: careful" in warned["outputs"][0]["text"]
+    assert "agent code" not in str([warned, failed]) and "1 / 0" in str(failed["outputs"])

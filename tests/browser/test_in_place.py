@@ -127,7 +127,8 @@ def test_the_view_follows_until_the_user_scrolls_and_the_conclusion_comes_last(s
         "button => { button.dispatchEvent(new MouseEvent('click', {bubbles: true})); button.dispatchEvent(new WheelEvent('wheel', {bubbles: true})) }"
     )
     until(lambda: len(tab.sources()) >= 5)
-    expect(tab.output(1)).to_contain_text("range(400")
+    expect(tab.output(1).locator(".acp-asking")).to_contain_text("range(400")
+    expect(tab.status).to_contain_text("waiting for you")
     expect(tab.cell(0)).to_be_in_viewport()
 
     tab.page.keyboard.press("q")

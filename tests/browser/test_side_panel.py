@@ -50,6 +50,7 @@ def test_a_question_is_completed_allowed_added_and_rewound_by_keyboard(server, n
     expect(tab.output(2)).to_contain_text("Took one.")
     assert tab.sources()[2].startswith("%%prompt\ndo python") and len(tab.sources()) == 3
 
+    expect(in_panel(tab, "Add to the notebook")).to_have_count(0)
     in_panel(tab, "Rewind to here").press("Enter")
     expect(in_panel(tab, "Cancel")).to_be_focused()
     expect(panel).to_contain_text("Would restore")

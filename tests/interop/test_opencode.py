@@ -151,7 +151,9 @@ def test_its_always_is_not_offered_and_after_ours_undo_and_deny_still_work(openc
     assert path.read_text() == "first"
     assert "Rejected by --deny edit" in kernel.run("%%prompt --deny edit\nWrite the third").text
     assert path.read_text() == "first" and "The user undid your edits" in model.received
-    assert "allows edit(*.txt), reading in its folders; asks" in kernel.run("%acp permissions").text
+    assert (
+        "allows edit(*.txt), reading in its folders, adding" in kernel.run("%acp permissions").text
+    )
 
 
 def test_a_save_during_its_question_and_the_files_secrets_survive(opencode, model, work):

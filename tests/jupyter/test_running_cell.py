@@ -217,3 +217,12 @@ def test_a_saved_turn_goes_through_nbconvert(start_kernel):
         page = exporter.from_notebook_node(nbformat.v4.new_notebook(cells=[cell]))[0]
         assert "<strong>Bold</strong> at $5" in page
         assert 'src="http://127.0.0.1:9' not in page
+
+
+def test_without_the_extension_a_draft_is_kept_in_the_output(kernel):
+    kernel.connect()
+    cell = kernel.start("%%prompt\ndo ask()")
+    kernel.until(lambda: kernel.buttons("Reject"))
+    kernel.send(next(iter(kernel.comms)), act="draft", values={"text": "And in eu"})
+    kernel.click("Reject")
+    assert "was not sent" in cell.wait().text and "And in eu" in cell.text

@@ -18,8 +18,19 @@ def ran(code, status="completed"):
     return ToolCall("t", status=status, action=Action("kernel", "Run in the kernel", code))
 
 
+def test_a_title_does_not_repeat_its_kind():
+    labels = {"edit a.py": "", "Edit a.py": "", "a.py": "edit", "editor.py": "edit"}
+    assert {x: CallView(ToolCall("t", x, kind="edit"), "").label for x in labels} == labels
+
+
 def test_a_row_is_named_by_its_code():
     titles = {"# Count the gaps\nx": "Count the gaps", "import a\n\na.b()": "a.b()"}
+    titles |= {
+        "pd.set_option('a', 1)\nprint(df.shape)\ndf = df.dropna()": "df = df.dropna()",
+        "%matplotlib inline\nfig, ax = plt.subplots()\ndf.plot(ax=ax)": "df.plot(ax=ax)",
+        "from a import (\n    b,\n)\nN = 5\nold = df.copy()\n# why\nfit(df, N)": "fit(df, N)",
+        "N = 5\nprint(N)": "N = 5",
+    }
     assert {code: CallView(ran(code), "").title for code in titles} == titles
 
 

@@ -42,6 +42,9 @@ _CELLS = (
     "{name}_summary = {name}_clean.describe()\n{name}_summary",
     '{name}_clean.select_dtypes("number").hist(figsize=(6, 2.5));',
 )
+_CELL_TO_EDIT = re.compile(
+    r"Call edit_cell .*?^--- Cell \d+ \(code.*?\)\n(.*?)(?:\n--- Output of cell |\Z)", re.M | re.S
+)
 
 
 def _counted(number: int, noun: str) -> str:
@@ -115,6 +118,11 @@ class Steps:
             {"sessionUpdate": "user_message_chunk", "content": _text(self._prompt)}
         )
         session.title = session.title or self._prompt[:60]
+        texts = (getattr(getattr(block, "resource", block), "text", "") for block in blocks)
+        if cell := next(filter(None, map(_CELL_TO_EDIT.search, texts)), None):
+            code = f"# You asked: {' '.join(self._prompt.split())[:80]}\n{cell[1]}"
+            said = f"I have no model, so I can only add a comment.\n\n````python\n{code}\n````"
+            return await self._update("agent_message_chunk", content=_text(said))
         steps = [s for s, words in _WORDS.items() if re.search(rf"(?i)\b({words})\b", self._prompt)]
         steps = steps or ["read", "edit"]
         if "cells" in steps and "profile" in steps:  # The cells have their own plot.
