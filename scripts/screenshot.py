@@ -14,10 +14,10 @@ SALES = """import numpy as np, pandas as pd
 days = pd.date_range("2026-01-01", periods=1200, freq="6h")
 sales = pd.DataFrame({"price": 20 + np.random.default_rng(1).normal(size=1200).cumsum() / 5}, days)
 sales.iloc[:396] = None"""
-PLOT = """weekly = sales.price.resample("D").mean()
+PLOT = """mean = sales.price.resample("D").mean()
 
 # The price over time
-weekly.plot(figsize=(6, 1.6));"""
+mean.plot(figsize=(6, 1.6));"""
 
 
 def in_place(browser: Browser, server: Server, home: Path) -> None:

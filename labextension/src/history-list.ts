@@ -2,6 +2,7 @@
 
 import { Asides } from "./asides";
 import { Canvases } from "./canvases";
+import { findCell } from "./cells";
 import { element } from "./dom";
 import { HISTORY, TurnStatus } from "./messages";
 import { withoutControls } from "./rescuing";
@@ -19,7 +20,7 @@ export class HistoryList {
   private running = element("div", "acp-running");
   readonly node = element("div", "", this.earlier, this.history, this.running, element("p", "acp-empty", EMPTY));
   private stopHistory?: () => void;
-  private turns = new Map<string, { node: HTMLElement; stop?: () => void }>();
+  private turns = new Map<string, { node: HTMLElement; state: HTMLElement; view: HTMLElement; stop?: () => void }>();
   private returning?: MutationObserver;
   /** What it showed when it was last hidden. */
   private last?: HTMLElement;
@@ -34,7 +35,7 @@ export class HistoryList {
     this.node.classList.toggle("acp-is-connected", Boolean(asides.link.status?.agent));
     if (asides.link.status) this.stopHistory ??= canvases.draw(this.history, HISTORY);
     this.removeTurnsBut(turns);
-    for (const turn of turns) if (!this.turns.has(turn.id)) this.add(turn);
+    for (const turn of turns) this.update(turn);
   }
 
   hide(): void {
@@ -59,14 +60,22 @@ export class HistoryList {
     this.returning.observe(this.history, { childList: true, subtree: true });
   }
 
-  private add({ id, agent, cell, prompt, is_aside }: TurnStatus): void {
+  private add({ id, cell, prompt }: TurnStatus) {
     const go = Object.assign(element("button", "acp-go", "Go to cell"), { type: "button" });
     go.dataset.cell = cell;
-    const view = element("div");
-    const head = element("div", "acp-head", is_aside ? "" : `${agent} is working.`, cell ? go : "");
-    const node = element("section", "acp-entry", head, is_aside ? element("div", "acp-prompt", prompt) : "", view);
+    const [state, view] = [element("span"), element("div")];
+    const head = element("div", "acp-head", state, cell ? go : "");
+    const node = element("section", "acp-entry", head, prompt && element("div", "acp-prompt", prompt), view);
     this.running.append(node);
-    this.turns.set(id, { node, stop: is_aside ? this.source.canvases.draw(view, id) : undefined });
+    return this.turns.set(id, { node, state, view }).get(id)!;
+  }
+
+  /** A turn is drawn here unless a cell shows it. */
+  private update(turn: TurnStatus): void {
+    const shown = this.turns.get(turn.id) ?? this.add(turn);
+    const { asides, canvases } = this.source;
+    if (turn.is_aside && !findCell(asides.link.panel, turn.cell)) shown.stop ??= canvases.draw(shown.view, turn.id);
+    shown.state.textContent = shown.stop ? "" : `${turn.agent} is ${turn.question ? "waiting for you" : "working"}.`;
   }
 
   private removeTurnsBut(turns: TurnStatus[]): void {
