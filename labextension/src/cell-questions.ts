@@ -1,7 +1,7 @@
 // Shows each open question about a cell at that cell, or where the new one will go.
 
 import { Cell } from "@jupyterlab/cells";
-import { NotebookPanel } from "@jupyterlab/notebook";
+import { Notebook, NotebookPanel } from "@jupyterlab/notebook";
 
 import { CanvasMessage } from "./canvas-messages";
 import { drawFixed } from "./canvases";
@@ -17,15 +17,20 @@ interface Asking {
   send(message: CanvasMessage): void;
 }
 
-/** The diff takes the place of the cell's editor, unless the user is typing there or has changed it. */
+/** The diff takes the place of the cell's editor, until the user goes into that or its text changes. */
 function coverEditor(cell: Cell): () => void {
+  const notebook = cell.parent as Notebook;
+  const shared = cell.model.sharedModel;
   const uncover = () => {
     cell.removeClass("acp-has-diff");
-    cell.model?.sharedModel.changed.disconnect(onChange);
+    shared.changed.disconnect(onChange);
+    notebook.stateChanged.disconnect(onMode);
   };
   const onChange = (_: unknown, { sourceChange }: { sourceChange?: unknown }) => sourceChange && uncover();
+  const onMode = () => notebook.mode === "edit" && notebook.activeCell === cell && uncover();
   if (!cell.editor?.hasFocus()) cell.addClass("acp-has-diff");
-  cell.model.sharedModel.changed.connect(onChange);
+  shared.changed.connect(onChange);
+  notebook.stateChanged.connect(onMode);
   return uncover;
 }
 

@@ -34,6 +34,7 @@ class Body extends Widget implements Dialog.IBodyWidget<Choice> {
     const update = () => {
       this.model.required = this.target.value.trim() === "builtin";
       model.hidden = !this.model.required && !this.model.value;
+      this.model.dispatchEvent(new Event("input", { bubbles: true })); // The dialog then checks the fields.
     };
     const offers = offersRow(link, (offer) => {
       this.target.value = offer.name;

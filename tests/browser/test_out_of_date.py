@@ -26,7 +26,9 @@ def test_a_replay_is_calm_until_its_cell_shows_another_number(server, new_tab):
     words = answer.get_by_text("The mean is 154.8.")
     tab.run_all()
     expect(answer).to_contain_text("Since this answer, df has been changed by cell [5].")
-    expect(words).to_be_visible()
+    conclusion = tab.cell(3).locator(".acp-conclusion")
+    expect(conclusion).to_contain_text("The mean is 154.8.")
+    expect(conclusion).to_contain_text("Since this answer")
     tab.shoot("out-of-date-first")
 
     restart_and_run_all(tab)
@@ -45,6 +47,7 @@ def test_a_replay_is_calm_until_its_cell_shows_another_number(server, new_tab):
     tab.command("notebook:run-cell")
     expect(answer).to_contain_text("Out of date: df has been changed by cell [6].")
     expect(words).to_be_hidden()
+    expect(conclusion).to_have_count(0)
     tab.shoot("out-of-date-cell-above")
 
     restart_and_run_all(tab)

@@ -88,7 +88,7 @@ say("no prices.")"""
     expect(footer).to_contain_text("not known to be the agent's doing:file mine too.txt")
     tab.button("Rewind").click()
     expect(tab.button("Take back")).to_have_count(2)
-    expect(tab.page.get_by_text("Took back 3 changes: fixed, ../data/sales.csv")).to_be_visible()
+    expect(tab.page.get_by_text("Took back ../data/sales.csv, fixed")).to_be_visible()
     tab.shoot("rewind-in-a-project")
     assert (project.top / "data/sales.csv").read_bytes() == sales
     assert (tab.read("mine.txt"), tab.read("fixed.parquet")) == ("typed meanwhile", "")

@@ -222,7 +222,7 @@ def test_a_saved_turn_goes_through_nbconvert(start_kernel):
 def test_without_the_extension_a_draft_is_kept_in_the_output(kernel):
     kernel.connect()
     cell = kernel.start("%%prompt\ndo ask()")
-    kernel.until(lambda: kernel.buttons("Reject"))
-    kernel.send(next(iter(kernel.comms)), act="draft", values={"text": "And in eu"})
+    (button,) = kernel.until(lambda: kernel.buttons("Reject"))
+    kernel.send(button["comm"], act="draft", values={"text": "And in eu"})
     kernel.click("Reject")
     assert "was not sent" in cell.wait().text and "And in eu" in cell.text
