@@ -60,6 +60,7 @@ class ChangeSet:
         """`out_of_reach` is what a report has to say, though no step can take it back."""
         self.number = number
         self.agent = agent
+        self.agent_title = turn.agent or agent
         self.cell_id = cell_id
         """Its prompt's cell, or else the first that it changed or ran."""
         self.changed_at = part.changed_at

@@ -64,6 +64,8 @@ class NoteTaker:
         if codes and variables and not activity.gate.policy.denies(Kind.CELLS):
             cells_run = variables.kernel.cells_run  # Queued cells run while the window is asked.
             await self._notes.write(lambda count: variables.cells_run <= count < len(cells_run()))
+            for id in self._turn.note_ids:
+                self._turn.cells_run_before.setdefault(id, variables.cells_run)
 
     async def _order_the_notes(self, runs: list[Run]) -> list[str]:
         """Returns the warnings about cells that ran after code which stays under them."""

@@ -1,15 +1,18 @@
-"""Keeps a note above a cell that the agent has since run on what the note's code changed."""
+"""Minds the order of loose code, and of the cells that have since run on what it changed."""
 
 from __future__ import annotations
 
 from collections.abc import Container
+from itertools import takewhile
 
 from acp_notebook.loose_code.notes import codes_in
+from acp_notebook.loose_code.turn import TurnWithNoCell
 from acp_notebook.messages.cells import Cell, DeleteCell, InsertCell, ReadCells
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.cell_kinds import for_ipython
-from acp_notebook.shapes import first_items
+from acp_notebook.shapes import first_items, numbered
 from acp_notebook.workspace.cells.readers import names_read_by, names_set_by
+from acp_notebook.workspace.kernel import Kernel
 
 
 async def put_notes_before(id: str, note_ids: Container[str], front_end: FrontEnd) -> str:
@@ -49,3 +52,28 @@ async def put_notes_before(id: str, note_ids: Container[str], front_end: FrontEn
         deleted = await front_end.ask(DeleteCell(note["id"], note["source"]))
         above = await front_end.ask(InsertCell(deleted["cell"], [above, *deleted["after"]]))
     return ""
+
+
+async def warning_about_order(
+    turn: TurnWithNoCell, cells_run: int, id: str, kernel: Kernel, front_end: FrontEnd
+) -> str:
+    """Names the cells above the one with that id which have read the turn's changes since.
+
+    That cell now holds code which ran after `cells_run` cells. Raises Refused.
+    """
+    cells = (await front_end.ask(ReadCells(outputs_of=[])))["cells"]
+    since = {code.strip() for code in kernel.cells_run()[cells_run:]}
+    changed = {row.name for row in turn.changes.variables}
+    read: dict[int, set[str]] = {}
+    for number, cell in enumerate(takewhile(lambda each: each["id"] != id, cells), 1):
+        code = for_ipython(cell["source"]) if front_end.prompt_kernel else cell["source"]
+        has_run = cell["cell_type"] == "code" and kernel.as_python(code).strip() in since
+        if has_run and (names := names_read_by(code) & changed):
+            read[number] = names
+    if not read:
+        return ""
+    listed = ", ".join(first_items(sorted(set().union(*read.values())), 3))
+    return (
+        f"Run All will differ in {numbered('cell', read)}, which you ran after this code had "
+        f"changed {listed}. To keep those results, move this code above."
+    )

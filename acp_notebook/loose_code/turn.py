@@ -17,6 +17,8 @@ class TurnWithNoCell(Transcript):
         self.time = time.strftime("%H:%M")
         self.note_ids: list[str] = []
         """The notes in the notebook that hold the code which it ran outside any cell."""
+        self.cells_run_before: dict[str, int] = {}
+        """By a note's id, how many cells the kernel had run when that code ran."""
         self.loose_code: list[str] = []
         """Such code that no note holds."""
 

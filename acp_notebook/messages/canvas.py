@@ -43,6 +43,14 @@ class AnswerClick(TypedDict):
     values: NotRequired[dict[str, str]]
 
 
+class HunksRejected(TypedDict):
+    """`source` is what is left of an open question's change to a cell."""
+
+    act: Literal["narrow"]
+    id: str
+    source: str
+
+
 class FormClick(TypedDict):
     """`value` is the elicitation's action, and `values` has its fields."""
 
@@ -77,4 +85,6 @@ class EntryClick(TypedDict):
     value: str
 
 
-CanvasMessage = Signal | AnswerClick | FormClick | SteerClick | OptionChange | EntryClick
+CanvasMessage = (
+    Signal | AnswerClick | HunksRejected | FormClick | SteerClick | OptionChange | EntryClick
+)

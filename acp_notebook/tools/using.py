@@ -103,12 +103,13 @@ class Use:
         try:
             result = await work(show)
             if call.questions and (edited := call.questions[-1].edited) is not None:
-                did = _TOOK_A_PART if call.questions[-1].is_a_proposal else _CORRECTED
+                did = _TOOK_A_PART if call.is_a_proposal else _CORRECTED
                 result = result.after(f"{did}\n{edited}\n\n")
             status = ToolStatus.FAILED if result.failed else ToolStatus.COMPLETED
             return result
         except RpcError as error:
-            call.write(f"{error}\n")
+            cause = str(error).partition(". ")[0]  # What follows is advice for the model.
+            call.write(f"Not applied: {cause}\n" if call.is_a_proposal else f"{error}\n")
             raise
         finally:
             self.activity.gate.finish(call, status)

@@ -54,6 +54,8 @@ class Question:
     """Why the user rejected it, in their words."""
     editable: str | None = None
     """The code that the user may correct before allowing it."""
+    narrowed: str | None = None
+    """That code without the hunks that the user has rejected, while the question is open."""
     edited: str | None = None
     """That code as the user corrected it."""
     users_choice: Option | None = None
@@ -88,7 +90,11 @@ class Question:
         self.users_choice = choice
         self.reason = "" if choice.allows else reason.strip()
 
+    def narrow(self, source: str) -> None:
+        self.narrowed = source
+
     def correct_code(self, edited: str | None) -> None:
+        edited = self.narrowed if edited is None else edited
         if self.editable is not None and edited not in (None, self.editable):
             self.edited = edited
 
@@ -351,6 +357,10 @@ class ToolCall(Entry):
     def active(self) -> bool:
         """Whether it has yet to finish."""
         return self.status in _UNFINISHED
+
+    @property
+    def is_a_proposal(self) -> bool:
+        return any(question.is_a_proposal for question in self.questions)
 
     @property
     def was_permitted(self) -> bool:

@@ -281,7 +281,8 @@ class CallView:
     @property
     def blocks(self) -> list[Json]:
         """The content that the agent reported as the result, unless we have the real output."""
-        if self.call.action and (self.call.outputs or self.kind == Kind.KERNEL):
+        call = self.call
+        if call.action and (call.outputs or self.kind == Kind.KERNEL or call.is_a_proposal):
             return []
         blocks = [as_dict(item["content"]) for item in self.call.content if "content" in item]
         if not (self.call.content or self.call.outputs) and self.call.raw_output:

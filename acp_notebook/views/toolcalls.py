@@ -212,7 +212,7 @@ def tool_call(call: ToolCall, cwd: str, *, live: bool = False, brief: bool = Fal
         given = code(source, language) if source and (live or not edits_credentials(call)) else ""
         folded = _locations(view) + given + ("" if view.shows_output else text)
         shown = (text if view.shows_output else "") + pictures
-        if call.action and call.action.in_a_cell and not asking and diffs:
+        if (call.is_a_proposal or (call.action and call.action.in_a_cell)) and diffs and not asking:
             folded = diffs  # The cell itself is in sight.
         else:
             shown = diffs + shown

@@ -43,6 +43,10 @@ _CAUTIONS = 20
 """How many things that a rewind could not restore a question names. It counts the rest."""
 _TRIES_FOR_A_PATH = 100
 """OpenCode asks to read without naming the file, and may name it only a moment later."""
+_BEHIND_A_CELL = (
+    "It will run once your cells have ended. Whether a rewind could restore all that it changes "
+    "cannot be checked until then."
+)
 ToolUse = Callable[[], Awaitable[Result]]
 
 
@@ -211,6 +215,8 @@ class Activity:
 
     async def _cautions_about(self, action: Action) -> tuple[str, ...]:
         """Returns what the user should know before allowing a command or code of ours."""
+        if action.kind == Kind.KERNEL and not self.kernel.is_free():
+            return (_BEHIND_A_CELL,)
         if action.kind == Kind.KERNEL:
             not_kept, targets = await self.kernel.foresee(action.code)
             return await self._cautions(lambda: targets, not_kept)

@@ -47,8 +47,17 @@ export class AskBox {
 
   /** Adds to what is typed already. */
   append(text: string): void {
+    if (!text) return;
     this.input.value = [this.input.value, text].filter(Boolean).join("\n");
     this.fit();
+  }
+
+  /** Returns the text that it replaces. */
+  swap(text: string): string {
+    const { value } = this.input;
+    this.input.value = text;
+    this.fit();
+    return value;
   }
 
   dispose(): void {

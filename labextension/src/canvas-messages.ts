@@ -17,6 +17,12 @@ export type AnswerClick = {
   values?: Record<string, string>;
 };
 
+export type HunksRejected = {
+  act: "narrow";
+  id: string;
+  source: string;
+};
+
 export type FormClick = {
   act: "form";
   id: string;
@@ -45,4 +51,4 @@ export type EntryClick = {
   value: string;
 };
 
-export type CanvasMessage = Signal | AnswerClick | FormClick | SteerClick | OptionChange | EntryClick;
+export type CanvasMessage = Signal | AnswerClick | HunksRejected | FormClick | SteerClick | OptionChange | EntryClick;

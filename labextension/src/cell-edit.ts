@@ -11,6 +11,7 @@ import { Canvases } from "./canvases";
 import { findCell, scrollTo } from "./cells";
 import { addToCell, button, element } from "./dom";
 import { TurnStatus } from "./messages";
+import { CUT_SHORT, withoutControls } from "./rescuing";
 
 const PLACEHOLDERS = {
   first: "How should this cell change?",
@@ -27,6 +28,7 @@ function selectionIn({ editor, model }: Cell): string {
 }
 
 class EditBox {
+  readonly id: string;
   readonly box: AskBox;
   private asked = element("div", "acp-edit-asked");
   private keys = element("div", "acp-muted acp-edit-keys");
@@ -40,6 +42,7 @@ class EditBox {
     private canvases: Canvases,
     readonly close: () => void,
   ) {
+    this.id = cell.model.id;
     this.box = new AskBox({
       label: "Instruction for this cell",
       asides: () => asides,
@@ -55,7 +58,7 @@ class EditBox {
   }
 
   get turn(): TurnStatus | undefined {
-    return this.asides.running.findLast((turn) => turn.cell === this.cell.model?.id);
+    return this.asides.running.findLast((turn) => turn.cell === this.id);
   }
 
   /** A button of the open proposal, which may be shown at a new cell's place. */
@@ -68,13 +71,23 @@ class EditBox {
     const { turn } = this;
     if (turn && turn.id !== this.shown?.turn) {
       this.shown?.stop();
+      this.view.replaceChildren();
       this.shown = { turn: turn.id, stop: this.canvases.draw(this.view, turn.id) };
       this.asked.textContent = turn.prompt;
     }
+    if (this.shown && !this.asides.link.status) this.keepForReading(this.shown.stop);
     const isReviewing = Boolean(this.answer("reject_once"));
     this.keys.textContent = isReviewing ? KEYS : "";
     this.view.classList.toggle("acp-asks-at-cell", Boolean(turn?.question?.cell));
     this.box.input.placeholder = PLACEHOLDERS[turn && !isReviewing ? "working" : this.shown ? "later" : "first"];
+  }
+
+  private keepForReading(stop: () => void): void {
+    const copy = withoutControls(this.view);
+    const wasRunning = !copy.querySelector(".acp-entry");
+    stop();
+    this.view.append(...copy.childNodes, wasRunning ? element("b", "", CUT_SHORT) : "");
+    this.shown = undefined;
   }
 
   private send(message: CanvasMessage): void {
@@ -85,7 +98,7 @@ class EditBox {
     const { id, value } = this.answer("reject_once")?.dataset ?? {};
     if (id && value) this.send({ act: "answer", id, value, values: { reason: text } });
     else if (this.turn) this.send({ act: "steer", values: { text } });
-    else return this.asides.ask(text, this.cell.model.id, selectionIn(this.cell));
+    else return this.asides.ask(text, this.id, selectionIn(this.cell));
     return true;
   }
 
@@ -115,6 +128,8 @@ export class CellEdits {
   private boxes = new Map<Cell, EditBox>();
   /** The turns whose boxes the user has closed, and that have yet to end. */
   private closed = new Set<string>();
+  /** By a cell's id, what was typed in its box when that went. */
+  private drafts = new Map<string, string>();
 
   constructor(
     private panel: NotebookPanel,
@@ -151,21 +166,24 @@ export class CellEdits {
         this.closed.add(turn.id);
         this.asides.link.send("CanvasEvent", { turn: turn.id, message: { act: "stop" } });
       }
-      this.boxes.delete(cell);
-      box.dispose();
+      this.remove(cell, box);
     };
     const box: EditBox = this.boxes.get(cell) ?? new EditBox(cell, this.asides, this.canvases, close);
     this.boxes.set(cell, box);
+    box.box.append(this.drafts.get(box.id) ?? "");
+    this.drafts.delete(box.id);
     return box;
+  }
+
+  private remove(cell: Cell, box: EditBox): void {
+    this.drafts.set(box.id, box.box.input.value);
+    this.boxes.delete(cell);
+    box.dispose();
   }
 
   /** A running edit gets its box back after a reload, and after its cell was moved. */
   private refresh(): void {
-    for (const [cell, box] of this.boxes) {
-      if (!cell.isDisposed) continue;
-      this.boxes.delete(cell);
-      box.dispose();
-    }
+    for (const [cell, box] of this.boxes) if (cell.isDisposed) this.remove(cell, box);
     for (const turn of this.asides.running) {
       const cell = findCell(this.panel, turn.cell);
       if (cell && !cell.isPlaceholder() && !this.closed.has(turn.id)) this.boxAt(cell);

@@ -11,6 +11,9 @@ import { addToCell, element } from "./dom";
 import { Link } from "./link";
 import { AtCell, Diff } from "./messages";
 
+const NOT_YET = "The cell changes only when you answer below.";
+const CHANGED = "This cell has changed since, so the change cannot be applied. Reject it, or ask for another.";
+
 interface Asking {
   at: AtCell;
   cell: Cell;
@@ -34,34 +37,63 @@ function coverEditor(cell: Cell): () => void {
   return uncover;
 }
 
-function addDiff(node: HTMLElement, cell: Cell, id: string, diff: Diff): () => void {
-  // The widget's script sends this field with the answer, whichever of its buttons is clicked.
-  const taken = Object.assign(element("textarea"), { name: "edited", hidden: true, defaultValue: diff.new });
-  taken.dataset.question = id;
-  const host = element("div", "acp-cell-diff");
-  node.prepend(host, taken);
-  const answers = () => node.querySelectorAll<HTMLElement>(".acp-question button");
+interface Shown {
+  cell: Cell;
+  /** Each source that this view's diff has had. Another one was chosen in another window. */
+  sources: Set<string | undefined>;
+  remove(): void;
+}
+
+/** Takes the allowing answers away while the cell differs from what the change was made for. */
+function watchSource(node: HTMLElement, cell: Cell, diff: Diff): () => void {
+  const shared = cell.model.sharedModel;
+  const base = diff.old.includes("[secret:") ? shared.source : diff.old; // The diff has its secrets masked.
+  const line = node.insertBefore(element("div", "acp-notice acp-warning", CHANGED), node.lastChild);
+  const check = () => {
+    line.hidden = shared.source === base;
+    node.classList.toggle("acp-outdated", !line.hidden);
+    const allowing = node.querySelectorAll<HTMLButtonElement>(".acp-question button:not(.acp-reject_once)");
+    allowing.forEach((each) => (each.disabled = !line.hidden));
+  };
+  shared.changed.connect(check);
+  check();
+  return () => void shared.changed.disconnect(check);
+}
+
+function addDiff(node: HTMLElement, cell: Cell, diff: Diff, onChoice: (source: string) => void): () => void {
+  const [host, line] = [element("div", "acp-cell-diff"), element("div", "acp-muted")];
+  node.prepend(host, line);
+  const answer = (selector: string) => node.querySelector<HTMLElement>(selector);
   return showDiff(cell, host, diff, (source, open) => {
-    taken.value = source;
+    onChoice(source);
+    line.textContent = NOT_YET;
     const hadTheFocus = document.activeElement === document.body || host.contains(document.activeElement);
-    if (source === diff.old) node.querySelector<HTMLElement>(".acp-question .acp-reject_once")?.click();
-    else if (hadTheFocus) ((open && host.querySelector("button")) || answers()[0])?.focus();
+    // The last hunk settles a proposal. Any other question may also run the cell, so it needs its own click.
+    const settles = source === diff.old ? ".acp-reject_once" : !open && ".acp-proposal .acp-allow_once";
+    if (settles && answer(settles)) answer(settles)?.click();
+    else if (hadTheFocus) ((open && host.querySelector("button")) || answer(".acp-question button"))?.focus();
   });
 }
 
-function show(id: string, { at, cell, send }: Asking): () => void {
+function show(id: string, { at, cell, send }: Asking): Shown {
   const node = element("div", "acp-at-cell");
+  const sources = new Set([at.diff?.new]);
   const stops = [drawFixed(node, at.html, send)];
   const widget = addToCell(cell, node, at.is_under ? "end" : "below");
   node.classList.toggle("acp-new-cell", at.is_under);
-  if (at.diff) stops.push(addDiff(node, cell, id, at.diff));
+  const onChoice = (source: string) => {
+    sources.add(source);
+    send({ act: "narrow", id, source });
+  };
+  if (at.diff) stops.push(addDiff(node, cell, at.diff, onChoice), watchSource(node, cell, at.diff));
   if (at.diff?.old === cell.model.sharedModel.source) stops.push(coverEditor(cell));
-  return () => {
+  const remove = () => {
     const hadTheFocus = node.contains(document.activeElement);
     stops.forEach((stop) => stop());
     widget.dispose();
     if (hadTheFocus && !cell.isDisposed) cell.node.focus({ preventScroll: true });
   };
+  return { cell, sources, remove };
 }
 
 function openQuestions(link: Link, panel: NotebookPanel): Map<string, Asking> {
@@ -81,17 +113,17 @@ function openQuestions(link: Link, panel: NotebookPanel): Map<string, Asking> {
 }
 
 export function watchCellQuestions(link: Link, panel: NotebookPanel): void {
-  const shown = new Map<string, { cell: Cell; remove(): void }>();
+  const shown = new Map<string, Shown>();
   const refresh = () => {
     const open = panel.isDisposed ? new Map<string, Asking>() : openQuestions(link, panel);
-    for (const [id, { cell, remove }] of shown) {
-      if (open.get(id)?.cell === cell) continue;
+    for (const [id, { cell, sources, remove }] of shown) {
+      if (open.get(id)?.cell === cell && sources.has(open.get(id)?.at.diff?.new)) continue;
       shown.delete(id);
       remove();
     }
     for (const [id, asking] of open) {
       if (asking.cell.isPlaceholder()) void asking.cell.ready.then(refresh);
-      else if (!shown.has(id)) shown.set(id, { cell: asking.cell, remove: show(id, asking) });
+      else if (!shown.has(id)) shown.set(id, show(id, asking));
     }
   };
   link.changed.connect(refresh, panel);

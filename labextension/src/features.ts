@@ -38,7 +38,7 @@ const NOTIFICATION_CHARACTERS = 140;
 function notify({ message, level }: Notify): void {
   const callback = () => void showDialog({ body: message, buttons: [Dialog.okButton()] });
   const actions = message.length > NOTIFICATION_CHARACTERS ? [{ label: "Read all", callback }] : [];
-  Notification.emit(message, level, { autoClose: level === "error" ? false : 6000, actions });
+  Notification.emit(message, level, { autoClose: level === "error" || actions.length ? false : 6000, actions });
 }
 
 /** What all notebooks share. */

@@ -12,6 +12,8 @@ import { scrollNeeded } from "./placing";
 const AWAY_MS = 5000;
 /** A turn's last figure and its conclusion are drawn a moment after it has ended. */
 const LINGER_MS = 2000;
+/** The notebook measures its cells late, and meanwhile scrolls by their old sizes. */
+const SETTLING_FRAMES = 30;
 const OURS = ".acp, .acp-in-cell, .acp-board";
 const MODIFIERS = ["Shift", "Control", "Alt", "Meta"];
 
@@ -21,6 +23,7 @@ export class Follower {
   private target?: Cell;
   private sizing = new ResizeObserver(() => this.scroll());
   private seen = { entry: "", questions: new Set<string>() };
+  private framesLeft = 0;
   private lingering?: ReturnType<typeof setTimeout>;
 
   constructor(
@@ -96,11 +99,22 @@ export class Follower {
   }
 
   private scroll(): void {
+    const step = () => {
+      this.scrollOnce();
+      if (--this.framesLeft) requestAnimationFrame(step);
+    };
+    const isUnderWay = this.framesLeft > 0;
+    this.framesLeft = SETTLING_FRAMES;
+    if (!isUnderWay) step();
+  }
+
+  private scrollOnce(): void {
     const node = this.target?.node;
     if (!node?.isConnected || this.panel.isDisposed) return;
     const outer = this.panel.content.outerNode;
     const question = Array.from(node.querySelectorAll(".acp-question")).find((each) => each.checkVisibility());
     const wanted = question?.closest(".acp-at-cell, .acp-tool") ?? node;
-    outer.scrollTop += scrollNeeded(wanted.getBoundingClientRect(), outer.getBoundingClientRect());
+    const needed = scrollNeeded(wanted.getBoundingClientRect(), outer.getBoundingClientRect());
+    if (Math.abs(needed) >= 1) outer.scrollTop += needed;
   }
 }

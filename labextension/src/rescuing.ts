@@ -9,7 +9,7 @@ import { TurnStatus } from "./messages";
 
 /** The kernel's status can be a moment ahead of a cell's outputs, or behind them. */
 const PATIENCE_MS = 400;
-const CUT_SHORT = "The kernel ended before this turn did.";
+export const CUT_SHORT = "The kernel ended before this turn did.";
 
 interface Seen {
   turn: TurnStatus;

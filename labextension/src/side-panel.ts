@@ -24,6 +24,9 @@ export class SidePanel extends Widget {
   private box: AskBox;
   private lists = new WeakMap<Source, HistoryList>();
   private list?: HistoryList;
+  private source?: Source;
+  /** What was typed for each of the other notebooks. */
+  private drafts = new WeakMap<Source, string>();
   /** What `start` was drawn for. */
   private offeredTo?: object | null;
   private isAtTheEnd = true;
@@ -66,6 +69,11 @@ export class SidePanel extends Widget {
 
   refresh(): void {
     const source = this.current();
+    if (source !== this.source) {
+      const typed = this.box.swap((source && this.drafts.get(source)) ?? "");
+      if (this.source) this.drafts.set(this.source, typed);
+      this.source = source;
+    }
     const list = source && this.isVisible ? this.listOf(source) : undefined;
     if (list !== this.list) {
       this.list?.hide();

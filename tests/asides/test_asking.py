@@ -146,3 +146,24 @@ def test_no_secret_is_shown(open_page):
     page = open_page(key="api_key = 'sk-' + 'a1B2c3D4' * 5")
     aside = page.ask("do say(python('print(api_key)'))")
     assert "[secret:api_key" in page.ended(aside) and "a1B2c3D4a1" not in page.canvas("history")
+
+
+@pytest.mark.parametrize("action", ["keep", "add"])
+def test_it_warns_of_a_cell_above_that_has_since_run_on_its_change(open_page, action):
+    page = open_page(count="len(sales)", other="1 + 1")
+    page.ended(aside := page.ask(DROP))
+    page.run("count", "other")
+    page.click_in_the_panel(aside, action)
+    page.kernel.until(lambda: "Run All will differ in cell 3, " in page.entry(aside))
+    assert "changed sales" in page.kernel.until(lambda: page.notifications)[-1][1]
+
+
+def test_code_is_asked_about_at_once_while_a_cell_runs(open_page, keep_busy):
+    page = open_page("")
+    end = keep_busy(page)
+    page.question(aside := page.ask(DROP))
+    page.tell(aside, act="sync")
+    page.kernel.until(lambda: "once your cells have ended" in page.canvas(aside))
+    page.answer(aside)
+    end()
+    assert "5 → 3 rows" in page.ended(aside)

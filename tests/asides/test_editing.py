@@ -63,6 +63,17 @@ def test_the_model_is_told_which_part_was_taken_and_a_rewind_takes_it_back(page)
     assert (page.cell("sum")["source"], page.kernel.value("float(total)")) == (OLD, 9)
 
 
+def test_a_rejected_hunk_stays_rejected_after_a_reload(page):
+    part = OLD.replace("sum()", "mean()")
+    question = page.question(aside := page.ask(f"do {EDIT}", "sum"))
+    page.tell(aside, act="narrow", id=question["id"], source=part)
+    page.reload()
+    assert page.question(aside)["cell"]["diff"]["new"] == part
+    page.answer(aside, ACCEPT)
+    page.ended(aside)
+    assert page.cell("sum")["source"] == part
+
+
 def test_a_further_instruction_reaches_the_agent(page):
     page.answer(aside := page.ask(f"do {EDIT}", "sum"), REJECT, reason="use the median")
     assert "this change to your proposal: use the median" in page.ended(aside)
@@ -72,7 +83,7 @@ def test_a_cell_that_changed_meanwhile_is_left_alone(page):
     page.question(aside := page.ask(f"do {EDIT}", "sum"))
     page.edit("sum", "mine = 1")
     page.answer(aside, ACCEPT_AND_RUN)
-    assert "The cell has changed since" in page.ended(aside)
+    assert "Not applied: The cell has changed since" in page.ended(aside)
     assert page.cell("sum")["source"] == "mine = 1"
 
 

@@ -40,10 +40,10 @@ def test_fix_with_opencode_takes_one_hunk_by_keyboard_and_is_rewound(
     expect(at_cell(tab, "Reject this change").last).to_be_focused()
     keys.press("Enter")
     expect(at_cell(tab, "Accept this change")).to_be_focused()
-    keys.press("Enter")
-    expect(at_cell(tab, "Accept")).to_be_focused()
     assert tab.sources() == cells
-    keys.press("Tab")
+    for _ in range(3):
+        keys.press("Tab")
+    expect(at_cell(tab, "Accept and run")).to_be_focused()
     keys.press("Enter")
     expect(tab.output(2)).to_have_text("42")
     expect(tab.cell(2)).to_contain_text("It is called prices.")
@@ -105,6 +105,37 @@ def test_rejecting_every_hunk_rejects_it_and_the_turns_button_keeps_a_choice(ser
     at_cell(tab, "Reject this change").first.click()
     tab.button("Allow once").click()
     until(lambda: tab.sources()[2] == NEW.replace("prices", "prizes"))
+
+
+def test_a_choice_outlasts_a_move_and_the_last_hunk_applies_it(server, new_tab):
+    old, new = "a = 1\n\n\nb = 1\n\n\nc = 1", "a = 2\n\n\nb = 2\n\n\nc = 2"
+    tab = new_tab().open(server.notebook([ASKS, old, "3"], {}))
+    line = tab.page.get_by_label("Instruction for this cell")
+    tab.run_all()
+    expect(tab.output(2)).to_contain_text("3")
+    tab.select(1)
+    tab.cell(1).get_by_role("button", name="Edit This Cell with the Agent").click()
+    line.fill(f"do tool('edit_cell', id='c1', source={new!r}); ")
+    line.press("Escape")
+    tab.page.keyboard.press("Control+k")
+    line.press_sequentially("tool('edit_cell', id='c1', source='d = 1')")
+    line.press("Enter")
+    at_cell(tab, "Reject this change").first.click()
+    tab.command("notebook:move-cell-down")
+    for left in (2, 1):
+        expect(tab.cell(2).locator(".cm-deletedLine")).to_have_count(left)
+        at_cell(tab, "Accept this change").first.click()
+    until(lambda: tab.sources()[2] == new.replace("a = 2", "a = 1"))
+
+    expect(tab.cell(2).locator(".cm-changedLine")).to_have_text("d = 1")
+    tab.select(2)
+    tab.page.keyboard.press("Enter")
+    tab.page.keyboard.type("x")
+    expect(at_cell(tab, "Accept")).to_be_disabled()
+    tab.shoot("edit-outdated")
+    tab.restart()
+    expect(tab.cell(2)).to_contain_text("The kernel ended before this turn did.")
+    expect(tab.cell(2)).not_to_contain_text("waiting for you")
 
 
 def test_the_view_follows_until_the_user_scrolls_and_the_conclusion_comes_last(server, new_tab):

@@ -54,6 +54,8 @@ def test_a_question_is_completed_allowed_added_and_rewound_by_keyboard(server, n
     in_panel(tab, "Rewind to here").press("Enter")
     expect(in_panel(tab, "Cancel")).to_be_focused()
     expect(panel).to_contain_text("Would restore")
+    tab.page.set_viewport_size({"width": 1100, "height": 900})
+    expect(in_panel(tab, "Send")).to_be_in_viewport(ratio=1)
     tab.shoot(f"panel-preview-{app}")
     keys.press("Shift+Tab")
     keys.press("Enter")

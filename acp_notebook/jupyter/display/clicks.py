@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from acp_notebook.engine.control import Control
-from acp_notebook.messages.canvas import AnswerClick, CanvasMessage
+from acp_notebook.messages.canvas import AnswerClick, CanvasMessage, HunksRejected
 from acp_notebook.permissions.deciding import Answer
 from acp_notebook.permissions.open_questions import OpenQuestions
 from acp_notebook.transcript.states import StopCause
@@ -21,6 +21,14 @@ def answer_question(turn: Transcript, questions: OpenQuestions, click: AnswerCli
                 questions.answer(question.id, answer)
 
 
+def narrow_question(turn: Transcript, choice: HunksRejected) -> None:
+    """The kernel holds the choice, so that it counts in every window and after a reload."""
+    for call in turn.tool_calls:
+        for question in (each for each in call.open_questions if each.id == choice["id"]):
+            question.narrow(choice["source"])
+            turn.changed(call)
+
+
 def act_on(message: CanvasMessage, turn: Transcript, control: Control, live: LiveTurn) -> None:
     match message["act"]:
         case "sync":
@@ -34,6 +42,8 @@ def act_on(message: CanvasMessage, turn: Transcript, control: Control, live: Liv
             control.questions.answer(message["id"], answer)
         case "answer":
             answer_question(turn, control.questions, message)
+        case "narrow":
+            narrow_question(turn, message)
         case "steer":
             control.add_text(message["values"]["text"])
         case "draft":

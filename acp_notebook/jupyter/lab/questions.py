@@ -15,8 +15,10 @@ def _at_its_cell(call: ToolCall, turn: Transcript) -> AtCell | None:
     action = call.action
     if not (action and action.cell):
         return None
-    old, new = action.old or "", action.new or ""
-    is_an_edit = call.open_questions[0].editable is not None and not action.adds_a_cell
+    question = call.open_questions[0]
+    old = action.old or ""
+    new = (action.new or "") if question.narrowed is None else question.narrowed
+    is_an_edit = question.editable is not None and not action.adds_a_cell
     diff = Diff(old=old, new=new) if is_an_edit and is_as_it_looks(old + new) else None
     html = question_at_its_cell(call, turn.cwd, turn.agent, has_a_diff=bool(diff))
     return {"id": action.cell, "is_under": action.adds_a_cell, "html": html, "diff": diff}

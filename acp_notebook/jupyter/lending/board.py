@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 from acp_notebook.change_history.change_set import ChangeSet
 from acp_notebook.errors import AcpError, UsageError
-from acp_notebook.jupyter.display.clicks import answer_question
+from acp_notebook.jupyter.display.clicks import answer_question, narrow_question
 from acp_notebook.jupyter.lab.front_ends import LinkedFrontEnd
 from acp_notebook.log import log_failure
 from acp_notebook.loose_code.notes import Notes
@@ -128,6 +128,8 @@ class Board:
             self._calls.stop_all()
         elif message["act"] == "answer" and episode:
             answer_question(episode.turn, episode.questions, message)
+        elif message["act"] == "narrow" and episode:
+            narrow_question(episode.turn, message)
         elif message["act"] == "entry":
             self._start(self._on_click(message["id"], message["value"]))
 

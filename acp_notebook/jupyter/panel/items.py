@@ -53,7 +53,7 @@ class Item:
         return Shown(
             self.id,
             entry.number if entry else None,
-            work.agent,
+            work.agent_title if isinstance(work, ChangeSet) else work.agent,
             place,
             cell,
             tuple(self.actions(history)),

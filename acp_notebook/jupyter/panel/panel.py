@@ -15,11 +15,15 @@ from acp_notebook.jupyter.panel.aside import Aside
 from acp_notebook.jupyter.panel.asides import Asides
 from acp_notebook.jupyter.panel.items import Item, items_of
 from acp_notebook.loose_code.notes import Notes
+from acp_notebook.loose_code.ordering import warning_about_order
 from acp_notebook.loose_code.turn import TurnWithNoCell
 from acp_notebook.messages.canvas import Op
 from acp_notebook.messages.panel import HISTORY, AsideAsked, ShowCell
-from acp_notebook.messages.turns import CanvasEvent, PatchTurn, WindowEvent
+from acp_notebook.messages.sharing import NoteKept
+from acp_notebook.messages.turns import CanvasEvent, Notify, PatchTurn, WindowEvent
 from acp_notebook.snapshots.report import Attempt, UndoReport
+from acp_notebook.transcript.entries import Remark
+from acp_notebook.transcript.states import Severity
 from acp_notebook.views.panel import entry_html, left_out_html
 from acp_notebook.workspace.cells.keeping import keep_as_cells
 
@@ -97,6 +101,10 @@ class Panel:
     def _on_event(self, client: str, event: WindowEvent) -> None:
         if isinstance(event, AsideAsked):
             self._is_watched = True
+        if isinstance(event, NoteKept) and event.cells:
+            self._bar.attempt(
+                client, self._check_order(client, {event.id}, next(iter(event.cells)))
+            )
         if not isinstance(event, CanvasEvent):
             return
         message = event.message
@@ -136,7 +144,9 @@ class Panel:
             if work.session.running:
                 raise UsageError("The agent is working. Add this when its turn has ended.")
             drawing = Drawing(self._drawings, is_in_a_notebook=True)
+            notes = set(work.note_ids)
             cell = await workspace.exclusively(add_to_the_notebook(work, drawing))
+            await self._check_order(client, notes, cell)
             self._link.send(ShowCell(cell), to=client)
         elif action == "keep":
             await self._keep(item)
@@ -149,6 +159,21 @@ class Panel:
                 await workspace.rewind(Attempt(), to=entry.number)
             else:
                 self._preview = item.id, report
+
+    async def _check_order(self, client: str, notes: set[str], cell: str) -> None:
+        """Warns if a cell that has replaced those notes comes too late for Run All."""
+        kernel = self._workspace.kernel
+        for item in self._items():
+            turn = item.work
+            if not (kernel and item.entry and isinstance(turn, TurnWithNoCell)):
+                continue
+            counts = [count for id, count in turn.cells_run_before.items() if id in notes]
+            front_end = item.entry.front_end
+            if warning := counts and await warning_about_order(
+                turn, min(counts), cell, kernel, front_end
+            ):
+                turn.add(Remark(Severity.WARNING, warning))
+                self._link.send(Notify(warning, "warning"), to=client)
 
     async def _keep(self, item: Item) -> None:
         if not item.entry:

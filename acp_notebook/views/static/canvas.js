@@ -43,15 +43,13 @@ function valuesOf(form) {
 }
 
 /**
- * Returns what the user has typed or chosen for a question, whichever of its buttons is clicked.
- * The question may be shown in several places, of which `root` has the last word.
+ * Returns what the user has typed for a question, whichever of its buttons is clicked.
  * @param {Element} root @param {string} [id]
  */
 function typedFor(root, id) {
   /** @type {Record<string, string>} */
   const values = {};
-  const selector = `[data-question="${id}"]`;
-  for (const field of [...document.querySelectorAll(selector), ...root.querySelectorAll(selector)]) {
+  for (const field of root.querySelectorAll(`[data-question="${id}"]`)) {
     const { name, value, defaultValue } = /** @type {HTMLInputElement} */ (field);
     if (value !== defaultValue) values[name] = value;
   }
