@@ -51,7 +51,9 @@ class Briefing:
         if not request.is_slash_command and (cells := await activity.notebook.recall()):
             more.append(Attachment("the cells that it made before", "notebook://own-cells", cells))
         if session.told.of_another_kernel and (held := await self._what_the_kernel_holds(activity)):
-            more.append(Attachment("what the new kernel holds", "notebook://new-kernel", held))
+            more.append(
+                Attachment("the variables since the restart", "notebook://new-kernel", held)
+            )
         instructions = session.connector.options.standing_instructions
         if instructions and not (
             session.told.instructions or connection.hello.takes_a_system_prompt

@@ -76,13 +76,16 @@ def _answer_for_nobody(question: Question, subject: Subject) -> Option | None:
 def _users_rejection(question: Question, choice: Option) -> str:
     if question.is_a_proposal:
         return f"You asked for a change: {question.reason}" if question.reason else "Rejected."
-    return f"Rejected by you: {choice.name}" + (f" ({question.reason})" if question.reason else "")
+    said = question.reason or ("" if choice.name == "Reject" else choice.name)
+    return f"Rejected by you: {said}" if said else "Rejected by you."
 
 
 def _users_consent(question: Question, choice: Option) -> str:
     if question.is_a_proposal:
         return "Accepted." if question.edited is None else "Accepted, with your changes."
-    return f"Allowed by you: {choice.name if question.edited is None else 'with your changes'}"
+    if question.edited is not None:
+        return "Allowed by you, with your changes."
+    return "Allowed by you." if choice.name == "Allow once" else f"Allowed by you: {choice.name}"
 
 
 def _no_objection() -> str:

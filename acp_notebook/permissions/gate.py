@@ -33,6 +33,13 @@ _ORDER: tuple[str, ...] = (
 )
 _ACP_KINDS: dict[str, Kind] = {Kind.KERNEL: Kind.EXECUTE, Kind.CELLS: Kind.EDIT}
 """The kind of the tool call that shows an action of a kind that ACP lacks."""
+_IN_WORDS: dict[str, str] = {
+    Kind.KERNEL: "all code",
+    Kind.CELLS: "cell changes",
+    Kind.EXECUTE: "all commands",
+    Kind.EDIT: "file edits",
+}
+"""How a button names the rule for a whole kind."""
 _LONGEST_OFFER = 100
 """The characters of the patterns that still fit on a button."""
 
@@ -272,7 +279,8 @@ class Gate:
         if not 0 < sum(len(rule.pattern) for rule in rules) <= _LONGEST_OFFER:
             rules = otherwise
         if rules:
-            name = f"Allow {' and '.join(map(str, rules))} for this session"
+            words = (_IN_WORDS.get(str(rule), str(rule)) for rule in rules)
+            name = f"Allow {' and '.join(words)} for this session"
             ours = Option(_OUR_OPTION, name, OptionKind.ALLOW_FOR_SESSION)
             question.options = _in_our_order([*question.options, ours])
         return rules

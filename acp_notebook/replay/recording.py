@@ -130,7 +130,7 @@ async def _continue_recorded(
         or last.session in connection.routes
     ):
         return ""
-    how = "the recorded session was resumed"
+    how = "it goes on in its earlier session"
     try:
         await session.detach()
         await session.attach(connection, Method.LOAD_SESSION, last.session)
@@ -141,7 +141,7 @@ async def _continue_recorded(
             return ""
         if connection.hello.offers(Method.FORK_SESSION):
             await session.become_a_fork(connection)
-            how = "the recorded session was forked"
+            how = "it goes on in a copy of its earlier session"
     except AuthRequired:
         raise
     except (RpcError, Unsupported) as error:

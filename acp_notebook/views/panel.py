@@ -33,6 +33,8 @@ class Shown:
     cell: str
     actions: tuple[str, ...]
     has_loose_code: bool
+    warnings: tuple[str, ...]
+    """Those that the turn gave apart from its changes."""
 
 
 def left_out_html(count: int) -> str:
@@ -44,6 +46,11 @@ def _prompt(text: str) -> str:
     if len(text) <= _SHORT_PROMPT and text.count("\n") < 4:
         return whole
     return details(escape(excerpt(text.partition("\n")[0], 100)), whole, "acp-long-prompt")
+
+
+def _summary(shown: Shown, work: Work) -> str:
+    lines = (f"<b>Warning:</b> {escape(excerpt(each, 1000))}" for each in shown.warnings)
+    return "".join(tag("div", x, "acp-notice acp-warning") for x in lines) + changes_html(work)
 
 
 def _preview(id: str, report: UndoReport) -> str:
@@ -73,7 +80,7 @@ def entry_html(
     parts = [
         tag("div", tag("span", line) + go * bool(shown.cell), "acp-head"),
         _prompt(work.prompt),
-        tag("div", turn_html(answer), "acp-answer") if answer else changes_html(work),
+        tag("div", turn_html(answer), "acp-answer") if answer else _summary(shown, work),
         tag("div", LOOSE_CODE * shown.has_loose_code, "acp-notice acp-warning"),
         _preview(shown.id, preview) if preview else tag("div", buttons, "acp-buttons"),
     ]

@@ -15,7 +15,7 @@ import { stampedOutputs } from "./redrawing";
 
 /** style/index.css hides the same in the prompt's output. */
 const WORDS = ".acp > .acp-text:not(:has(~ .acp-tool, ~ .acp-steps))";
-const BESIDE = ".acp > .acp-since, .acp-changes > .acp-warning";
+const BESIDE = ".acp > .acp-since, :is(.acp, .acp-changes) > .acp-warning";
 const HEADING = ".acp > .acp-head > b";
 
 interface Shown {

@@ -65,3 +65,10 @@ def test_a_rewinds_notification_fits_and_names_the_data_first(open_page):
     assert page.click("rewind", "one")
     message = page.notifications[-1][1]
     assert message == "Took back sales, a_long_name_for_number_0, 1 cell and 29 more."
+
+
+def test_an_entry_has_the_warnings_of_its_turn(open_page):
+    edit = "tool('read_notebook'); tool('edit_cell', id='load', source='sales = [1]', run=True)"
+    page = open_page(count="len(sales)", one=f"%%prompt\ndo {edit}")
+    page.open_the_panel()
+    assert "cell 3 reads sales" in page.entry("1")

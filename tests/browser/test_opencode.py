@@ -44,7 +44,7 @@ def test_run_all_streams_asks_and_reads_the_same_when_reopened(
 
     tab.button("Allow once").click()
     expect(tab.output(2)).to_contain_text(f"{ipykernel} end_turn made")
-    expect(tab.output(1)).to_contain_text("Allowed by you: Allow once")
+    expect(tab.output(1)).to_contain_text("Allowed by you.")
     expect(tab.button("Rewind")).to_be_visible()
     before, saved = tab.output(1).inner_text().removesuffix("Rewind"), tab.save()
     assert "It cost $5 and $10." in before

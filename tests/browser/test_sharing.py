@@ -125,7 +125,7 @@ def test_a_reloaded_page_answers_and_stops_and_a_note_outlasts_a_restart(
     expect(tab.button("Allow once")).to_be_visible()
     tab.save()
     tab.page.reload()
-    tab.button("Allow kernel for this session").click()
+    tab.button("Allow all code for this session").click()
     assert not agent.result(call).failed
 
     board = tab.page.locator(".acp-board")

@@ -54,7 +54,7 @@ def test_every_kind_of_content_is_drawn_live_and_saved(server, new_tab, dark, wi
             tab.button("Reject").focus()
             tab.page.keyboard.press("Enter")
             expect(output.locator(".acp-live")).to_have_count(0)
-    expect(output).to_contain_text("Rejected by you: Reject")
+    expect(output).to_contain_text("Rejected by you.")
     assert not [url for url in tab.requested if "127.0.0.1:9/" in url]
 
 

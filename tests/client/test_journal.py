@@ -140,8 +140,8 @@ def test_a_file_counts_as_changed_only_if_its_text_has(puppet, path, work):
     ("setup", "recorded", "how"),
     [
         ([], ["one", "two"], "as a transcript"),
-        ([STORE], ["one", "two"], "was resumed"),
-        ([STORE, FORKS], ["one", "two"], "was forked"),
+        ([STORE], ["one", "two"], "in its earlier session"),
+        ([STORE, FORKS], ["one", "two"], "in a copy of"),
         ([STORE, FORKS], ["one", "two", "a prompt since changed"], "as a transcript"),
         ([STORE], ["one", "two", "do here.stop = 'cancelled'"], "as a transcript"),
         (

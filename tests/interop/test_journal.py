@@ -76,7 +76,7 @@ def test_a_new_prompt_goes_on_in_a_fork_of_the_recorded_session(
         if not kernel.value("get_ipython().meta['acp_notebook'].current.connected"):
             break
         kernel.run("%acp disconnect")
-    assert "session was forked" in kernel.run("%%prompt\nNew prompt").text
+    assert "a copy of its earlier session" in kernel.run("%%prompt\nNew prompt").text
     # Codex asks for a title on the side, and that request may come after the turn's last one.
     last = [request for request in model.received.splitlines() if "The code ran" in request][-1]
     assert "Old answer" in last and kernel.value("x") == 1

@@ -104,7 +104,7 @@ update('tool_call_update', toolCallId='t1', status='completed', content=content)
     lines = [line for line in cell.wait().text.splitlines() if line.startswith("[")]
     assert lines == [
         "[execute] echo first (done) Allowed by the rule execute(echo *).",
-        "[execute] touch second (done) Allowed by you: Allow once",
+        "[execute] touch second (done) Allowed by you.",
     ]
 
 
@@ -112,7 +112,7 @@ def test_every_question_has_its_buttons_in_one_order(kernel):
     kernel.connect()
     cell = kernel.start("%%prompt\ndo python('1'); ask(rawInput=dict(command='ls'))")
     for later in (
-        ["Allow kernel for this session"],
+        ["Allow all code for this session"],
         ["Allow execute(ls *) for this session", "Always"],
     ):
         kernel.until(lambda later=later: kernel.buttons(later[0]))

@@ -148,12 +148,12 @@ def test_approving_one_action_lets_no_other_through(asked, script):
 
 def test_allow_for_this_session_lasts_until_reset_and_stays_in_its_session(kernel, asked):
     script = "tell('ran' in python('1') and 'ran' in python('2'))"
-    assert asked(script, "Allow kernel for this session") is True
+    assert asked(script, "Allow all code for this session") is True
     assert asked(script) is True
     assert "Allowed for this session  kernel" in kernel.run("%acp permissions").text
     assert kernel.do(script, "--deny kernel") is False
     kernel.run("%acp permissions --reset")
-    assert asked(script, "Allow kernel for this session") is True
+    assert asked(script, "Allow all code for this session") is True
     kernel.run("%acp new")
     assert asked(script, "Reject") is False
 

@@ -60,7 +60,7 @@ def test_the_usual_policy_asks_in_the_notebook(open_page):
     assert "Rejected by the user" in agent.result(call).text
     page.kernel.until(lambda: "Allow once" not in page.board)
     call = agent.start("run_python", code=CLEAN)
-    page.click_on_the_board("Allow kernel for this session")
+    page.click_on_the_board("Allow all code for this session")
     assert not agent.result(call).failed
     agent.python("n = 1")
     assert page.kernel.value("len(sales)") == 3
@@ -336,7 +336,7 @@ def test_a_cell_during_the_first_question_does_not_split_the_entry(open_page):
     call = agent.start("run_python", code=CLEAN)
     agent.until_told("Waiting for the user")
     page.kernel.run("len(sales)")
-    page.click_on_the_board("Allow kernel for this session")
+    page.click_on_the_board("Allow all code for this session")
     agent.result(call)
     agent.python("n = 1")
     assert len(history(page.kernel)) == 1

@@ -9,6 +9,8 @@ from acp_notebook.change_history.change_set import ChangeSet
 from acp_notebook.change_history.history import History
 from acp_notebook.jupyter.panel.aside import Aside
 from acp_notebook.loose_code.turn import TurnWithNoCell
+from acp_notebook.transcript.entries import Notice
+from acp_notebook.transcript.states import Severity
 from acp_notebook.views.panel import Shown
 from acp_notebook.workspace.cells.keeping import to_keep
 
@@ -50,6 +52,9 @@ class Item:
             place = "outside the notebook"
         if isinstance(work, TurnWithNoCell):
             cell, has_loose_code = cell or next(iter(work.note_ids), ""), work.has_code_to_keep
+        turn = work.turn if isinstance(work, ChangeSet) else work
+        entries = turn.entries if turn and not work.changes.rewound else ()
+        notices = (each for each in entries if isinstance(each, Notice))
         return Shown(
             self.id,
             entry.number if entry else None,
@@ -58,6 +63,7 @@ class Item:
             cell,
             tuple(self.actions(history)),
             has_loose_code,
+            tuple(each.title for each in notices if each.severity == Severity.WARNING),
         )
 
 
