@@ -38,6 +38,8 @@ export class Follower {
       if ((target as Element).closest(".acp-question button")) this.resume();
     });
     NotebookActions.executionScheduled.connect((_, { notebook }) => notebook === panel.content && this.resume(), panel);
+    // The table of contents, a search and a command all scroll by going to a cell.
+    panel.content.activeCellChanged.connect(() => this.aimAt(undefined));
     asides.asked.connect(() => this.resume(), panel);
     link.changed.connect(() => this.onStatus(), panel);
     panel.disposed.connect(() => this.aimAt(undefined));

@@ -165,7 +165,7 @@ def test_a_new_prompt_gets_the_conversation_so_far(run, sent, setup, recorded, h
     else:
         assert len(new) == 1
         assert (
-            "session was"
+            "it goes on"
             in bundle(run("one", "two", "new", "newer", "last", setup=setup)[-1]._turn)[
                 "text/plain"
             ]
