@@ -15,8 +15,9 @@ from acp_notebook.shapes import Json
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import JobCancelled, main_thread
 from acp_notebook.transcript.entries import Entry, Form
+from acp_notebook.transcript.questions import Question
 from acp_notebook.transcript.states import FormOutcome, OptionKind
-from acp_notebook.transcript.tool_calls import Question, ToolCall
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.views import forms, text
 from acp_notebook.views.describe import CallView, about_always, cautions

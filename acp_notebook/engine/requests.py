@@ -16,8 +16,9 @@ from acp_notebook.protocol.v1.methods import Method
 from acp_notebook.protocol.v1.updates import Conversation
 from acp_notebook.shapes import Json
 from acp_notebook.tools.dispatch import Dispatcher
+from acp_notebook.transcript.questions import Option
 from acp_notebook.transcript.states import OptionKind
-from acp_notebook.transcript.tool_calls import Option, ToolCall
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.wire.rpc import Reply
 from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.terminals import Terminal

@@ -33,8 +33,9 @@ from acp_notebook.protocol.v1.settings import read_settings
 from acp_notebook.protocol.v1.updates import Conversation
 from acp_notebook.shapes import Json
 from acp_notebook.threads import event_loop
+from acp_notebook.transcript.questions import Question
 from acp_notebook.transcript.states import Kind, StopCause, TurnState
-from acp_notebook.transcript.tool_calls import Question, ToolCall
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import Transcript, Usage
 from acp_notebook.workspace.activity import Activity, ActivityOptions
 from acp_notebook.workspace.actor import Actor

@@ -28,9 +28,8 @@ from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.jupyter.lab.redrawing import Drawing, Drawings
 from acp_notebook.jupyter.lab.statusbar import StatusBar
 from acp_notebook.jupyter.outdating.watcher import Watcher
-from acp_notebook.jupyter.panel.asides import Asides
-from acp_notebook.jupyter.panel.asides import Parts as AsideParts
 from acp_notebook.jupyter.panel.panel import Panel
+from acp_notebook.jupyter.parts import Parts
 from acp_notebook.messages.front_end import FrontEnd
 from acp_notebook.notebooks.saved_answers import answers_for_this_process
 from acp_notebook.shapes import one_line
@@ -197,7 +196,6 @@ class KernelHost(ShellHost):
         self._queue = RequestQueue(shell.kernel)
         self._watcher = Watcher(shell, self.executor, self.tap.call_soon)
         self.executor.before_counting = self._queue.keep_the_running_cells_count
-        self._idleness = Idleness(shell, self.tap, is_free=history.running is None)
         self._lending: Lending | None = None
         self._bar = StatusBar(
             self._link,
@@ -205,29 +203,23 @@ class KernelHost(ShellHost):
             lambda: history.running is not None,
             lambda: self._lending.status() if self._lending else None,
         )
-        self._panel = self._make_panel()
-        shell.events.register("post_run_cell", lambda result: self._send_status())
-        self._send_status()
-
-    def _make_panel(self) -> Panel:
-        parts = AsideParts(
-            self.shell,
+        self._parts = Parts(
+            shell,
             self.executor,
+            self.tap,
             self._link,
             self._queue,
-            self._idleness,
+            Idleness(shell, self.tap, is_free=history.running is None),
+            self._drawings,
             self._watcher,
             self.agents,
             self._bar,
         )
-        return Panel(
-            self,
-            self._link,
-            self._bar,
-            self._drawings,
-            Asides(parts),
-            lambda: self._lending.changing_turn if self._lending else None,
+        self._panel = Panel(
+            self._parts, lambda: self._lending.changing_turn if self._lending else None
         )
+        shell.events.register("post_run_cell", lambda result: self._send_status())
+        self._send_status()
 
     def _note_use(self) -> None:
         origin = Origin(self.shell.kernel)
@@ -256,21 +248,9 @@ class KernelHost(ShellHost):
         return rows
 
     def lending(self) -> Lending:
-        from acp_notebook.jupyter.lending.lending import Lending, Parts
+        from acp_notebook.jupyter.lending.lending import Lending
 
-        if self._lending is None:
-            parts = Parts(
-                self.shell,
-                self.tap,
-                self._link,
-                self._queue,
-                self._idleness,
-                self._drawings,
-                self._watcher,
-                self.agents,
-                self._bar.publish,
-            )
-            self._lending = Lending(parts)
+        self._lending = self._lending or Lending(self._parts)
         self._send_status()
         return self._lending
 

@@ -12,8 +12,8 @@ from acp_notebook.permissions.open_questions import NobodyToAsk, OpenQuestions, 
 from acp_notebook.permissions.policy import Policy, Ruling, Verdict, listed
 from acp_notebook.permissions.rules import ALL, Rule
 from acp_notebook.permissions.subjects import Subject
+from acp_notebook.transcript.questions import Option, Question
 from acp_notebook.transcript.states import Kind, OptionKind, Outcome
-from acp_notebook.transcript.tool_calls import Option, Question
 
 _CANCELLED = "Cancelled before an answer."
 Objection = Callable[[], str]

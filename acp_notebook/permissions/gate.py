@@ -17,8 +17,9 @@ from acp_notebook.permissions.open_questions import OpenQuestions, new_question_
 from acp_notebook.permissions.policy import Policy, Verdict
 from acp_notebook.permissions.rules import Rule
 from acp_notebook.permissions.subjects import Subject
+from acp_notebook.transcript.questions import Option, Question
 from acp_notebook.transcript.states import Kind, OptionKind, Outcome, ToolStatus
-from acp_notebook.transcript.tool_calls import Action, Option, Question, ToolCall
+from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.transcript.turn import Transcript
 
 Match = Callable[[ToolCall], bool]

@@ -24,6 +24,7 @@ from acp_notebook.transcript.entries import (
     Plan,
     Subagent,
 )
+from acp_notebook.transcript.questions import Question
 from acp_notebook.transcript.states import (
     FormOutcome,
     Kind,
@@ -35,7 +36,6 @@ from acp_notebook.transcript.states import (
 )
 from acp_notebook.transcript.tool_calls import (
     Action,
-    Question,
     RunOutcome,
     Shown,
     Stream,

@@ -15,8 +15,9 @@ from acp_notebook.tools.kernel_tools import run_code
 from acp_notebook.tools.later_cells import with_later_cells
 from acp_notebook.tools.several_cells import run_cells
 from acp_notebook.tools.using import Use
+from acp_notebook.transcript.questions import Option
 from acp_notebook.transcript.states import Kind, OptionKind
-from acp_notebook.transcript.tool_calls import Action, Option
+from acp_notebook.transcript.tool_calls import Action
 from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.cells.keeping import add_code_to_come
 from acp_notebook.workspace.cells.notebook import Change

@@ -9,8 +9,9 @@ from acp_notebook.errors import RpcError
 from acp_notebook.permissions import matching
 from acp_notebook.permissions.gate import Match
 from acp_notebook.shapes import Json
+from acp_notebook.transcript.questions import Option
 from acp_notebook.transcript.states import Kind, ToolStatus
-from acp_notebook.transcript.tool_calls import Action, Option, ToolCall
+from acp_notebook.transcript.tool_calls import Action, ToolCall
 from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.announcements import Announcement
 from acp_notebook.workspace.kernel import record

@@ -23,6 +23,7 @@ from acp_notebook.shapes import (
 )
 from acp_notebook.transcript.diffs import diff_lines
 from acp_notebook.transcript.entries import Media, Notice, RowProgress
+from acp_notebook.transcript.questions import Question
 from acp_notebook.transcript.states import (
     FormOutcome,
     Kind,
@@ -32,7 +33,7 @@ from acp_notebook.transcript.states import (
     StopReason,
     ToolStatus,
 )
-from acp_notebook.transcript.tool_calls import Display, Question, ToolCall
+from acp_notebook.transcript.tool_calls import Display, ToolCall
 from acp_notebook.transcript.turn import Transcript
 
 INPUT_LIMIT = 200_000

@@ -7,8 +7,9 @@ import base64
 from acp_notebook import limits
 from acp_notebook.shapes import as_text, counted, dig
 from acp_notebook.transcript.diffs import shortened
+from acp_notebook.transcript.questions import Question
 from acp_notebook.transcript.states import OptionKind, Outcome
-from acp_notebook.transcript.tool_calls import Display, Failure, Output, Question, ToolCall
+from acp_notebook.transcript.tool_calls import Display, Failure, Output, ToolCall
 from acp_notebook.transcript.unsaved import edits_credentials, saves_diff, unsaved, unsaved_result
 from acp_notebook.views import markdown
 from acp_notebook.views.describe import CallView, about_always, cautions, short

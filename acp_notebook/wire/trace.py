@@ -17,8 +17,9 @@ from acp_notebook import limits, open_files
 from acp_notebook.errors import UsageError
 from acp_notebook.masking import is_secret, placeholder, secrets
 from acp_notebook.shapes import Json, as_dict, as_number, as_text, clip, counted, well_formed
+from acp_notebook.transcript.questions import Question
 from acp_notebook.transcript.states import Word
-from acp_notebook.transcript.tool_calls import Question, ToolCall
+from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.wire import addressing
 
 VERSION = 1

@@ -17,8 +17,9 @@ from acp_notebook.permissions.policy import Policy
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.shapes import first_items, one_line
 from acp_notebook.transcript.entries import Notice, Remark
+from acp_notebook.transcript.questions import Option
 from acp_notebook.transcript.states import Kind, Severity
-from acp_notebook.transcript.tool_calls import Action, Display, Option, ToolCall
+from acp_notebook.transcript.tool_calls import Action, Display, ToolCall
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.actor import Actor
 from acp_notebook.workspace.announcements import LateAnnouncements

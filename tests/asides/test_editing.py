@@ -155,4 +155,4 @@ def test_a_cell_that_the_agent_runs_is_as_if_the_user_had(open_page):
     steps = "; ".join(f"tool('insert_cell', source={each!r}, run=True)" for each in sources)
     quiet, warned, failed = open_page(prompt=f"%%prompt\ndo {steps}").cells[3:]
     assert quiet["outputs"] == [] and "UserWarning: careful" in warned["outputs"][0]["text"]
-    assert "agent code" not in str([warned, failed]) and "1 / 0" in str(failed["outputs"])
+    assert "agent code" not in str([warned, failed]) and "Cell In[" in str(failed["outputs"])

@@ -10,6 +10,7 @@ import inspect
 import linecache
 import sys
 from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import replace
 from functools import partial
 from types import CodeType, FrameType, ModuleType
 from typing import Any, NoReturn
@@ -232,6 +233,9 @@ class Executor:
                 except BaseException as error:
                     failure = failure or failure_of(error, name)
                 sys.settrace(tracer)
+        if failure and count is not None:
+            text = failure.traceback.replace(f'File "{name}"', f"Cell In[{count}]")
+            failure = replace(failure, traceback=text)
         if failure:
             emit(failure)
         return failure is None

@@ -5,26 +5,20 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import uuid
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from acp_notebook.client.agents import Agents
 from acp_notebook.engine.turn import refuse_inside_agent_code
 from acp_notebook.jupyter.display.outputs import Slot, Widget
-from acp_notebook.jupyter.kernel.idleness import Idleness
-from acp_notebook.jupyter.kernel.queue import RequestQueue
-from acp_notebook.jupyter.kernel.tap import Origin, Tap
+from acp_notebook.jupyter.kernel.tap import Origin
 from acp_notebook.jupyter.lab.front_ends import WindowInUse, root_of
-from acp_notebook.jupyter.lab.link import Link
 from acp_notebook.jupyter.lab.questions import open_question
-from acp_notebook.jupyter.lab.redrawing import Drawing, Drawings
+from acp_notebook.jupyter.lab.redrawing import Drawing
 from acp_notebook.jupyter.lending.board import Board
 from acp_notebook.jupyter.lending.card import ShareCard, policy_in_words, shared_card
-from acp_notebook.jupyter.outdating.watcher import Watcher
+from acp_notebook.jupyter.parts import Parts
 from acp_notebook.messages.canvas import CanvasMessage, Patch
 from acp_notebook.messages.sharing import BoardEvent, NoteKept, PatchBoard, StopSharingClicked
 from acp_notebook.messages.turns import Hello, Sharing, StopClicked, WindowEvent
@@ -44,21 +38,6 @@ _REDRAW_SECONDS = 0.05
 _PRESENCE_SECONDS = 2.0
 """While a call is under way, how often its state is looked at, and whether a window is there."""
 _WITHOUT_WIDGETS = "The work of agents outside is shown here while the kernel is shared."
-
-
-@dataclass(frozen=True)
-class Parts:
-    """What sharing needs of the kernel's host."""
-
-    shell: Any
-    tap: Tap
-    link: Link
-    queue: RequestQueue
-    idleness: Idleness
-    drawings: Drawings
-    watcher: Watcher
-    agents: Agents
-    publish_status: Callable[[], None]
 
 
 class Lending:
@@ -199,7 +178,7 @@ class Lending:
     def _redraw(self) -> None:
         self._redrawing = None
         self._board.refresh()
-        self._parts.publish_status()
+        self._parts.bar.publish()
         if self._card:
             standing = (codes for codes, changes in self._loose if not changes.is_kernel_back)
             self._card.show_loose_code("\n\n".join(chain.from_iterable(standing)))

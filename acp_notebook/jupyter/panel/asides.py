@@ -4,43 +4,21 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
 
 from acp_notebook import limits
-from acp_notebook.client.agents import Agents
 from acp_notebook.engine.host import View
 from acp_notebook.errors import UsageError
-from acp_notebook.jupyter.kernel.executor import Executor
-from acp_notebook.jupyter.kernel.idleness import Idleness
-from acp_notebook.jupyter.kernel.queue import RequestQueue
-from acp_notebook.jupyter.lab.link import Link
-from acp_notebook.jupyter.lab.statusbar import StatusBar
 from acp_notebook.jupyter.magics.prompt_completion import complete_prompt
-from acp_notebook.jupyter.outdating.watcher import Watcher
 from acp_notebook.jupyter.panel.adding import note_kept_code
 from acp_notebook.jupyter.panel.aside import Aside, AsideFrontEnd
 from acp_notebook.jupyter.panel.asking import Asking
+from acp_notebook.jupyter.parts import Parts
 from acp_notebook.loose_code.finding import LooseImports
 from acp_notebook.messages.panel import AsideAsked, MentionTyped, ShowCompletions
 from acp_notebook.messages.sharing import NoteKept
 from acp_notebook.messages.turns import WindowEvent
 from acp_notebook.threads.mainthread import main_thread
 from acp_notebook.workspace.cells.steps import CellStep
-
-
-@dataclass(frozen=True)
-class Parts:
-    """What asides need of the kernel's host."""
-
-    shell: Any
-    executor: Executor
-    link: Link
-    queue: RequestQueue
-    idleness: Idleness
-    watcher: Watcher
-    agents: Agents
-    bar: StatusBar
 
 
 class Asides:

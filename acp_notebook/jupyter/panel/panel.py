@@ -5,15 +5,13 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 
-from acp_notebook.engine.host import Host
 from acp_notebook.errors import UsageError
-from acp_notebook.jupyter.lab.link import Link
-from acp_notebook.jupyter.lab.redrawing import Drawing, Drawings
-from acp_notebook.jupyter.lab.statusbar import StatusBar
+from acp_notebook.jupyter.lab.redrawing import Drawing
 from acp_notebook.jupyter.panel.adding import add_to_the_notebook
 from acp_notebook.jupyter.panel.aside import Aside
 from acp_notebook.jupyter.panel.asides import Asides
 from acp_notebook.jupyter.panel.items import Item, items_of
+from acp_notebook.jupyter.parts import Parts
 from acp_notebook.loose_code.notes import Notes
 from acp_notebook.loose_code.ordering import warning_about_order
 from acp_notebook.loose_code.turn import TurnWithNoCell
@@ -31,22 +29,14 @@ from acp_notebook.workspace.cells.keeping import keep_as_cells
 class Panel:
     """Use it on the event loop. It sends nothing until a window shows an aside or the list."""
 
-    def __init__(
-        self,
-        host: Host,
-        link: Link,
-        bar: StatusBar,
-        drawings: Drawings,
-        asides: Asides,
-        from_outside: Callable[[], TurnWithNoCell | None],
-    ) -> None:
+    def __init__(self, parts: Parts, from_outside: Callable[[], TurnWithNoCell | None]) -> None:
         """`from_outside` returns an outside agent's calls, if they are about to be an entry."""
-        self._host = host
-        self._workspace = host.workspace
-        self._link = link
-        self._bar = bar
-        self._drawings = drawings
-        self._asides = asides
+        self._host = parts.agents.host
+        self._workspace = self._host.workspace
+        self._link = parts.link
+        self._bar = parts.bar
+        self._drawings = parts.drawings
+        self._asides = Asides(parts)
         self._from_outside = from_outside
         self._is_watched = False
         self._states: dict[str, object] = {}
@@ -56,8 +46,8 @@ class Panel:
         """The item whose rewind waits to be confirmed, and what that would do."""
         self._clicking = asyncio.Lock()
         """Meanwhile nothing is drawn, so that the clicked buttons stay disabled."""
-        link.subscribe(self._on_event)
-        bar.subscribe(self._refresh)
+        parts.link.subscribe(self._on_event)
+        parts.bar.subscribe(self._refresh)
 
     def _items(self) -> list[Item]:
         return items_of(self._workspace.history, self._asides, self._from_outside())

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from acp_notebook.errors import invalid
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_text
+from acp_notebook.transcript.questions import Option
 from acp_notebook.transcript.requests import (
     CreateTerminal,
     ReadFile,
@@ -19,7 +20,7 @@ from acp_notebook.transcript.requests import (
     WriteFile,
 )
 from acp_notebook.transcript.states import FormOutcome, OptionKind
-from acp_notebook.transcript.tool_calls import ExitStatus, Option
+from acp_notebook.transcript.tool_calls import ExitStatus
 
 
 def _count(params: Json, key: str) -> int | None:
