@@ -218,6 +218,8 @@ class Tab:
         return self._document(self.path.name, "return w.model.sharedModel.cells.map(c => c.source)")
 
     def select(self, index):
+        """Goes to a cell as a user would, by scrolling. The view then stops following an agent."""
+        self._document(self.path.name, "w.node.dispatchEvent(new WheelEvent('wheel'))")
         self._document(self.path.name, "jupyterapp.shell.activateById(w.id)")
         script = (
             "const n = w.content; n.deselectAll(); n.activeCellIndex = a[0]; n.mode = 'command'"
