@@ -119,8 +119,14 @@ def test_firefox(scenario, model, tmp_path):
         script("jupyterapp.commands.execute('notebook:run-all-cells')")
         wait_for(".acp-text", "alpha")
         (tmp_path / "seen").touch()
-        for asked in ("base + 789", "base = 7000"):
-            wait_for(".acp-asking", asked)
+        for place, asked in ((".acp-asking", "base + 789"), (".acp-cell-diff", "base = 7000")):
+            wait_for(place, asked)
+            # A question at a cell takes no click for a moment.
+            until(
+                lambda: script(
+                    "return !document.getAnimations().some(a => a.animationName == 'acp-settle')"
+                )
+            )
             firefox.find_element("xpath", "//button[text()='Allow once']").click()
         wait_for(".jp-OutputArea", "x is 6789")
         if folder := os.environ.get("SCREENSHOTS"):
