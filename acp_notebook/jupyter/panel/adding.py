@@ -41,7 +41,7 @@ async def add_to_the_notebook(aside: Aside, drawing: Drawing) -> str:
     """Returns the id of the new cell. It goes where the aside's code ran, or else at the end."""
     front_end = aside.front_end
     cells = (await front_end.ask(ReadCells(outputs_of=[])))["cells"]
-    steps = (step for step in (aside.entry.steps if aside.entry else ()))
+    steps = aside.entry.steps if aside.entry else []
     made = {each.id: each.after for each in steps if isinstance(each, CellStep) and each.removes}
     own = [cell for cell in cells if cell["id"] in made or cell["id"] in aside.note_ids]
     above = cells[: cells.index(own[0])] if own else [c for c in cells if c["source"].strip()]
@@ -54,7 +54,8 @@ async def add_to_the_notebook(aside: Aside, drawing: Drawing) -> str:
         "outputs": [display_data(*_output(aside, drawing))],
     }
     id = await front_end.ask(InsertCell(prompt, [*(c["id"] for c in reversed(above)), ""]))
-    aside.note_output(id, drawing)
+    front_end.note_prompt(id, drawing.id)
+    aside.loose_code.clear()  # The prompt's cell runs it in Run All.
 
     def redraw(entry: Entry | None) -> None:
         drawing.redraw(*_output(aside, drawing))

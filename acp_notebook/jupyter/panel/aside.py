@@ -14,7 +14,6 @@ from acp_notebook.jupyter.display.clicks import act_on
 from acp_notebook.jupyter.kernel.queue import RequestQueue
 from acp_notebook.jupyter.lab.front_ends import WindowInUse
 from acp_notebook.jupyter.lab.link import Link
-from acp_notebook.jupyter.lab.redrawing import Drawing
 from acp_notebook.loose_code.finding import LooseImports
 from acp_notebook.loose_code.following import NoteTaker
 from acp_notebook.loose_code.turn import TurnWithNoCell
@@ -24,7 +23,7 @@ from acp_notebook.messages.turns import PatchTurn
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.replay.aside import Unrecorded
 from acp_notebook.transcript.entries import Entry
-from acp_notebook.transcript.states import TurnState
+from acp_notebook.transcript.states import StopReason, TurnState
 from acp_notebook.views.live import LiveTurn
 from acp_notebook.workspace.activity import ActivityOptions
 
@@ -95,8 +94,6 @@ class Aside(RunningTurn, TurnWithNoCell):
         self.unrecorded: Unrecorded | None = None
         self.turns_before = 0
         """How many entries the history had had when it ended."""
-        self.drawing: Drawing | None = None
-        """Its output, once it has been added to the notebook."""
         self._is_free = is_free
 
     def may_use_the_kernel(self) -> bool:
@@ -124,15 +121,9 @@ class Aside(RunningTurn, TurnWithNoCell):
         self.turns_before = history.count
         self.unrecorded = unrecorded
 
-    def note_output(self, cell_id: str, drawing: Drawing) -> None:
-        """Notes that a prompt cell shows it now, and so runs its code in Run All."""
-        self.drawing = drawing
-        self.front_end.note_prompt(cell_id, drawing.id)
-        self.loose_code.clear()
-
     @property
     def can_be_added(self) -> bool:
         """Whether a prompt cell could hold it as an answer."""
-        is_an_answer = self.done and not (self.error or self.stop_reason == "cancelled")
-        has_a_place = self.drawing or self.front_end.edited_cell
+        is_an_answer = self.done and not (self.error or self.stop_reason == StopReason.CANCELLED)
+        has_a_place = self.front_end.has_prompt or self.front_end.edited_cell
         return is_an_answer and not (has_a_place or self.changes.rewound)

@@ -11,7 +11,7 @@ from acp_notebook.errors import UsageError
 from acp_notebook.jupyter.magics.prompt_completion import complete_prompt
 from acp_notebook.jupyter.panel.adding import note_kept_code
 from acp_notebook.jupyter.panel.aside import Aside, AsideFrontEnd
-from acp_notebook.jupyter.panel.asking import Asking
+from acp_notebook.jupyter.panel.asking import PreparingRunner
 from acp_notebook.jupyter.parts import Parts
 from acp_notebook.loose_code.finding import LooseImports
 from acp_notebook.messages.panel import AsideAsked, MentionTyped, ShowCompletions
@@ -58,7 +58,7 @@ class Asides:
         aside = Aside(asked, recipient.session, self._imports, is_free, front_end_of)
         self._keep(aside)
         parts.watcher.follow_an_aside(aside, aside.front_end, is_an_answer=not asked.cell)
-        runner = Asking(aside, recipient, parts.executor, asked.selection)
+        runner = PreparingRunner(aside, recipient, parts.executor, asked.selection)
         view = View(self._starter(aside), aside.front_end, lambda: False)
         recipient.session.starter(runner, lambda turn, control: view)()
 

@@ -26,7 +26,9 @@ _PATIENCE_SECONDS = 0.5
 """How long a prompt that mentions no variable waits for the kernel, before it goes without."""
 
 
-class Asking(TurnRunner):
+class PreparingRunner(TurnRunner):
+    """Prepares the request inside the turn, so that Stop ends the wait and an error is shown."""
+
     def __init__(
         self, aside: Aside, recipient: Recipient, executor: Executor, selection: str
     ) -> None:

@@ -21,7 +21,6 @@ from acp_notebook.tools.running import result_of
 from acp_notebook.tools.using import Use
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Kind, Severity
-from acp_notebook.transcript.tool_calls import ToolCall
 from acp_notebook.transcript.turn import closing_words
 from acp_notebook.workspace.activity import Activity
 from acp_notebook.workspace.cells.readers import names_read_by, names_set_by
@@ -85,13 +84,8 @@ class CellEdit:
         """Shows an answer's one code block as the change. Returns what the user then asks for."""
         turn = activity.turn
         blocks = _BLOCK.findall(closing_words(turn.entries))
-        calls = (each for each in turn.entries if isinstance(each, ToolCall))
-        has_used_the_tool = any(
-            question.is_a_proposal and question.outcome == "allowed"
-            for call in calls
-            for question in call.questions
-        )
-        if has_used_the_tool or not self.code or len(blocks) != 1 or blocks[0][1] == self.code:
+        was_accepted = any(call.is_a_proposal and call.was_permitted for call in turn.tool_calls)
+        if was_accepted or not self.code or len(blocks) != 1 or blocks[0][1] == self.code:
             return ""
         use = Use(activity, {"id": self.id, "source": blocks[0][1]})
         before = len(turn.tool_calls)

@@ -205,21 +205,22 @@ class Notebook:
             return self._offer(source if kind == "code" else f"%%{kind}\n{source}", str(why))
         if same := self._made_before(source, kind, after):
             return await self.as_it_is(same)
-        above = self._places(after, cells)
+        ids = {"", *(cell["id"] for cell in cells)}
+        above = after or next(id for id in self._places(None, cells) if id in ids)
         if after is None and front_end.has_prompt:
             place = "under the prompt"
         elif after is None and not front_end.edited_cell:
             place = "at the end"
         else:
-            place = f"under cell {self._locate(cells, above[0])[0]}"
+            place = f"under cell {self._locate(cells, above)[0]}"
 
         async def apply(final: str) -> Applied:
             cell = {"cell_type": kind, "source": final}
             mark = marks.mark_for(front_end.cell_id, source) if front_end.has_prompt else None
             async with self._inserting:
-                id = await self._change(
-                    InsertCell(cell, self._places(after, await self._cells()), mark)
-                )
+                # With no cell of its own to go under, the end may have moved meanwhile.
+                now = cells if self._anchors[0] else await self._cells()
+                id = await self._change(InsertCell(cell, self._places(after, now), mark))
                 if self._anchors[0] and after in (None, self._anchors[-1]):
                     self._anchors.append(id)
             self._seen_sources[id] = final
@@ -227,17 +228,19 @@ class Notebook:
             return Applied(f"Inserted the cell, with the id {id}.", id)
 
         action = replace(
-            _action(f"Insert a {kind} cell {place}", "", source, above[0]),
+            _action(f"Insert a {kind} cell {place}", "", source, above),
             adds_a_cell=True,
             only_adds_text=kind == "markdown" and is_inert_markdown(source),
         )
         return Change(action, apply, source, kind, f"{action.title}, and run it")
 
     def _places(self, after: str | None, cells: list[Cell]) -> list[str]:
-        """Returns the ids that a new cell may go under, the best first. "" stands for the top."""
-        ids = {cell["id"] for cell in cells}
+        """Returns the ids that a new cell may go under, with "" for the top.
+
+        The window takes the first that the user has not deleted.
+        """
         filled = (cell["id"] for cell in reversed(cells) if cell["source"].strip())
-        return [after] if after else [*filter(ids.__contains__, self._anchors[::-1]), *filled, ""]
+        return [after] if after else [*filter(None, reversed(self._anchors)), *filled, ""]
 
     def holding(self, code: str) -> str:
         """Returns the id of a cell from an earlier run of the prompt that has just this code."""
