@@ -81,6 +81,8 @@ class RpcError(AcpError):
     INVALID_PARAMS = -32602
     INTERNAL = -32603
     CANCELLED = -32800
+    AGENT_ENDED = "agentEnded"
+    """The field of `data` by which our server says that the agent's process is gone."""
 
     def __init__(self, code: int, message: str, data: Any = None) -> None:
         super().__init__(message)

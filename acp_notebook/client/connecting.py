@@ -34,6 +34,7 @@ class Plan:
             return False
         is_manual = running.options.is_manual or self.options.is_manual
         is_same = replace(self.launch, roots=running.launch.roots) == running.launch
+        is_same = is_same and not running.old_code_warning
         return is_same and running.name == self.options.name and not is_manual
 
 

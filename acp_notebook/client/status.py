@@ -48,6 +48,7 @@ def status_of(agent: Agent) -> Status:
         *(connection.warnings if connection else ()),
         *session.warnings,
         *session.conversation.settings.warnings,
+        connector.old_code_warning,
         doubt_about_the_cap(connector) if max_cost else "",
         str(connection.peer.error or "") if connection else "",
     ]

@@ -27,6 +27,7 @@ from acp_notebook.errors import (
     AcpError,
     AgentTimeout,
     AuthRequired,
+    ConnectionLost,
     LimitExceeded,
     RpcError,
     Unsupported,
@@ -49,6 +50,7 @@ from acp_notebook.wire.transport import Transport
 
 REQUEST_WEIGHT = 1000
 """What a message weighs beyond its text, when more than its text is kept or done."""
+_AFTER_A_LOSS = 'Your variables are intact, and "%acp restart" connects again.'
 
 Extension = Callable[[Json], Any]
 
@@ -164,6 +166,9 @@ class Connection:
         """Turns the agent's error into one that says what to do next."""
         if error.code == RpcError.METHOD_NOT_FOUND:
             return self._unsupported(method)
+        if dig(error.data, RpcError.AGENT_ENDED):
+            advice = f"\n{_AFTER_A_LOSS}" if self.hello.raw else ""
+            return ConnectionLost(f"On the server: {clip(str(error), 3000)}{advice}")
         served_traceback = as_text(dig(error.data, "traceback"))
         fitting = dig(error.data, "authMethods")
         has_detail = error.data and not served_traceback and fitting is None
@@ -314,8 +319,7 @@ class Connection:
         self._tidying = asyncio.gather(*endings)
         if not self.hello.raw:
             return error
-        advice = 'Your variables are intact, and "%acp restart" connects again.'
-        error = type(error)(f"{error} {advice}{self.log.ending()}")
+        error = type(error)(f"{error} {_AFTER_A_LOSS}{self.log.ending()}")
         self.dialect.on_lost(error)
         return error
 

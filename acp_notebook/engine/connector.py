@@ -81,6 +81,16 @@ class Connector:
         return self._started_code if self.is_connected else self.launch.code
 
     @property
+    def old_code_warning(self) -> str:
+        """Says so if the agent's `%%agent` cell has been run with other code since it started."""
+        if self.code == self.launch.code:
+            return ""
+        return (
+            f"{self.name} still runs the old code of {self.launch.label}. "
+            f'"%acp restart {self.name}" starts the new code.'
+        )
+
+    @property
     def is_inherited(self) -> bool:
         """This process is a fork of the one that connected."""
         return self._process_id != os.getpid()

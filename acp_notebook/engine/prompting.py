@@ -27,7 +27,7 @@ from acp_notebook.protocol.v1 import agent_requests
 from acp_notebook.protocol.v1.content import text_block
 from acp_notebook.shapes import Json
 from acp_notebook.threads import event_loop
-from acp_notebook.transcript.entries import AskedAgain, Notice
+from acp_notebook.transcript.entries import AskedAgain, Notice, Remark
 from acp_notebook.transcript.states import Kind, Severity, StopReason, ToolStatus, TurnState
 from acp_notebook.transcript.turn import Usage, final_answer
 from acp_notebook.workspace.activity import Activity
@@ -86,6 +86,8 @@ class Prompting(TurnRunner):
                 blocks, turn.attachments[:] = await briefing.content(connection, activity)
                 for notice in (*request.notices, *self._warnings_about_denials(activity)):
                     turn.add(notice)
+                if warning := session.connector.old_code_warning:
+                    turn.add(Remark(Severity.WARNING, warning))
                 turn.set_state(TurnState.WORKING)
                 async with self._with_its_model(connection):
                     with CostCap(session, turn, request.max_cost):

@@ -106,6 +106,12 @@ class Server:
         header = f" --header 'Authorization: Bearer ${TOKEN_VARIABLE}'" if self.public else ""
         return "\n".join(f"%acp connect {url}{header}" for url in (self.url, self.http_url))
 
+    @property
+    def runs_old_code(self) -> bool:
+        """Whether a client's process was started before its `%%agent` cell was changed."""
+        agents = [connection.agent for connection in list(self._connections.values())]
+        return any(each.code != self._launch.code and not each.ended.is_set() for each in agents)
+
     async def start(self) -> None:
         self._stack.callback(self._socket.close)
         if self._token and not self.public:
@@ -146,11 +152,7 @@ class Server:
         key = known if known in self._owned else token_urlsafe(24)
         connection = _Connection(self._launch, self._owned.setdefault(key, set()), split=split)
         self._connections[connection.id] = connection
-        try:
-            await connection.agent.start()
-        except (OSError, ValueError) as error:
-            del self._connections[connection.id]
-            return refuse(str(not_started(self._launch, error)), 502)
+        await connection.agent.start()
         task = asyncio.create_task(self._close_when_ended(connection))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

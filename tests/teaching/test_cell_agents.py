@@ -22,11 +22,25 @@ def test_a_cell_is_an_agent_and_a_rerun_takes_effect_at_the_next_connect(kernel)
     kernel.run("%acp connect echo")
     assert kernel.run(HELLO).text == "HELLO"
     assert kernel.run("%acp log").text.endswith("\nheard\n")
-    kernel.run(ECHO.replace("upper", "lower") + "\nimport acp\nawait acp.run_agent(Echo())")
-    assert kernel.run(HELLO).text == "HELLO"
+    assert "old code" not in kernel.run(ECHO).text
+    edited = ECHO.replace("upper", "lower") + "\nimport acp\nawait acp.run_agent(Echo())"
+    for cell in (edited, edited, "%acp status", HELLO):
+        shown = kernel.run(cell).text
+        assert "echo still runs the old code" in shown and '"%acp restart echo"' in shown
+    assert "HELLO" in shown
     kernel.run("%acp connect echo")
     assert kernel.run(HELLO).text == "hello"
     assert "Already connected" in kernel.run("%acp connect echo").text
+
+
+def test_connecting_starts_the_cells_code_after_an_edit_was_taken_back(kernel):
+    kernel.run(ECHO)
+    kernel.run("%acp connect echo --no-journal")
+    kernel.run(ECHO.replace("upper", "lower"))
+    assert "old code" not in kernel.run("%acp restart echo").text
+    assert "old code" in kernel.run(ECHO).text
+    kernel.run("%acp connect echo --no-journal")
+    assert kernel.run(HELLO).text == "HELLO"
 
 
 def test_tracebacks_point_at_the_cells_lines(kernel):

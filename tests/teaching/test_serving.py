@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 import urllib.error
@@ -50,7 +51,7 @@ def test_serving_from_a_shell(served, connect, scheme, monkeypatch, tmp_path):
     mine.restart()
     until(lambda: not alive(pid))
     assert len(mine.session.history) == 1 and mine.session.warnings == []
-    with pytest.raises(ConnectionLost, match="dropped"):
+    with pytest.raises(ConnectionLost, match=r"(?s)exited with code 1.*%acp restart"):
         mine.prompt("do os._exit(1)")
 
     pid = int(theirs.prompt("do tell(os.getpid())").text)
@@ -95,3 +96,47 @@ def test_the_printed_line_works_in_a_second_notebook_with_tracebacks(start_kerne
     for line in card.text.splitlines()[1:3]:
         second.run(line)
         assert 'File "<%%agent echo>", line 12' in second.fail(HELLO)
+
+
+@pytest.mark.parametrize("url", ["url", "http_url"])
+def test_an_agent_that_fails_as_it_starts_gives_its_reason(kernel, work, url):
+    connect = f"%acp connect {{server.{url}}}"
+    kernel.run("%%agent early\nx = 1\nimport absent_module")
+    kernel.run("%acp serve early -o server")
+    error = kernel.fail(connect)
+    assert "exited with code 1" in error and '"<%%agent early>", line 3' in error
+    assert "absent_module" in error and "%acp restart" not in error
+
+    kernel.run("%%agent early\nimport os, sys\nsys.exit('Bad key ' + os.environ['MY_API_KEY'])")
+    kernel.run("%acp serve early --env MY_API_KEY=k3y-0f-the-s3rver-12345 -o server")
+    error = kernel.fail(connect)
+    assert "Bad key" in error and "s3rver" not in error
+
+    (work / "gone").mkdir()
+    kernel.run("%acp serve early --cwd gone -o server")
+    (work / "gone").rmdir()
+    assert "On the server: " in kernel.fail(connect)
+
+
+def test_serving_again_keeps_the_port_unless_it_is_taken(kernel):
+    kernel.run("%acp serve demo -o server")
+    port = kernel.value("server.port")
+    kernel.run("%acp connect {server.url}")
+    kernel.run("%acp serve demo -o server")
+    assert kernel.value("server.port") == port
+    assert "Demo agent" in kernel.run("%acp restart").text
+    kernel.run("%acp serve --stop")
+    with socket.create_server(("127.0.0.1", port)):
+        assert f"Port {port} is taken" in kernel.run("%acp serve demo -o server").text
+        assert kernel.value("server.port") != port
+        assert "Cannot listen" in kernel.fail(f"%acp serve demo --port {port}")
+
+
+def test_an_edited_cell_says_that_its_clients_run_the_old_code(kernel):
+    kernel.run(ECHO)
+    kernel.run("%acp serve echo -o server")
+    kernel.run("%acp connect {server.url} --no-journal")
+    assert "old code" not in kernel.run(ECHO).text
+    assert "still run the old code" in kernel.run(ECHO.replace("upper", "lower")).text
+    kernel.run("%acp restart")
+    assert "hello" in kernel.run(HELLO).text

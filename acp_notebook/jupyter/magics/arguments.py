@@ -256,7 +256,7 @@ def parsers() -> dict[str, Parser]:
         Parser("serve", "serve a stdio agent over WebSocket and HTTP")
         .target("*")
         .add("--host", metavar="HOST", default="127.0.0.1", help="the address (default: loopback)")
-        .add("--port", metavar="PORT", type=int, default=0, help="the port (default: any)")
+        .add("--port", metavar="PORT", type=int, default=0, help="the port (default: as before)")
         .switch("--no-token", "let any local program connect")
         .switch("--stop", "stop serving TARGET, or everything")
         .stores("the server, with its url and http_url,"),

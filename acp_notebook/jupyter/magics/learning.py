@@ -36,6 +36,8 @@ LIVE_STEPS = 60
 REDRAW_SECONDS = 0.5
 
 _servers: dict[str, Server] = {}
+_ports: dict[str, int] = {}
+"""The port that each agent was last served on, which its clients have in their cells."""
 
 
 def _picture(title: str, trace: Trace, steps: Steps, opened: int = 0) -> dict[str, str]:
@@ -173,8 +175,15 @@ def serve(state: State, options: Namespace) -> Card:
         os.environ[TOKEN_VARIABLE] = token
         secrets.refresh()
 
+    port = options.port or _ports.get(launch.name, 0)
+
     async def start() -> Server:
-        server = Server(launch, options.host, options.port, token)
+        try:
+            server = Server(launch, options.host, port, token)
+        except UsageError:
+            if port == options.port:
+                raise
+            server = Server(launch, options.host, 0, token)
         try:
             await server.start()
         except BaseException:
@@ -184,18 +193,29 @@ def serve(state: State, options: Namespace) -> Card:
 
     server = event_loop.block(start)
     _servers[launch.name] = server
+    _ports[launch.name] = server.port
     state.store(options.output, server)
+    warnings = list(server.warnings)
+    if port not in (0, server.port):
+        warnings.append(f"Port {port} is taken now, so clients need the new address.")
     notes = []
     if token:
         if not server.public:
             notes.append("Either line works in any notebook of yours on this machine.")
         notes.append(f"Other clients need the token in this kernel's variable {TOKEN_VARIABLE}.")
     notes.append('"%acp serve --stop" ends it, and so does the end of this kernel.')
-    return Card(f"Serving {launch.name}", text=server.lines, notes=notes, warnings=server.warnings)
+    return Card(f"Serving {launch.name}", text=server.lines, notes=notes, warnings=warnings)
 
 
 def agent_cell(state: State, line: str, cell: str) -> None:
     name = line.strip()
     cell_agents.define(name, cell)
     card = Card(f"Defined the agent {name}.", notes=[f'"%acp connect {name}" starts it.'])
+    connectors = (agent.engine.connector for agent in state.agents.by_name.values())
+    card.warnings.extend(filter(None, (each.old_code_warning for each in connectors)))
+    if name in _servers and _servers[name].runs_old_code:
+        card.warnings.append(
+            f"Clients of {_servers[name].url} still run the old code. "
+            'Each gets the new code with "%acp restart".'
+        )
     state.show(card)
