@@ -12,7 +12,7 @@ KEY_VARIABLES = {
 }
 """By the provider's name, which is also the id of its sign-in method."""
 
-# Our additions to ACP. docs/protocol.md describes them.
+# Our additions to ACP. docs/reference.md describes them.
 QUOTA_SPENT = 402
 """The code of the error for an account that has no quota or credit left."""
 ROW = "_acp_notebook/row"

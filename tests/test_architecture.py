@@ -4,7 +4,7 @@ import acp_notebook
 from tests.support import ROOT
 
 PACKAGE = ROOT / "acp_notebook"
-PAGE = (ROOT / "docs" / "architecture.md").read_text()
+PAGE = (ROOT / "CONTRIBUTING.md").read_text()
 
 
 def test_the_page_names_every_package_and_only_files_that_exist():

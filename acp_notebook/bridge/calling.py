@@ -1,6 +1,9 @@
 """One call of a shared kernel's tool, on a connection of its own. Closing that stops the call.
 
 Each side sends lines of JSON. The other side is `sharing/listener.py`.
+
+The kernel itself speaks no MCP for this, since the bridge must list the tools while no kernel is
+there.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The private files by which shared kernels are found. docs/sharing.md has the format.
+"""The private files by which shared kernels are found. docs/reference.md has the format.
 
 A kernel holds a lock beside its record for as long as it shares. Unlike a process id, the lock
 means the same in a container, in a sandbox, and on another host with the same home folder.

@@ -1,4 +1,4 @@
-"""Stores sessions in SQLite. docs/builtin.md describes the format."""
+"""Stores sessions in SQLite. docs/reference.md describes the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The list of a kernel's change sets, whoever made them. An undo is a rewind with a filter."""
+"""The list of a kernel's change sets, whoever made them. An undo is a rewind with a filter.
+
+Variables and files belong to the kernel, so there is one list. Each step checks that what it
+replaces is still as the turn left it, so turns can be taken back out of order.
+"""
 
 from __future__ import annotations
 

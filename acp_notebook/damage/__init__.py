@@ -1,1 +1,1 @@
-"""Finds what an agent's code has damaged in tables. docs/damage.md states the rules."""
+"""Finds what an agent's code has damaged in tables. docs/reference.md states the rules."""

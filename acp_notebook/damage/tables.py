@@ -1,4 +1,8 @@
-"""A frame or a series as it is at one moment, held without copying its data."""
+"""A frame or a series as it is at one moment, held without copying its data.
+
+It uses each library's own arrays, and not a common wrapper, because it must see which columns are
+the same memory.
+"""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ from acp_notebook.records.saved import from_metadata
 from acp_notebook.shapes import as_dict, as_dicts, as_list, as_text, dig, one_line
 
 MARK = "acp_notebook"
-"""Our key in the metadata of cells and outputs. docs/cells.md describes what is under it."""
+"""Our key in the metadata of cells and outputs. docs/reference.md lists what is under it."""
 NOTE = "loose_code"
 """Under that key, marks a note or a card with code that an outside agent ran in no cell."""
 PROMPT_CELL = re.compile(r"\s*%%prompt(?![\w?])([^\n]*)\n?(.*)", re.DOTALL)

@@ -1,4 +1,4 @@
-"""Converts between a `TurnRecord` and its JSON lines. docs/journal.md describes the format.
+"""Converts between a `TurnRecord` and its JSON lines. docs/reference.md describes the format.
 
 Decoding accepts any JSON, since people edit and merge these files: a field of the wrong type
 reads as empty. `capturing.py` decides what is left out of a record, and this module only spells it.

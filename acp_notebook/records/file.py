@@ -1,4 +1,4 @@
-"""The store in a journal file. docs/journal.md describes the format."""
+"""The store in a journal file. docs/reference.md describes the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The private folder that Jupyter's data folder has for each notebook. See docs/journal.md.
+"""The private folder that Jupyter's data folder has for each notebook. See docs/reference.md.
 
 A path does not identify a notebook, since it changes with a rename, and "Untitled.ipynb" is used
 again and again. The ids of the cells do, except that a copy has the same ones. So a folder belongs

@@ -1,4 +1,4 @@
-"""The store in an output's metadata, for `verify` and `export`. docs/cells.md has the format."""
+"""The store in an output's metadata, for `verify` and `export`. See docs/reference.md."""
 
 from __future__ import annotations
 

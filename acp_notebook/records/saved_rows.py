@@ -1,4 +1,4 @@
-"""The answers of a batch, as its output's metadata holds them. docs/cells.md has the format."""
+"""The answers of a batch, as its output's metadata holds them. See docs/reference.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Asks the agent with no prompt cell. The answer is recorded only if it gets a cell later."""
+"""Asks the agent with no prompt cell. The answer is recorded only if it gets a cell later.
+
+The question arrives as a message, so the kernel can take it while a cell runs. Its code waits until
+the kernel is free, unless a prompt cell is queued behind it, since each would then wait for the
+other.
+"""
 
 from __future__ import annotations
 

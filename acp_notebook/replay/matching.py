@@ -1,4 +1,4 @@
-"""Decides which record, if any, answers a prompt. docs/journal.md states the rules."""
+"""Decides which record, if any, answers a prompt. docs/reference.md states the rules."""
 
 from __future__ import annotations
 

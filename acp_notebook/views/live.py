@@ -2,6 +2,8 @@
 
 The work and the bytes are linear in the text and the time: finished Markdown blocks are sent once,
 and whatever has to be drawn again (an open block, a tool call) is drawn within a budget.
+
+Patches are batched, since a message for each chunk would trip Jupyter's rate limit.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""JSON-RPC over a transport. Every message is handed over as it arrives, in wire order."""
+"""JSON-RPC over a transport. Every message is handed over as it arrives, in wire order.
+
+The SDK's connection is not used. It runs each notification as a task, so updates can be handled out
+of order and after the response that follows them. Importing it also takes 0.7 s.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""What watches an agent's code while it runs, and shows how its checkpoint is getting on."""
+"""What watches an agent's code while it runs, and shows how its checkpoint is getting on.
+
+The code runs one statement at a time, and is observed before and after each. That tells a library's
+own settings from the code's, and gives each table a source that is one step away.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One scenario for every real agent. docs/agents.md states what it shows."""
+"""One scenario for every real agent. docs/reference.md states what it shows."""
 
 import json
 import re
@@ -113,7 +113,7 @@ def test_the_shared_scenario(agent, protocol, start_kernel, model, work, tmp_pat
     )
     version = kernel.value("agent.info['agentInfo']['version']")
     row = f"| `{agent}` | {version} | passes | {way} | {', '.join(['load', *verbs])} |"
-    assert row in (ROOT / "docs" / "agents.md").read_text(), row
+    assert row in (ROOT / "docs" / "reference.md").read_text(encoding="utf-8"), row
 
 
 @pytest.mark.parametrize("agent", ["opencode", slow("claude"), slow("codex")])

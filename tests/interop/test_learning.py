@@ -19,7 +19,7 @@ def test_the_conformance_report_is_the_documented_one(agent, start_kernel, model
     verdicts = kernel.value("verdicts")
     failed = ", ".join(name for name in verdicts if verdicts[name] == "fail") or "none"
     row = f"| `{agent}` | {list(verdicts.values()).count('pass')} | {failed} |"
-    assert row in (ROOT / "docs/learning.md").read_text(), f"{row}\n{report}"
+    assert row in (ROOT / "docs/reference.md").read_text(encoding="utf-8"), f"{row}\n{report}"
 
 
 def test_a_served_codex_reaches_the_kernel_over_acp(start_kernel, model, tmp_path):

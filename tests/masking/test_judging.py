@@ -1,4 +1,4 @@
-"""Measures both kinds of error. docs/security.md gives the figures."""
+"""Measures both kinds of error. docs/decide-what-it-may-do.md gives the figures."""
 
 import json
 from dataclasses import make_dataclass
@@ -48,7 +48,7 @@ def test_the_errors_are_just_those_that_the_fixture_admits(group):
 
 
 def test_the_manual_gives_the_figures():
-    manual = " ".join((ROOT / "docs/security.md").read_text(encoding="utf-8").split())
+    manual = " ".join((ROOT / "docs/decide-what-it-may-do.md").read_text(encoding="utf-8").split())
     figures = [f"{len(errors_in(group))} of {len(FIXTURE[group])} " for group in GROUPS]
     assert [figure for figure in figures if f" {figure}" not in manual] == []
 

@@ -1,4 +1,8 @@
-"""Shows a turn in its cell: as a widget while it runs, and as static output once it has ended."""
+"""Shows a turn in its cell: as a widget while it runs, and as static output once it has ended.
+
+A saved widget cannot be reopened. An unattended run gets only the static output, since nbval
+ignores updates.
+"""
 
 from __future__ import annotations
 

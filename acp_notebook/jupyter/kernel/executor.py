@@ -1,4 +1,9 @@
-"""Runs the agent's code in the user's namespace, without any of a cell's side effects."""
+"""Runs the agent's code in the user's namespace, without any of a cell's side effects.
+
+A nested `run_cell` would overwrite `_` and fire the cell hooks, and it cannot `await`.
+nest-asyncio2 is applied only when the code awaits, so that it can wait for futures of the kernel's
+own loop.
+"""
 
 from __future__ import annotations
 import __future__

@@ -2,6 +2,8 @@
 
 The extension docks it under the notebook. Any other front end gets it as a widget in the cell that
 shared the kernel.
+
+With the extension it is not an output, because that cell may be far away, cleared or deleted.
 """
 
 from __future__ import annotations

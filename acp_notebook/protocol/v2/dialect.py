@@ -1,4 +1,8 @@
-"""ACP v2 on one connection: its requests, and a turn that ends with an update."""
+"""ACP v2 on one connection: its requests, and a turn that ends with an update.
+
+The engine builds its calls in v1's shapes. This dialect rewrites what differs, and ends a turn at
+the agent's `idle`.
+"""
 
 from __future__ import annotations
 

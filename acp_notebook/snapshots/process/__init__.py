@@ -1,1 +1,1 @@
-"""Keeps the kernel's state outside its variables, and puts it back. See docs/rewind.md."""
+"""Keeps the kernel's state outside its variables, and puts it back."""

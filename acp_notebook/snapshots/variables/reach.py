@@ -1,4 +1,4 @@
-"""Reads from compiled code which variables it can use. docs/rewind.md states the rules."""
+"""Reads from compiled code which variables it can use. See docs/take-changes-back.md."""
 
 from __future__ import annotations
 

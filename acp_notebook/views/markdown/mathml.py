@@ -1,4 +1,8 @@
-"""A formula as MathML, which needs no script, with its TeX for wherever that cannot be shown."""
+"""A formula as MathML, which needs no script, with its TeX for wherever that cannot be shown.
+
+The live and the saved view therefore agree, and the notebook's MathJax can be kept away from
+prices.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Puts a turn's kernel code into cells: all of it on request, and at its end what needs one."""
+"""Puts a turn's kernel code into cells: all of it on request, and at its end what needs one.
+
+Code gets its cell when the turn ends, and not at once, since the agent may yet mend a cell and run
+it again.
+"""
 
 from __future__ import annotations
 
