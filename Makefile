@@ -28,6 +28,7 @@ check: tools ## Lint, types, imports and dependencies
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/windows
 	$(BIN)/lint-imports
 	$(BIN)/python -m scripts.check_structure
 	$(BIN)/deptry acp_notebook

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import sys
 
 
 def main() -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows would write to a pipe in a code page.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     name, *words = sys.argv[1:] or [""]
     if name in ("mcp", "run"):
         from acp_notebook.bridge import commands as bridge

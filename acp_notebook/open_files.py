@@ -17,6 +17,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
+from acp_notebook import windows
+
 Inode = tuple[int, int]
 """A file's device and inode number."""
 
@@ -37,7 +39,7 @@ def inode_of(status: os.stat_result) -> Inode:
 
 def _descriptors(*, only_writing: bool = False) -> dict[int, Inode]:
     """Returns this process's open files. Windows has no such list, and no such locks."""
-    found = {}
+    found: dict[int, Inode] = {}
     if sys.platform != "win32":
         import fcntl
 
@@ -97,7 +99,10 @@ def read_bytes(path: Path) -> bytes:
 
 
 class OpenForWriting:
-    """The files that are open for writing at one moment, in this process or in any."""
+    """The files that are open for writing at one moment, in this process or in any.
+
+    Windows is very slow to list them, so it is asked about each file, and answers for any process.
+    """
 
     def __init__(self, *, in_any_process: bool = False) -> None:
         self._inodes = set(_descriptors(only_writing=True).values())
@@ -107,7 +112,6 @@ class OpenForWriting:
     def _add_other_processes(self) -> None:
         import psutil
 
-        # Windows itself refuses to replace an open file, and is very slow to list them.
         for process in () if sys.platform == "win32" else psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError, KeyError):
                 for file in process.open_files() if process.pid != os.getpid() else ():
@@ -116,6 +120,8 @@ class OpenForWriting:
                             self._inodes.add(inode_of(os.stat(file.path)))
 
     def _has(self, path: str) -> bool:
+        if sys.platform == "win32":
+            return windows.is_open_for_writing(path)
         try:
             return inode_of(os.lstat(path)) in self._inodes
         except OSError:
@@ -129,7 +135,15 @@ class OpenForWriting:
 
     def is_a_log(self, path: Path) -> bool:
         """Says whether the file is open, and its name is not that of a database."""
-        return path in self and not path.name.lower().endswith(_DATABASE_ENDINGS)
+        return path in self and not _is_a_database(path)
+
+    def forbids_a_copy_of(self, path: Path | str) -> bool:
+        """On Windows only a database can, since to ask keeps writers out for an instant."""
+        return (sys.platform != "win32" or _is_a_database(path)) and path in self
+
+
+def _is_a_database(path: Path | str) -> bool:
+    return os.fspath(path).lower().endswith(_DATABASE_ENDINGS)
 
 
 def _start_afresh_in_child() -> None:

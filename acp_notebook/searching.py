@@ -7,6 +7,8 @@ it by itself.
 from __future__ import annotations
 
 import os
+import stat
+import sys
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
@@ -16,6 +18,7 @@ from typing import Any
 
 from acp_notebook import open_files
 from acp_notebook.credentials import holds_credentials
+from acp_notebook.off_limits import is_off_limits, is_placeholder
 
 METHOD = "_acp_notebook/search"
 """The extension method. A client offers it with this key in its capabilities' `_meta`."""
@@ -35,8 +38,21 @@ def walk(top: Path, skips: Callable[[os.DirEntry[str]], bool]) -> Iterator[os.Di
         for entry in ordered:
             if not skips(entry):
                 yield entry
-                if entry.is_dir(follow_symlinks=False) and os.access(entry, os.R_OK | os.X_OK):
+                if _can_be_entered(entry):
                     waiting.append(entry.path)
+
+
+def _is_link(entry: os.DirEntry[str]) -> bool:
+    """A junction of Windows counts too."""
+    if sys.platform == "win32" and entry.is_dir(follow_symlinks=False):
+        return entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+    return entry.is_symlink()
+
+
+def _can_be_entered(entry: os.DirEntry[str]) -> bool:
+    if not entry.is_dir(follow_symlinks=False) or _is_link(entry) or is_off_limits(entry.path):
+        return False
+    return os.access(entry, os.R_OK | os.X_OK)
 
 
 def _excerpt(line: str, start: int) -> str:
@@ -112,13 +128,15 @@ class Search:
 
     def _skips(self, entry: os.DirEntry[str]) -> bool:
         self._seconds_left()
-        real = os.path.realpath(entry) if entry.is_symlink() else entry.path
+        real = os.path.realpath(entry) if _is_link(entry) else entry.path
         if any(map(self.is_denied, {entry.path, real})):
             why = "that the user's rules deny"
         elif real != entry.path and not any(map(Path(real).is_relative_to, self.roots)):
             why = "behind links that lead outside the roots"
         elif entry.is_dir() and (entry.name.startswith(".") or entry.name in MADE_BY_TOOLS):
             why = "hidden or generated folders, which you can name as the path"
+        elif entry.is_dir() and is_off_limits(entry.path):
+            why = "folders of other programs or in the cloud, which you can name as the path"
         elif entry.is_dir() and not os.access(entry, os.R_OK | os.X_OK):
             why = "that cannot be read"
         else:
@@ -129,12 +147,14 @@ class Search:
     def _text(self, path: Path, top: Path) -> str:
         """Returns nothing for what is passed over. A file that is named has been allowed."""
         try:
-            if path.is_symlink() and path.is_dir():
+            if path.is_dir() and path.resolve() != path.parent.resolve() / path.name:
                 why = "links to folders, which you can name as the path"
             elif not path.is_file():
                 return ""
             elif path != top and any(map(holds_credentials, (path, path.resolve()))):
                 why = "made for credentials"
+            elif path != top and is_placeholder(path):
+                why = "that are only in the cloud, which you can name as the path"
             elif path.stat().st_size > FILE_BYTES:
                 why = f"over {FILE_BYTES >> 20} MB"
             else:

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import stat
+import sys
 import uuid
 import warnings
 from collections import Counter, defaultdict, deque
@@ -193,9 +194,8 @@ def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if before:
-            # Only root can give a file away, and Windows has no `chown`.
-            with contextlib.suppress(OSError, AttributeError):
+        if sys.platform != "win32" and before:
+            with contextlib.suppress(OSError):  # Only root can give a file away.
                 os.chown(draft, before.st_uid, before.st_gid)
         if mode is not None:
             draft.chmod(stat.S_IMODE(mode))

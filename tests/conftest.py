@@ -10,7 +10,6 @@ import acp_notebook
 from acp_notebook.masking import secrets
 from acp_notebook.prompts.replayed import HINT_ADDRESS
 from tests.support import PUPPET, alive, schema, until
-from tests.support.forking import forked_kernels
 from tests.support.in_process import run_puppets_in_process
 from tests.support.kernel import Kernel
 from tests.support.project import Project
@@ -46,6 +45,11 @@ def trash(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def kernels_are_forked():
+    if sys.platform != "linux":  # Windows cannot fork, and on macOS it is not safe.
+        yield
+        return
+    from tests.support.forking import forked_kernels
+
     with forked_kernels():
         yield
 

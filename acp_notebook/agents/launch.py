@@ -17,13 +17,15 @@ from acp_notebook.agents.mcp_files import McpFile
 from acp_notebook.agents.presets import PRESETS, Preset
 from acp_notebook.agents.settings_files import Server
 from acp_notebook.builtin_terms import MODEL_VARIABLE
+from acp_notebook.command_lines import join_command, split_command
 from acp_notebook.errors import ConnectError, UsageError
 from acp_notebook.masking import secrets
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.proxies import is_loopback
 from acp_notebook.shapes import Json
+from acp_notebook.snapshots.files.places import spelled
 from acp_notebook.wire.http import HttpTransport
-from acp_notebook.wire.process import Process, join_command, split_command
+from acp_notebook.wire.process import Process
 from acp_notebook.wire.remote import public_url
 from acp_notebook.wire.stdio import StdioTransport
 from acp_notebook.wire.transport import Transport
@@ -183,7 +185,8 @@ def _roots(folders: list[PathLike], *, shares_files: bool, remote: bool) -> Root
         for path in paths:
             if not path.is_dir():
                 raise UsageError(f"{path} is not a folder. Create it, or correct the path.")
-        return Roots(paths[0].resolve(), tuple(path.resolve() for path in paths[1:]))
+        cwd, *extra = (spelled(path.resolve()) for path in paths)
+        return Roots(cwd, tuple(extra))
     paths = [Path(folder) for folder in folders]
     for path in paths:
         if not (path.root or path.drive):

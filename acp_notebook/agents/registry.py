@@ -12,11 +12,11 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from acp_notebook.command_lines import join_command
 from acp_notebook.errors import ConnectError
 from acp_notebook.proxies import is_loopback
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text, dig
 from acp_notebook.textfiles import write_bytes
-from acp_notebook.wire.process import join_command
 from acp_notebook.wire.remote import public_url
 
 DEFAULT_URL = "https://cdn.agentclientprotocol.com/registry/v1/latest/registry.json"

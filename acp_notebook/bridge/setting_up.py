@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-import shlex
 import shutil
 import sys
 import sysconfig
 from pathlib import Path
 
 from acp_notebook import textfiles
+from acp_notebook.command_lines import join_command
 from acp_notebook.errors import UsageError
 from acp_notebook.tools.catalog import SERVER_NAME
 
@@ -29,9 +29,9 @@ def _entry() -> dict[str, object]:
 
 def set_up_lines(server_root: Path) -> dict[str, str]:
     """Returns a shell's line by each agent's name. `server_root` is that of Jupyter's server."""
-    server = shlex.join([*command(), "mcp"])
+    server = join_command([*command(), "mcp"])
     for_vs_code = json.dumps({"name": SERVER_NAME, **_entry()})
-    for_jupyter_ai = shlex.quote(str(server_root / ".jupyter" / _JUPYTER_AI))
+    for_jupyter_ai = join_command([str(server_root / ".jupyter" / _JUPYTER_AI)])
     return {
         "Claude Code": f"claude mcp add --scope user {SERVER_NAME} -- {server}",
         # With the name of a prompt cell's server, Codex would drop that one. The others drop this.
@@ -39,7 +39,7 @@ def set_up_lines(server_root: Path) -> dict[str, str]:
         "OpenCode": f"opencode mcp add {SERVER_NAME} -- {server}",
         "Gemini": f"gemini mcp add --scope user {SERVER_NAME} {server}",
         "Cursor": f"{server} --add-to ~/.cursor/mcp.json",
-        "VS Code": f"code --add-mcp {shlex.quote(for_vs_code)}",
+        "VS Code": join_command(["code", "--add-mcp", for_vs_code]),
         "Jupyter AI": f"{server} --add-to {for_jupyter_ai}",
     }
 

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import inspect
 import os
+import sys
 from collections.abc import Awaitable, Callable, Container
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,10 @@ from acp_notebook.shapes import Json, as_text, dig
 
 RESULT_CHARACTERS = 30_000
 COMMAND_SECONDS = 600
+_SHELL = {
+    "win32": "Windows' cmd.exe, on one line,",
+    "darwin": "the POSIX sh of macOS, with BSD tools,",
+}.get(sys.platform, "POSIX sh")
 
 
 class ToolFailed(Exception):
@@ -111,7 +116,7 @@ async def edit_file(use: ToolUse, path: str, old: str, new: str) -> str:
 
 
 async def run_command(use: ToolUse, command: str) -> str:
-    """Run a shell command in the working folder. It cannot see the kernel."""
+    """Run a command of {shell} in the working folder. It cannot see the kernel."""
     client = use.client
     await use.ask(command, "execute", rawInput={"command": command})
     program, *args = [command] if os.name == "nt" else ["sh", "-c", command]
@@ -181,9 +186,8 @@ def _tool(function: Callable[..., Awaitable[str]]) -> Tool:
         return [await function(use, **dict(arguments.model_validate(given)))]
 
     name = function.__name__
-    described = ToolDefinition(
-        name=name, description=inspect.getdoc(function), parameters_json_schema=schema
-    )
+    text = (inspect.getdoc(function) or "").format(shell=_SHELL)
+    described = ToolDefinition(name=name, description=text, parameters_json_schema=schema)
     return Tool(described, run)
 
 

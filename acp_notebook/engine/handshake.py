@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from acp_notebook.agents import presets
 from acp_notebook.agents.launch import Launch
+from acp_notebook.command_lines import join_command
 from acp_notebook.engine.connection import Connection, Extension
 from acp_notebook.errors import (
     AgentTimeout,
@@ -23,7 +24,6 @@ from acp_notebook.protocol.v1.capabilities import Hello
 from acp_notebook.protocol.v1.dialect import Dialect
 from acp_notebook.protocol.v2.capabilities import is_v2
 from acp_notebook.protocol.v2.dialect import DialectV2
-from acp_notebook.wire.process import join_command
 from acp_notebook.wire.stdio import StdioTransport
 from acp_notebook.wire.trace import Trace
 from acp_notebook.wire.transport import Log

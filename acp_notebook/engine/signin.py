@@ -6,6 +6,7 @@ import os
 import subprocess
 
 from acp_notebook import limits
+from acp_notebook.command_lines import join_command
 from acp_notebook.engine.agent import AgentState
 from acp_notebook.engine.connection import Connection
 from acp_notebook.engine.connector import Connector, TypedKey
@@ -20,7 +21,7 @@ from acp_notebook.proxies import with_loopback_exempt
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Severity, StopReason, TurnState
-from acp_notebook.wire.process import join_command, locate
+from acp_notebook.wire.process import locate
 
 
 class _Authenticate(TurnRunner):
@@ -54,8 +55,7 @@ def _sign_in_with_command(connector: Connector, argv: list[str], extra: dict[str
     """Runs the command in the user's terminal. With no terminal, says what to run."""
     launch = connector.launch
     if launch.url or not connector.host.has_terminal():
-        settings = [f"{name}={value}" for name, value in {**launch.env, **extra}.items()]
-        line = join_command(["env", *settings, *argv] if settings else argv)
+        line = join_command(argv, {**launch.env, **extra})
         where = "on the agent's machine" if launch.url else "in a terminal"
         raise AuthRequired(
             RpcError.AUTH_REQUIRED,

@@ -47,6 +47,16 @@ _LOCKED = " That process is this kernel. Close its connection, and verify again.
 _ENDS_THE_RUN = ("Timeout", "DeadKernel")
 
 
+def _environment_at_start() -> dict[str, str]:
+    if sys.platform == "win32":  # There psutil gives the present one, and `os.environ` is a copy.
+        import nt
+
+        return {name.upper(): value for name, value in nt.environ.items()}
+    import psutil
+
+    return psutil.Process().environ()
+
+
 @dataclass(frozen=True)
 class _Saved:
     """What the notebook holds of a cell's last run."""
@@ -93,7 +103,6 @@ class Verifier:
 
     async def run(self) -> Verification:
         """Cancelling it ends the fresh kernel."""
-        import psutil
         import zmq
         from nbclient import NotebookClient
 
@@ -112,7 +121,7 @@ class Verifier:
             if len(os.fsencode(sockets := os.path.join(scratch, "k"))) + 2 < zmq.IPC_PATH_MAX_LEN:
                 manager.transport, manager.ip = "ipc", sockets
             # What cells have since put in this process's environment must not help.
-            env = psutil.Process().environ() | answers.environment
+            env = _environment_at_start() | answers.environment
             quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
             try:
                 await client.async_start_new_kernel(cwd=str(self.folder), env=env, **quiet)

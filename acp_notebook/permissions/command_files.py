@@ -8,12 +8,14 @@ import re
 from itertools import islice, pairwise
 from pathlib import Path
 
-from acp_notebook.permissions.commands import ONLY_NAMES, names_given, program_of, with_wrapped
+from acp_notebook.permissions.commands import names_given, only_names, program_of, with_wrapped
 from acp_notebook.permissions.shell import Glob, ShellLine
 
 _GIT_ONLY_NAMES = re.compile(r"git (status|check-ignore|ls-files|rm|restore)\b")
-_READS_FOLDERS = re.compile(r"[ef]?grep .*(-[a-zA-Z]*[rR]|--recursive).*|(rg|ag|ack)( .*)?", re.S)
-_COPIES_FOLDERS = re.compile(r"tar|zip|cp|rsync|scp|diff")
+_READS_FOLDERS = re.compile(
+    r"[ef]?grep .*(-[a-zA-Z]*[rR]|--recursive).*|(rg|ag|ack)( .*)?|findstr .*/[a-zA-Z]*[sS].*", re.S
+)
+_COPIES_FOLDERS = re.compile(r"tar|zip|cp|rsync|scp|diff|(x|robo)?copy|copy-item|compress-archive")
 LONGEST_PATH = 1024
 """A longer word is not looked for on the disk."""
 _MOST_FOLDERS = 16
@@ -45,7 +47,7 @@ def names_read(line: ShellLine, folders: list[Path]) -> list[str]:
     found = [os.path.join(folder, name) for name in line.sources for folder in folders]
     for words in (each for command in line.commands for each in with_wrapped(command)):
         program = program_of(words[0])
-        if re.fullmatch(ONLY_NAMES, program) or _GIT_ONLY_NAMES.match(" ".join(words)):
+        if only_names(program) or _GIT_ONLY_NAMES.match(" ".join(words)):
             continue
         given = [word for before, word in pairwise(words) if (program, before) != ("git", "-m")]
         names = [*given, *names_given([program, *given], line)]
@@ -56,7 +58,7 @@ def names_read(line: ShellLine, folders: list[Path]) -> list[str]:
         else:
             takes_folders = _COPIES_FOLDERS.fullmatch(program) or Glob in map(type, given)
             found += [path for path in paths if takes_folders or os.path.isfile(path)]
-    return found
+    return found + (names_read(line.with_escapes, folders) if line.with_escapes else [])
 
 
 def _existing(name: str, folder: Path) -> list[str]:

@@ -5,17 +5,22 @@ An allowance covers only what it surely matches. A denial also asks about what i
 
 from __future__ import annotations
 
+import ntpath
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from acp_notebook import command_lines
+from acp_notebook.command_lines import split_command
 from acp_notebook.permissions.shell import Glob, ShellLine, Unknown
 from acp_notebook.permissions.wildcards import matches_all, matches_one
 
 HAS_SUBCOMMANDS = re.compile(r"git|npm|pnpm|yarn|pip3?|uv|conda|cargo|docker|make|poetry|go|gh")
-SHELLS = re.compile(r"(ba|z|da|k)?sh|fish|eval|source|\.|alias|trap|watch")
+SHELLS = re.compile(
+    r"(ba|z|da|k|pw)?sh|fish|eval|source|\.|alias|trap|watch"
+    r"|cmd|powershell|wsl|call|start|saps|forfiles|iex|icm|sal|(invoke|start)-\w+|\w+-alias"
+)
 """These run text as a shell line, which may spell a program in any way."""
 WRAPPERS = re.compile(
     r"env|sudo|doas|xargs|nice|nohup|time|timeout|command|builtin|exec|setsid|stdbuf|find"
@@ -23,10 +28,10 @@ WRAPPERS = re.compile(
 """These run some of their own words as a command."""
 SETS_UP = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")
 """The words between a wrapper and the program that it runs."""
-ONLY_NAMES = r"echo|printf|ls|du|stat|test|\[|cd|pwd|touch|mkdir|rm|which|type|man|find"
+_ONLY_NAMES = r"echo|printf|ls|dir|del|du|stat|test|\[|cd|pwd|touch|mkdir|rm|which|type|man|find"
 """These neither run their arguments nor show what a file holds."""
 _RUNS_NO_ARGUMENT = re.compile(
-    rf"{ONLY_NAMES}|[ef]?grep|rg|cat|head|tail|wc|sort|diff|cp|mv|tee|git|pytest|pip3?"
+    rf"{_ONLY_NAMES}|[ef]?grep|rg|cat|head|tail|wc|sort|diff|cp|mv|tee|git|pytest|pip3?"
 )
 _DOES_NOTHING = re.compile(r"true|false|:|pwd|exit( \d+)?|set( -[eux]+| -[eux]*o pipefail)+")
 _NAME_IN_TEXT = re.compile(r"""[^\s'"`;&|()<>\[\],=:@]+""")
@@ -37,7 +42,15 @@ _MOST_MENTIONS = 50
 
 
 def program_of(word: str) -> str:
+    if command_lines.WINDOWS:
+        return re.sub(r"\.(exe|cmd|bat|com)$", "", ntpath.basename(word).casefold())
     return os.path.basename(word).casefold()
+
+
+def only_names(program: str) -> bool:
+    """On Windows, `type` and `find` show what a file holds."""
+    shows_files = command_lines.WINDOWS and program in ("type", "find")
+    return bool(re.fullmatch(_ONLY_NAMES, program)) and not shows_files
 
 
 def _does_nothing(words: list[str]) -> bool:
@@ -70,7 +83,7 @@ def to_be_allowed(line: ShellLine, *, stays_inside: bool) -> list[list[str]]:
 
 
 def allows(pattern: str, words: list[str]) -> bool:
-    wanted = shlex.split(pattern)
+    wanted = split_command(pattern)
     return any(matches_all(wanted, _known(each), "*") for each in (words, _without_timer(words)))
 
 
@@ -99,7 +112,7 @@ def with_wrapped(words: list[str]) -> Iterator[list[str]]:
 
 def denies(pattern: str, line: ShellLine) -> bool:
     """Says whether a command of the line begins with the pattern's words."""
-    wanted = [*shlex.split(pattern), "*"]
+    wanted = [*split_command(pattern), "*"]
     return any(
         matches_all(wanted, _known([name, *words[1:]]), "*")
         for command in line.commands
@@ -127,10 +140,14 @@ def _may_be(wanted: str, word: str) -> bool:
         return _may_be_option(wanted, word)
     if isinstance(word, Glob) and ("*" in wanted or fnmatchcase(wanted, word)):
         return True
-    name = os.path.normpath(wanted).casefold()
+    name = _with_slashes(os.path.normpath(wanted))
     # Another spelling of a path, a path under it, or the value of an option.
-    spelled = re.sub("[=:]", "/", os.path.normpath(word)).casefold()
-    return matches_one(name, word.casefold()) or matches_one(f"*/{name}/*", f"/{spelled}/")
+    spelled = re.sub("[=:]", "/", _with_slashes(os.path.normpath(word)))
+    return matches_one(name, _with_slashes(word)) or matches_one(f"*/{name}/*", f"/{spelled}/")
+
+
+def _with_slashes(word: str) -> str:
+    return word.replace(os.sep, "/").casefold()
 
 
 def _options_apart(word: str) -> list[str]:
@@ -182,9 +199,9 @@ def _runs_shell_text(words: list[str]) -> bool:
 
 def may_deny(pattern: str, line: ShellLine) -> bool:
     """Says whether it cannot be ruled out that the line runs the denied command."""
-    if not line.is_known:
+    if not line.is_known or (line.with_escapes and may_deny(pattern, line.with_escapes)):
         return True
-    wanted = shlex.split(pattern)
+    wanted = split_command(pattern)
     for words in (each for command in line.commands for each in with_wrapped(command)):
         if isinstance(words[0], Unknown | Glob) or _runs_shell_text(words):
             return True

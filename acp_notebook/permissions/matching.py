@@ -6,9 +6,11 @@ ACP leaves a call's raw input to the agent, so the keys here are those that real
 from __future__ import annotations
 
 import os
-import shlex
+import re
 from typing import Any
 
+from acp_notebook import command_lines
+from acp_notebook.command_lines import join_command
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import ToolCall
@@ -23,6 +25,12 @@ _KNOWN_KEYS = {*_FOLDER_KEYS, "command", "cmd", "args", "env"}
 _REMARK_KEYS = {"description", "justification", "reason", "timeout", "timeout_ms", "call_id"}
 _ONLY_LOOK = (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.FETCH)
 _SHELLS = ("sh", "bash", "zsh", "/bin/sh", "/bin/bash", "/bin/zsh", "/usr/bin/bash")
+_WINDOWS_SHELL = re.compile(
+    r"(c:\\(windows\\system32|program files\\powershell)\\(\w[\w.]*\\)*)?"
+    r"(cmd(\.exe)?( /[ds])* /c"
+    r"|(powershell|pwsh)(\.exe)?( -no(profile|logo|ninteractive))* -command)",
+    re.IGNORECASE,
+)
 
 
 def _same_path(named: Any, path: str, cwd: str) -> bool:
@@ -52,7 +60,9 @@ def _shell_line(words: list[str]) -> str:
     """Returns a command as a shell line, without a `sh -c` around it."""
     if len(words) == 3 and words[0] in _SHELLS and words[1] in ("-c", "-lc"):
         return words[2]
-    return words[0] if len(words) == 1 else shlex.join(words)
+    if command_lines.WINDOWS and _WINDOWS_SHELL.fullmatch(" ".join(words[:-1])):
+        return words[-1]
+    return words[0] if len(words) == 1 else join_command(words)
 
 
 def command_text(call: ToolCall) -> str:

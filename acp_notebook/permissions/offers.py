@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 from pathlib import Path
 
-from acp_notebook.permissions.commands import HAS_SUBCOMMANDS, SHELLS, WRAPPERS
+from acp_notebook.permissions.commands import HAS_SUBCOMMANDS, SHELLS, WRAPPERS, program_of
 from acp_notebook.permissions.rules import PATH_KINDS, Rule
 from acp_notebook.permissions.shell import Unknown
 from acp_notebook.permissions.subjects import Subject
 from acp_notebook.transcript.states import Kind
 
-_NEVER_GENERALISED = re.compile(r"python[\d.]*|node|perl|ruby|Rscript|awk|sed|npx|uvx|rm|mv|dd|cd")
+_NEVER_GENERALISED = re.compile(
+    r"python[\d.]*|py|node|perl|ruby|rscript|awk|sed|npx|uvx|rm|mv|dd|cd"
+    r"|del|erase|rd|rmdir|move|ren|robocopy|(remove|move)-item"
+)
 
 
 def _command_pattern(words: list[str], *, is_exact: bool) -> str:
     """Returns nothing if no pattern says just that."""
-    program = os.path.basename(words[0])
+    program = program_of(words[0])
     fixed = 2 if HAS_SUBCOMMANDS.fullmatch(program) else 1
     is_risky = any(each.fullmatch(program) for each in (SHELLS, WRAPPERS, _NEVER_GENERALISED))
     is_exact |= is_risky or (fixed == 2 and not re.match(r"\w", "".join(words[1:2])))

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NoReturn
 
+from acp_notebook import command_lines
 from acp_notebook.errors import UsageError, did_you_mean
 from acp_notebook.permissions import paths
 from acp_notebook.transcript.states import Kind
@@ -44,6 +45,8 @@ def _problem_with(rule: Rule) -> str:
     if rule.kind != Kind.EXECUTE:
         return paths.problem_with(rule.pattern)
     outside_quotes = _QUOTED.sub("", rule.pattern)
+    if command_lines.WINDOWS:
+        outside_quotes = outside_quotes.replace("\\", "/")
     if re.search(r"[;&|<>`$\\]|^\^|:\*$", outside_quotes):
         return "A pattern is one command's words, as in execute(git diff *)."
     if re.search(r",\s|\{.*,.*\}|^[^\s,]*,", outside_quotes):

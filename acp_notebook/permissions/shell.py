@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import sys
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from acp_notebook import command_lines
 from acp_notebook.permissions.matching import is_harmless_environment
 
 LONGEST = 20_000
@@ -40,6 +40,15 @@ _PIECE_OF_A_WORD = re.compile(
     """,
     re.VERBOSE,
 )
+_WINDOWS_WORD = r"""(?:[\w./\\:=+*?~-][\w./\\:=+*?~@-]*+(?:(?<==)"{0}")?|"{0}")""".format(
+    r"""[^"$`%!^&|<>\u2018-\u201e\n]*+(?<!\\)"""
+)
+_WINDOWS_COMMAND = rf"{_WINDOWS_WORD}(?: ++(?:2>&1|{_WINDOWS_WORD}))*+"
+_SAME_IN_ALL_SHELLS = re.compile(
+    rf" *{_WINDOWS_COMMAND}(?: ++(?:&&|\|\|?) *{_WINDOWS_COMMAND})*+\s*"
+)
+"""On Windows an agent may give its line to cmd.exe, PowerShell or Git's bash, and does not say
+which. Such a line starts the same programs in all three."""
 
 
 class Unknown(str):
@@ -65,6 +74,8 @@ class ShellLine:
     """The text of its here-documents."""
     sources: list[str] = field(default_factory=list)
     """The files that it redirects from."""
+    with_escapes: ShellLine | None = None
+    """On Windows, the same line as bash reads it, to which a backslash separates no folders."""
 
     def give_up(self, *, is_too_long: bool = False) -> None:
         self.is_known = False
@@ -181,12 +192,23 @@ def _read_node(node: Any, line: ShellLine, source: bytes) -> None:
 
 
 def read_line(text: str) -> ShellLine:
+    if not command_lines.WINDOWS:
+        return _read_as_bash(text)
+    line = _read_as_bash(text.replace("\\", "\\\\"))
+    if not _SAME_IN_ALL_SHELLS.fullmatch(text[:LONGEST]):
+        line.give_up()
+    if "\\" in text:
+        line.with_escapes = _read_as_bash(text)
+    return line
+
+
+def _read_as_bash(text: str) -> ShellLine:
     line = ShellLine()
     text = text.replace(" - <<", " '-' <<")  # The parser drops that word unless it is quoted.
     root = syntax_tree(text[:LONGEST])
     source = text.encode(errors="replace")
     is_unread = (source[: root.start_byte] + source[root.end_byte :]).strip()
-    if is_unread or root.has_error or _DOUBTFUL.search(text) or sys.platform == "win32":
+    if is_unread or root.has_error or _DOUBTFUL.search(text):
         line.give_up()
     waiting = [(root, False)]
     while waiting and len(line.commands) < MOST_COMMANDS:

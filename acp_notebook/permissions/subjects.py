@@ -7,10 +7,11 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 
 from acp_notebook.credentials import holds_credentials
+from acp_notebook.off_limits import is_off_limits
 from acp_notebook.permissions import command_files, commands, matching
 from acp_notebook.permissions.paths import DeniedPaths
 from acp_notebook.permissions.rules import CHANGING_KINDS, PATH_KINDS
@@ -171,15 +172,15 @@ class Subject:
         return any(path in denied for path in (*map(str, self.paths), *self.spelled))
 
     @cached_property
-    def _contents(self) -> list[str]:
-        """What its folders hold, up to one entry over the limit."""
-        entries = (
-            os.path.join(folder, name)
-            for path in self.paths
-            for folder, subfolders, files in os.walk(path)
-            for name in (*subfolders, *files)
-        )
-        return list(islice(entries, _MOST_ENTRIES + 1))
+    def _contents(self) -> list[str] | None:
+        """What its folders hold. None if that is too much, or not all of it may be listed."""
+        found: list[str] = []
+        for folder, subfolders, files in chain.from_iterable(map(os.walk, self.paths)):
+            inner = [os.path.join(folder, name) for name in subfolders]
+            found += (*inner, *(os.path.join(folder, name) for name in files))
+            if len(found) > _MOST_ENTRIES or any(map(is_off_limits, inner)):
+                return None
+        return found
 
     def may_touch(self, denied: DeniedPaths) -> bool:
         """Says whether it may act on a denied path, such as one in a folder that it names."""
@@ -187,4 +188,4 @@ class Subject:
             return True
         if self.skips_denied or not any(map(denied.may_be_in, self.paths)):
             return False
-        return len(self._contents) > _MOST_ENTRIES or any(each in denied for each in self._contents)
+        return self._contents is None or any(each in denied for each in self._contents)

@@ -106,6 +106,8 @@ def effects_of(turn: Transcript) -> Effects:
 
 def _from_the_kernel(name: str, agents_folder: str) -> str:
     try:
-        return name if os.path.isabs(name) else os.path.relpath(os.path.join(agents_folder, name))
+        if os.path.isabs(name):
+            return name
+        return os.path.relpath(os.path.join(agents_folder, name)).replace(os.sep, "/")
     except (OSError, ValueError):  # The working folder is gone, or is on another drive.
         return os.path.join(agents_folder, name)

@@ -21,6 +21,7 @@ from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import Attached, Query, TurnRecord, digest
 from acp_notebook.replay.slow_digests import slow_digest
 from acp_notebook.replay.value_digests import ADDRESS, ValueDigest, holds_data
+from acp_notebook.snapshots.files.versions import signature_of
 from acp_notebook.transcript.tool_calls import ToolCall
 
 Recorded = Callable[[], set[str]]
@@ -46,8 +47,7 @@ def _digest_of_link(attachment: Attachment) -> str:
     try:
         if path is None or not path.is_file():
             return ""
-        status = path.stat()
-        return _file_digest(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+        return _file_digest(path, signature_of(path.resolve()))
     except OSError:
         return _unknown()
 

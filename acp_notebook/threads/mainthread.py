@@ -7,12 +7,9 @@ of a job that has declared itself `breakable`.
 from __future__ import annotations
 
 import _imp
-import _thread
 import asyncio
 import contextlib
-import os
 import signal
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -21,29 +18,23 @@ from queue import Empty, SimpleQueue
 from types import FrameType
 from typing import Any, Generic, TypeVar
 
+from acp_notebook.threads.interrupting import (
+    NUDGE,
+    interrupt_children,
+    interrupts_as_on_posix,
+    nudge,
+)
+
 T = TypeVar("T")
 Breaker = Callable[[FrameType | None], None]
 """Breaks into running code from a signal handler, usually by raising."""
 
-# Not SIGINT: a nudge that arrives after its job has ended must do nothing.
-if sys.platform == "win32":
-    _NUDGE = signal.SIGBREAK
-else:
-    _NUDGE = signal.SIGURG
 _INTERRUPTS_TO_GIVE_UP = 3
 """The interrupt at which a wait ends, whatever state its work is in."""
 
 
 def on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
-
-
-def nudge() -> None:
-    """Makes the main thread run `_on_nudge`, even while it sleeps."""
-    if sys.platform == "win32":
-        _thread.interrupt_main(_NUDGE)
-    else:
-        signal.pthread_kill(threading.main_thread().ident or 0, _NUDGE)
 
 
 def free_import_lock() -> None:
@@ -84,23 +75,10 @@ class Job(Generic[T]):
 
     def _keep_interrupting(self, *, first: bool = False) -> None:
         if not self.future.done():
-            nudge()
-            if not first:
-                self._interrupt_children()
+            nudge(to_break=True)
+            if self.earlier_processes and not first:
+                interrupt_children(but_for=self.earlier_processes)
             asyncio.get_running_loop().call_later(0.5, self._keep_interrupting)
-
-    def _interrupt_children(self) -> None:
-        """`os.system` and its like ignore signals until their child has gone."""
-        if sys.platform != "win32" and self.earlier_processes:
-            import psutil
-
-            for child in psutil.Process().children(recursive=True):
-                with contextlib.suppress(psutil.Error, OSError):
-                    if (
-                        child.pid not in self.earlier_processes
-                        and os.getpgid(child.pid) == os.getpgrp()
-                    ):
-                        child.send_signal(signal.SIGINT)
 
     async def ended(self) -> None:
         """Waits on the event loop until the job has ended, in whatever way."""
@@ -200,7 +178,7 @@ class MainThread:
         """Runs the waiting jobs. Call on the main thread."""
         while self.running is None and (job := self._next_job()):
             with self._interrupts_go_to(job.on_interrupt):
-                signal.signal(_NUDGE, self._on_nudge)
+                signal.signal(NUDGE, self._on_nudge)
                 self.running = job
                 self._jobs.remove(job)
                 if job.future.set_running_or_notify_cancel():
@@ -217,7 +195,9 @@ class MainThread:
 
         job.earlier_processes = frozenset(psutil.pids())
         try:
-            job.future.set_result(job.work())
+            with interrupts_as_on_posix(but_for=job.earlier_processes):
+                result = job.work()
+            job.future.set_result(result)
         except Exception as error:
             job.future.set_exception(error)
         except BaseException:

@@ -16,6 +16,8 @@ Piece = tuple[str, Json | None]
 _MAY_START_A_MESSAGE = re.compile(r'\{\s*"(?:jsonrpc|id|method|params|result|error)"')
 _ATTEMPTS = 200
 """Each failed attempt costs a pass over the line."""
+_decode = json.JSONDecoder().raw_decode
+"""It takes half the time of `json.loads` on a short message."""
 
 
 def _is_message(value: Any) -> bool:
@@ -44,13 +46,12 @@ def _check_depth(text: str, value: Any) -> None:
 def _among_stray_bytes(line: str) -> list[Piece]:
     """Accepts only objects with a "jsonrpc" key, since the rest of the line may be any log."""
     pieces: list[Piece] = []
-    decoder = json.JSONDecoder()
     done = 0
     for match in islice(_MAY_START_A_MESSAGE.finditer(line), _ATTEMPTS):
         if match.start() < done:
             continue
         try:
-            value, end = decoder.raw_decode(line, match.start())
+            value, end = _decode(line, match.start())
         except ValueError:
             continue
         if _is_message(value) and value.get("jsonrpc") == "2.0":
@@ -63,9 +64,12 @@ def _among_stray_bytes(line: str) -> list[Piece]:
 
 def pieces_of(line: str) -> list[Piece]:
     """Splits a line into messages and stray text. Raises RecursionError if it nests too deeply."""
+    text = line.strip(" \t\r\n")
     try:
-        value = json.loads(line)
+        value, end = _decode(text)
     except ValueError:
+        return _among_stray_bytes(line)
+    if end < len(text):
         return _among_stray_bytes(line)
     _check_depth(line, value)
     if isinstance(value, list) and value and all(map(_is_message, value)):

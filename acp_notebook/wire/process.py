@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import os
 import re
-import shlex
 import shutil
 import signal
 import subprocess
@@ -17,8 +16,10 @@ from pathlib import Path
 from typing import Any
 
 from acp_notebook.proxies import with_loopback_exempt
+from acp_notebook.threads.interrupting import detached
 
 _REAPER = str(Path(__file__).with_name("reaper.py"))
+_IN_UTF8 = str(Path(__file__).with_name("in_utf8.py"))
 _reaper_pipes: set[int] = set()
 
 # Its own session keeps a child out of reach of the kernel's interrupt.
@@ -36,20 +37,6 @@ else:
     os.register_at_fork(after_in_child=_drop_reaper_pipes)
 
 
-def split_command(line: str, *, windows: bool = os.name == "nt") -> list[str]:
-    """Splits as a shell would. On Windows a backslash is part of a path, not an escape."""
-    lexer = shlex.shlex(line, posix=True)
-    lexer.whitespace_split = True
-    lexer.commenters = ""
-    if windows:
-        lexer.escape = ""
-    return list(lexer)
-
-
-def join_command(argv: Sequence[str]) -> str:
-    return subprocess.list2cmdline(argv) if os.name == "nt" else shlex.join(argv)
-
-
 def _names(program: str, env: Mapping[str, str]) -> list[str]:
     """npm puts a shell script beside each `.cmd`, which some Pythons would choose on Windows."""
     endings = env.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";")
@@ -61,15 +48,29 @@ def _names(program: str, env: Mapping[str, str]) -> list[str]:
 def locate(argv: Sequence[str], env: Mapping[str, str], cwd: Path) -> list[str]:
     """`argv` with the program's full path, which is how Windows finds a `.cmd` shim."""
     program = os.path.expanduser(argv[0])
-    if os.path.dirname(program):
-        program = str(cwd / program)
-    paths = (shutil.which(name, path=env.get("PATH", os.defpath)) for name in _names(program, env))
+    # Given a bare name, Windows would look in the current folder first.
+    folders = [str(cwd)] if os.path.dirname(program) else os.get_exec_path(env)
+    names = _names(program, env)
+    paths = (shutil.which(os.path.join(each or ".", name)) for each in folders for name in names)
     found = next(filter(None, paths), None)
     if found is None:
-        raise (PermissionError if os.path.isfile(program) else FileNotFoundError)(argv[0])
+        is_a_file = os.path.dirname(program) and os.path.isfile(cwd / program)
+        raise (PermissionError if is_a_file else FileNotFoundError)(argv[0])
     if found.lower().endswith((".cmd", ".bat")) and re.search(r'[&|<>^%"\n]', "".join(argv[1:])):
         raise ValueError(f'{argv[0]} is a batch file, so its arguments cannot hold & | < > ^ % "')
     return [os.path.abspath(found), *argv[1:]]
+
+
+def _in_a_utf8_console(
+    command: Sequence[str] | str, env: Mapping[str, str], cwd: Path
+) -> list[str]:
+    if not isinstance(command, str):
+        line = subprocess.list2cmdline(locate(command, env, cwd))
+    elif "\n" in command.strip():
+        raise ValueError("cmd.exe would run only its first line. Join them with &&, or use a file")
+    else:
+        line = f'"{os.environ["COMSPEC"]}" /d /s /c "{command.strip()}"'
+    return [sys.executable, "-I", "-S", _IN_UTF8, line]
 
 
 class Process(asyncio.SubprocessProtocol):
@@ -100,14 +101,17 @@ class Process(asyncio.SubprocessProtocol):
         options: dict[str, Any] = {"env": {**env, mark: "1"}, "cwd": cwd, **_DETACHED}
         if terminal:
             options |= {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+        if terminal and sys.platform == "win32":
+            command = _in_a_utf8_console(command, env, cwd)
         if isinstance(command, str):
-            bash = None if os.name == "nt" else shutil.which("bash")
+            bash = shutil.which("bash")
             spawn = self._loop.subprocess_shell(lambda: self, command, executable=bash, **options)
         else:
             spawn = self._loop.subprocess_exec(lambda: self, *locate(command, env, cwd), **options)
         await spawn
         self.pid = self._transport.get_pid()
         self.env = env
+        detached.add(self.pid)
         watched, self._reaper_pipe = os.pipe()
         _reaper_pipes.add(self._reaper_pipe)
         try:
@@ -118,6 +122,7 @@ class Process(asyncio.SubprocessProtocol):
                 stderr=subprocess.DEVNULL,
                 **_DETACHED,
             )
+            detached.add(self._reaper.pid)
         finally:
             os.close(watched)
 
@@ -167,6 +172,7 @@ class Process(asyncio.SubprocessProtocol):
                 self._transport.kill()
         await asyncio.wait([self.exited], timeout=2)
         self._transport.close()
+        detached.difference_update((self.pid, self._reaper.pid))
 
 
 def signal_name(code: int) -> str | None:

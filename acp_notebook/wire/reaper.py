@@ -27,7 +27,9 @@ def members(root: int, mark: str, watched_since: float) -> list[psutil.Process]:
     found = set()
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
-            group = process.pid if sys.platform == "win32" else os.getsid(process.pid)
+            group = process.pid
+            if sys.platform != "win32":
+                group = os.getsid(process.pid)
             if (group == root and not reused) or mark in process.environ():
                 found |= {process, *process.children(recursive=True)}
     return [process for process in found if running(process)]

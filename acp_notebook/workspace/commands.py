@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-import shlex
 import sys
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from acp_notebook import command_lines
+from acp_notebook.command_lines import join_command
 from acp_notebook.errors import Refused, invalid
 from acp_notebook.masking import Unresolved, secrets
 from acp_notebook.permissions import matching
@@ -21,12 +22,18 @@ from acp_notebook.transcript.requests import CreateTerminal
 from acp_notebook.transcript.states import Kind, ToolStatus
 from acp_notebook.transcript.tool_calls import Action, ExitStatus, ToolCall, describe_exit
 from acp_notebook.transcript.turn import Transcript
-from acp_notebook.wire.process import join_command, signal_name
+from acp_notebook.wire.process import signal_name
 from acp_notebook.workspace.actor import Actor
 from acp_notebook.workspace.kernel import KernelAccess, WatchFiles, kernel_action, record
 from acp_notebook.workspace.results import Event
 from acp_notebook.workspace.terminals import Terminal
 from acp_notebook.workspace.writes.naming import changed_by, in_command
+
+_DEFAULT_ENV = {"PYTHONUNBUFFERED": "1"}
+if sys.platform == "win32":
+    _DEFAULT_ENV["PYTHONIOENCODING"] = "utf-8"
+    # Otherwise a rule for `git status` would allow a git.bat in the working folder.
+    _DEFAULT_ENV["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
 
 
 def _with_secrets(request: CreateTerminal) -> CreateTerminal:
@@ -113,11 +120,12 @@ class Commands:
         line = join_command(request.words) if args else command
         script = []
         if cwd != self._roots.cwd:
-            script.append(f"cd {shlex.quote(str(cwd))}")
+            script.append(join_command(["cd", str(cwd)]))
+        setter, language = ("set", "bat") if command_lines.WINDOWS else ("export", "bash")
         for name, value in request.env.items():
-            script.append(f"export {name}={shlex.quote(value)}")
+            script.append(f"{setter} {name}={join_command([value])}")
         script.append(line)
-        return Action(Kind.EXECUTE, line, "\n".join(script), "bash")
+        return Action(Kind.EXECUTE, line, "\n".join(script), language)
 
     async def _permit(self, action: Action, request: CreateTerminal, cwd: Path) -> ToolCall:
         def is_about_it(call: ToolCall) -> bool:
@@ -144,7 +152,7 @@ class Commands:
     async def _spawn(
         self, terminal: Terminal, request: CreateTerminal, cwd: Path, call: ToolCall
     ) -> None:
-        env = {"PYTHONUNBUFFERED": "1", **os.environ, **self._env, **request.env}
+        env = {**_DEFAULT_ENV, **os.environ, **self._env, **request.env}
         env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), env.get("PATH", "")])
         command, *args = request.words
         is_a_program = os.path.isabs(command) and os.path.isfile(command)
@@ -152,7 +160,7 @@ class Commands:
         try:
             await terminal.spawn(command if is_shell_line else request.words, env, cwd)
         except (OSError, ValueError) as error:
-            reason = "it was not found" if isinstance(error, FileNotFoundError) else repr(error)
+            reason = "it was not found" if isinstance(error, FileNotFoundError) else error
             message = f"{command} could not be started: {reason}."
             call.write(message)
             self._gate.finish(call, ToolStatus.FAILED)

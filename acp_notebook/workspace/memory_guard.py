@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from acp_notebook import limits
 from acp_notebook.snapshots.statement import Statement
 from acp_notebook.snapshots.variables.memory import Budget, free_memory
-from acp_notebook.threads.mainthread import main_thread, nudge
+from acp_notebook.threads.interrupting import nudge
+from acp_notebook.threads.mainthread import main_thread
 from acp_notebook.transcript.tool_calls import Failure
 
 _WATCH_SECONDS = 0.01
@@ -83,7 +84,7 @@ class MemoryGuard:
         free = free_at_first
         while not self._has_ended.wait(max(_WATCH_SECONDS, (free - floor) / _FASTEST_GROWTH)):
             if self.reason:
-                nudge()  # The code may have caught the interrupt.
+                nudge(to_break=True)  # The code may have caught the interrupt.
                 self._has_ended.wait(0.2)
             elif (free := free_memory(with_swap=True)) < floor:
                 taken = _own_memory() - own_at_first
@@ -93,4 +94,4 @@ class MemoryGuard:
                 if free < floor and 2 * taken > free_at_first - free:
                     left = f"and only {_amount(free)} was left"
                     self.reason = f"The code had taken {_amount(taken)}, {left}.\n{_NEXT_STEP}"
-                    nudge()
+                    nudge(to_break=True)

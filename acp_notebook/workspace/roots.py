@@ -51,5 +51,8 @@ class Roots:
         return True
 
     def short(self, path: Path) -> str:
-        """Returns a path as it is shown: relative, if it is in the working folder."""
-        return str(path.relative_to(self.cwd) if path.is_relative_to(self.cwd) else path)
+        """Returns a path as it is shown: relative, if it is in the working folder.
+
+        That has `/` on every system, since it is saved in the notebook.
+        """
+        return path.relative_to(self.cwd).as_posix() if path.is_relative_to(self.cwd) else str(path)

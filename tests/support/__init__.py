@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+WINDOWS = sys.platform == "win32"
 ROOT = Path(__file__).parents[2]
 PUPPET = [sys.executable, str(ROOT / "tests" / "agents" / "puppet.py")]
 NODE_BIN = ROOT / "node_modules" / ".bin"

@@ -11,11 +11,11 @@ import time
 import psutil
 from jupyter_client.manager import KernelManager
 
-from tests.support import OLD_IPYKERNEL, PUPPET
+from tests.support import OLD_IPYKERNEL, PUPPET, WINDOWS
 
 
 def kernel_env(ipykernel):
-    assert OLD_IPYKERNEL.is_dir(), 'run "make tools" first'
+    assert ipykernel != 6 or OLD_IPYKERNEL.is_dir(), 'run "make tools" first'
     return {"PYTHONPATH": str(OLD_IPYKERNEL)} if ipykernel == 6 else {}
 
 
@@ -55,9 +55,8 @@ class Kernel:
 
     def __init__(self, cwd, ipykernel=7, *, widgets=True, stdin=True, env=None, name="python3"):
         self.widgets, self.stdin = widgets, stdin
-        self.manager = KernelManager(
-            kernel_name=name, transport="ipc", ip=f"/tmp/acp-{os.urandom(6).hex()}"
-        )
+        sockets = {"transport": "ipc", "ip": f"/tmp/acp-{os.urandom(6).hex()}"}
+        self.manager = KernelManager(kernel_name=name, **({} if WINDOWS else sockets))
         self.manager.start_kernel(
             cwd=str(cwd), env={**(env or os.environ), **kernel_env(ipykernel)}
         )

@@ -4,12 +4,13 @@ import itertools
 import json
 import os
 import subprocess
-import sys
 import threading
 
-from tests.support import until
+from acp_notebook.bridge import setting_up
+from tests.support import WINDOWS, until
 
-COMMAND = [os.path.join(os.path.dirname(sys.executable), "acp-notebook")]
+COMMAND = setting_up.command()
+FEWEST_VARIABLES = ("USERPROFILE", "SYSTEMROOT") if WINDOWS else ("HOME",)
 
 
 class Reply:
@@ -29,7 +30,7 @@ class Outsider:
             cwd=cwd,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={"HOME": os.environ["HOME"]},
+            env={name: os.environ[name] for name in FEWEST_VARIABLES},
         )
         threading.Thread(target=self._read, daemon=True).start()
         hello = {"protocolVersion": "2025-06-18", "capabilities": {}}

@@ -50,6 +50,8 @@ class Project:
         self.git("commit", "-m", message)
 
     def git(self, *words):
+        if os.environ.get("WINEPREFIX"):  # The Python for Wine comes with no git.
+            return (self.top / ".git").mkdir(exist_ok=True)
         env = os.environ | GIT_ENV
         return subprocess.check_output(["git", *words], cwd=self.top, env=env, stderr=-3, text=True)
 

@@ -7,7 +7,7 @@ import sys
 import threading
 
 from tests.agents.strict_model import StrictModel
-from tests.support import NODE_BIN, ROOT
+from tests.support import NODE_BIN, ROOT, WINDOWS
 
 OFFLINE = json.loads((ROOT / "tests" / "agents" / "offline.json").read_text())
 WITH_PRESETS = ["opencode", "claude", "codex", "gemini", "builtin"]
@@ -22,7 +22,7 @@ class Model(StrictModel):
     @property
     def received(self):
         """All that the agent has sent to the model."""
-        return self._log.read_text()
+        return self._log.read_text("utf-8")
 
     @property
     def last(self):
@@ -38,7 +38,8 @@ def offline_env(agent, model, home):
     """The whole environment for a kernel that starts `agent`, with an empty HOME."""
     folders = [NODE_BIN, ROOT / ".venv/agents/bin", os.path.dirname(sys.executable), os.defpath]
     path = os.pathsep.join(map(str, folders))
-    assert shutil.which(OFFLINE[agent]["command"][0], path=path), 'run "make all-tools" first'
+    is_there = agent == "builtin" or shutil.which(OFFLINE[agent]["command"][0], path=path)
+    assert is_there, 'run "make all-tools" first'
 
     def fill(value):
         text = value if isinstance(value, str) else json.dumps(value)
@@ -49,4 +50,7 @@ def offline_env(agent, model, home):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(fill(content))
     own = {name: fill(value) for name, value in OFFLINE[agent]["env"].items()}
+    if WINDOWS:
+        own |= {name: os.environ[name] for name in ("SYSTEMROOT", "COMSPEC", "TEMP")}
+        own |= dict.fromkeys(("USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(home))
     return {"HOME": str(home), "PATH": path, "LANG": "C.UTF-8", **own}

@@ -16,7 +16,7 @@ UNKNOWN = {"session/set_model", "no/such_method"}
 @cache
 def definitions(name="schema.json", version=1):
     path = ROOT / "node_modules" / "@agentclientprotocol" / "sdk" / "schema" / f"v{version}" / name
-    return json.loads(path.read_text())["$defs"]
+    return json.loads(path.read_bytes())["$defs"]
 
 
 @cache

@@ -61,13 +61,14 @@ def _show_page(data: Json | str, *args: object, **options: object) -> None:
 
 def _drain_descriptors() -> None:
     """Gives ipykernel's threads a moment to pass on what a process has just written."""
-    import fcntl
-    import termios
+    if sys.platform != "win32":
+        import fcntl
+        import termios
 
-    for _ in range(100):
-        if not any(any(fcntl.ioctl(fd, termios.FIONREAD, bytes(4))) for fd in (1, 2)):
-            return
-        time.sleep(0.002)
+        for _ in range(100):
+            if not any(any(fcntl.ioctl(fd, termios.FIONREAD, bytes(4))) for fd in (1, 2)):
+                return
+            time.sleep(0.002)
 
 
 def _as_text(data: Json) -> Json:

@@ -19,7 +19,8 @@ from acp_notebook.messages.base import HELLO
 from acp_notebook.notebooks.reading import MARK
 from acp_notebook.shapes import Json, as_dict, as_list, as_text, dig
 from acp_notebook.threads import event_loop
-from acp_notebook.threads.mainthread import main_thread, nudge
+from acp_notebook.threads.interrupting import nudge
+from acp_notebook.threads.mainthread import main_thread
 
 
 class Origin:

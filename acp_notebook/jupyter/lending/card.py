@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 
 from acp_notebook.bridge.setting_up import command, set_up_lines
+from acp_notebook.command_lines import join_command
 from acp_notebook.jupyter.display.outputs import Slot
 from acp_notebook.jupyter.lab.redrawing import Drawing
 from acp_notebook.notebooks.reading import NOTE
@@ -26,7 +26,7 @@ def shared_card(policy: str, server_root: Path) -> Card:
     return Card(
         "Shared this kernel with your agents outside the notebook",
         [["Policy", policy]],
-        lines=set_up_lines(server_root) | {"A shell": shlex.join([*command(), "run", "1 + 1"])},
+        lines=set_up_lines(server_root) | {"A shell": join_command([*command(), "run", "1 + 1"])},
         notes=[
             "Run an agent's line once, in a terminal. It serves for every notebook that you share.",
             '"%acp share --stop", or the end of the kernel, ends the sharing.',

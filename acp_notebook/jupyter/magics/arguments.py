@@ -10,9 +10,9 @@ from functools import cache
 from typing import Any, NoReturn
 
 from acp_notebook.agents.launch import Launch, resolve
+from acp_notebook.command_lines import split_command
 from acp_notebook.errors import UsageError, did_you_mean
 from acp_notebook.notebooks.magic_line import take_expressions
-from acp_notebook.wire.process import split_command
 
 
 def _expanded(line: str, variables: Mapping[str, Any]) -> str:

@@ -11,6 +11,7 @@ from acp_notebook.agents.launch import cell_agents
 from acp_notebook.agents.presets import PRESETS, WITH_ONLY_A_KEY
 from acp_notebook.client.agent import Agent
 from acp_notebook.client.status import Status, status_of
+from acp_notebook.command_lines import join_command
 from acp_notebook.errors import UsageError, did_you_mean
 from acp_notebook.jupyter.magics.arguments import parsers, prompt_parser
 from acp_notebook.permissions.rules import KINDS
@@ -19,7 +20,6 @@ from acp_notebook.shapes import as_text, counted, dig, one_line
 from acp_notebook.transcript.options import Setting
 from acp_notebook.transcript.turn import Usage
 from acp_notebook.views.cards import Card
-from acp_notebook.wire.process import join_command
 from acp_notebook.wire.remote import public_url
 
 _REPORT_ROWS = 50

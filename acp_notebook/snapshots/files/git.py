@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import shlex
 import subprocess
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from acp_notebook import limits, open_files
+from acp_notebook.command_lines import join_command
 from acp_notebook.log import log
 from acp_notebook.snapshots.files.versions import signature_of
 
@@ -71,7 +71,7 @@ class Head:
         else:
             keep = [] if self.only_committed_since(earlier) else ["--keep"]
             words += ["reset", *keep, earlier.commit[:12]]
-        return shlex.join(words)
+        return join_command(words)
 
 
 def repository_of(folder: Path) -> str | None:
@@ -97,6 +97,6 @@ def head_of(repository: str) -> Head | None:
             named = os.fsdecode(open_files.read_bytes(Path(folder))).removeprefix("gitdir:")
             folder = os.path.join(repository, named.strip())
         paths = filter(os.path.exists, (os.path.join(folder, name) for name in _FILES_OF_HEAD))
-        return _head(repository, tuple(signature_of(os.stat(path)) for path in paths))
+        return _head(repository, tuple(map(signature_of, paths)))
     except (OSError, ValueError):
         return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+import sys
 import time
 from collections import deque
 from collections.abc import Container, Iterator, Mapping
@@ -65,8 +66,9 @@ class Folder:
             if name in ours:
                 continue
             if kind == stat.S_IFDIR:
-                holds = old.subfolders.get(name) or _holds(os.path.join(path, name), self.rules)
-                self.subfolders[name] = holds
+                # Where nothing is watched, a folder can go to the cloud and come back.
+                known = old.subfolders.get(name) if self.watch else None
+                self.subfolders[name] = known or _holds(os.path.join(path, name), self.rules)
             else:
                 self.files[name] = signature
                 if kind == stat.S_IFLNK:
@@ -91,7 +93,7 @@ def _entries(path: str) -> Iterator[Iterator[os.DirEntry[str]]]:
     """Lists through a descriptor where the system can, which makes each `stat` quicker."""
     with contextlib.ExitStack() as stack:
         where: str | int = path
-        if os.scandir in os.supports_fd:
+        if sys.platform != "win32":
             where = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             stack.callback(os.close, where)
         yield stack.enter_context(os.scandir(where))
@@ -221,8 +223,8 @@ class Lister:
                 raise _TooMany
             for entry in entries:
                 try:  # noqa: SIM105 - `suppress` would double the time for each file.
-                    found[entry.name] = signature_of(entry.stat(follow_symlinks=False))
-                except FileNotFoundError:
+                    found[entry.name] = signature_of(entry)
+                except (FileNotFoundError, PermissionError):  # Windows hides some of its own.
                     pass
         return found
 
@@ -231,7 +233,7 @@ class Lister:
         found = {}
         for name in filter(None, names):
             with contextlib.suppress(FileNotFoundError):
-                found[name] = signature_of(os.lstat(os.path.join(path, name)))
+                found[name] = signature_of(os.path.join(path, name))
         return found
 
 

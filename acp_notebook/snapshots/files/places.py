@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import errno
 import os
+import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from acp_notebook.off_limits import is_off_limits
+
 CACHES = {"__pycache__", ".ipynb_checkpoints", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 """Folders that programs fill again by themselves, so that nothing is lost with them."""
-_NEVER_ENTERED = {".git", ".hg", ".svn", "node_modules", ".Trash", *CACHES}
+_TRASHES = {".Trash", ".Trashes", "$RECYCLE.BIN", "$Recycle.Bin"}
+_NEVER_ENTERED = {".git", ".hg", ".svn", "node_modules", *_TRASHES, *CACHES}
 
 
 def is_opaque(folder: str) -> bool:
@@ -20,6 +23,8 @@ def is_opaque(folder: str) -> bool:
         return True
     if name.startswith(".") and parent == os.path.expanduser("~"):
         return True  # Caches and settings, which are large and change all the time.
+    if is_off_limits(folder):
+        return True
     return any(os.access(f"{folder}/{mark}", os.F_OK) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
@@ -32,10 +37,15 @@ def walk(top: Path) -> Iterator[Path]:
         subfolders[:] = [name for name in subfolders if not is_opaque(os.path.join(folder, name))]
 
 
+def folded(name: str) -> str:
+    """Returns one form for all spellings of a name. macOS also takes "é" for "e" with an accent."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 @lru_cache(maxsize=32)
 def _names_in(folder: str, changed_at: int) -> dict[str, str]:
-    """Returns the names in a folder, each under its form in lower case."""
-    return {name.casefold(): name for name in os.listdir(folder)}
+    """Returns the names in a folder, each under its folded form."""
+    return {folded(name): name for name in os.listdir(folder)}
 
 
 def ignores_case(path: str) -> bool:
@@ -51,10 +61,10 @@ def _as_listed(path: str) -> str:
     if not name:
         return path
     try:
-        listed = _names_in(folder, os.stat(folder).st_mtime_ns).get(name.casefold(), name)
+        listed = _names_in(folder, os.stat(folder).st_mtime_ns).get(folded(name), name)
         if listed != name:  # A rename may have been too quick for the folder's time to show it.
             names = os.listdir(folder)
-            others = (each for each in names if each.casefold() == name.casefold())
+            others = (each for each in names if folded(each) == folded(name))
             name = name if name in names else next(others, name)
     except OSError:
         pass
@@ -74,10 +84,6 @@ def spelled(path: Path) -> Path:
     return path
 
 
-def lstat_as_spelled(path: Path | str) -> os.stat_result:
-    """Does what `os.lstat` does, but never finds `sales.csv` under the name `Sales.csv`."""
-    path = os.fspath(path)
-    status = os.lstat(path)
-    if ignores_case(path) and _as_listed(path) != path:
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
-    return status
+def is_misspelled(path: str) -> bool:
+    """Says whether an existing file was found under another name, as `sales.csv` by `Sales.csv`."""
+    return ignores_case(path) and _as_listed(path) != path

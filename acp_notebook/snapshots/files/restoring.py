@@ -13,7 +13,7 @@ from functools import partial
 from acp_notebook.errors import Refused
 from acp_notebook.open_files import OpenForWriting
 from acp_notebook.snapshots.files.git import head_of
-from acp_notebook.snapshots.files.places import forget_spellings, ignores_case
+from acp_notebook.snapshots.files.places import folded, forget_spellings, ignores_case
 from acp_notebook.snapshots.files.putting_back import put_back, rename_capitals, trash
 from acp_notebook.snapshots.files.step import UNSEEN_INSIDE, FileStep
 from acp_notebook.snapshots.files.store import IN_USE, Saver
@@ -103,9 +103,9 @@ class Restoring:
             for step in lost:
                 self._give_up(step, step.before.why_not_saved)
                 self._holders.pop(self._now[step], None)
-        files = {str(s.path).casefold(): s for s in self.left if self._now[s].has_contents}
+        files = {folded(str(s.path)): s for s in self.left if self._now[s].has_contents}
         for step in self._to_do:
-            twin = files.get(str(step.path).casefold())
+            twin = files.get(folded(str(step.path)))
             if twin and not self._now[step].exists and ignores_case(str(twin.path)):
                 self._twins[step] = twin
         above = {folder for step in self._to_do for folder in step.path.parents}
@@ -255,7 +255,7 @@ class Restoring:
                 step.path, step.before, holder.path if holder else None, partial(self._clear, step)
             )
             if step.before.has_contents:
-                self._store.recognise(signature_of(os.lstat(step.path)), step.before)
+                self._store.recognise(signature_of(step.path), step.before)
 
     def _clear(self, step: FileStep, can_stay: bool) -> None:
         """Keeps what is at the path for a redo, and moves it to the trash.

@@ -13,8 +13,9 @@ from weakref import WeakSet, WeakValueDictionary
 
 from acp_notebook import limits, open_files
 from acp_notebook.log import log
+from acp_notebook.off_limits import is_placeholder
 from acp_notebook.snapshots.files.packs import Blob, Pack
-from acp_notebook.snapshots.files.places import is_opaque, lstat_as_spelled
+from acp_notebook.snapshots.files.places import is_misspelled, is_opaque
 from acp_notebook.snapshots.files.versions import (
     ABSENT,
     CHANGED_AT,
@@ -71,11 +72,13 @@ class Store:
     def look(self, path: Path | str) -> tuple[Version, Signature | None]:
         """Returns what a path holds now, without reading it."""
         try:
-            signature = signature_of(lstat_as_spelled(path))
+            signature = signature_of(path)
         except (FileNotFoundError, NotADirectoryError):
             return ABSENT, None
         except (OSError, ValueError):
             return UNKNOWN, None
+        if is_misspelled(os.fspath(path)):
+            return ABSENT, None
         version = self.version_of(signature)
         if version.is_folder:
             version.problem = UNLISTED_FOLDER.problem if is_opaque(str(path)) else ""
@@ -163,7 +166,8 @@ class Saver:
         Args:
             drops_older_than: Copies that were last needed before this time may be dropped.
             for_good: Its own copies are never dropped, since they may be the only ones.
-            room: If given, the most that it saves, and then it also keeps to a time limit.
+            room: If given, the most that it saves as a precaution. Then it also keeps to a time
+                limit, and downloads no file from a cloud drive.
         """
         self._store = store
         self._drops_older_than = drops_older_than
@@ -220,10 +224,12 @@ class Saver:
     def _require_savable(self, path: Path | str, version: Version) -> None:
         if not (version.is_link or version.is_file):
             raise NotSaved("it is not a regular file")
+        if self._room < math.inf and is_placeholder(path):
+            raise NotSaved("it was only in the cloud")
         self._open_for_writing = self._open_for_writing or open_files.OpenForWriting()
         # A database with a write-ahead log is in use somewhere, and is incomplete without it.
         has_log = any(os.access(f"{path}{end}", os.F_OK) for end in ("-wal", ".wal"))
-        if has_log or path in self._open_for_writing:
+        if has_log or self._open_for_writing.forbids_a_copy_of(path):
             raise NotSaved(IN_USE)
         if self._saved_bytes + version.size > self._room:
             raise NotSaved(f"the checkpoint's {limits.CHECKPOINT_BYTES >> 20} MB were used up")
@@ -246,6 +252,7 @@ class Saver:
         pack = self._pack_for(path, signature)
         store.make_room(pack or store.shared, version.size, self._drops_older_than, dry_run=False)
         began = time.time_ns()
+        compared = slice(CHANGED_AT if is_placeholder(path) else None)  # A download is a change.
         if version.is_link:
             blob = store.put(os.fsencode(os.readlink(path)))
         else:
@@ -255,7 +262,7 @@ class Saver:
                 else:
                     blob = store.put(file.read(version.size), pack)
         self._saved_bytes += version.size
-        if signature_of(os.lstat(path)) != signature:
+        if signature_of(path)[compared] != signature[compared]:
             raise NotSaved("it was being written while it was copied")
         if version.blob and version.blob.digest != blob.digest:  # Its times did not show the write.
             version = Version(version.mode, version.size, version.modified_at)

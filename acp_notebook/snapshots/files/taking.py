@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 
 from acp_notebook import limits
 from acp_notebook.ignoring import IgnoreRules
+from acp_notebook.off_limits import is_in_programs_state
 from acp_notebook.snapshots.files import listing
 from acp_notebook.snapshots.files.checkpoint import Checkpoint
 from acp_notebook.snapshots.files.git import head_of, repository_of
@@ -58,7 +59,11 @@ def _rules_above(root: Path) -> IgnoreRules:
 def _linked_folders(folders: dict[str, Folder]) -> dict[str, str]:
     links = (os.path.join(path, name) for path, each in folders.items() for name in each.links)
     found = {os.path.realpath(link): link for link in links if os.path.isdir(link)}
-    return {target: link for target, link in found.items() if not is_opaque(target)}
+    return {
+        target: link
+        for target, link in found.items()
+        if not (is_opaque(target) or is_in_programs_state(target))
+    }
 
 
 class Checkpointer:

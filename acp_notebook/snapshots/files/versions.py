@@ -5,21 +5,39 @@ from __future__ import annotations
 import operator
 import os
 import stat
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
+from acp_notebook import windows
 from acp_notebook.snapshots.files.packs import Blob
 
 NOT_FORESEEN = "we did not know beforehand that it would change, so there is no copy of it"
 _DROPPED = "its copy was dropped, to make room for those of later turns"
 
 Signature = tuple[int, int, int, int, int, int, int]
-"""The device, inode, size, modification time, change time, mode and number of links."""
-signature_of: Callable[[os.stat_result], Signature] = operator.attrgetter(
+"""The device, inode, size, modification time, change time, mode and number of links.
+
+It tells, without reading a file, whether the file may have changed.
+"""
+SIZE, MODIFIED_AT, CHANGED_AT, MODE, LINKS = range(2, 7)
+_from_status: Callable[[os.stat_result], Signature] = operator.attrgetter(
     "st_dev", "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns", "st_mode", "st_nlink"
 )
-"""Returns what tells, without reading a file, whether it may have changed."""
-SIZE, MODIFIED_AT, CHANGED_AT, MODE, LINKS = range(2, 7)
+
+
+def signature_of(path: Path | str | os.DirEntry[str]) -> Signature:
+    """Returns the signature of a path, and not of what a link there leads to. Raises OSError."""
+    if sys.platform == "win32":  # There a listing has neither the inode nor the time of change.
+        now = os.lstat(path)
+        is_junction = now.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+        mode = stat.S_IFLNK if is_junction else now.st_mode
+        changed_at = windows.changed_at(os.fspath(path)) or now.st_mtime_ns
+        return now.st_dev, now.st_ino, now.st_size, now.st_mtime_ns, changed_at, mode, now.st_nlink
+    if isinstance(path, os.DirEntry):
+        return _from_status(path.stat(follow_symlinks=False))
+    return _from_status(os.lstat(path))
 
 
 def identity_of(signature: Signature) -> tuple[int, ...]:

@@ -39,6 +39,7 @@ class Watcher:
 
     def __init__(self) -> None:
         self._queue: Any = None
+        self._flags: Any = None
         self._folders: dict[int, str] = {}
         if sys.platform == "linux":
             from inotify_simple import INotify, flags

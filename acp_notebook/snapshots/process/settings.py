@@ -9,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 from acp_notebook.snapshots.statement import Statement
@@ -75,7 +76,7 @@ class Setting:
 class _Folder(Setting):
     def summary(self, changes: dict[str, tuple[Any, Any]]) -> str:
         before, after = changes[WHOLE]
-        is_near = os.path.commonpath([before, after]) != os.path.abspath(os.sep)
+        is_near = PurePath(before).parts[:2] == PurePath(after).parts[:2]
         return f"changed to {os.path.relpath(after, before) if is_near else after}"
 
 

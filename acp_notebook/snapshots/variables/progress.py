@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from acp_notebook.threads.mainthread import main_thread, nudge
+from acp_notebook.threads.interrupting import nudge
+from acp_notebook.threads.mainthread import main_thread
 
 T = TypeVar("T")
 SKIPPED = "you skipped its checkpoint"

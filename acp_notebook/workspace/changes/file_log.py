@@ -224,10 +224,9 @@ class FileLog:
             if any(
                 path.is_relative_to(top) and cwd.is_relative_to(top) for top in self.start.heads
             ):
-                return os.path.relpath(path, cwd)
+                return Path(os.path.relpath(path, cwd)).as_posix()
             for target, link in self._links.items():
                 if path.is_relative_to(target):
-                    return os.path.normpath(
-                        Path(os.path.relpath(link, cwd), path.relative_to(target))
-                    )
+                    start = os.path.relpath(link, cwd) if Path(link).drive == cwd.drive else link
+                    return Path(start, path.relative_to(target)).as_posix()
         return self.roots.short(path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import ntpath
 import os
 import re
 import shlex
@@ -11,12 +12,14 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from acp_notebook import command_lines
 from acp_notebook.errors import RpcError
 from acp_notebook.permissions.command_files import LONGEST_PATH
 from acp_notebook.permissions.commands import SETS_UP
 from acp_notebook.permissions.shell import syntax_tree
 from acp_notebook.textfiles import read_text
 from acp_notebook.workspace.writes.targets import Effect, Targets
+from acp_notebook.workspace.writes.windows_commands import as_posix
 
 _ONLY_READS = re.compile(
     r"cat|zcat|head|tail|less|more|wc|[efz]?grep|rg|ls|du|df|stat|file|diff|cmp|comm|echo|printf"
@@ -80,6 +83,8 @@ class CommandReader:
         self._does_more_than_move = False
 
     def read(self, line: str) -> None:
+        if command_lines.WINDOWS:  # The parser would take each backslash for an escape.
+            line = re.sub(r'\\(?!")', "/", ntpath.expandvars(line))
         waiting = [syntax_tree(line)]
         while waiting:
             node = waiting.pop()
@@ -127,6 +132,8 @@ class CommandReader:
                 words = words[1:]
         if not words:
             return
+        if command_lines.WINDOWS:
+            words = as_posix(words)
         program, arguments = os.path.basename(words[0]), words[1:]
         condition = _WRITES_ONLY_WITH.get(program)
         only_checks = "--check" in arguments or (condition and not _has(condition, arguments))
