@@ -16,6 +16,8 @@ needs_newer='ipykernel7 or test_completion or test_tab_offers or progress[acp]'
 needs_newer="$needs_newer or life_of_a_session or sessions_and_options_through"
 # The server of these tests is the new SDK's, and that fixture holds a summary from pandas 3.
 needs_newer="$needs_newer or remote_agent[python or test_tls or format_1_replays_in_the_notebook"
+# That client is mcp 2's.
+needs_newer="$needs_newer or the_official_client_gets"
 
 PATH="$folder/bin:$PATH" python -m pytest -n 4 --dist worksteal -m 'not slow' -k "not ($needs_newer)" \
     --ignore tests/browser --ignore tests/environments --ignore tests/interop \

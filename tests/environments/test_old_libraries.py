@@ -17,9 +17,9 @@ def test_the_sdk_and_mcp_that_jupyter_ai_needs(tmp_path):
 
 
 def test_colabs_kernel(tmp_path):
-    python = environment(
-        tmp_path / "env", "ipykernel==6.17.1", "ipython==7.34.0", "ipywidgets==7.7.1", *TESTING
-    )
+    kernel = ["ipykernel==6.17.1", "ipython==7.34.0", "ipywidgets==7.7.1"]
+    beneath = ["jupyter-client==7.4.9", "psutil==5.9.5", "traitlets==5.7.1"]
+    python = environment(tmp_path / "env", *kernel, *beneath, *TESTING)
     run_tests(
         python,
         "tests/jupyter/test_stand_ins.py",

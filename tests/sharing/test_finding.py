@@ -131,7 +131,8 @@ def test_only_the_holder_of_the_private_record_gets_in(shared, records):
     (path,) = (each for each in records() if each.suffix == ".json")
     assert (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) == (0o600, 0o700)
     record = json.loads(path.read_text())
-    listening = [c.laddr for c in kernel.process.net_connections() if c.status == "LISTEN"]
+    connections = getattr(kernel.process, "net_connections", None) or kernel.process.connections
+    listening = [c.laddr for c in connections() if c.status == "LISTEN"]
     assert [each.ip for each in listening if each.port == record["port"]] == ["127.0.0.1"]
     request = {
         "tool": "run_python",

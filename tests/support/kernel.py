@@ -3,7 +3,6 @@
 import html
 import json
 import os
-import queue
 import re
 import shlex
 import time
@@ -167,18 +166,17 @@ class Kernel:
         import zmq
 
         channels = self.client.iopub_channel, self.client.shell_channel, self.client.stdin_channel
+        # In jupyter_client 7, even the blocking client has asynchronous sockets.
+        sockets = [zmq.Socket.shadow(channel.socket.underlying) for channel in channels]
         deadline = time.monotonic() + seconds
         while not (value := condition()):
             assert time.monotonic() < deadline, (
                 f"waited in vain: {self.live} {[*self.cells.values()][-1].outputs}"
             )
-            ready = zmq.select([channel.socket for channel in channels], [], [], 0.02)[0]
-            for channel in channels:
-                try:
-                    if channel.socket in ready:
-                        self._handle(channel.get_msg(timeout=0))
-                except queue.Empty:
-                    pass
+            ready = zmq.select(sockets, [], [], 0.02)[0]
+            for socket in sockets:
+                if socket in ready and (message := self.client.session.recv(socket)[1]):
+                    self._handle(message)
         return value
 
     def _handle(self, message):

@@ -92,7 +92,9 @@ def _address_of(process: Process) -> tuple[str, int]:
     import psutil
 
     root = psutil.Process(process.pid)
-    sockets = (s for p in (root, *root.children(recursive=True)) for s in p.net_connections())
+    # Before psutil 6, which Colab lacks, the method has the second name.
+    name = "net_connections" if hasattr(root, "net_connections") else "connections"
+    sockets = (s for p in (root, *root.children(recursive=True)) for s in getattr(p, name)())
     host, port = next(s.laddr for s in sockets if s.status == psutil.CONN_LISTEN)
     return host, port
 
