@@ -3,6 +3,9 @@
 A kernel does not read its shell stream while a cell runs, so a click would wait for the cell that
 is waiting for it. The tap sits in front of the stream's callback, takes the messages for our own
 comms, and passes all others on untouched.
+
+Subshells, top-level `await` and re-entering the loop each lose clicks, or queued cells, on some
+version of ipykernel. If the tap cannot be installed, questions use `input()`.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""Knows the versions of files, and saves copies of them within a share of the free disk."""
+"""Knows the versions of files, and saves copies of them within a share of the free disk.
+
+A copy is never a hard link. A write in place would change that too, and it would outlast a killed
+kernel.
+"""
 
 from __future__ import annotations
 
