@@ -1,4 +1,4 @@
-"""Draws steps as a sequence diagram. Each row is a strip of SVG that opens to its message."""
+"""Draws steps as a sequence diagram. Each row is a strip that opens to its message."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from acp_notebook.views.turns import STATIC, document, stylesheet
 from acp_notebook.wire.trace import MessageKind, redacted
 
 JSON_LIMIT = 6000
-_LANES = {"client": 12, "agent": 58, "mcp": 92}
-"""The x position of each lane, in percent of the width."""
+_LANES = {"client": 5, "agent": 56, "mcp": 92}
+"""The x position of each lane, in percent of the width that the numbers leave."""
 _NAMES = {"client": "Client", "agent": "Agent", "mcp": "MCP"}
 
 
@@ -24,27 +24,37 @@ def _timing(step: Step) -> str:
     return f" (answers {message.answers}, {message.latency * 1000:.0f} ms)"
 
 
+def _arrow(start: int, end: int) -> str:
+    """Returns SVG that lies along the bottom of a strip. A decision goes nowhere, and is a dot."""
+    if start == end:
+        return f'<circle cx="{start}%" cy="-7" r="4"/>'
+    tip = "M0 0l-8-4v8z" if start < end else "M0 0l8-4v8z"
+    return (
+        f'<line class="acp-arrow" x1="{start}%" x2="{end}%" y1="-7" y2="-7"/>'
+        f'<svg x="{end}%" y="-7" overflow="visible"><path d="{tip}"/></svg>'
+    )
+
+
 def _strip(step: Step) -> str:
+    """Returns a row's line. Its label is HTML, since text in SVG can neither wrap nor give way."""
     message = step.message
     start = _LANES[message.sender]
     end = _LANES[message.receiver]
-    parts = [f'<line class="acp-lane" x1="{x}%" x2="{x}%" y2="100%"/>' for x in _LANES.values()]
-    parts.append(f'<text class="acp-number" x="4" y="22">{message.number} </text>')
+    lanes = "".join(
+        f'<line class="acp-lane" x1="{x}%" x2="{x}%" y2="100%"/>' for x in _LANES.values()
+    )
     # This is for screen readers, and for pages that strip SVG.
-    parts.append(f"<desc>{message.sender} to {message.receiver}: </desc>")
-    text = escape(step.label) + tag("tspan", _timing(step), "acp-number")
-    if start == end:
-        parts.append(
-            f'<circle cx="{start}%" cy="18" r="4"/><text x="{start + 2}%" y="22">{text}</text>'
-        )
-    else:
-        tip = "M0 0l-8-4v8z" if start < end else "M0 0l8-4v8z"
-        parts.append(
-            f'<line class="acp-arrow" x1="{start}%" x2="{end}%" y1="23" y2="23"/>'
-            f'<svg x="{end}%" y="23" overflow="visible"><path d="{tip}"/></svg>'
-            f'<text x="{(start + end) / 2}%" y="16" text-anchor="middle">{text}</text>'
-        )
-    return f'<svg class="acp-{message.kind}-strip" width="100%" height="30">{"".join(parts)}</svg>'
+    route = f"<desc>{message.sender} to {message.receiver}: </desc>"
+    drawing = (
+        f'<svg>{route}{lanes}<svg y="100%" overflow="visible">{_arrow(start, end)}</svg></svg>'
+    )
+    label = tag("span", escape(step.label) + tag("span", _timing(step), "acp-number"))
+    around = f"--acp-left:{min(start, end)}%;--acp-right:{100 - max(start, end)}%"
+    return (
+        f'<span class="acp-strip acp-{message.kind}-strip" style="{around}">'
+        f"{tag('span', f'{message.number} ', 'acp-number')}{drawing}"
+        f"{tag('span', label, 'acp-strip-label')}</span>"
+    )
 
 
 def _body(step: Step) -> str:
@@ -83,7 +93,9 @@ def draw(
         f'<text x="{x}%" y="16" text-anchor="middle">{_NAMES[lane]} </text>'
         for lane, x in _LANES.items()
     )
-    rows = [f'<svg class="acp-lanes" width="100%" height="22">{names}</svg>']
+    rows = [
+        tag("div", f'<svg class="acp-lanes" width="100%" height="22">{names}</svg>', "acp-names")
+    ]
     lines = []
     phase = ""
     for step in steps:
@@ -110,7 +122,9 @@ def draw(
         )
         rows.append(f"<script>{(STATIC / 'trace.js').read_text(encoding='utf-8')}</script>")
     style = f"<style>{stylesheet('trace.css')}</style>"
-    return style + tag("div", "".join(rows), "acp-trace"), plain("\n".join(lines))
+    digits = len(str(steps[-1].message.number)) if steps else 1
+    html = f'<div class="acp-trace" style="--acp-digits:{digits}">{"".join(rows)}</div>'
+    return style + html, plain("\n".join(lines))
 
 
 def bundle(*parts: tuple[str, str]) -> dict[str, str]:

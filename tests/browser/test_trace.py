@@ -34,3 +34,25 @@ def test_the_diagram_follows_filters_and_steps(server, new_tab, dark, width):
     tab.shoot(f"trace-stepping-{width}")
     trace.locator("summary", has_text="end_turn").click()
     tab.shoot(f"trace-{width}")
+
+
+# Returns the labels that leave their row, or cover its number.
+MISPLACED = """trace => [...trace.querySelectorAll(".acp-strip")].filter(strip => {
+  const box = selector => strip.querySelector(selector).getBoundingClientRect();
+  const [number, label] = [box(".acp-number"), box(".acp-strip-label > span")];
+  const row = strip.parentElement.getBoundingClientRect();
+  return number.left < row.left || label.left < number.right
+    || label.right > row.right + 1 || label.bottom > row.bottom;
+}).map(strip => strip.textContent)"""
+
+
+def test_no_label_is_cut_or_covered_at_any_width(server, new_tab):
+    tab = new_tab(height=2400).open(server.notebook([CELLS[0], CELLS[2], "%acp trace"], {}))
+    tab.run_all()
+    trace = tab.output(2)
+    expect(trace.locator(".acp-strip").last).to_contain_text("end_turn")
+    for width in (1100, 620, 360):
+        tab.page.set_viewport_size({"width": width, "height": 2400})
+        tab.page.wait_for_function(f"jupyterapp.shell.currentWidget.node.clientWidth < {width}")
+        assert trace.evaluate(MISPLACED) == []
+        tab.shoot(f"trace-labels-{width}")
