@@ -15,6 +15,7 @@ from acp_notebook.workspace.kernel import RecentCells
 
 CELL_TEXT = 2000
 ERROR_TEXT = 3000
+RUNS = 200
 _CELL_ID = re.compile(r"[\w-]{1,64}")
 _OURS = re.compile(r"\s*(%acp\b|%(re)?load_ext acp_notebook)")
 
@@ -47,6 +48,8 @@ class History:
     def __init__(self, shell: Any) -> None:
         self._cells: deque[_Cell] = deque(maxlen=limits.RECENT_CELLS)
         self._count = 0
+        self.runs: deque[tuple[str, bool]] = deque(maxlen=RUNS)
+        """The source of each cell, ours too, and whether it succeeded. The latest is last."""
         self.running: object | None = True
         """A token for the running cell, or None between cells."""
         for source in shell.history_manager.input_hist_raw[-limits.RECENT_CELLS - 1 : -1]:
@@ -63,6 +66,7 @@ class History:
     def _after(self, result: Any) -> None:
         self.running = None
         if result is not None:
+            self.runs.append((result.info.raw_cell[:CELL_TEXT], result.success))
             self._add_result(result)
 
     def _add_result(self, result: Any) -> None:
