@@ -55,10 +55,11 @@ class Studio:
 
 
 def save(name: str, view: Locator | Page) -> None:
-    """Saves a picture with 256 colours, which keeps the file small."""
+    """Saves at most the top 800 pixels, with 256 colours, which keeps the file small."""
     page = view if isinstance(view, Page) else view.page
     page.mouse.move(0, 0)
     picture = Image.open(io.BytesIO(view.screenshot(animations="disabled"))).convert("RGB")
+    picture = picture.crop((0, 0, picture.width, min(picture.height, 800)))
     small = picture.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1, dither=Image.Dither.NONE)
     small.save(ROOT / "docs" / "images" / f"{name}.png", optimize=True)
 

@@ -44,5 +44,5 @@ def blocks_of(page):
 def shows(output, shown):
     """Says whether `output` has the lines that a page shows, whatever the spaces between words."""
     pieces = (" ".join(piece.split()) for piece in re.split(r"\n|\.\.\.", shown))
-    pattern = ".*?".join(rf"(?<!\w){re.escape(piece)}(?!\w)" for piece in pieces if piece)
+    pattern = ".*?".join(rf"(?!\B\w){re.escape(piece)}(?!\B\w)" for piece in pieces if piece)
     return bool(re.search(pattern, " ".join(output.split())))

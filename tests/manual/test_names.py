@@ -73,7 +73,7 @@ def test_each_magic_in_the_text_has_a_real_command_and_real_flags(page):
     codes += [line for block in blocks_of(page) for line in block.text.splitlines()]
     for code in codes:
         if magic := re.match(r"%acp [a-z]+|%%prompt", code):
-            flags = re.findall(r"(?<!\S)--?[a-z][a-z-]*", re.sub(r'".*?"|#.*', "", code))
+            flags = re.findall(r"(?<!\S)--?[a-z][a-z-]*", re.sub(r"\".*?\"|'.*?'|#.*", "", code))
             assert set(flags) <= set(grammars[magic[0]].flags), code
 
 
