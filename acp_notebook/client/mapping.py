@@ -12,7 +12,6 @@ from acp_notebook.batches.batch import Batch
 from acp_notebook.batches.job import Job, policy_of_rows
 from acp_notebook.batches.plan import Plan
 from acp_notebook.batches.rows import Rows
-from acp_notebook.batches.runner import BatchRunner
 from acp_notebook.batches.template import Template
 from acp_notebook.client.sending import Recipient
 from acp_notebook.client.turn import Turn, named_in_errors
@@ -95,6 +94,8 @@ def _as_a_turn(
     recipient: Recipient, plan: Plan, *, alone: bool = False
 ) -> Iterator[tuple[RunningTurn, Callable[[], None]]]:
     """Gives the batch's turn and the function that starts it. Any error gets the `batch`."""
+    from acp_notebook.batches.runner import BatchRunner  # Connecting need not wait for it.
+
     session = recipient.session
     is_recorded = recipient.journal_for(is_prompt_cell=alone) is not None
     turn = session.new_turn(plan.job.template, TurnOptions(alone=alone, is_a_batch=True))

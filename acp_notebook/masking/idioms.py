@@ -6,7 +6,7 @@ Every repeat in these patterns is bounded or possessive, so the time is linear i
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -23,6 +23,14 @@ class Idiom(NamedTuple):
     """The name by which the value is judged, unless the text gives one."""
     before: str = ""
     """What the 40 characters before `rest` must end with."""
+
+
+Starts = list[tuple[str, Idiom]]
+"""Each prefix, with the idiom that it triggers."""
+
+
+def _by_start(*idioms: Idiom) -> Starts:
+    return [(start, idiom) for idiom in idioms for start in idiom.starts.split("|")]
 
 
 _STRING = r"""(?:"(?:[^"\\\n]|\\.){0,200}+"|'(?:[^'\\\n]|\\.){0,200}+')"""
@@ -60,7 +68,7 @@ _PLAIN_VALUE = r"""(?P<value>[^\s"'`;|<>()\\]{1,200}+)(?!\()"""
 _ORACLE_PASSWORD = r"""(?P<value>[^\s"'`;&|<>(){}/@]{1,100}+)"""
 _ORACLE = rf"[A-Za-z][\w$#]{{0,60}}+/{_ORACLE_PASSWORD}"
 
-CONNECTION_STRINGS = (
+CONNECTION_STRINGS = _by_start(
     Idiom("://", r"[^/\s:@]{0,200}+:(?P<value>[^/\s@]{1,500}+)@", "url.password"),
     # The same, as pandas shortens it. A port would be all digits.
     Idiom(
@@ -92,8 +100,7 @@ CONNECTION_STRINGS = (
         before=r"""(?:^|["'])[A-Za-z]\w{1,30}/\Z""",
     ),
 )
-_IDIOMS = (
-    *CONNECTION_STRINGS,
+_IDIOMS = CONNECTION_STRINGS + _by_start(
     # Calls and pairs that take a password by its position.
     Idiom(".pass_(|.password(|keycredential(|.set_password(", rf"{_argument(1)}(?<=\))"),
     Idiom("login(|authenticate(|bind_s(|simple_bind(|username_pw_set(", _argument(2)),
@@ -159,11 +166,9 @@ def _matches(idiom: Idiom, start: str, text: str, lowered: str) -> Iterator[re.M
             yield match
 
 
-def in_text(text: str, lowered: str, idioms: Iterable[Idiom] = _IDIOMS) -> Iterator[Found]:
-    for idiom in idioms:
-        for start in idiom.starts.split("|"):
-            if start not in lowered:
-                continue
+def in_text(text: str, lowered: str, idioms: Starts = _IDIOMS) -> Iterator[Found]:
+    for start, idiom in idioms:
+        if start in lowered:
             for match in _matches(idiom, start, text, lowered):
                 name = match.groupdict().get("name") or idiom.name
                 if is_secret(name, match["value"]) and not could_be_code(match["value"]):

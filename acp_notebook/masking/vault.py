@@ -121,7 +121,10 @@ class Secrets:
 
     def occur_in(self, text: str) -> bool:
         """Says whether `text` contains a known secret."""
-        return self.mask(text) != text
+        for value in self._everywhere:
+            if value in text:
+                return self.mask(text) != text  # It may be only a part of a placeholder.
+        return False
 
     def mask(self, text: str) -> str:
         """Replaces the known secrets with their placeholders. It is fast and idempotent."""

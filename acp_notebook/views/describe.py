@@ -180,7 +180,10 @@ class CallView:
 
     @property
     def kind(self) -> str:
-        return self.call.action.kind if self.call.action else one_line(self.call.kind, 20)
+        if self.call.action:
+            return self.call.action.kind
+        kind = self.call.kind
+        return kind if isinstance(kind, Kind) else one_line(kind, 20)
 
     @property
     def label(self) -> str:
@@ -228,7 +231,7 @@ class CallView:
             return "rejected"
         code = as_number(dig(self.call.raw_output, "metadata", "exit"))
         ended = self.call.exit or (f"exit code {code}" if code else "")
-        return ended or _STATUS.get(self.call.status, one_line(self.call.status, 20))
+        return ended or _STATUS.get(self.call.status) or one_line(self.call.status, 20)
 
     @property
     def tone(self) -> str:

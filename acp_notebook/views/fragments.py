@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from acp_notebook import limits
@@ -85,6 +85,14 @@ def _lexer(language: str) -> Any:
     return None
 
 
+@cache
+def _formatter() -> Any:
+    """Making one builds a whole style sheet, which takes longer than highlighting a short text."""
+    from pygments.formatters import HtmlFormatter
+
+    return HtmlFormatter(nowrap=True)
+
+
 def code(source: str, language: str = "") -> str:
     source = revealed(clean(source)).removesuffix("\n")
     lexer = (
@@ -96,9 +104,8 @@ def code(source: str, language: str = "") -> str:
         body = html.escape(source)
     else:
         from pygments import highlight
-        from pygments.formatters import HtmlFormatter
 
-        body = highlight(source, lexer, HtmlFormatter(nowrap=True)).removesuffix("\n")
+        body = highlight(source, lexer, _formatter()).removesuffix("\n")
     # The extension's "Insert as cell" goes by this class.
     name = re.sub(r"[^\w+#-]", "", clean(language).lower()[:40], flags=re.ASCII)
     named = f' class="language-{name}"' if name else ""
