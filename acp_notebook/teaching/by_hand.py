@@ -233,7 +233,16 @@ class ByHand:
         reply = self.connection.peer.request(method, params, on_result)
         self._known["requestId"] = self.connection.peer.last_id
         reply.add_done_callback(on_done)
+        if method == Method.LOAD_SESSION and named not in self.lifecycle.running:
+            self._keep_replay_apart(named, reply)
         return reply
+
+    def _keep_replay_apart(self, session_id: str, reply: asyncio.Future[Json]) -> None:
+        """Keeps the replay of a session that has been open here out of its last turn."""
+        if route := self.connection.routes.get(session_id):
+            conversation = route.session.conversation
+            conversation.start_history()
+            reply.add_done_callback(lambda _: conversation.end_history())
 
     def _adopt(self, session: SessionState, toolbox: Toolbox | None, id: str, result: Json) -> None:
         """Makes a session that the user has opened by hand the current one."""

@@ -84,3 +84,14 @@ def test_a_load_by_hand_shows_the_replay_and_the_session_goes_on(demo):
     )
     assert "user_message_chunk" in loaded and "Ready for a prompt in demo-1" in loaded
     assert demo("%%prompt\nread").count("I am the") == 1
+
+
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_a_replay_is_not_added_to_the_turn_that_it_repeats(demo, kernel, is_closed):
+    for line in (START, NEW):
+        demo(line)
+    turn = kernel.run("%%prompt -o turn\nread")
+    if is_closed:
+        demo('session/close {"sessionId": $sessionId}')
+    demo('session/load {"sessionId": $sessionId, "cwd": $cwd, "mcpServers": []}')
+    assert kernel.value("turn.text").count("I am the") == turn.text.count("I am the") == 1
