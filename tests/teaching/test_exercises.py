@@ -43,6 +43,7 @@ def learner(work, start_kernel, number):
     return Learner(number, start_kernel(widgets=False, stdin=False))
 
 
+@pytest.mark.timeout(600)  # In lessons 2, 3 and 7 each attempt starts an agent.
 @pytest.mark.parametrize("number", [n if n in QUICK else slow(n) for n in EXERCISES])
 def test_a_check_judges_the_last_attempt(learner, number):
     def is_not_yet(*cells, advice=""):
