@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
@@ -115,6 +117,17 @@ class Refused(RpcError):
 def invalid(message: str) -> RpcError:
     """Returns the error for a request of the agent's that cannot be carried out as written."""
     return RpcError(RpcError.INVALID_PARAMS, message)
+
+
+@contextmanager
+def unreadable_explained(path: object) -> Iterator[None]:
+    """Turns a failure to read a text file that the user has named into advice."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def did_you_mean(word: str, known: list[str]) -> str:

@@ -8,6 +8,7 @@ them, and not a slice, on any text that may be shown, sent or stored.
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -34,6 +35,11 @@ def as_list(value: Any) -> list[Any]:
 
 def as_dicts(value: Any) -> list[Json]:
     return [item for item in as_list(value) if isinstance(item, dict)]
+
+
+def as_joined(value: Any) -> str:
+    """Returns a text of a notebook's file, which may hold it as a list of lines."""
+    return as_text(value) or "".join(map(as_text, as_list(value)))
 
 
 def as_number(value: Any) -> float | None:
@@ -93,6 +99,11 @@ def well_formed(text: str) -> str:
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def short_digest(text: str, length: int = 16) -> str:
+    """Returns the start of the text's SHA-256. Notebooks and journals store these."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]
 
 
 def first_items(items: Sequence[str], limit: int) -> list[str]:

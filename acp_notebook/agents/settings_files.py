@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from acp_notebook import limits, open_files
-from acp_notebook.errors import UsageError
+from acp_notebook.errors import UsageError, unreadable_explained
 from acp_notebook.masking import secrets
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.shapes import Json, as_dict
@@ -29,16 +29,12 @@ def parse_jsonc(text: str, origin: object) -> Json:
 
 
 def read_jsonc(path: Path) -> Json:
-    try:
+    with unreadable_explained(path):
         if path.stat().st_size > limits.SETTINGS_BYTES:
             raise UsageError(
                 f"{path} is over {limits.SETTINGS_BYTES >> 20} MB. Is it the right file?"
             )
         return parse_jsonc(open_files.read_bytes(path).decode("utf-8-sig"), path)
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 @dataclass

@@ -26,10 +26,8 @@ from acp_notebook.replay.journal import Journal
 from acp_notebook.shapes import Json, counted
 from acp_notebook.threads import event_loop
 from acp_notebook.transcript.entries import Notice
-from acp_notebook.transcript.states import Kind, Severity, StopReason
+from acp_notebook.transcript.states import ONLY_LOOK, Severity, StopReason
 from acp_notebook.workspace.activity import Activity
-
-_ONLY_LOOK = (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.FETCH)
 
 
 class BatchRunner(TurnRunner):
@@ -109,7 +107,7 @@ class BatchRunner(TurnRunner):
             self.turn.add(Notice(Severity.WARNING, warning))
         activity: Activity | None = None
         async with contextlib.AsyncExitStack() as stack:
-            if any(rule.kind not in _ONLY_LOOK for rule in plan.job.policy.allow):
+            if any(rule.kind not in ONLY_LOOK for rule in plan.job.policy.allow):
                 await stack.enter_async_context(session.one_at_a_time(self.turn))
                 options = self.turn.activity_options(Policy())
                 activity = await stack.enter_async_context(

@@ -60,6 +60,14 @@ def codes_in(note: str) -> list[str]:
     return [match[2] for match in _CODE.finditer(note)]
 
 
+def replace_note(
+    turn: TurnWithNoCell, front_end: FrontEnd, id: str, cells: dict[str, str]
+) -> list[CellStep]:
+    """Forgets a note that was kept as cells. Returns the steps by which a rewind removes those."""
+    turn.note_ids.remove(id)
+    return [CellStep.for_a_new_cell(front_end, *cell) for cell in cells.items()]
+
+
 class Notes:
     """The notes of one turn."""
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from acp_notebook import limits, open_files
-from acp_notebook.errors import UsageError
+from acp_notebook.errors import UsageError, unreadable_explained
 from acp_notebook.notebooks.cell_kinds import for_ipython
 from acp_notebook.records.migrations import from_displayed_output
 from acp_notebook.records.record import TurnRecord
@@ -40,14 +40,12 @@ def parse_notebook(text: str | bytes, name: str) -> Any:
 
 
 def read_notebook(path: Path) -> Any:
-    try:
+    with unreadable_explained(path):
         if path.stat().st_size > limits.NOTEBOOK_BYTES:
             raise UsageError(
                 f"{path} is over {limits.NOTEBOOK_BYTES >> 20} MB. Clear some outputs."
             )
         return parse_notebook(open_files.read_bytes(path), path.name)
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
 
 
 def takes_prompts(notebook: Any) -> bool:

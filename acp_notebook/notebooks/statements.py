@@ -9,6 +9,8 @@ import warnings
 from acp_notebook.records.record import RecordedRun
 from acp_notebook.transcript.tool_calls import RunOutcome
 
+WRAPPING_MAGICS = ("time", "timeit", "capture", "prun")
+"""The magics whose argument is code."""
 _FAILED_PARTWAY = (
     "# This failed partway when the agent ran it, and may have changed something by then."
 )

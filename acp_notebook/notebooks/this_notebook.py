@@ -14,16 +14,12 @@ from acp_notebook.notebooks.cell_kinds import for_ipython
 from acp_notebook.notebooks.reading import MARK, PROMPT_CELL, saved_turns
 from acp_notebook.records.notebook_store import NotebookStore
 from acp_notebook.records.record import TurnRecord, digest
-from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text, dig
+from acp_notebook.shapes import Json, as_dict, as_dicts, as_joined, as_text, dig
 
 _UNSAVED_MARKS = 5
 """A few cells identify a notebook, and each further one would cost a write."""
 _POSITIONAL_ID = "vscode-notebook-cell:"
 """How VS Code's ids begin. They follow a cell's position, and are not those in the file."""
-
-
-def _joined(value: object) -> str:
-    return as_text(value) or "".join(map(as_text, as_list(value)))
 
 
 @dataclass(frozen=True)
@@ -44,14 +40,14 @@ class SavedCell:
     @cached_property
     def turn(self) -> TurnRecord | None:
         whole = [
-            each | {"data": {mime: _joined(x) for mime, x in as_dict(each.get("data")).items()}}
+            each | {"data": {mime: as_joined(x) for mime, x in as_dict(each.get("data")).items()}}
             for each in self.answers
         ]
         return next(iter(saved_turns({"outputs": whole}, self.source)), None)
 
 
 def _saved_cell(cell: Json, *, takes_prompts: bool) -> SavedCell:
-    source = _joined(cell.get("source"))
+    source = as_joined(cell.get("source"))
     source = for_ipython(source) if takes_prompts else source
     outputs = as_dicts(cell.get("outputs"))
     match = PROMPT_CELL.fullmatch(source)

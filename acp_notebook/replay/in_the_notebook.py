@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -11,11 +10,12 @@ from acp_notebook.records import saved
 from acp_notebook.records.index import RecordIndex
 from acp_notebook.records.portable import PortablePaths
 from acp_notebook.records.record import TurnRecord, digest
+from acp_notebook.shapes import short_digest
 
 
 def cell_digest(id: str) -> str:
     """Returns what a record holds of a cell's id, which in VS Code has a path in it."""
-    return hashlib.sha256(id.encode(errors="replace")).hexdigest()[:12] if id else ""
+    return short_digest(id, 12) if id else ""
 
 
 def _saved_record(cell: SavedCell, position: int, paths: PortablePaths) -> TurnRecord | None:

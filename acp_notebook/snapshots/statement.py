@@ -9,12 +9,11 @@ from functools import cached_property
 from types import CodeType, FunctionType
 from typing import Any
 
-from acp_notebook.notebooks.statements import parse_python
+from acp_notebook.notebooks.statements import WRAPPING_MAGICS, parse_python
 from acp_notebook.snapshots.variables.keepers.choosing import is_users_module
 
 Around = Callable[[ast.stmt], AbstractContextManager[object]]
 """Spans each top-level statement of the code that the kernel runs."""
-_WRAPPING_MAGICS = ("time", "timeit", "capture", "prun")
 
 
 def _nodes_of(tree: ast.AST) -> Iterator[ast.AST]:
@@ -25,7 +24,7 @@ def _nodes_of(tree: ast.AST) -> Iterator[ast.AST]:
             case ast.Call(
                 ast.Attribute(attr="run_line_magic" | "run_cell_magic"),
                 [ast.Constant(magic), *_, ast.Constant(str(code))],
-            ) if magic in _WRAPPING_MAGICS:
+            ) if magic in WRAPPING_MAGICS:
                 for inner in parse_python(code) or []:
                     yield from _nodes_of(inner)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import hashlib
 import os
 import platform
 import re
@@ -12,7 +11,7 @@ import sys
 from dataclasses import dataclass
 
 from acp_notebook import limits
-from acp_notebook.shapes import Json, as_text, split_at, well_formed
+from acp_notebook.shapes import Json, as_text, short_digest, split_at, well_formed
 from acp_notebook.transcript.comparing import (
     TEXT_TYPES,
     first_difference,
@@ -27,10 +26,6 @@ QUOTED_CHARACTERS = 2000
 _WARNING = re.compile(r"[^\n]*:\d+: \w*Warning: ")
 _LOG_TIME = re.compile(r"\b\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}\b")
 _INTERACTIVE = "[An interactive output, shown to the user in the cell.]"
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def for_the_cell_alone(data: Json) -> Json | None:
@@ -49,7 +44,7 @@ def _renderer() -> str:
     version = getattr(sys.modules.get("matplotlib"), "__version__", "")
     if not version or "seaborn" in sys.modules:
         return ""
-    return _digest(f"{platform.node()} {sys.prefix} {version}")
+    return short_digest(f"{platform.node()} {sys.prefix} {version}")
 
 
 @dataclass
@@ -89,7 +84,7 @@ class Showing:
         picture = data.get("image/png")
         if isinstance(picture, bytes):
             picture = base64.b64encode(picture).decode()
-        figure = _digest(picture.strip()) if isinstance(picture, str) else ""
+        figure = short_digest(picture.strip()) if isinstance(picture, str) else ""
         texts = {} if figure else {mime: as_text(data.get(mime)) for mime in TEXT_TYPES}
         part = _Display(texts, figure, id, is_result)
         ids = [each.id if isinstance(each, _Display) else "" for each in self._parts]
@@ -119,12 +114,12 @@ class Showing:
         # A cell whose result is a figure shows it twice.
         figures = dict.fromkeys(each.figure for each in displays if each.figure)
         return Shown(
-            digest=_digest(text),
+            digest=short_digest(text),
             start=split_at(text, QUOTED_CHARACTERS)[0],
             is_cut=len(text) > QUOTED_CHARACTERS,
             result_lines=len(_lines(result)),
             error=split_at(self._steady(self._error), QUOTED_CHARACTERS)[0],
-            figures=_digest(" ".join(figures)) if figures else "",
+            figures=short_digest(" ".join(figures)) if figures else "",
             renderer=_renderer() if figures else "",
         )
 

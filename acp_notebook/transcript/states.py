@@ -93,6 +93,10 @@ class Kind(Word):
     """A change to the notebook's cells. A rule for `edit` covers it too."""
 
 
+ONLY_LOOK = (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.FETCH)
+"""The kinds that change nothing."""
+
+
 class ToolStatus(Word):
     """How far a tool call has got."""
 

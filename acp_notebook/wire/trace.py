@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from acp_notebook import limits, open_files
-from acp_notebook.errors import UsageError
+from acp_notebook.errors import UsageError, unreadable_explained
 from acp_notebook.masking import is_secret, placeholder, secrets
 from acp_notebook.shapes import Json, as_dict, as_number, as_text, clip, counted, well_formed
 from acp_notebook.transcript.questions import Question
@@ -235,17 +235,13 @@ class Trace:
     def load(cls, path: str | os.PathLike[str]) -> Trace:
         """Opens a trace that `save` or `%acp trace --save` has written."""
         path = Path(path).expanduser()
-        try:
+        with unreadable_explained(path):
             if path.stat().st_size > limits.TRACE_FILE_BYTES:
                 raise UsageError(
                     f"{path} is over {limits.TRACE_FILE_BYTES >> 20} MB, too large for a trace."
                 )
             with open_files.reading_text(path) as file:
                 return cls._parse(file, path)
-        except OSError as error:
-            raise UsageError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-        except UnicodeDecodeError:
-            raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
     @classmethod
     def _parse(cls, lines: Iterable[str], path: Path) -> Trace:

@@ -10,7 +10,6 @@ import __future__
 
 import ast
 import asyncio
-import hashlib
 import inspect
 import linecache
 import sys
@@ -27,6 +26,7 @@ from acp_notebook.jupyter.kernel.failures import failure_of
 from acp_notebook.jupyter.kernel.history import History
 from acp_notebook.prompts.values import summaries
 from acp_notebook.prompts.values.parts import find_part
+from acp_notebook.shapes import short_digest
 from acp_notebook.snapshots.statement import Around
 from acp_notebook.threads import event_loop
 from acp_notebook.threads.mainthread import main_thread
@@ -248,7 +248,7 @@ class Executor:
     def _name_for(self, source: str, code: str, count: int | None) -> str:
         """Returns the file name for warnings and tracebacks. A cell's is as if the user ran it."""
         if count is None:
-            name = f"<agent code {hashlib.sha256(source.encode(errors='replace')).hexdigest()[:6]}>"
+            name = f"<agent code {short_digest(source, 6)}>"
             linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
         else:
             name = self._shell.compile.cache(source, count, raw_code=code)

@@ -17,7 +17,7 @@ from acp_notebook.errors import AcpError, UsageError
 from acp_notebook.jupyter.display.clicks import answer_question, narrow_question
 from acp_notebook.jupyter.lab.front_ends import LinkedFrontEnd
 from acp_notebook.log import log_failure
-from acp_notebook.loose_code.notes import Notes
+from acp_notebook.loose_code.notes import Notes, replace_note
 from acp_notebook.messages.canvas import CanvasMessage, Patch
 from acp_notebook.sharing.calls import Calls
 from acp_notebook.sharing.turn import OutsideTurn
@@ -25,7 +25,6 @@ from acp_notebook.snapshots.report import Attempt
 from acp_notebook.transcript.states import Kind
 from acp_notebook.views.board import Shown, foot_html, head_html
 from acp_notebook.views.live import LiveTurn
-from acp_notebook.workspace.cells.steps import CellStep
 from acp_notebook.workspace.workspace import Workspace
 
 _SHOWN_ENTRIES = 10
@@ -171,14 +170,12 @@ class Board:
     def on_note_kept(self, id: str, cells: dict[str, str]) -> None:
         """Has a rewind of the note's entry remove the cells that took the note's place."""
         front_end = self._owner.front_end
-        steps = [CellStep.for_a_new_cell(front_end, *cell) for cell in cells.items()]
 
         async def follow() -> None:
             async with self._calls.between_entries():
                 for turn, entry in self._entries().items():
                     if entry and id in turn.note_ids:
-                        turn.note_ids.remove(id)
-                        entry.add_steps(steps)
+                        entry.add_steps(replace_note(turn, front_end, id, cells))
 
         self._start(follow())
 

@@ -14,11 +14,11 @@ from acp_notebook.jupyter.panel.aside import Aside, AsideFrontEnd
 from acp_notebook.jupyter.panel.asking import PreparingRunner
 from acp_notebook.jupyter.parts import Parts
 from acp_notebook.loose_code.finding import LooseImports
+from acp_notebook.loose_code.notes import replace_note
 from acp_notebook.messages.panel import AsideAsked, MentionTyped, ShowCompletions
 from acp_notebook.messages.sharing import NoteKept
 from acp_notebook.messages.turns import WindowEvent
 from acp_notebook.threads.mainthread import main_thread
-from acp_notebook.workspace.cells.steps import CellStep
 
 
 class Asides:
@@ -93,9 +93,8 @@ class Asides:
 
     def _on_note_kept(self, aside: Aside, id: str, cells: dict[str, str]) -> None:
         """Has a rewind of the aside remove the cells that took the note's place."""
-        aside.note_ids.remove(id)
+        steps = replace_note(aside, aside.front_end, id, cells)
         note_kept_code(aside, cells)
-        steps = [CellStep.for_a_new_cell(aside.front_end, *cell) for cell in cells.items()]
         if aside.entry:
             aside.entry.add_steps(steps)
         elif not aside.done:

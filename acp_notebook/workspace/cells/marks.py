@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 from typing import cast
 
 from acp_notebook.messages.cells import Cell, Mark
 from acp_notebook.records.saved import VERSION
-from acp_notebook.shapes import as_dict, clip
+from acp_notebook.shapes import as_dict, clip, short_digest
 
 TOLD_CHARACTERS = 10_000
 """A longer cell is cut when the agent is told of it, and has to be read before it is changed."""
@@ -18,12 +17,8 @@ _PREFACE = (
 )
 
 
-def _digest(source: str) -> str:
-    return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:16]
-
-
 def mark_for(prompt_id: str, source: str) -> Mark:
-    return {"version": VERSION, "prompt": prompt_id, "wrote": _digest(source)}
+    return {"version": VERSION, "prompt": prompt_id, "wrote": short_digest(source)}
 
 
 def is_made_by(cell: Cell, prompt_id: str) -> bool:
@@ -31,12 +26,12 @@ def is_made_by(cell: Cell, prompt_id: str) -> bool:
 
 
 def is_as_written(mark: object, source: str) -> bool:
-    return as_dict(mark).get("wrote") == _digest(source)
+    return as_dict(mark).get("wrote") == short_digest(source)
 
 
 def is_revised(cell: Cell) -> bool:
     """Says whether the cell is as an agent left it for another prompt than the one that made it."""
-    is_revision = as_dict(cell["mark"]).get("revised") == _digest(cell["source"])
+    is_revision = as_dict(cell["mark"]).get("revised") == short_digest(cell["source"])
     return is_revision and not is_as_written(cell["mark"], cell["source"])
 
 
@@ -50,7 +45,7 @@ def after_an_edit(cell: Cell, prompt_id: str, source: str) -> Mark | None:
         return mark_for(prompt_id, source)
     if is_edited_by_the_user(cell):
         return None
-    return cast(Mark, as_dict(cell["mark"]) | {"revised": _digest(source)})
+    return cast(Mark, as_dict(cell["mark"]) | {"revised": short_digest(source)})
 
 
 def told(cells: list[Cell]) -> str:

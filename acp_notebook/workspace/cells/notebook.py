@@ -14,14 +14,13 @@ from acp_notebook.messages.base import Reply, Request
 from acp_notebook.messages.cells import Cell, DeleteCell, EditCell, InsertCell, ReadCells
 from acp_notebook.messages.front_end import FrontEnd, NoWindow
 from acp_notebook.notebooks.cell_kinds import is_inert_markdown, is_prompt
-from acp_notebook.shapes import as_dicts, as_text, dig, one_line, well_formed
+from acp_notebook.shapes import as_dicts, as_joined, as_text, dig, one_line, well_formed
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import Action
 from acp_notebook.workspace.cells import marks
 from acp_notebook.workspace.cells.listing import TOTAL_TEXT, cells_named, listing
 from acp_notebook.workspace.cells.queued import QueuedCells
 from acp_notebook.workspace.cells.running import CellRun, OutputsStep, code_of
-from acp_notebook.workspace.cells.saved_outputs import joined
 from acp_notebook.workspace.cells.steps import CellStep
 from acp_notebook.workspace.kernel import KernelAccess
 from acp_notebook.workspace.results import Event, Result
@@ -101,7 +100,7 @@ def _read_saved(path: Path) -> list[Cell]:
         Cell(
             id=as_text(cell.get("id")) or str(number),
             cell_type=as_text(cell.get("cell_type")),
-            source=joined(cell.get("source")),
+            source=as_joined(cell.get("source")),
             mark=None,
             execution_count=cell.get("execution_count"),
             is_running=False,

@@ -12,15 +12,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from acp_notebook.notebooks.names import SCOPES
 from acp_notebook.notebooks.reading import PROMPT_CELL
-from acp_notebook.notebooks.statements import statements_of
+from acp_notebook.notebooks.statements import WRAPPING_MAGICS, statements_of
 from acp_notebook.snapshots.variables.reach import Uses, uses_in
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _COMPOUND = (ast.If, ast.For, ast.While, ast.With, ast.Try, ast.Match)
-_RUN_PYTHON = ("time", "timeit", "capture", "prun")
-"""The magics whose argument is code."""
 _SHELL_AND_MAGICS = ("system", "getoutput", "run_line_magic", "run_cell_magic")
 _QUERIES = ("query", "eval", "sql", "execute")
 """The methods of pandas and DuckDB that find variables by the names in a string."""
@@ -51,7 +49,7 @@ def _statements(code: str) -> tuple[ast.stmt, ...]:
                 ast.Call(
                     ast.Attribute(attr=how), [ast.Constant(name), *_, ast.Constant(str(inner))]
                 )
-            ) if how in _SHELL_AND_MAGICS and name in _RUN_PYTHON:
+            ) if how in _SHELL_AND_MAGICS and name in WRAPPING_MAGICS:
                 found += _statements(inner)
             case _:
                 found.append(statement)
@@ -81,7 +79,7 @@ def _reads(node: ast.AST) -> set[str]:
 
 
 def _binds(node: ast.AST) -> set[str]:
-    return {node.name} if isinstance(node, _DEFINITIONS) else _uses(node).bound
+    return {node.name} if isinstance(node, SCOPES) else _uses(node).bound
 
 
 def _root(node: ast.expr) -> set[str]:
@@ -93,7 +91,7 @@ def _root(node: ast.expr) -> set[str]:
 
 def _stores_into(node: ast.AST) -> set[str]:
     """Returns the variables of which it sets or deletes a part."""
-    if isinstance(node, _DEFINITIONS):
+    if isinstance(node, SCOPES):
         return set()
     if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
         return _root(node)
@@ -196,7 +194,7 @@ class _Flow:
                     changed |= _root(owner) - self._modules - self._stale.keys()
             self._stale |= dict.fromkeys(changed, self._cell)
         is_lambda = isinstance(getattr(statement, "value", None), ast.Lambda)
-        if is_lambda or isinstance(statement, _DEFINITIONS):
+        if is_lambda or isinstance(statement, SCOPES):
             self._functions |= dict.fromkeys(bound, _reads(statement))
         elif isinstance(statement, _IMPORTS):
             self._modules |= bound

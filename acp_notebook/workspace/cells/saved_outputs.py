@@ -15,6 +15,7 @@ from acp_notebook.shapes import (
     Json,
     as_dict,
     as_dicts,
+    as_joined,
     as_list,
     as_text,
     dig,
@@ -28,11 +29,6 @@ from acp_notebook.workspace.results import ErrorText, Event, Outputs
 
 _BAR = re.compile(r"[^\n]*(%\||it/s|s/it)")
 """The page removes the carriage return that a redrawn bar began with."""
-
-
-def joined(value: Any) -> str:
-    """Returns a text of a notebook's file, which may hold it as a list of lines."""
-    return as_text(value) or "".join(map(as_text, as_list(value)))
 
 
 def _turn_text(turn: TurnRecord) -> str:
@@ -54,7 +50,7 @@ def _event_of(output: Json) -> Event:
     with contextlib.suppress(UsageError):  # A later release wrote it.
         if turns := from_metadata(as_dict(dig(output, "metadata", MARK))):
             return Display({"text/plain": "\n".join(map(_turn_text, turns))})
-    if text := joined(output.get("text")):
+    if text := as_joined(output.get("text")):
         if output.get("name") != "stderr":
             return text
         return ErrorText(f"\r{text}" if _BAR.match(text) else text)
@@ -62,7 +58,7 @@ def _event_of(output: Json) -> Event:
         return Failure(traceback)
     data = as_dict(output.get("data")).items()
     return Display(
-        {mime: value if mime.endswith("json") else joined(value) for mime, value in data}
+        {mime: value if mime.endswith("json") else as_joined(value) for mime, value in data}
     )
 
 
