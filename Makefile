@@ -10,7 +10,7 @@ OLD_IPYKERNEL := 'ipykernel==6.29.5; python_version < "3.15"' 'ipykernel==6.31.0
 # Installing the package builds the extension, and copies it and the kernelspec into .venv.
 PACKAGE := pyproject.toml $(wildcard kernelspec/* labextension/.npmrc labextension/*.json labextension/s*/* acp_notebook/views/static/*)
 
-.PHONY: lab test test-all check interop bench screenshot tools all-tools
+.PHONY: lab test test-all test-windows test-ignoring-case check interop bench screenshot tools all-tools
 
 lab: .venv/.lab ## Open the quickstart notebook
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) notebooks/quickstart.ipynb
@@ -19,10 +19,17 @@ test: check ## Every check and all but the slow tests, with the real agents and 
 	npm run --silent test
 	$(PYTEST) -m "not slow"
 
-test-all: check all-tools ## The same with the slow tests, and then the lowest versions that we declare
+test-all: check all-tools ## The same with the slow tests, and then the lowest versions and the newest Python
 	npm run --silent test
 	$(PYTEST)
 	sh scripts/test-lowest.sh
+	sh scripts/test-newest.sh
+
+test-windows: .venv/.windows ## The main paths on Windows' own Python, under Wine
+	sh scripts/wine-python.sh -m pytest -p no:cacheprovider --timeout 900 tests/platforms </dev/null
+
+test-ignoring-case: tools ## The main paths on a disk that ignores case
+	sh scripts/test-ignoring-case.sh
 
 check: tools ## Lint, types, imports and dependencies
 	$(BIN)/ruff check .
@@ -40,7 +47,7 @@ interop: all-tools ## One scenario against each real agent
 bench: tools ## The figures of docs/performance.md
 	$(BIN)/python -m benchmarks.run
 
-screenshot: tools ## The README's pictures
+screenshot: tools ## The pictures of the README and the manual
 	$(BIN)/python -m scripts.screenshot
 
 tools: .venv/.dev node_modules/.installed
@@ -65,6 +72,10 @@ all-tools: tools
 	$(INSTALL) --reinstall-package acp-notebook --editable '.[dev]'
 	test -f labextension/dist/sources.sha256 || { npm --prefix labextension run build; false; }
 	$(INSTALL) --target .venv/ipykernel6 --no-deps nest-asyncio $(OLD_IPYKERNEL)
+	touch $@
+
+.venv/.windows: pyproject.toml scripts/get-wine.sh | tools
+	sh scripts/get-wine.sh
 	touch $@
 
 node_modules/.installed: package.json .npmrc

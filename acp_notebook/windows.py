@@ -17,6 +17,7 @@ if sys.platform == "win32":
     _THE_ENTRY_ITSELF = 0x02000000 | 0x00200000 | 0x00100000
     """Opens a folder too, follows no link, and fetches nothing from the cloud."""
     _SHARING_VIOLATION = 32
+    _FIXED_DRIVE = 3
     _TICKS_BEFORE_1970 = 116_444_736_000_000_000
 
     @contextlib.contextmanager
@@ -46,6 +47,10 @@ if sys.platform == "win32":
                 return False
         except OSError as error:
             return error.winerror == _SHARING_VIOLATION
+
+    def has_a_recycle_bin(drive: str) -> bool:
+        """A network drive and a USB stick have none."""
+        return bool(_kernel32.GetDriveTypeW(drive) == _FIXED_DRIVE)
 
     def wake_main_thread() -> None:
         """Has `time.sleep` run the pending signal handlers, which otherwise only Ctrl+C does."""

@@ -20,4 +20,7 @@ packages=$top/python/Lib/site-packages
 .venv/bin/python -m uv --quiet pip install --target "$packages" \
     --python-platform windows --python-version 3.12 --requirements pyproject.toml --extra agent \
     duckdb hypothesis matplotlib pandas pytest pytest-timeout
+# Wine 8 has only the older call for the Recycle Bin, which Send2Trash uses without this module.
+rm "$packages/send2trash/win/modern.py"
 echo "Z:$PWD" >"$packages/checkout.pth"
+WINEPREFIX="$top/prefix" WINEDEBUG=-all wine winecfg -v win10 2>/dev/null

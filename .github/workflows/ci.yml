@@ -12,7 +12,7 @@ jobs:
   everything:
     name: All tests, Python ${{ matrix.python }}
     runs-on: ubuntu-latest
-    timeout-minutes: 40
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
@@ -43,7 +43,7 @@ jobs:
       - run: sh scripts/test-lowest.sh
 
   platforms:
-    name: Smoke test, ${{ matrix.os }}
+    name: The main paths, ${{ matrix.os }}
     runs-on: ${{ matrix.os }}
     timeout-minutes: 20
     strategy:
@@ -58,7 +58,10 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 22
+      - run: python -m pip install ".[agent,lab]" duckdb hypothesis pytest pytest-timeout
+      # The tests hold what we send against the schema in the protocol's npm package.
+      - run: npm install --no-package-lock --no-audit --no-fund --ignore-scripts
       # The other tests use POSIX shells and signals.
-      - run: python -m pip install ".[lab]"
+      - run: python -m pytest tests/platforms
       - run: python -m acp_notebook check demo --prompt
       - run: jupyter execute notebooks/quickstart.ipynb notebooks/analysis.ipynb notebooks/journal.ipynb

@@ -23,7 +23,7 @@ from acp_notebook.masking import secrets
 from acp_notebook.permissions.policy import Policy
 from acp_notebook.proxies import is_loopback
 from acp_notebook.shapes import Json
-from acp_notebook.snapshots.files.places import spelled
+from acp_notebook.spelling import real_path
 from acp_notebook.wire.http import HttpTransport
 from acp_notebook.wire.process import Process
 from acp_notebook.wire.remote import public_url
@@ -185,7 +185,7 @@ def _roots(folders: list[PathLike], *, shares_files: bool, remote: bool) -> Root
         for path in paths:
             if not path.is_dir():
                 raise UsageError(f"{path} is not a folder. Create it, or correct the path.")
-        cwd, *extra = (spelled(path.resolve()) for path in paths)
+        cwd, *extra = map(real_path, paths)
         return Roots(cwd, tuple(extra))
     paths = [Path(folder) for folder in folders]
     for path in paths:

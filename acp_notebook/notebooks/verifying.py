@@ -12,6 +12,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -45,6 +46,9 @@ __all__ = ["Verification", "Verifier"]
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _LOCKED = " That process is this kernel. Close its connection, and verify again."
 _ENDS_THE_RUN = ("Timeout", "DeadKernel")
+
+if sys.platform == "win32":  # pyzmq says that it copes with our loop, which must be of that kind.
+    warnings.filterwarnings("ignore", "Proactor event loop does not implement", RuntimeWarning)
 
 
 def _environment_at_start() -> dict[str, str]:

@@ -12,6 +12,7 @@ from typing import Any
 from acp_notebook import command_lines
 from acp_notebook.command_lines import join_command
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text
+from acp_notebook.spelling import real_path
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import ToolCall
 
@@ -37,7 +38,7 @@ def _same_path(named: Any, path: str, cwd: str) -> bool:
     named = as_text(named)
     if not named or "\0" in named:
         return False
-    return os.path.realpath(os.path.join(cwd, named)) == path
+    return str(real_path(os.path.join(cwd, named))) == path
 
 
 def acts_on(call: ToolCall, kind: Kind, path: str, cwd: str) -> bool:

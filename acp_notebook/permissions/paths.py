@@ -12,6 +12,7 @@ import unicodedata
 from pathlib import Path, PurePath
 
 from acp_notebook.permissions.wildcards import matches_all
+from acp_notebook.spelling import real_path
 
 _NOT_UNDERSTOOD = {
     r"\{.*\}": "Braces are not expanded. Write one rule for each, as in read(*.pem),read(*.key).",
@@ -52,7 +53,7 @@ def _split(text: str, root: Path, wildcards: str) -> tuple[Path, list[str]]:
 def allows(pattern: str, path: Path, root: Path) -> bool:
     """A pattern with no `*` stands for that file, or for all that is in that folder."""
     start, rest = _split(_unquoted(pattern), root, "*")
-    folder = Path(os.path.realpath(start))
+    folder = real_path(start)
     return path.is_relative_to(folder) and matches_all(
         rest or ["**"], path.relative_to(folder).parts, "**"
     )

@@ -17,6 +17,7 @@ from acp_notebook.permissions.paths import DeniedPaths
 from acp_notebook.permissions.rules import CHANGING_KINDS, PATH_KINDS
 from acp_notebook.permissions.shell import ShellLine, read_line
 from acp_notebook.shapes import as_dict, as_text
+from acp_notebook.spelling import real_path
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.tool_calls import ToolCall
 
@@ -54,7 +55,7 @@ class Subject:
     def of_paths(cls, names: Iterable[str | Path], root: Path, *added_roots: Path) -> Subject:
         try:
             given = [root / os.path.expanduser(name) for name in names]
-            real = tuple(dict.fromkeys(Path(os.path.realpath(path)) for path in given))
+            real = tuple(dict.fromkeys(map(real_path, given)))
         except (OSError, ValueError):
             return cls(is_unknown=True)
         spelled = tuple(map(os.path.abspath, given))

@@ -24,6 +24,7 @@ from acp_notebook.replay.in_the_notebook import cell_digest
 from acp_notebook.replay.matching import Matcher
 from acp_notebook.shapes import counted
 from acp_notebook.snapshots.files.taking import leave_out
+from acp_notebook.spelling import real_path
 from acp_notebook.wire.process import locate
 
 
@@ -38,7 +39,7 @@ class Journal:
         self.replay_only = replay_only
         self.is_private = is_private
         """It is the notebook's own, in Jupyter's data folder."""
-        self.file = JournalFile(Path(path).expanduser().resolve())
+        self.file = JournalFile(real_path(Path(path).expanduser()))
         self.file.refresh()
         self.notebook = host.notebook
         self.has_cell_ids = False

@@ -14,6 +14,7 @@ from types import ModuleType
 from acp_notebook import open_files
 from acp_notebook.shapes import first_items
 from acp_notebook.snapshots.variables.keepers.choosing import globals_in
+from acp_notebook.spelling import real_path
 
 _NOT_THE_USERS = (os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)))
 
@@ -79,7 +80,7 @@ class ImportedModules:
             file.endswith(".py") and "-packages" not in file and not file.startswith(_NOT_THE_USERS)
         ):
             with contextlib.suppress(OSError):
-                path = Path(file).resolve()
+                path = real_path(file)
                 spec = _attribute(name, "__spec__")
                 self._own[name] = _Imported(path, spec, _signature(path), _digest(path))
                 if spec is not None:

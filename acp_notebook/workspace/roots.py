@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acp_notebook.errors import RpcError, invalid
+from acp_notebook.spelling import real_path
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Roots:
         if not isinstance(path, str) or "\0" in path or not os.path.isabs(path):
             raise invalid(f"The path must be absolute, such as {self.cwd / 'a.txt'}, not {path!r}.")
         try:
-            real = Path(os.path.realpath(path))
+            real = real_path(path)
         except (OSError, ValueError) as error:
             raise invalid(f"{path!r} is not a usable path: {error}") from None
         if not self.local or not any(real.is_relative_to(root) for root in self.all):

@@ -2,6 +2,7 @@
 
 import { Cell } from "@jupyterlab/cells";
 import { NotebookActions, NotebookPanel } from "@jupyterlab/notebook";
+import { Platform } from "@lumino/domutils";
 import { Widget } from "@lumino/widgets";
 
 import { Asides } from "./asides";
@@ -18,7 +19,7 @@ const PLACEHOLDERS = {
   working: "Add to your instruction",
   later: "Ask for another change",
 };
-const KEYS = "Ctrl+Enter accepts, Shift+Enter accepts and runs, and Esc rejects.";
+const KEYS = `${Platform.IS_MAC ? "Cmd" : "Ctrl"}+Enter accepts, Shift+Enter accepts and runs, and Esc rejects.`;
 
 function selectionIn({ editor, model }: Cell): string {
   if (!editor) return "";

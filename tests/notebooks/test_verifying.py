@@ -115,3 +115,11 @@ def test_bad_input_names_the_cause(work):
     nbformat.write(notebook, work / "later.ipynb")
     with pytest.raises(acp_notebook.UsageError, match="saved by a later release"):
         acp_notebook.export("later.ipynb", "out.py")
+
+
+def test_a_cell_that_loaded_the_extension_twice_gives_no_other_text(work):
+    path = executed(
+        work / "a.ipynb", ["%load_ext acp_notebook", "%load_ext acp_notebook\nprint(1)"]
+    )
+    without(path, 0)
+    assert acp_notebook.verify(path).changed == {}

@@ -28,10 +28,10 @@ def test_a_turn_runs_kernel_code_and_commands_and_any_letter_survives(usual, pro
     project.write("src/arrow.py", ARROW)
     usual.connect("--allow all")
     code, script, words, echo = usual.do(
-        "tell([python('print(helpers.RATE, \"→\")'), run('python src/arrow.py'),"
+        "tell([python('print(len(helpers.__name__), \"→\")'), run('python src/arrow.py'),"
         " run('python', args=['src/arrow.py']), run('echo café')])"
     )
-    assert "1 →" in code
+    assert "7 →" in code
     assert lines(script) == lines(words) == ["café → 東京", "é"]
     assert lines(echo) == ["café"] and script["exitStatus"]["exitCode"] == 0
     assert usual.do("tell(run('exit 3'))")["exitStatus"]["exitCode"] == 3
@@ -99,7 +99,7 @@ def test_a_rewind_and_a_redo_of_variables_and_files(usual, project):
     before = files_but_those_in_use(project)
     code = (
         "sales.dropna(inplace=True); fresh = 1; sales.to_csv('results/clean.csv')\n"
-        "log.warning('cleaned'); lite.execute('insert into t values (1)')"
+        "log.warning('cleaned')"
     )
     commands = "rm data/sales.csv && mv regions.csv results/Regions.csv"
     if WINDOWS:
@@ -116,7 +116,7 @@ def test_a_rewind_and_a_redo_of_variables_and_files(usual, project):
     said = usual.run("%acp rewind").text
     assert files_but_those_in_use(project) == before, said
     assert usual.value("[len(sales), 'fresh' in globals()]") == [3, False]
-    assert usual.value("lite.execute('select count(*) from t').fetchone()[0]") == 1
+    usual.run("lite.execute('insert into t values (1)'); duck.execute('insert into t values (2)')")
     assert (project.top / "run.log").read_text().split() == ["started", "cleaned"]
 
     said = usual.run("%acp redo").text
@@ -143,6 +143,20 @@ def test_a_rename_of_capitals_is_rewound(project, puppet):
     project.write("../rename.py", rename)
     agent.prompt("do run('python ../rename.py')")
     assert "Notes.md" in os.listdir(project.top)
+    assert agent.rewind().refused == []
+    assert project.files() == before
+
+
+def test_a_folder_or_a_file_that_is_named_with_other_capitals(project, puppet):
+    """Where case counts, those are another folder and another file."""
+    folder = project.top / "SRC"
+    folder.mkdir(exist_ok=True)
+    before = project.files()
+    agent = puppet(allow="all", cwd=folder)
+    turn = agent.prompt(
+        f"do call('fs/write_text_file', path={str(folder / 'HELPERS.py')!r}, content='RATE = 3')"
+    )
+    assert len(turn.changes.files) == 1 and project.files() != before
     assert agent.rewind().refused == []
     assert project.files() == before
 

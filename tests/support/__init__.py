@@ -1,5 +1,6 @@
 """What many tests share."""
 
+import os
 import socket
 import sys
 import time
@@ -12,7 +13,7 @@ WINDOWS = sys.platform == "win32"
 ROOT = Path(__file__).parents[2]
 PUPPET = [sys.executable, str(ROOT / "tests" / "agents" / "puppet.py")]
 NODE_BIN = ROOT / "node_modules" / ".bin"
-OLD_IPYKERNEL = ROOT / ".venv" / "ipykernel6"
+OLD_IPYKERNEL = ROOT / os.environ.get("OLD_IPYKERNEL", ".venv/ipykernel6")
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import os
+import sys
 import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from acp_notebook import textfiles
+from acp_notebook import textfiles, windows
 from acp_notebook.errors import Refused
-from acp_notebook.snapshots.files.places import forget_spellings
 from acp_notebook.snapshots.files.versions import Version
+from acp_notebook.spelling import forget_spellings
 
 
 def trash(path: Path) -> None:
     """Moves a file to the system's trash, or raises Refused."""
     from send2trash import send2trash
 
+    if sys.platform == "win32" and not windows.has_a_recycle_bin(path.anchor):
+        raise Refused("its drive has no Recycle Bin, so Windows would delete it for good")
     try:
         send2trash(path)
-    except OSError as error:
-        raise Refused(f"it could not be moved to the trash ({error.strerror or error})") from None
+    except Exception as error:  # On Windows it may be an error of COM.
+        why = getattr(error, "strerror", None) or error
+        raise Refused(f"it could not be moved to the trash ({why})") from None
 
 
 def put_back(

@@ -13,12 +13,12 @@ from functools import partial
 from acp_notebook.errors import Refused
 from acp_notebook.open_files import OpenForWriting
 from acp_notebook.snapshots.files.git import head_of
-from acp_notebook.snapshots.files.places import folded, forget_spellings, ignores_case
 from acp_notebook.snapshots.files.putting_back import put_back, rename_capitals, trash
 from acp_notebook.snapshots.files.step import UNSEEN_INSIDE, FileStep
 from acp_notebook.snapshots.files.store import IN_USE, Saver
 from acp_notebook.snapshots.files.versions import ABSENT, UNKNOWN, Version, signature_of
 from acp_notebook.snapshots.report import Attempt
+from acp_notebook.spelling import folded, forget_spellings, ignores_case
 
 _IN_THE_TRASH = "it was too large to keep for a redo, and is in the trash"
 

@@ -19,7 +19,7 @@ from acp_notebook import limits, open_files
 from acp_notebook.log import log
 from acp_notebook.off_limits import is_placeholder
 from acp_notebook.snapshots.files.packs import Blob, Pack
-from acp_notebook.snapshots.files.places import is_misspelled, is_opaque
+from acp_notebook.snapshots.files.places import is_opaque
 from acp_notebook.snapshots.files.versions import (
     ABSENT,
     CHANGED_AT,
@@ -33,6 +33,7 @@ from acp_notebook.snapshots.files.versions import (
     identity_of,
     signature_of,
 )
+from acp_notebook.spelling import is_misspelled
 
 IN_USE = "it is open for writing, or belongs with a database that is"
 _SPARE_BYTES = 64 * 2**20

@@ -20,9 +20,10 @@ from acp_notebook.snapshots.files import listing
 from acp_notebook.snapshots.files.checkpoint import Checkpoint
 from acp_notebook.snapshots.files.git import head_of, repository_of
 from acp_notebook.snapshots.files.listing import Folder, Holds, Lister
-from acp_notebook.snapshots.files.places import forget_spellings, is_opaque
+from acp_notebook.snapshots.files.places import is_opaque
 from acp_notebook.snapshots.files.store import Saver, Store
 from acp_notebook.snapshots.files.versions import SIZE, Version
+from acp_notebook.spelling import forget_spellings, real_path
 
 _by_roots: WeakValueDictionary[tuple[Path, ...], Checkpointer] = WeakValueDictionary()
 
@@ -58,7 +59,7 @@ def _rules_above(root: Path) -> IgnoreRules:
 
 def _linked_folders(folders: dict[str, Folder]) -> dict[str, str]:
     links = (os.path.join(path, name) for path, each in folders.items() for name in each.links)
-    found = {os.path.realpath(link): link for link in links if os.path.isdir(link)}
+    found = {str(real_path(link)): link for link in links if os.path.isdir(link)}
     return {
         target: link
         for target, link in found.items()

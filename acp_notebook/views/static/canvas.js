@@ -287,7 +287,7 @@ class Canvas {
   /** @param {KeyboardEvent} event */
   onKey(event) {
     const target = event.target;
-    const sends = target instanceof HTMLTextAreaElement && (event.shiftKey || event.ctrlKey);
+    const sends = target instanceof HTMLTextAreaElement && (event.shiftKey || event.ctrlKey || event.metaKey);
     if (event.key === "Escape") focusTheNotebook(this.root);
     if (event.key === "Enter" && (target instanceof HTMLInputElement || sends)) {
       event.preventDefault();

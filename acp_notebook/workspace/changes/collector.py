@@ -18,6 +18,7 @@ from acp_notebook.snapshots.files.step import FileStep
 from acp_notebook.snapshots.files.store import IN_USE
 from acp_notebook.snapshots.report import UndoReport
 from acp_notebook.snapshots.tracking import VariablesStep
+from acp_notebook.spelling import real_path
 from acp_notebook.transcript.states import Kind
 from acp_notebook.transcript.turn import Transcript
 from acp_notebook.workspace.cells.notebook import Notebook
@@ -84,7 +85,7 @@ class ChangeCollector:
 
     def _note_the_notebooks_path(self) -> None:
         if notebook := self._front_end.saved_notebook():
-            self._notebook_paths.add(notebook.resolve())
+            self._notebook_paths.add(real_path(notebook))
 
     async def _update_editors(self, changes: list[Change]) -> None:
         """Has the editors follow a run. What an editor has itself saved meanwhile is the user's."""

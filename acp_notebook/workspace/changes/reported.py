@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from acp_notebook.masking import Unresolved, secrets
-from acp_notebook.snapshots.files.places import spelled, walk
+from acp_notebook.snapshots.files.places import walk
 from acp_notebook.snapshots.files.versions import UNKNOWN, Version
+from acp_notebook.spelling import spelled
 from acp_notebook.textfiles import normalised
 from acp_notebook.transcript.entries import Notice
 from acp_notebook.transcript.states import Kind, Severity, ToolStatus

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +23,7 @@ from acp_notebook.messages.documents import (
     UpdateDocument,
 )
 from acp_notebook.messages.front_end import FrontEnd, NoWindow
+from acp_notebook.spelling import real_path
 from acp_notebook.textfiles import BOM, normalised
 from acp_notebook.workspace.files.merging import merge
 
@@ -89,7 +89,7 @@ class Editors:
         """Returns the server's path for each real path that is open."""
         names = await self._front_end.ask(ListDocuments())
         root = self._front_end.server_root()
-        return {Path(os.path.realpath(root / name)): name for name in names} if root else {}
+        return {real_path(root / name): name for name in names} if root else {}
 
     async def _read_editor(self, name: str) -> Editor:
         found = await self._front_end.ask(ReadDocument(name))

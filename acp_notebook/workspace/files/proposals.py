@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from acp_notebook.masking import secrets
 from acp_notebook.permissions.rules import CHANGING_KINDS
 from acp_notebook.shapes import Json, as_dict, as_text
+from acp_notebook.spelling import real_path
 from acp_notebook.textfiles import normalised
 from acp_notebook.transcript.tool_calls import ToolCall
 
@@ -25,7 +25,7 @@ def is_edit(call: ToolCall) -> bool:
 
 def _real_path(named: str, cwd: Path) -> Path | None:
     try:
-        return Path(os.path.realpath(cwd / named))
+        return real_path(cwd / named)
     except (OSError, ValueError):
         return None
 

@@ -12,7 +12,7 @@ from acp_notebook.open_files import OpenForWriting
 from acp_notebook.permissions import matching
 from acp_notebook.permissions.gate import Gate
 from acp_notebook.permissions.subjects import Subject
-from acp_notebook.snapshots.files.places import spelled
+from acp_notebook.spelling import spelled
 from acp_notebook.transcript.requests import WriteFile
 from acp_notebook.transcript.states import Kind, ToolStatus
 from acp_notebook.transcript.tool_calls import Action, ToolCall

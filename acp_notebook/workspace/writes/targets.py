@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
-from acp_notebook.snapshots.files.places import spelled, walk
+from acp_notebook.snapshots.files.places import walk
+from acp_notebook.spelling import spelled
 
 _LONGEST_NAME = 255
 
