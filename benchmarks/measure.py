@@ -26,7 +26,7 @@ def ms(seconds: float) -> str:
 
 
 def row(*cells: str) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
+    print("|" + "|".join(cells) + "|", flush=True)
 
 
 def compare(name: str, ours: float, baseline: float, limit: str) -> None:

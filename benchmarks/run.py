@@ -20,7 +20,7 @@ from tests.support.kernel import Kernel
 
 
 def main() -> None:
-    print("| Measure | Ours | Baseline | Ratio | Limit |\n|---|--:|--:|--:|--:|")
+    print("|Measure|Ours|Baseline|Ratio|Limit|\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as name:
         (folder := Path(name, "work")).mkdir()
         os.environ["JUPYTER_DATA_DIR"] = str(Path(name, "jupyter"))
