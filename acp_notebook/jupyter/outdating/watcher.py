@@ -111,8 +111,10 @@ class Watcher:
 
         def listen(entry: Entry | None) -> None:
             nonlocal state
+            if not turn.done:
+                return
             now = (turn.changes.rewound, len(turn.changes.taken_back))
-            if not turn.done or now == state:
+            if now == state:
                 return
             if state is not None:
                 self._taken_back.append(answer)
