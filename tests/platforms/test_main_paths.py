@@ -129,22 +129,43 @@ def test_a_write_that_keeps_the_size_and_the_time_is_seen(project, puppet):
     agent.prompt("The first checkpoint.")
     turn = agent.prompt(
         "do was = os.stat('notes.md'); open('notes.md', 'r+b').write(b'ONE')\n"
-        "os.utime('notes.md', ns=(was.st_atime_ns, was.st_mtime_ns))"
+        "os.utime('notes.md', ns=(was.st_atime_ns, was.st_mtime_ns)); run('echo done')"
     )
     assert [each.name for each in turn.changes.other_files] == ["notes.md"]
     agent.rewind(force=True)
     assert (project.top / "notes.md").read_bytes() == b"one\ntwo\nthree\n"
 
 
-def test_a_rename_of_capitals_is_rewound(project, puppet):
+@pytest.mark.parametrize(
+    ("old", "new", "then"),
+    [
+        ("notes.md", "Notes.md", ""),
+        ("notes.md", "Notes.md", "open('Notes.md', 'a').write('four')"),
+        ("data/sales.csv", "data/SALES.csv", ""),
+        ("src", "Src", ""),
+    ],
+)
+def test_a_rename_of_capitals_is_rewound_and_redone(project, puppet, old, new, then):
     before = project.files()
     agent = puppet(allow="all")
-    rename = "import os; os.rename('notes.md', 'n'); os.rename('n', 'Notes.md')"
+    rename = f"import os; os.rename({old!r}, 'between'); os.rename('between', {new!r}); {then}"
     project.write("../rename.py", rename)
     agent.prompt("do run('python ../rename.py')")
-    assert "Notes.md" in os.listdir(project.top)
-    assert agent.rewind().refused == []
-    assert project.files() == before
+    after = project.files()
+    assert os.path.normpath(new) in after
+    assert agent.rewind().refused == [] and project.files() == before
+    assert agent.redo().refused == [] and project.files() == after
+
+
+def test_a_large_file_that_a_command_names_with_other_capitals_is_saved(project, puppet):
+    project.grow_sales(17)
+    before = project.files()
+    name = "Data/SALES.csv" if os.path.exists("DATA") else "data/sales.csv"
+    agent = puppet(allow="all")
+    command = f"del {os.path.normpath(name)}" if WINDOWS else f"rm {name}"
+    agent.prompt(f"do run({command!r})")
+    assert not os.path.exists(name)
+    assert agent.rewind().refused == [] and project.files() == before
 
 
 def test_a_folder_or_a_file_that_is_named_with_other_capitals(project, puppet):

@@ -27,6 +27,10 @@ def trash(path: Path) -> None:
         raise Refused(f"it could not be moved to the trash ({why})") from None
 
 
+def has_a_link_above(path: Path) -> bool:
+    return Path(os.path.realpath(path.parent)) != path.parent
+
+
 def put_back(
     path: Path, version: Version, moved_to: Path | None, clear: Callable[[bool], None]
 ) -> None:
@@ -40,7 +44,7 @@ def put_back(
         if version.exists:
             path.mkdir(parents=True, exist_ok=True)
         return
-    if os.path.realpath(path.parent) != str(path.parent):
+    if has_a_link_above(path):
         raise Refused("its folder is now a link")
     path.parent.mkdir(parents=True, exist_ok=True)
     if moved_to:

@@ -13,7 +13,7 @@ from functools import partial
 from acp_notebook.errors import Refused
 from acp_notebook.open_files import OpenForWriting
 from acp_notebook.snapshots.files.git import head_of
-from acp_notebook.snapshots.files.putting_back import put_back, rename_capitals, trash
+from acp_notebook.snapshots.files.putting_back import has_a_link_above, put_back, rename_capitals, trash
 from acp_notebook.snapshots.files.step import UNSEEN_INSIDE, FileStep
 from acp_notebook.snapshots.files.store import IN_USE, Saver
 from acp_notebook.snapshots.files.versions import ABSENT, UNKNOWN, Version, signature_of
@@ -74,10 +74,10 @@ class Restoring:
         return self
 
     def _look(self, step: FileStep) -> Version:
-        if step.path in self._attempt.pretended:
-            pretended: Version = self._attempt.pretended[step.path]
+        if str(step.path) in self._attempt.pretended:
+            pretended: Version = self._attempt.pretended[str(step.path)]
             return pretended
-        if os.path.realpath(step.path.parent) != str(step.path.parent):
+        if has_a_link_above(step.path):
             return ABSENT if self._is_under_a_new_link(step) else UNKNOWN
         now = self._store.look(step.path)[0]
         # The bytes of a small file tell whether it is the same, whatever its times say.
@@ -221,7 +221,7 @@ class Restoring:
     def _note_done(self, step: FileStep) -> None:
         self._finish(step)
         if self._attempt.dry_run:
-            self._attempt.pretended[step.path] = step.before
+            self._attempt.pretended[str(step.path)] = step.before
         if not step.is_of_a_folder:
             self._done.append(step)
             self._attempt.written[step.path] = step.name

@@ -86,7 +86,8 @@ class FileLog:
         self.has_seen_data = False
         self._checkpointer = checkpointer
         self._has_checkpoint = False
-        self._seen: dict[Path, Version] = {}
+        self._seen: dict[str, Version] = {}
+        """By text, since on Windows a Path equals the one that a rename of capitals gives."""
         self._links: dict[str, str] = {}
         self._lock = threading.RLock()
         self._refreshing = threading.Lock()
@@ -103,9 +104,9 @@ class FileLog:
 
     def known(self, path: Path) -> Version:
         """Returns what a path held when we last looked."""
-        version = self._seen.get(path) or self.latest.version_of(path)
+        version = self._seen.get(str(path)) or self.latest.version_of(path)
         if version is UNKNOWN:
-            above = next(filter(None, map(self._seen.get, path.parents)), UNKNOWN)
+            above = next(filter(None, map(self._seen.get, map(str, path.parents))), UNKNOWN)
             if not above.exists:
                 return above
         return version
@@ -132,7 +133,7 @@ class FileLog:
             return now
 
     def _note(self, change: Change) -> None:
-        self._seen[change.path] = change.after
+        self._seen[str(change.path)] = change.after
         if not (change.before.is_same(change.after) or str(change.path) in left_out):
             self.changes.append(change)
 
@@ -142,7 +143,7 @@ class FileLog:
             return self.look(path, saver, since)
 
     def changes_to(self, path: Path, position: int) -> list[Change]:
-        return [change for change in self.changes[position:] if change.path == path]
+        return [change for change in self.changes[position:] if str(change.path) == str(path)]
 
     def write(self, path: Path, data: bytes, unsaved: bytes | None = None) -> None:
         """Writes a file as the agent's edit. `unsaved` is an editor's text that it worked from."""
@@ -215,7 +216,7 @@ class FileLog:
     def forget_what_did_not_change(self) -> None:
         """Frees the copies of the files that were saved in vain. Call when the turn has ended."""
         with self._lock:
-            self._seen = {change.path: change.after for change in self.changes}
+            self._seen = {str(change.path): change.after for change in self.changes}
 
     def name_of(self, path: Path) -> str:
         """Returns a path as the user would type it: from the working folder, and through links."""

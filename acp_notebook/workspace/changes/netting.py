@@ -24,10 +24,10 @@ def file_steps(
     file_log: FileLog, changes: Iterable[Change], agents: Container[Author] = THE_AGENTS
 ) -> list[FileStep]:
     """Returns a step for each path that differs. `agents` are the authors that count as its."""
-    by_path: dict[Path, list[Change]] = {}
+    by_path: dict[str, list[Change]] = {}
     for change in changes:
         if change.before is not UNKNOWN or change.author is not Author.UNKNOWN:
-            by_path.setdefault(change.path, []).append(change)
+            by_path.setdefault(str(change.path), []).append(change)
     found = (
         _agents_step(file_log, each, agents) or _other_step(file_log, each, agents)
         for each in by_path.values()
@@ -102,7 +102,7 @@ def _other_step(
 
 
 def _join_moves(
-    file_log: FileLog, steps: list[FileStep], changes: dict[Path, list[Change]]
+    file_log: FileLog, steps: list[FileStep], changes: dict[str, list[Change]]
 ) -> None:
     """Gives the agent the other end of each move of which it named only one."""
     ours = [step for step in steps if step.is_the_agents]
@@ -121,7 +121,7 @@ def _join_moves(
             step.moved_from, source.moved_to = source.name, step.name
             if source.before.is_file:
                 source.before.problem = _MOVED_AWAY
-        elif step.is_the_agents and step.after.is_file and not changes[step.path][-1].was_foreseen:
+        elif step.is_the_agents and step.after.is_file and not changes[str(step.path)][-1].was_foreseen:
             # A move keeps the modification time, unlike a write.
             is_old = clearly_before(step.after.modified_at, file_log.began)
             step.doubt = _MOVED_HERE if is_old else step.doubt

@@ -56,7 +56,8 @@ class Targets:
         # A program may replace a link, or write through it.
         for follow in (False, True) if effect is Effect.WRITE else (False,):
             if path := _real(name, cwd, follow=follow):
-                self.effects |= {(path, effect), (spelled(path), effect)}
+                # On Windows the two are equal, and the set keeps the first.
+                self.effects |= {(spelled(path), effect), (path, effect)}
 
     def add_move(self, source: str, destination: str, cwd: Path) -> None:
         old = _real(source, cwd, follow=False)
