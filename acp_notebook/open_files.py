@@ -87,9 +87,9 @@ def reading(path: Path | str, *, one_of_many: bool = False) -> Iterator[io.Buffe
 
 
 @contextlib.contextmanager
-def reading_text(path: Path, newline: str | None = None) -> Iterator[TextIO]:
+def reading_text(path: Path) -> Iterator[TextIO]:
     """Opens a file to read it as UTF-8, with or without a BOM."""
-    with reading(path) as file, io.TextIOWrapper(file, "utf-8-sig", newline=newline) as text:
+    with reading(path) as file, io.TextIOWrapper(file, "utf-8-sig") as text:
         yield text
 
 

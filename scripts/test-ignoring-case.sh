@@ -14,5 +14,6 @@ device=$(losetup --find --show "$folder/image")
 trap 'umount --lazy "$folder/disk"; losetup --detach "$device"; rm -rf "$folder"' EXIT
 mount.exfat-fuse "$device" "$folder/disk" >/dev/null
 # exFAT keeps no time of change, so it cannot show a write that keeps the size and the time.
-.venv/bin/python -m pytest --basetemp "$folder/disk/tests" -k 'not keeps_the_size' "$@" \
-    tests/platforms/test_main_paths.py
+# And for a second after a file is deleted, FUSE still finds it under its other spellings.
+.venv/bin/python -m pytest --basetemp "$folder/disk/tests" \
+    -k 'not keeps_the_size and not a_large_file' "$@" tests/platforms/test_main_paths.py

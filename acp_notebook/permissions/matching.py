@@ -13,7 +13,7 @@ from acp_notebook import command_lines
 from acp_notebook.command_lines import join_command
 from acp_notebook.shapes import Json, as_dict, as_dicts, as_list, as_text
 from acp_notebook.spelling import real_path
-from acp_notebook.transcript.states import Kind
+from acp_notebook.transcript.states import ONLY_LOOK, Kind
 from acp_notebook.transcript.tool_calls import ToolCall
 
 # Variables that agents set to keep output plain. Any other could change what a command does.
@@ -24,7 +24,6 @@ _FOLDER_KEYS = ("cwd", "workdir")
 # Any other key of a command's input may say where or how it runs, in words that we do not know.
 _KNOWN_KEYS = {*_FOLDER_KEYS, "command", "cmd", "args", "env"}
 _REMARK_KEYS = {"description", "justification", "reason", "timeout", "timeout_ms", "call_id"}
-_ONLY_LOOK = (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.FETCH)
 _SHELLS = ("sh", "bash", "zsh", "/bin/sh", "/bin/bash", "/bin/zsh", "/usr/bin/bash")
 _WINDOWS_SHELL = re.compile(
     r"(c:\\(windows\\system32|program files\\powershell)\\(\w[\w.]*\\)*)?"
@@ -48,7 +47,7 @@ def acts_on(call: ToolCall, kind: Kind, path: str, cwd: str) -> bool:
 
 def kind_of(call: ToolCall) -> Kind:
     """Returns the kind to judge a request as. What it shows counts for more than its label."""
-    if call.kind in _ONLY_LOOK:
+    if call.kind in ONLY_LOOK:
         if command_text(call):
             return Kind.EXECUTE
         if call.known_diffs:

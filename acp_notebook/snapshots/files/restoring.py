@@ -13,7 +13,12 @@ from functools import partial
 from acp_notebook.errors import Refused
 from acp_notebook.open_files import OpenForWriting
 from acp_notebook.snapshots.files.git import head_of
-from acp_notebook.snapshots.files.putting_back import has_a_link_above, put_back, rename_capitals, trash
+from acp_notebook.snapshots.files.putting_back import (
+    has_a_link_above,
+    put_back,
+    rename_capitals,
+    trash,
+)
 from acp_notebook.snapshots.files.step import UNSEEN_INSIDE, FileStep
 from acp_notebook.snapshots.files.store import IN_USE, Saver
 from acp_notebook.snapshots.files.versions import ABSENT, UNKNOWN, Version, signature_of

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from acp_notebook.open_files import OpenForWriting
 from acp_notebook.snapshots.files.places import CACHES
@@ -101,9 +100,7 @@ def _other_step(
     return replace(step, may_be_a_runs=not authors.isdisjoint({Author.PERHAPS_A_RUN, Author.RUN}))
 
 
-def _join_moves(
-    file_log: FileLog, steps: list[FileStep], changes: dict[str, list[Change]]
-) -> None:
+def _join_moves(file_log: FileLog, steps: list[FileStep], changes: dict[str, list[Change]]) -> None:
     """Gives the agent the other end of each move of which it named only one."""
     ours = [step for step in steps if step.is_the_agents]
     left = {step.before for step in ours if step.before.has_contents}
@@ -121,7 +118,11 @@ def _join_moves(
             step.moved_from, source.moved_to = source.name, step.name
             if source.before.is_file:
                 source.before.problem = _MOVED_AWAY
-        elif step.is_the_agents and step.after.is_file and not changes[str(step.path)][-1].was_foreseen:
+        elif (
+            step.is_the_agents
+            and step.after.is_file
+            and not changes[str(step.path)][-1].was_foreseen
+        ):
             # A move keeps the modification time, unlike a write.
             is_old = clearly_before(step.after.modified_at, file_log.began)
             step.doubt = _MOVED_HERE if is_old else step.doubt
