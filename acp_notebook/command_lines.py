@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 
 WINDOWS = sys.platform == "win32"
 """Read it through this module, so that tests on another system can set it."""
+LANGUAGE = "bat" if WINDOWS else "bash"
+"""The name under which a command is highlighted."""
 
 
 def split_command(line: str) -> list[str]:

@@ -52,6 +52,11 @@ if sys.platform == "win32":
         """A network drive and a USB stick have none."""
         return bool(_kernel32.GetDriveTypeW(drive) == _FIXED_DRIVE)
 
+    def free_memory_with_page_file() -> int:
+        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX, which begins with its own size.
+        _kernel32.GlobalMemoryStatusEx(status)
+        return int(status[4])
+
     def wake_main_thread() -> None:
         """Has `time.sleep` run the pending signal handlers, which otherwise only Ctrl+C does."""
         event = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("_PyOS_SigintEvent", ctypes.pythonapi))()

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from acp_notebook import limits
+from acp_notebook import command_lines, limits
 from acp_notebook.shapes import (
     Json,
     as_dict,
@@ -248,7 +248,7 @@ class CallView:
         rest = dict(as_dict(given))
         if isinstance(command := rest.pop("command", None), str):
             notes = (_as_comment(key, value) for key, value in rest.items() if value != self.cwd)
-            return "\n".join([*notes, command]), "bash"
+            return "\n".join([*notes, command]), command_lines.LANGUAGE
         if "diff" in rest and self.call.shown_diffs:
             return "", ""
         if given:

@@ -121,11 +121,11 @@ class Commands:
         script = []
         if cwd != self._roots.cwd:
             script.append(join_command(["cd", str(cwd)]))
-        setter, language = ("set", "bat") if command_lines.WINDOWS else ("export", "bash")
+        setter = "set" if command_lines.WINDOWS else "export"
         for name, value in request.env.items():
             script.append(f"{setter} {name}={join_command([value])}")
         script.append(line)
-        return Action(Kind.EXECUTE, line, "\n".join(script), language)
+        return Action(Kind.EXECUTE, line, "\n".join(script), command_lines.LANGUAGE)
 
     async def _permit(self, action: Action, request: CreateTerminal, cwd: Path) -> ToolCall:
         def is_about_it(call: ToolCall) -> bool:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import re
+import sys
 import threading
 from pathlib import Path
 from typing import Protocol
 
-from acp_notebook import limits
+from acp_notebook import limits, windows
 from acp_notebook.errors import UsageError
 from acp_notebook.threads import event_loop
 
@@ -68,6 +69,8 @@ def free_memory(*, with_swap: bool = False) -> int:
     """Returns the bytes that this process can still take."""
     import psutil
 
+    if sys.platform == "win32" and with_swap:  # psutil needs counters that may be turned off.
+        return windows.free_memory_with_page_file()
     swap = psutil.swap_memory().free if with_swap else 0
     return int(min(psutil.virtual_memory().available + swap, free_in_container()))
 
