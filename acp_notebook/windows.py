@@ -5,13 +5,14 @@ from __future__ import annotations
 import sys
 
 if sys.platform == "win32":
-    import _winapi
     import contextlib
     import ctypes
     from collections.abc import Iterator
     from ctypes import wintypes
 
     _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
+    _kernel32.CreateFileW.restype = ctypes.c_ssize_t
+    _OPEN_EXISTING = 3
     _SHARE_READ, _SHARE_WRITE, _SHARE_DELETE = 1, 2, 4
     _READ_DATA, _READ_ATTRIBUTES = 0x1, 0x80
     _THE_ENTRY_ITSELF = 0x02000000 | 0x00200000 | 0x00100000
@@ -22,21 +23,23 @@ if sys.platform == "win32":
 
     @contextlib.contextmanager
     def _opened(path: str, access: int, sharing: int) -> Iterator[wintypes.HANDLE]:
-        existing = _winapi.OPEN_EXISTING
-        handle = _winapi.CreateFile(path, access, sharing, 0, existing, _THE_ENTRY_ITSELF, 0)
+        flags = _THE_ENTRY_ITSELF
+        handle = _kernel32.CreateFileW(path, access, sharing, None, _OPEN_EXISTING, flags, None)
+        if handle == -1:
+            raise ctypes.WinError(ctypes.get_last_error())
         try:
             yield wintypes.HANDLE(handle)
         finally:
-            _winapi.CloseHandle(handle)
+            _kernel32.CloseHandle(wintypes.HANDLE(handle))
 
     def changed_at(path: str) -> int:
         """Returns what POSIX calls `st_ctime_ns`, which on Windows is the time of creation.
 
-        It is 0 on a disk that keeps no such time.
+        It is 0 if the disk keeps no such time, or Windows will not tell it.
         """
         basic_info = (ctypes.c_int64 * 5)()  # Four times, of which this is the last, and flags.
         sharing = _SHARE_READ | _SHARE_WRITE | _SHARE_DELETE
-        with _opened(path, _READ_ATTRIBUTES, sharing) as handle:
+        with contextlib.suppress(OSError), _opened(path, _READ_ATTRIBUTES, sharing) as handle:
             _kernel32.GetFileInformationByHandleEx(handle, 0, basic_info, ctypes.sizeof(basic_info))
         return max(0, int(basic_info[3]) - _TICKS_BEFORE_1970) * 100
 

@@ -11,6 +11,7 @@ import sys
 import nbformat
 import pytest
 
+from acp_notebook.open_files import OpenForWriting
 from tests.support import WINDOWS, alive, until
 from tests.support.notebooks import CONNECT, asking, executed, written
 from tests.support.outside import Outsider, in_a_shell
@@ -253,3 +254,9 @@ def test_an_agent_ends_with_a_kernel_that_is_killed(start_kernel):
     agent = kernel.do("tell(os.getpid())")
     kernel.process.kill()
     until(lambda: not alive(agent))
+
+
+def test_a_file_that_is_open_for_writing_is_known_under_any_name(work):
+    with (path := work / "café 東京.log").open("w"):
+        assert path in OpenForWriting()
+    assert path not in OpenForWriting() and work / "gone" not in OpenForWriting()

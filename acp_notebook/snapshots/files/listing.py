@@ -224,7 +224,7 @@ class Lister:
             for entry in entries:
                 try:  # noqa: SIM105 - `suppress` would double the time for each file.
                     found[entry.name] = signature_of(entry)
-                except (FileNotFoundError, PermissionError):  # Windows hides some of its own.
+                except FileNotFoundError:
                     pass
         return found
 
