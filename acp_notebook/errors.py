@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -117,6 +118,14 @@ class Refused(RpcError):
 def invalid(message: str) -> RpcError:
     """Returns the error for a request of the agent's that cannot be carried out as written."""
     return RpcError(RpcError.INVALID_PARAMS, message)
+
+
+def cause_of(error: Exception) -> str:
+    """Returns the system's words for a failure with a file, and what Windows may mean by them."""
+    cause = str(getattr(error, "strerror", None) or error)
+    if sys.platform == "win32" and isinstance(error, PermissionError):
+        return f"{cause}; another program may have it open"
+    return cause
 
 
 @contextmanager

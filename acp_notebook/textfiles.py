@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from acp_notebook import limits, open_files
-from acp_notebook.errors import RpcError, invalid
+from acp_notebook.errors import RpcError, cause_of, invalid
 
 BOM = "\ufeff"
 _AROUND = 20_000
@@ -38,7 +38,7 @@ def explained(path: Path) -> Iterator[None]:
     except UnicodeEncodeError:
         raise invalid(f"The text for {path} holds a lone surrogate.") from None
     except OSError as error:
-        raise RpcError(RpcError.INTERNAL, f"{path}: {error.strerror}.") from None
+        raise RpcError(RpcError.INTERNAL, f"{path}: {cause_of(error)}.") from None
 
 
 def missing(path: Path) -> RpcError:

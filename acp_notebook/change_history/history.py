@@ -122,12 +122,14 @@ class History:
         """Returns the turns that it took back, oldest first.
 
         With `force` or `chosen` right after a rewind that left something, it finishes that one.
+        So does any rewind after one that was held up by a file, since that is a second try.
         """
         is_insistent = attempt.force or attempt.chosen is not None
         unfinished = [
             each for each in self.unfinished if _is_by(each, author) and each.number >= (to or 0)
         ]
-        if not (is_insistent and any(each.has_leftovers for each in unfinished)):
+        is_held_up = any(each.last_outcome.is_held_up for each in unfinished)
+        if not (is_held_up or (is_insistent and any(each.has_leftovers for each in unfinished))):
             unfinished = []
         more = (
             self._latest(max(0, turns - len(unfinished)), author) if to is None else self._from(to)

@@ -63,6 +63,8 @@ class Outcome:
     """The files that it left, and that the user can ask for one by one."""
     loss: str = ""
     """A file that the turn may have destroyed, and that is not back."""
+    is_held_up: bool = False
+    """A file was open or could not be written, so the next rewind tries this one again."""
 
 
 @dataclass(eq=False)
@@ -97,6 +99,8 @@ class Part:
             reverse.steps.extend(done.reverses)
             outcome.offers.extend(done.offers)
             outcome.loss = done.loss or outcome.loss
+            outcome.is_held_up |= done.is_held_up
+            attempt.report.is_held_up |= done.is_held_up
             attempt.note_loss(done.loss)
         restored = []
         for step in reversed([step for step in steps if not isinstance(step, FileStep)]):

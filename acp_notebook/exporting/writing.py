@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from acp_notebook import textfiles
-from acp_notebook.errors import UsageError
+from acp_notebook.errors import UsageError, cause_of
 from acp_notebook.exporting import stamps
 from acp_notebook.exporting.beside import SUFFIXES, FilesBeside
 from acp_notebook.exporting.converting import Converter
@@ -87,6 +87,6 @@ def export_notebook(notebook: Any, source: Path | None, out: Path, *, report: bo
     try:
         _write(text.encode(errors="replace"), beside, out, source)
     except OSError as error:
-        raise UsageError(f"{out} cannot be written: {error.strerror}. Check the path.") from None
+        raise UsageError(f"{out} cannot be written: {cause_of(error)}. Check the path.") from None
     pictures, answers = beside.named("figure"), beside.named("answers")
     return Export(out, len(pieces), converter.left_out, pictures, scratch, answers)

@@ -35,6 +35,14 @@ _RUNS_NO_ARGUMENT = re.compile(
 )
 _DOES_NOTHING = re.compile(r"true|false|:|pwd|exit( \d+)?|set( -[eux]+| -[eux]*o pipefail)+")
 _NAME_IN_TEXT = re.compile(r"""[^\s'"`;&|()<>\[\],=:@]+""")
+_WINDOWS_ALIASES = (
+    {"rm", "del", "erase", "rd", "rmdir", "ri", "remove-item"},
+    {"mv", "move", "mi", "move-item"},
+    {"ren", "rename", "rni", "rename-item"},
+    {"cp", "copy", "cpi", "copy-item"},
+    {"cat", "type", "gc", "get-content"},
+)
+"""The names of one command in PowerShell."""
 _MOST_WRAPPERS = 10
 """Behind more wrappers, the program counts as unknown."""
 _MOST_MENTIONS = 50
@@ -158,7 +166,11 @@ def _options_apart(word: str) -> list[str]:
 def _may_be_program(wanted: str, word: str) -> bool:
     program = program_of(word).removesuffix(".exe")
     unnumbered = program.rstrip("0123456789.")
-    return any(matches_one(program_of(wanted), name) for name in (program, unnumbered))
+    names = {program, unnumbered}
+    if command_lines.WINDOWS:
+        names.add(word.partition("/")[0].casefold())  # To cmd.exe, `del/q` is `del /q`.
+        names = names.union(*(aliases for aliases in _WINDOWS_ALIASES if aliases & names))
+    return any(matches_one(program_of(wanted), name) for name in names)
 
 
 def _may_match(wanted: list[str], words: list[str]) -> bool:

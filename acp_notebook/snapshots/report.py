@@ -33,6 +33,8 @@ class UndoReport:
     """Later variables that changed too, since they hold an object that was restored."""
     can_be_forced: bool = field(default=False, repr=False)
     """Whether --force would take back some of what was refused."""
+    is_held_up: bool = field(default=False, repr=False)
+    """Whether a file was open or could not be written, so that the next rewind tries it again."""
 
     @property
     def put_back(self) -> list[str]:

@@ -45,7 +45,8 @@ def parse(text: str) -> Any:
         return json.loads(quoted) if text.strip() else None
     except (ValueError, RecursionError) as error:
         raise UsageError(
-            f"Nothing was sent, since that is not JSON: {error}. Use double quotes, as in "
+            f"Nothing was sent, since that is not JSON: {error}. Write it on one line, with double "
+            "quotes and a lower-case true or false, as in "
             '%acp send initialize {"protocolVersion": 1}'
         ) from None
 

@@ -37,10 +37,10 @@ def define(name: str, source: str) -> None:
     try:
         compile_cell(name, source)
     except SyntaxError as error:
-        raise UsageError(
-            f"Line {error.lineno} of the cell is not valid Python: {error.msg}. "
-            "It runs in a process of its own, so it cannot use magics."
-        ) from None
+        problem = f"Line {error.lineno} of the cell is not valid Python: {error.msg}."
+        if re.search(r"^\s*[%!]", error.text or ""):
+            problem += " It runs in a process of its own, so it cannot use magics."
+        raise UsageError(problem) from None
     # Named by its content, so that the same connect cell sees a changed agent as another.
     path = Path(_folder(), f"{hashlib.sha256(source.encode()).hexdigest()[:12]}.py")
     path.write_text(source, encoding="utf-8")

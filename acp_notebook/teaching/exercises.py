@@ -166,7 +166,7 @@ def _a_chunk_for_each_word(attempt: Attempt) -> None:
         for each in attempt.since_last(Method.PROMPT)
         if each.chunk == "agent_message_chunk"
     ]
-    advice = "Call session_update once for each word of prompt[0].text."
+    advice = "Await session_update once for each word of prompt[0].text."
     _require(chunks == words, f"Its chunks were {one_line(str(chunks))}. {advice}")
 
 

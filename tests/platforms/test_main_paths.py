@@ -260,3 +260,14 @@ def test_a_file_that_is_open_for_writing_is_known_under_any_name(work):
     with (path := work / "café 東京.log").open("w"):
         assert path in OpenForWriting()
     assert path not in OpenForWriting() and work / "gone" not in OpenForWriting()
+
+
+@pytest.mark.parametrize("mode", ["a", "r"] if WINDOWS else ["a"])
+def test_a_rewind_that_an_open_file_held_up_is_tried_again(project, puppet, mode):
+    agent = puppet(allow="all")
+    for name in ("src/helpers.py", "notes.md"):
+        agent.prompt(f"do call('fs/write_text_file', path=os.path.abspath({name!r}), content='x')")
+    with (project.top / "notes.md").open(mode):
+        assert agent.rewind().restored == agent.rewind().restored == []
+    assert agent.rewind().restored == ["notes.md"]
+    assert agent.rewind().restored == ["src/helpers.py"]

@@ -94,6 +94,11 @@ def test_a_denial_asks_about_each_spelling(line):
     assert not commands.may_deny("git push", read_line("git status"))
 
 
+@pytest.mark.parametrize("line", ["del/q t", "erase t", "rd /s /q t", "Remove-Item t"])
+def test_a_denial_asks_about_another_name_of_its_command(line):
+    assert commands.may_deny("del *", read_line(line))
+
+
 def test_an_offered_rule_allows_its_command_and_generalises_no_deletion():
     for line, rule in (("PYTEST.EXE -q", "PYTEST.EXE *"), (r"del data\a.csv", r"del 'data\a.csv'")):
         (offered,) = rules_for_its_like("execute", Subject(line))
@@ -122,6 +127,7 @@ def test_the_systems_own_shell_around_a_line_is_seen_through(shell):
         (r"del /q /f data\sales.csv", {"delete": {"data/sales.csv"}}),
         (r"del data\month1?.csv", {"delete": {"data/month10.csv", "data/month11.csv"}}),
         (r"del /s data\x.csv", {"delete": {"data", "data/x.csv"}}),
+        (r"del/f/q data\sales.csv", {"delete": {"data/sales.csv"}}),
         (r"RD /S /Q data", {"delete": {"data"}}),
         (r"cd /d data && erase sales.csv", {"delete": {"data/sales.csv"}}),
         (r'cmd.exe /c "del data\sales.csv"', {"delete": {"data/sales.csv"}}),

@@ -72,10 +72,11 @@ async def _outcome(changes: Changes, verb: str, work: Awaitable[UndoReport]) -> 
     done = {row for row in rows if (row in before) != (row in changes.taken_back)}
     message = f"{verb} {_listed(changes, done)}." if done else "Nothing was changed."
     if changes.rewound and report.trashed:
-        message += " Old files are in the trash."
+        message += " Its files are in the trash."
     is_all_back = changes.taken_back.issuperset(rows) and not changes.not_kept
     if report.refused or changes.left or (changes.rewound and not is_all_back):
-        return Notify(f"{message} The footer says what was left.", "warning")
+        how = '; "%acp rewind --force" takes it too' * (changes.rewound and report.can_be_forced)
+        return Notify(f"{message} The footer says what was left{how}.", "warning")
     return Notify(message, "success")
 
 
@@ -90,7 +91,9 @@ async def act_on(workspace: Workspace, click: Footer, cell: str) -> Notify | Non
         if act == "redo":
             return await _outcome(each.changes, "Redid", workspace.redo())
         if act == "rewind":
-            return await _outcome(each.changes, "Took back", workspace.rewind(Attempt()))
+            return await _outcome(
+                each.changes, "Took back", workspace.rewind_turns([each], Attempt())
+            )
         each.front_end.note_cell(cell)
         count = await workspace.exclusively(keep_as_cells(each))
         return Notify(f"Added {counted(count, 'cell')}.", "success")

@@ -13,6 +13,7 @@ from acp_notebook.agents.launch import Launch, resolve
 from acp_notebook.command_lines import split_command
 from acp_notebook.errors import UsageError, did_you_mean
 from acp_notebook.notebooks.magic_line import take_expressions
+from acp_notebook.permissions.rules import KINDS
 
 
 def _expanded(line: str, variables: Mapping[str, Any]) -> str:
@@ -91,6 +92,8 @@ class Parser(argparse.ArgumentParser):
         for word in unknown:
             if not word.startswith("-"):
                 hint = " Put a value that has spaces in quotes." if self.arguments else ""
+                if word in KINDS:
+                    hint = " Put a comma between rules, as in --allow edit,kernel."
                 if getattr(options, "each", None) or getattr(options, "schema", None):
                     hint = " Check the brackets and quotes of the expression before it."
                 if self.name == "prompt":

@@ -79,6 +79,11 @@ def rewind(state: State, options: Namespace) -> Card:
     card = Card(f"Rewound {turns}", rows)
     if not report.restored:
         card.notes.append("Nothing was restored.")
+    if report.is_held_up:
+        card.notes.append(
+            'Close the file or make it writable, and "%acp rewind" tries again. '
+            "To go further back without it, add a number or --to."
+        )
     if report.can_be_forced and not options.force:
         card.notes.append(
             '"%acp rewind --force" now also takes back the changes that may be yours. '

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from acp_notebook import textfiles, windows
-from acp_notebook.errors import Refused
+from acp_notebook.errors import Refused, cause_of
 from acp_notebook.snapshots.files.versions import Version
 from acp_notebook.spelling import forget_spellings
 
@@ -23,8 +23,7 @@ def trash(path: Path) -> None:
     try:
         send2trash(path)
     except Exception as error:  # On Windows it may be an error of COM.
-        why = getattr(error, "strerror", None) or error
-        raise Refused(f"it could not be moved to the trash ({why})") from None
+        raise Refused(f"it could not be moved to the trash ({cause_of(error)})") from error
 
 
 def has_a_link_above(path: Path) -> bool:

@@ -7,10 +7,11 @@ may be all that is left of an old one. What it removes or replaces goes to the t
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from functools import partial
 
-from acp_notebook.errors import Refused
+from acp_notebook.errors import Refused, cause_of
 from acp_notebook.open_files import OpenForWriting
 from acp_notebook.snapshots.files.git import head_of
 from acp_notebook.snapshots.files.putting_back import (
@@ -39,6 +40,8 @@ class Restoring:
         """The steps left that would be done if the user asked for that very file."""
         self.loss = ""
         """The name of a file that the turn may have destroyed, and that is not back."""
+        self.is_held_up = False
+        """A file of the agent's was open or could not be written, which the user can mend."""
         self._attempt = attempt
         self._report = attempt.report
         self._store = steps[0].store
@@ -123,6 +126,8 @@ class Restoring:
         is_forced = self._is_forced(step)
         if step.path in self._in_use:
             self._give_up(step, IN_USE)
+            is_a_database = not self._in_use.is_a_log(step.path)
+            self.is_held_up |= step.is_the_agents and not (is_a_database or step.why_not_kept)
         elif step.head and not step.is_redo and head_of(step.head.repository) != step.head:
             self._refuse(step, "HEAD has moved, and it differs between the two commits")
         elif step.before.why_not_saved and not (step.moved_to or step.is_the_agents):
@@ -216,10 +221,13 @@ class Restoring:
             self._restore(step)
         except (Refused, OSError) as why:
             self._failed.add(step)
-            reason = (
-                f"it could not be written ({why.strerror})" if isinstance(why, OSError) else why
+            # The trash of Windows refuses an open file. Elsewhere a refusal means there is none.
+            error = why.__cause__ or why if sys.platform == "win32" else why
+            self.is_held_up |= isinstance(error, OSError) and not step.is_of_a_folder
+            is_ours = isinstance(why, Refused)
+            self._refuse(
+                step, str(why) if is_ours else f"it could not be written ({cause_of(why)})"
             )
-            self._refuse(step, str(reason))
         else:
             self._note_done(step)
 

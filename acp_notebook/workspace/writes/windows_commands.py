@@ -16,10 +16,12 @@ _EQUIVALENTS = {
     "cat": r"type|dir|findstr|where|fc|get-\w+|select-\w+",
     "python": r"py|pythonw",
 }
-_SWITCH = re.compile(r"/-?[a-zA-Z](:\S*)?")
+_SWITCH = re.compile(r"(/-?[a-zA-Z](:[^/]*)?)+")
 
 
 def as_posix(words: list[str]) -> list[str]:
+    if joined := re.fullmatch(r"(\w+)((?:/[a-zA-Z])+)", words[0]):  # As in `del/q`.
+        words = [joined[1], joined[2], *words[1:]]
     program = program_of(words[0])
     switches = {word.lower() for word in words[1:] if _SWITCH.fullmatch(word)}
     rest = [word for word in words[1:] if word.lower() not in switches]
@@ -30,7 +32,9 @@ def as_posix(words: list[str]) -> list[str]:
     name = next((name for name, each in _EQUIVALENTS.items() if re.fullmatch(each, program)), None)
     if name is None:
         return [words[0] if program.endswith((".py", ".sh")) else program, *words[1:]]
-    if program in ("del", "erase") and "/s" in switches:  # That name, in every folder below.
+    if program in ("del", "erase") and "/s" in "".join(
+        switches
+    ):  # That name, in every folder below.
         rest += [os.path.dirname(word) or "." for word in rest if not os.path.isdir(word)]
     operands = [word for word in rest if not word.startswith("-")]
     if program.startswith(("ren", "rni")) and len(operands) == 2:  # The new name has no folder.
