@@ -91,9 +91,8 @@ async def act_on(workspace: Workspace, click: Footer, cell: str) -> Notify | Non
         if act == "redo":
             return await _outcome(each.changes, "Redid", workspace.redo())
         if act == "rewind":
-            return await _outcome(
-                each.changes, "Took back", workspace.rewind_turns([each], Attempt())
-            )
+            rewind = workspace.rewind_turns([each], Attempt())
+            return await _outcome(each.changes, "Took back", rewind)
         each.front_end.note_cell(cell)
         count = await workspace.exclusively(keep_as_cells(each))
         return Notify(f"Added {counted(count, 'cell')}.", "success")

@@ -224,10 +224,8 @@ class Restoring:
             # The trash of Windows refuses an open file. Elsewhere a refusal means there is none.
             error = why.__cause__ or why if sys.platform == "win32" else why
             self.is_held_up |= isinstance(error, OSError) and not step.is_of_a_folder
-            is_ours = isinstance(why, Refused)
-            self._refuse(
-                step, str(why) if is_ours else f"it could not be written ({cause_of(why)})"
-            )
+            unwritten = f"it could not be written ({cause_of(why)})"
+            self._refuse(step, str(why) if isinstance(why, Refused) else unwritten)
         else:
             self._note_done(step)
 

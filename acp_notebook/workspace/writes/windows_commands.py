@@ -32,9 +32,7 @@ def as_posix(words: list[str]) -> list[str]:
     name = next((name for name, each in _EQUIVALENTS.items() if re.fullmatch(each, program)), None)
     if name is None:
         return [words[0] if program.endswith((".py", ".sh")) else program, *words[1:]]
-    if program in ("del", "erase") and "/s" in "".join(
-        switches
-    ):  # That name, in every folder below.
+    if program in ("del", "erase") and "/s" in "".join(switches):  # In every folder below, too.
         rest += [os.path.dirname(word) or "." for word in rest if not os.path.isdir(word)]
     operands = [word for word in rest if not word.startswith("-")]
     if program.startswith(("ren", "rni")) and len(operands) == 2:  # The new name has no folder.
