@@ -286,6 +286,8 @@ class Restoring:
         if now.is_link and not now.why_not_saved:
             path.unlink()  # It holds nothing but a path, and the trash takes no broken link.
             return
+        if sys.platform == "win32" and now.why_not_saved:  # It deletes what its bin cannot hold.
+            raise Refused(now.why_not_saved)
         try:
             trash(path)
         except Refused:
