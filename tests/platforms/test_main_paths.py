@@ -62,7 +62,9 @@ def test_a_denial_holds_against_the_systems_own_commands(start_kernel, project):
     assert (project.top / "data/month1.csv").exists()
 
 
-SLEEPER = "import os, time; open('../pid', 'w').write(str(os.getpid())); time.sleep(600)"
+SLEEPER = (
+    "import os, pathlib, time; pathlib.Path('../pid').write_text(str(os.getpid())); time.sleep(600)"
+)
 
 
 @pytest.mark.parametrize("how", ["Stop", "interrupt"])

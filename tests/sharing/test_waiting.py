@@ -57,7 +57,8 @@ def test_a_cell_does_not_start_inside_code_that_awaits(start, work, ipykernel):
     code = "open('began', 'w')\nwhile not os.path.exists('go'): await asyncio.sleep(0.01)"
     call = agent.start("run_python", code=f"{code}\norder.append('agent')")
     until((work / "began").exists)
-    cell = kernel.start("order.append('user'); open('user', 'w'); time.sleep(99)")
+    # Python would sleep through a signal that came while the file was being closed.
+    cell = kernel.start("order.append('user'); open('user', 'w')\nwhile True: time.sleep(0.01)")
     kernel.until(lambda: "status" in cell.kinds)
     (work / "go").touch()
     kernel.until((work / "user").exists)
