@@ -34,7 +34,8 @@ def test_warnings_come_first_and_all_that_is_new_takes_one_line(kernel):
     kernel.run(ORDERS)
     kernel.connect("--allow kernel")
     cell = kernel.run(prompt(MISTAKES, "-o turn"))
-    assert FOOTER in cell.text
+    text_type = kernel.value("str(pd.Series(['a']).dtype)")  # It is object before pandas 3.
+    assert FOOTER.replace("str →", f"{text_type} →") in cell.text
     footer = cell.html[cell.html.index('class="acp-footer"') :]
     assert re.search(r"Warning.*acp-title\">orders.*<details class=\"acp-new\">.*both.csv", footer)
     assert not re.search(r"n/a|7\.25|Ada", footer.partition("acp-new")[0])

@@ -14,6 +14,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
+import IPython
 from comm.base_comm import BaseComm
 from IPython.utils.ipstruct import Struct
 
@@ -52,6 +53,11 @@ def _no_input(*args: object, **kwargs: object) -> NoReturn:
 
 def _no_exit() -> NoReturn:
     raise SystemExit
+
+
+def _raise_again(*args: object, **options: object) -> None:
+    if error := sys.exception():
+        raise error
 
 
 def _show_page(data: Json | str, *args: object, **options: object) -> None:
@@ -140,6 +146,9 @@ def captured(shell: Any, emit: Callable[[Event], None], shown_in: ShownIn) -> It
             (BaseComm, "send", origin.choose(updates.send, BaseComm.send)),
         ):
             stack.enter_context(_replaced(owner, name, value))
+        if IPython.version_info < (8,):  # Colab's. Its %time shows an error, and then succeeds.
+            show = origin.choose(_raise_again, shell.showtraceback)
+            stack.enter_context(_replaced(shell, "showtraceback", show))
         try:
             yield
         finally:
