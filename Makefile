@@ -26,7 +26,7 @@ test-all: check all-tools ## The same with the slow tests, and then the lowest v
 	sh scripts/test-newest.sh
 
 test-windows: .venv/.windows ## The main paths on Windows' own Python, under Wine
-	sh scripts/wine-python.sh -m pytest -p no:cacheprovider --timeout 900 tests/platforms </dev/null
+	bash scripts/wine-python.sh -m pytest -p no:cacheprovider --timeout 900 tests/platforms
 
 test-ignoring-case: tools ## The main paths on a disk that ignores case
 	sh scripts/test-ignoring-case.sh

@@ -116,7 +116,8 @@ def test_a_notebook_that_is_shared_nearer_by_has_to_be_named(shared, outsider):
 
 def test_the_record_of_a_killed_kernel_is_cleared_although_its_fork_lives(shared, records):
     kernel = shared()
-    child = kernel.value("__import__('os').fork() or __import__('time').sleep(99)")
+    kernel.run("import os, time; child = os.fork() or time.sleep(99)")
+    child = kernel.value("child")
     try:
         kernel.process.kill()
         until(lambda: not alive(kernel.process.pid))

@@ -1,5 +1,7 @@
 """Whatever a checkpoint cannot keep or restore is named, and the rest is still taken back."""
 
+import sys
+
 import polars as pl
 import pytest
 
@@ -19,7 +21,8 @@ def test_a_variable_with_too_many_objects_is_named(monkeypatch):
 
 def test_an_array_can_be_resized_and_is_then_named():
     space = Space("a = np.zeros(3)")
-    space.turn("a.resize(5)")
+    # From Python 3.14 on, numpy takes any global array for one that is referenced elsewhere.
+    space.turn(f"a.resize(5, refcheck={sys.version_info < (3, 14)})")
     assert space["a.shape"] == (5,) and "cannot resize" in space.not_kept["a"]
 
 
