@@ -24,3 +24,5 @@ packages=$top/python/Lib/site-packages
 rm "$packages/send2trash/win/modern.py"
 echo "Z:$PWD" >"$packages/checkout.pth"
 WINEPREFIX="$top/prefix" WINEDEBUG=-all wine winecfg -v win10 2>/dev/null
+# Under Wine, the first import of these takes longer than an agent has to answer.
+bash scripts/wine-python.sh -c 'import acp_notebook.builtin.agent, pydantic_ai.models.openai'

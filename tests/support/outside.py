@@ -87,4 +87,4 @@ class Outsider:
 
 
 def in_a_shell(*words, **options):
-    return subprocess.run([*COMMAND, *words], capture_output=True, timeout=60, **options)
+    return subprocess.run([*COMMAND, *words], capture_output=True, timeout=150, **options)
