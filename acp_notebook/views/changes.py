@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 from typing import NamedTuple, Protocol
 
 from acp_notebook import limits
-from acp_notebook.shapes import counted, first_items, one_line
+from acp_notebook.shapes import counted, first_items, one_line, short_digest
 from acp_notebook.snapshots.report import UndoReport
 from acp_notebook.transcript.changes import Changed, Changes, How
 from acp_notebook.transcript.turn import Transcript
@@ -116,7 +115,7 @@ def _notes(changes: Changes) -> list[str]:
 
 def key_of_row(turn: Work, item: Changed) -> str:
     """Returns the digest by which the extension identifies one changed file of a turn."""
-    return hashlib.sha256(ascii([turn.prompt, item]).encode()).hexdigest()[:8]
+    return short_digest(ascii([turn.prompt, item]), 8)
 
 
 def _place(row: str = "") -> str:
